@@ -1,0 +1,75 @@
+"""The clips that are ready to air: fresh ones in order, and the pool of reruns."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from streamd.core.clips import Clip
+from streamd.core.events import ClipDropped, Emit
+
+
+@dataclass(eq=False)
+class Cursor:
+    """A place in a clip."""
+
+    clip: Clip
+    next_gop: int = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.next_gop >= len(self.clip.gops)
+
+    @property
+    def seconds_left(self) -> float:
+        return 0 if self.finished else (self.clip.frames - self.clip.gops[self.next_gop].start) / self.clip.fps
+
+
+class Buffer:
+    def __init__(self, rerun_bytes: int, emit: Emit) -> None:
+        self.rerun_bytes = rerun_bytes
+        self.fresh: list[Cursor] = []
+        self.reruns: OrderedDict[str, Clip] = OrderedDict()
+        """Least recently aired first."""
+        self._oldest_first: dict[str, Clip] = {}
+        self._emit = emit
+
+    def __contains__(self, clip: Clip) -> bool:
+        return clip.id in self._oldest_first
+
+    @property
+    def lead_seconds(self) -> float:
+        return sum(cursor.seconds_left for cursor in self.fresh)
+
+    def add(self, clip: Clip, next_gop: int = 0) -> None:
+        """Take in a clip, oldest first. Filler, and a clip that has aired to its end, go straight to the reruns."""
+        self._oldest_first[clip.id] = clip
+        cursor = Cursor(clip, next_gop)
+        if clip.filler or cursor.finished:
+            self.reruns[clip.id] = clip
+            self.reruns.move_to_end(clip.id, last=False)
+        else:
+            self.fresh.append(cursor)
+
+    def mark_aired(self, clip: Clip) -> None:
+        self.reruns.move_to_end(clip.id)
+
+    def retire(self, cursor: Cursor) -> None:
+        """A fresh clip has aired and becomes a rerun."""
+        self.fresh.remove(cursor)
+        self.reruns[cursor.clip.id] = cursor.clip
+        self.trim_reruns()
+
+    def drop(self, clip_id: str) -> None:
+        if clip := self._oldest_first.pop(clip_id, None):
+            self.fresh = [cursor for cursor in self.fresh if cursor.clip is not clip]
+            self.reruns.pop(clip_id, None)
+            self._emit(ClipDropped(clip))
+
+    def trim_reruns(self) -> None:
+        """Keep the newest clips that fit. Filler has its own budget, and a rehearsal never displaces real footage."""
+        kept = [clip for clip in self._oldest_first.values() if clip.id in self.reruns and not clip.filler]
+        excess = sum(clip.size_bytes for clip in kept) - self.rerun_bytes
+        for clip in sorted(kept, key=lambda clip: not clip.rehearsal):
+            if excess <= 0:
+                break
+            excess -= clip.size_bytes
+            self.drop(clip.id)

@@ -1,0 +1,39 @@
+"""Prompts, and the clips that are made from them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from streamd.core.media import split_into_gops
+
+
+class Kind(StrEnum):
+    FRESH = "fresh"
+    RERUN = "rerun"
+    SLATE = "slate"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A prepared clip, whole in the store."""
+
+    id: str
+    title: str
+    frames: int
+    fps: int
+    size_bytes: int
+    generator: str
+    filler: bool = False
+    rehearsal: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.fps
+
+    @property
+    def gops(self) -> tuple[range, ...]:
+        return split_into_gops(self.frames, self.fps)

@@ -1,0 +1,43 @@
+"""What a generator hands to preparing: a small description of where the pictures are, never the pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class MediaFile:
+    path: Path
+    untagged_matrix: str = "bt601"
+
+
+@dataclass(frozen=True)
+class RawVideo:
+    """Frames in memory. Each is RGB as (H, W, 3) or (3, H, W), or yuv420p as (H * 3 / 2, W)."""
+
+    frames: Sequence[NDArray[Any]] | NDArray[Any]
+    fps: float
+    sound: NDArray[Any] | None = None
+    sample_rate: int = 32_000
+
+
+class RawSource(Protocol):
+    """Frames that the preparing worker can get at by itself. It is pickled, so it must be small."""
+
+    def open(self) -> RawVideo: ...
+
+
+@dataclass(frozen=True)
+class Footage:
+    source: MediaFile | RawSource
+    title: str
+    label: str
+    """What the log calls it: a path, or a generator's job."""
+    spooled: tuple[Path, ...] = ()
+    """Files of our own that can go once the clip is prepared."""
+    source_key: str | None = None
+    """Set for a file from a folder, which must be fresh only once."""
+    rehearsal: bool = False

@@ -1,0 +1,46 @@
+"""The two framings of H.264: start codes (Annex B), which encoders write, and length prefixes, which MP4 holds."""
+
+from collections.abc import Iterable, Iterator
+
+SEI, SPS, PPS = 6, 7, 8
+
+
+def nal_type(unit: bytes) -> int:
+    return unit[0] & 0x1F
+
+
+def nal_units(frame: bytes) -> Iterator[bytes]:
+    """The NAL units of a length-prefixed frame."""
+    position = 0
+    while position < len(frame):
+        start = position + 4
+        position = start + int.from_bytes(frame[position:start])
+        yield frame[start:position]
+
+
+def length_prefixed(units: Iterable[bytes]) -> bytes:
+    return b"".join(piece for unit in units for piece in (len(unit).to_bytes(4), unit))
+
+
+def from_annex_b(frame: bytes) -> bytes:
+    """Reframe an encoder's packet. SEI goes: x264 only uses it to sign the first frame of each clip."""
+    units = (unit.rstrip(b"\0") for unit in frame.split(b"\0\0\1"))
+    return length_prefixed(unit for unit in units if unit and nal_type(unit) != SEI)
+
+
+def to_annex_b(frame: bytes) -> bytes:
+    return b"".join(piece for unit in nal_units(frame) for piece in (b"\0\0\0\1", unit))
+
+
+def parameter_sets(keyframe: bytes) -> tuple[bytes, bytes]:
+    """The SPS and PPS that stand before an IDR."""
+    by_type = {nal_type(unit): unit for unit in nal_units(keyframe)}
+    return by_type[SPS], by_type[PPS]
+
+
+def is_whole(frame: bytes) -> bool:
+    """Whether the length prefixes add up, which they do not in a frame that a disk has damaged."""
+    position = 0
+    while position < len(frame) and (size := int.from_bytes(frame[position : position + 4])):
+        position += 4 + size
+    return position == len(frame) > 0

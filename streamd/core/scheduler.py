@@ -1,0 +1,191 @@
+"""What to generate, where, and what to do when it fails.
+
+A job is started while lead plus work in flight is short of the target, on the generator that is expected to finish it
+first. The caller runs the jobs and reports each one's stages back.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from random import Random
+
+from streamd.core.clips import Prompt
+from streamd.core.events import AttemptFailed, Emit, JobDelivered, StageEnded
+from streamd.core.failures import JobFailed
+from streamd.core.health import GeneratorSpec, Health
+from streamd.core.jobs import Job, Order, Stage
+
+LONGEST_BACKOFF_SECONDS = 30.0
+PATIENCE_SECONDS = 60.0
+"""How long a retry waits for a generator that it has not yet failed on."""
+PLANNING_HORIZON_JOBS = 1000
+
+
+@dataclass(order=True)
+class _Opening:
+    """A generator's next chance to take a job."""
+
+    finish_in: float
+    last_started: float
+    generator: Health = field(compare=False)
+    job_seconds: float = field(compare=False)
+    free: bool = field(compare=False)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        specs: Iterable[GeneratorSpec],
+        *,
+        target_seconds: float,
+        prepare_workers: int,
+        next_ambient: Callable[[], Prompt],
+        random: Random,
+        emit: Emit,
+    ) -> None:
+        self.target_seconds = target_seconds
+        self.generators = {spec.name: Health(spec, emit) for spec in specs}
+        self.jobs: list[Job] = []
+        self.dropped_prompts = 0
+        # Each worker gets a clip in hand and one on its way, so that neither it nor a GPU waits for the other.
+        self._backlog_limit = 2 * prepare_workers
+        self._next_ambient = next_ambient
+        self._random = random
+        self._emit = emit
+        self._waiting: deque[Order] = deque(maxlen=1024)
+
+    @property
+    def in_flight_seconds(self) -> float:
+        return sum(job.generator.spec.clip_seconds for job in self.jobs)
+
+    @property
+    def preparing_is_behind(self) -> bool:
+        return sum(job.stage is not Stage.GENERATING for job in self.jobs) >= self._backlog_limit
+
+    def running_on(self, generator: Health) -> list[Job]:
+        return [job for job in self.jobs if job.generator is generator and job.stage is Stage.GENERATING]
+
+    def start_jobs(self, now: float, lead_seconds: float) -> list[Job]:
+        """Decide which jobs start now. Call it after every change, and at least once a second."""
+        if self.preparing_is_behind:
+            return []
+        started = []
+        covered = lead_seconds + self.in_flight_seconds
+        openings = self._openings(now)
+        free = sum(opening.free for opening in openings)
+        # Wanted clips are dealt out in order of expected finish. One dealt to a busy generator is only pencilled in:
+        # it keeps a slower one idle when waiting is quicker.
+        for _ in range(PLANNING_HORIZON_JOBS):
+            if not free:
+                break
+            opening = heapq.heappop(openings)
+            spec = opening.generator.spec
+            # Footage that airs while a job runs must be covered too, or the target would cap how many slow servers work.
+            if covered >= self.target_seconds + max(0, opening.finish_in - spec.clip_seconds):
+                break
+            covered += spec.clip_seconds
+            if opening.free:
+                free -= 1
+                started.append(self._start(opening.generator, now))
+            if spec.takes_prompts:
+                opening.finish_in += opening.job_seconds
+                opening.free = False
+                heapq.heappush(openings, opening)
+        return started
+
+    def accepted(self, job: Job) -> None:
+        job.accepted = True
+        job.generator.accepted()
+
+    def advance(self, job: Job, stage: Stage, now: float) -> None:
+        """The job has reached a later stage. Its generator is free from FETCHING on."""
+        if job.stage is Stage.GENERATING:
+            job.rendered_at = now
+            job.generator.rendered(now - job.started)
+        if stage is Stage.WAITING:
+            job.generator.delivered += 1
+            self._emit(JobDelivered(job.generator.name, now - job.started))
+        self._emit(StageEnded(job.stage, now - job.stage_started))
+        job.stage, job.stage_started = stage, now
+
+    def prepared(self, job: Job, now: float) -> None:
+        self._emit(StageEnded(job.stage, now - job.stage_started))
+        self.jobs.remove(job)
+        job.generator.proved(now if job.rendered_at is None else job.rendered_at)
+
+    def failed(self, job: Job, failure: JobFailed, now: float) -> None:
+        self.jobs.remove(job)
+        generator, order = job.generator, job.order
+        generator.failures[failure.reason] += 1
+        will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now)
+        self._emit(AttemptFailed(generator.name, failure, will_retry))
+        if generator.spec.takes_prompts:
+            if job.accepted:
+                generator.wasted_seconds += (now if job.rendered_at is None else job.rendered_at) - job.started
+            generator.failed(failure, order.prompt.text, now)
+
+    def _retry(self, order: Order, generator: Health, failure: JobFailed, now: float) -> bool:
+        order.failures += 1
+        order.failed_on.add(generator.name)
+        if failure.reason.permanent or order.failures > generator.spec.retries:
+            self.dropped_prompts += 1
+            return False
+        order.not_before = now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
+        generator.retries[failure.reason] += 1
+        self._waiting.append(order)
+        return True
+
+    def _openings(self, now: float) -> list[_Opening]:
+        openings = []
+        guess = self._guess_job_seconds(now)
+        for generator in self.generators.values():
+            seconds = guess if generator.job_seconds is None else generator.job_seconds
+            if not generator.spec.takes_prompts:
+                seconds = 0
+            running = self.running_on(generator)
+            for slot in range(generator.slots(now)):
+                busy = slot < len(running)
+                # An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere.
+                wait = abs(running[slot].started + seconds - now) if busy else 0
+                openings.append(_Opening(wait + seconds, generator.last_started, generator, seconds, not busy))
+        heapq.heapify(openings)
+        return openings
+
+    def _guess_job_seconds(self, now: float) -> float:
+        """For a generator that is not yet measured: as fast as the best, so that it gets a job and is measured."""
+        known = [g.job_seconds for g in self.generators.values() if g.job_seconds and g.spec.takes_prompts]
+        if known:
+            return min(known) * 0.99
+        return max([1.0, *(now - job.started for job in self.jobs if job.stage is Stage.GENERATING)])
+
+    def _start(self, generator: Health, now: float) -> Job:
+        generator.last_started = now
+        job = Job(
+            id=f"{self._random.getrandbits(64):016x}",
+            order=self._order_for(generator, now),
+            generator=generator,
+            seed=self._random.getrandbits(31),
+            started=now,
+            deadline_seconds=generator.deadline_seconds,
+            stage_started=now,
+        )
+        self.jobs.append(job)
+        return job
+
+    def _order_for(self, generator: Health, now: float) -> Order:
+        if not generator.spec.takes_prompts:
+            return Order(Prompt(""))
+        for order in self._waiting:
+            if self._suits(order, generator, now):
+                self._waiting.remove(order)
+                return order
+        return Order(self._next_ambient())
+
+    def _suits(self, order: Order, generator: Health, now: float) -> bool:
+        if now < order.not_before:
+            return False
+        if generator.name not in order.failed_on or now > order.not_before + PATIENCE_SECONDS:
+            return True
+        others = (g for g in self.generators.values() if g.spec.takes_prompts and g.up is not False)
+        return all(other.name in order.failed_on for other in others)
