@@ -1,0 +1,239 @@
+"""The typed settings. `config_file` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_validator
+
+from streamd.core import h3
+from streamd.core.media import Format, Rendition
+from streamd.core.timings import TIMINGS, Timing
+
+MEGABYTE = 1_000_000
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the settings file, wherever the daemon is started from."""
+    base: Path = (info.context or {}).get("base", Path.cwd())
+    return Path(os.path.normpath(base / path.expanduser()))
+
+
+def _even(pixels: int) -> int:
+    if pixels % 2:
+        raise ValueError(f"H.264 needs an even number of pixels; use {pixels - 1} or {pixels + 1}")
+    return pixels
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
+        raise ValueError('expected an address such as "http://127.0.0.1:8091"')
+    if parts.username or parts.password:
+        raise ValueError("a password in the address would reach the log; use api_key_env or api_key_file")
+    return url.rstrip("/").removesuffix("/v1")
+
+
+def _default_state_dir() -> Path:
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "streamd"
+
+
+LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
+Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+Line = Annotated[str, Field(max_length=500)]
+Matrix = Literal["bt601", "bt709"]
+H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
+H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, validate_default=True)
+
+
+class ChannelSettings(Section):
+    name: Annotated[str, Field(min_length=1, max_length=60)] = "streamd"
+    width: Pixels = 1344
+    height: Pixels = 768
+    fps: Literal[24, 25, 30, 50, 60] = 24
+    notice: Annotated[str, Field(max_length=80)] = "AI-generated"
+    model: Annotated[str, Field(max_length=80)] = "MiniMax H3"
+
+
+class BufferSettings(Section):
+    target_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
+    rerun_megabytes: Annotated[float, Field(ge=0)] = 2000
+    filler_dir: LocalPath | None = None
+    filler_megabytes: Annotated[float, Field(gt=0)] = 2000
+
+
+class PrepareSettings(Section):
+    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] = "superfast"
+    crf: Annotated[int, Field(ge=10, le=40)] = 23
+    max_kbps: Annotated[int, Field(ge=100, le=50_000)] = 4000
+    loudness_lufs: Annotated[float, Field(ge=-36, le=-10)] = -18
+    workers: Annotated[int, Field(ge=1, le=64)] = 1
+    max_clip_seconds: Annotated[float, Field(ge=1, le=3600)] = 300
+    max_clip_megabytes: Annotated[float, Field(gt=0)] = 1000
+
+
+class PromptSettings(Section):
+    ambient_file: LocalPath | None = None
+    style: Line = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
+    soundscape: Line = "The natural ambient sound of the scene, with no speech."
+    music: Line = "N/A"
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8080
+    admin_host: str = "127.0.0.1"
+    admin_port: Port = 8081
+    admin_token_file: LocalPath | None = None
+
+    @field_validator("admin_port")
+    @classmethod
+    def _own_port(cls, port: int, info: ValidationInfo) -> int:
+        if port and port == info.data.get("port"):
+            raise ValueError(f"viewers already have port {port}; give the admin listener another")
+        return port
+
+
+class GeneratorSection(Section):
+    name: Name | None = None
+
+
+class PromptedSettings(GeneratorSection):
+    deadline_seconds: Annotated[float, Field(gt=0)] | None = None
+    retries: Annotated[int, Field(ge=0, le=20)] = 3
+
+
+class Lora(Section):
+    name: str
+    path: str
+    scale: float = 1.0
+
+
+class H3Settings(PromptedSettings):
+    """A request's shape. Validators see only the keys above their own, so the order matters."""
+
+    profile: Literal["h3", "fasth3", "fasth3-v2", "turbo"] = "h3"
+    lora: Lora | None = None
+    frames: H3Frames = 124
+    width: H3Side = 1344
+    height: H3Side = 768
+    steps: int | None = None
+    tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
+    extra_params: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def rules(self) -> h3.Profile:
+        return h3.profile_for(self.profile, self.lora.path if self.lora else None)
+
+    @field_validator("lora", "height", "steps", "tasks", "extra_params")
+    @classmethod
+    def _follows_the_rules(cls, value: Any, info: ValidationInfo) -> Any:
+        known = info.data
+        if info.field_name == "height" and "width" in known:
+            h3.check_shape(known["width"], value)
+        if "profile" not in known:
+            return value
+        rules = h3.profile_for(known["profile"], known["lora"].path if known.get("lora") else None)
+        match info.field_name:
+            case "lora":
+                h3.check_lora(known["profile"], value is not None)
+            case "steps" if value is not None:
+                h3.check_steps(rules, value)
+            case "tasks":
+                h3.check_tasks(rules, rules.tasks if value is None else tuple(value))
+            case "extra_params":
+                h3.check_extra_params(rules, value)
+        return value
+
+
+class OmniSettings(H3Settings):
+    kind: Literal["vllm-omni"]
+    url: Annotated[str, AfterValidator(_http_url)]
+    max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    api_key_file: LocalPath | None = None
+
+
+class FolderSettings(GeneratorSection):
+    kind: Literal["folder"]
+    path: LocalPath
+    untagged_matrix: Matrix = "bt601"
+
+
+class RehearsalSettings(PromptedSettings):
+    kind: Literal["rehearsal"]
+    profile: str = "default"
+    frames: H3Frames | None = None
+    width: Annotated[H3Side, Field(ge=64)] | None = None
+    height: Annotated[H3Side, Field(ge=64)] | None = None
+    job_seconds: Annotated[float, Field(ge=0)] | None = None
+    jitter: Share = 0
+    failure_rate: Share = 0
+    hang_rate: Share = 0
+
+    @field_validator("profile")
+    @classmethod
+    def _is_published(cls, profile: str) -> str:
+        if profile not in TIMINGS:
+            raise ValueError(f'"{profile}" is not a rehearsal profile; use one of {", ".join(TIMINGS)}')
+        return profile
+
+    @property
+    def timing(self) -> Timing:
+        """The profile with this section's changes. Another clip length keeps the profile's supply."""
+        base = TIMINGS[self.profile]
+        frames = self.frames or base.frames
+        seconds = base.job_seconds * frames / base.frames if self.job_seconds is None else self.job_seconds
+        return Timing(frames, seconds, self.width or base.width, self.height or base.height)
+
+
+GeneratorSettings = OmniSettings | FolderSettings | RehearsalSettings
+
+
+class Settings(Section):
+    state_dir: LocalPath = Field(default_factory=_default_state_dir)
+    channel: ChannelSettings = ChannelSettings()
+    buffer: BufferSettings = BufferSettings()
+    prepare: PrepareSettings = PrepareSettings()
+    prompts: PromptSettings = PromptSettings()
+    http: HttpSettings = HttpSettings()
+    generators: Annotated[
+        list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
+    ] = Field(default_factory=lambda: [RehearsalSettings(kind="rehearsal")])
+
+    @field_validator("generators")
+    @classmethod
+    def _named_apart(cls, generators: list[GeneratorSettings]) -> list[GeneratorSettings]:
+        for name, count in Counter(_generator_names(generators)).items():
+            if count > 1:
+                raise ValueError(f'{count} generators are called "{name}"; give each its own name')
+        return generators
+
+    @property
+    def named_generators(self) -> dict[str, GeneratorSettings]:
+        return dict(zip(_generator_names(self.generators), self.generators, strict=True))
+
+    @property
+    def format(self) -> Format:
+        full = Rendition(self.channel.width, self.channel.height, self.prepare.max_kbps)
+        return Format(self.channel.fps, (full,), self.prepare.preset, self.prepare.crf)
+
+
+def _generator_names(generators: list[GeneratorSettings]) -> list[str]:
+    """A generator without a name is called after its kind, and numbered if there are several."""
+    kinds = [generator.kind for generator in generators]
+    return [
+        generator.name or (kind if kinds.count(kind) == 1 else f"{kind}-{kinds[: index + 1].count(kind)}")
+        for index, (generator, kind) in enumerate(zip(generators, kinds, strict=True))
+    ]
