@@ -1,0 +1,1 @@
+"""Frames and files to encoded GOPs, in worker processes, ahead of air."""

@@ -1,0 +1,108 @@
+"""H.264 for a channel in which any GOP can follow any other."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+
+import av
+from av.video.frame import PictureType
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, Interpolation, VideoReformatter
+
+from streamd.core import h264
+from streamd.core.media import Format, Rendition, split_into_gops
+from streamd.prepare.picture import SMPTE170M
+
+# H.264 Table A-1: level, macroblocks a second, macroblocks a frame, kb/s.
+_LEVELS = (
+    ("3.1", 108_000, 3600, 14_000),
+    ("3.2", 216_000, 5120, 20_000),
+    ("4.0", 245_760, 8192, 20_000),
+    ("4.2", 522_240, 8704, 50_000),
+    ("5.0", 589_824, 22_080, 135_000),
+    ("5.1", 983_040, 36_864, 240_000),
+    ("5.2", 2_073_600, 36_864, 240_000),
+)
+# Each frame thread delays the first GOP by a frame and holds its own pictures.
+_MOST_THREADS = 8
+
+
+def level_for(rendition: Rendition, fps: int) -> str:
+    blocks = -(-rendition.width // 16) * -(-rendition.height // 16)
+    fitting = (
+        name
+        for name, per_second, per_frame, kbps in _LEVELS
+        if blocks * fps <= per_second and blocks <= per_frame and rendition.max_kbps <= kbps
+    )
+    return next(fitting, "6.0")
+
+
+def live_options(format: Format, rendition: Rendition) -> dict[str, str]:
+    """`stitchable` keeps the SPS and PPS independent of the content. Baseline has no B-frames, which break WebRTC."""
+    return {
+        "preset": format.preset,
+        "crf": str(format.crf),
+        "profile": "baseline",
+        "level": level_for(rendition, format.fps),
+        "maxrate": f"{rendition.max_kbps}k",
+        "bufsize": f"{rendition.max_kbps}k",
+        "forced-idr": "1",
+        "x264-params": "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1",
+    }
+
+
+class Encoder:
+    """One x264 instance."""
+
+    def __init__(self, width: int, height: int, fps: int, options: Mapping[str, str]) -> None:
+        context = av.CodecContext.create("libx264", "w")
+        assert isinstance(context, av.VideoCodecContext)
+        context.width, context.height, context.pix_fmt = width, height, "yuv420p"
+        context.framerate, context.time_base = Fraction(fps), Fraction(1, fps)
+        context.sample_aspect_ratio = Fraction(1)
+        context.colorspace, context.color_range = SMPTE170M, ColorRange.MPEG
+        context.color_primaries, context.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+        context.thread_type = "FRAME"
+        context.thread_count = min((os.cpu_count() or 1) * 3 // 2, _MOST_THREADS)
+        context.options = dict(options)
+        self._context = context
+        self._scaler = VideoReformatter()
+        self._count = 0
+
+    def encode(self, frame: av.VideoFrame, *, keyframe: bool = False) -> list[bytes]:
+        """The frames that this one lets out of the encoder, length-prefixed."""
+        context = self._context
+        if (frame.width, frame.height) != (context.width, context.height):
+            frame = self._scaler.reformat(
+                frame, context.width, context.height, interpolation=Interpolation.BICUBIC, threads=1
+            )
+        frame.pts, frame.time_base = self._count, context.time_base
+        frame.pict_type = PictureType.I if keyframe else PictureType.NONE
+        self._count += 1
+        return [h264.from_annex_b(bytes(packet)) for packet in context.encode(frame)]
+
+    def flush(self) -> list[bytes]:
+        return [h264.from_annex_b(bytes(packet)) for packet in self._context.encode(None)]
+
+
+def encode_gops(frames: Iterable[av.VideoFrame], count: int, format: Format) -> Iterator[tuple[tuple[bytes, ...], ...]]:
+    """Encode `count` conformed frames, yielding each GOP, in every rendition, as soon as it is whole."""
+    pending = deque(split_into_gops(count, format.fps))
+    keyframes = {gop.start for gop in pending}
+    encoders = [Encoder(r.width, r.height, format.fps, live_options(format, r)) for r in format.renditions]
+    encoded: list[deque[bytes]] = [deque() for _ in encoders]
+
+    def whole_gops() -> Iterator[tuple[tuple[bytes, ...], ...]]:
+        while pending and all(len(queue) >= len(pending[0]) for queue in encoded):
+            gop = pending.popleft()
+            yield tuple(tuple(queue.popleft() for _ in gop) for queue in encoded)
+
+    for index, frame in enumerate(frames):
+        for encoder, queue in zip(encoders, encoded, strict=True):
+            queue.extend(encoder.encode(frame, keyframe=index in keyframes))
+        yield from whole_gops()
+    for encoder, queue in zip(encoders, encoded, strict=True):
+        queue.extend(encoder.flush())
+    yield from whole_gops()
+    if pending:
+        raise RuntimeError(f"the encoder was promised {count} frames and got fewer")

@@ -1,0 +1,116 @@
+"""The daemon's side of preparing: a queue in front of the worker processes."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+
+from streamd.children import ChildDied, Link, supervise
+from streamd.core.footage import Footage
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.pipeline import Recipe
+from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+"""A clip that kills this many workers is taken to be the cause."""
+STUCK_SECONDS = 120.0
+DISK_RETRY_SECONDS = 2.0
+
+
+class Priority(IntEnum):
+    FRESH = 1
+    FILLER = 2
+
+
+@dataclass(order=True)
+class _Ticket:
+    priority: Priority
+    arrival: int
+    task: Task = field(compare=False)
+    on_start: Callable[[], None] = field(compare=False)
+    outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
+    crashes: int = field(default=0, compare=False)
+
+
+class Preparer:
+    def __init__(self, recipe: Recipe, workers: int) -> None:
+        self.unreadable = 0
+        self.crashes = 0
+        self.disk_problem: str | None = None
+        self._recipe = recipe
+        self._workers = workers
+        # Callers wait for their ticket, and the scheduler starts no job while tickets pile up: that is the bound.
+        self._queue: asyncio.PriorityQueue[_Ticket] = asyncio.PriorityQueue()
+        self._arrivals = itertools.count()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(self._workers):
+                group.create_task(supervise("a preparing worker", "streamd.prepare.worker", self._serve, self._crashed))
+
+    async def prepare(
+        self,
+        footage: Footage,
+        destination: Path,
+        priority: Priority = Priority.FRESH,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> Prepared:
+        """Write the footage's clip file. Unreadable footage is named in the log, counted, and raises BadFootage."""
+        task = Task(footage.source, self._recipe, destination)
+        ticket = _Ticket(priority, next(self._arrivals), task, on_start, asyncio.get_running_loop().create_future())
+        self._queue.put_nowait(ticket)
+        outcome = await ticket.outcome
+        if isinstance(outcome, Unreadable):
+            self.unreadable += 1
+            log.warning("skipping %s: %s", footage.label, outcome.cause)
+            raise BadFootage(outcome.cause)
+        return outcome
+
+    async def _serve(self, link: Link) -> None:
+        while True:
+            ticket = await self._queue.get()
+            if ticket.outcome.done():
+                continue
+            ticket.on_start()
+            try:
+                outcome = await self._attempt(ticket.task, link)
+            except ChildDied:
+                ticket.crashes += 1
+                self._settle(ticket, Unreadable("it crashes the decoder") if ticket.crashes >= ATTEMPTS else None)
+                raise
+            if isinstance(outcome, CannotWrite):
+                # The clip has cost GPU time, so it waits for space. Generation waits behind it.
+                if self.disk_problem is None:
+                    log.error("cannot write clips: %s; free space in the state directory", outcome.cause)
+                self.disk_problem = outcome.cause
+                await asyncio.sleep(DISK_RETRY_SECONDS)
+                self._settle(ticket, None)
+            else:
+                self.disk_problem = None
+                self._settle(ticket, outcome)
+
+    async def _attempt(self, task: Task, link: Link) -> Prepared | Unreadable | CannotWrite:
+        await link.send(task)
+        while True:
+            try:
+                async with asyncio.timeout(STUCK_SECONDS):
+                    message: Progressed | Prepared | Unreadable | CannotWrite = await link.receive()
+            except TimeoutError:
+                raise ChildDied(f"no progress for {STUCK_SECONDS:g} s") from None
+            if not isinstance(message, Progressed):
+                return message
+
+    def _settle(self, ticket: _Ticket, outcome: Prepared | Unreadable | None) -> None:
+        """Without an outcome, the ticket takes its old place in the queue."""
+        if outcome is None:
+            self._queue.put_nowait(ticket)
+        elif not ticket.outcome.done():
+            ticket.outcome.set_result(outcome)
+
+    def _crashed(self) -> None:
+        self.crashes += 1

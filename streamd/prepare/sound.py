@@ -1,0 +1,82 @@
+"""Conforms sound to the channel: 48 kHz stereo, exactly as long as the frames, at one loudness."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from av import AudioFrame
+from numpy.typing import NDArray
+
+from streamd.core.media import CHANNELS, SAMPLE_RATE
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.filters import filtered
+
+Samples = NDArray[np.float32]
+"""Shaped (channels, samples)."""
+
+PEAK_DBFS = -2.0
+"""Leaves room for peaks between samples, and for the overshoot of AAC and Opus."""
+MOST_GAIN_DB = 20.0
+SILENT_BELOW_LUFS = -55.0
+_FADE_SAMPLES = SAMPLE_RATE // 200
+_LAYOUTS = {1: "mono", 2: "stereo"}
+_AS_FLOAT = "aformat=sample_fmts=fltp:channel_layouts=stereo"
+
+
+def frames_of(waveform: NDArray[Any], rate: int) -> Iterator[AudioFrame]:
+    """A generator's waveform, (N,), (C, N), (N, C) or (1, C, N), float in [-1, 1] or int16, in frames of a second."""
+    samples = np.atleast_2d(np.squeeze(waveform))
+    if samples.ndim == 2 and samples.shape[0] > samples.shape[1]:
+        samples = samples.T
+    if samples.size and (samples.ndim != 2 or len(samples) not in _LAYOUTS):
+        raise BadFootage(f"sound must be mono or stereo, not of shape {waveform.shape}")
+    if samples.dtype == np.int16:
+        samples = samples / np.float32(32768)
+    for start in range(0, samples.shape[-1] if samples.size else 0, rate):
+        second = np.nan_to_num(samples[:, start : start + rate].astype(np.float32, order="C"), posinf=1, neginf=-1)
+        frame = AudioFrame.from_ndarray(second, format="fltp", layout=_LAYOUTS[len(samples)])
+        frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), start
+        yield frame
+
+
+def fit(frames: Iterable[AudioFrame], length: int) -> Samples:
+    """`length` samples, placed by their timestamps from zero. What is missing is silence."""
+    resample = f"aresample={SAMPLE_RATE}:async=1:min_hard_comp=0.04:first_pts=0"
+    return _collect(filtered(frames, [resample, _AS_FLOAT]), length)
+
+
+def loudness(samples: Samples) -> float:
+    """Integrated loudness in LUFS (EBU R128). Silence measures -70."""
+    measured = "-70"
+    for frame in filtered(frames_of(samples, SAMPLE_RATE), ["ebur128=metadata=1"]):
+        measured = frame.metadata.get("lavfi.r128.I", measured)
+    return float(measured)
+
+
+def level(samples: Samples, target_lufs: float) -> Samples:
+    """One gain for the whole clip, then a limiter. Near-silence is left alone: raising it would only raise hiss."""
+    measured = loudness(samples)
+    gain = min(target_lufs - measured, MOST_GAIN_DB) if measured > SILENT_BELOW_LUFS else 0
+    limiter = f"alimiter=limit={10 ** (PEAK_DBFS / 20):.4f}:attack=5:release=80:level=false:latency=true"
+    levelled = filtered(frames_of(samples, SAMPLE_RATE), [f"volume={gain:.2f}dB", limiter, _AS_FLOAT])
+    return _collect(levelled, samples.shape[1])
+
+
+def to_pcm(samples: Samples) -> bytes:
+    return bytes(np.rint(np.clip(samples.T, -1, 1) * 32767).astype("<i2").tobytes(order="C"))
+
+
+def _collect(frames: Iterable[AudioFrame], length: int) -> Samples:
+    samples = np.zeros((CHANNELS, length), np.float32)
+    filled = 0
+    for frame in frames:
+        piece = frame.to_ndarray()[:, : length - filled]
+        samples[:, filled : filled + piece.shape[1]] = piece
+        filled += piece.shape[1]
+        if filled == length:
+            return samples
+    # Sound that stops before its picture would click as it drops to silence.
+    fade = min(filled, _FADE_SAMPLES)
+    samples[:, filled - fade : filled] *= np.linspace(1, 0, fade, dtype=np.float32)
+    return samples

@@ -1,0 +1,42 @@
+"""The preparing process. It runs at a low priority, and its crash costs one attempt at one clip."""
+
+import gc
+import logging
+import os
+
+from streamd.children import BlockingLink
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.pipeline import prepare
+from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+from streamd.store.clipfile import ClipWriter
+
+NICENESS = 10
+
+
+def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
+    try:
+        with ClipWriter(task.destination, task.recipe.format) as writer:
+            for gop in prepare(task.source, task.recipe):
+                writer.write(gop)
+                link.send(Progressed())
+        return Prepared(writer.frames, task.destination.stat().st_size)
+    except BadFootage as error:
+        return Unreadable(str(error))
+    except OSError as error:
+        return CannotWrite(error.strerror or str(error))
+    except Exception as error:
+        logging.exception("preparing failed in a way that is a bug in streamd")
+        return Unreadable(f"streamd could not prepare it: {error!r}")
+
+
+def main() -> None:
+    link = BlockingLink()
+    os.nice(NICENESS)
+    while True:
+        link.send(work(link.receive(), link))
+        # PyAV's objects hold cycles, and with them whole pictures that Python does not count as large.
+        gc.collect()
+
+
+if __name__ == "__main__":
+    main()

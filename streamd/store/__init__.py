@@ -1,0 +1,1 @@
+"""The state directory: the database and the clip files."""

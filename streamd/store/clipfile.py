@@ -1,0 +1,111 @@
+"""A clip file: MP4 with one H.264 track for each rendition and FLAC sound, which ordinary players open.
+
+Sound is stored as one FLAC packet for each frame, so a GOP's sound is found by counting.
+"""
+
+import contextlib
+import os
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import av
+import numpy as np
+
+from streamd.core import h264
+from streamd.core.clips import Clip
+from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
+
+# Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
+_NO_PROBING = {"probesize": "32", "analyzeduration": "0", "codec_whitelist": "flac"}
+
+
+class DamagedClip(Exception):
+    """A clip file does not hold what the database says it does."""
+
+
+class ClipWriter:
+    """Writes beside `path`, and renames the file into place only if the block ends well."""
+
+    def __init__(self, path: Path, format: Format) -> None:
+        self.frames = 0
+        self._path = path
+        self._partial = path.with_suffix(".part")
+        self._format = format
+        self._container = av.open(str(self._partial), "w", format="mp4")
+        self._videos = [
+            self._container.add_mux_stream("h264", rate=format.fps, width=r.width, height=r.height)
+            for r in format.renditions
+        ]
+        options = {"frame_size": str(format.samples_per_frame), "compression_level": "2"}
+        self._audio = self._container.add_stream("flac", SAMPLE_RATE, options, layout="stereo", format="s16")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def write(self, gop: Gop) -> None:
+        for offset, renditions in enumerate(zip(*gop.video, strict=True)):
+            for stream, frame in zip(self._videos, renditions, strict=True):
+                packet: av.Packet[av.stream.Stream] = av.Packet(h264.to_annex_b(frame))
+                packet.stream, packet.time_base = stream, Fraction(1, self._format.fps)
+                packet.pts = packet.dts = self.frames + offset
+                packet.duration, packet.is_keyframe = 1, offset == 0
+                self._container.mux(packet)
+        sound = av.AudioFrame.from_ndarray(np.frombuffer(gop.pcm, np.int16)[None], format="s16", layout="stereo")
+        sound.sample_rate, sound.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+        sound.pts = self.frames * self._format.samples_per_frame
+        self._container.mux(self._audio.encode(sound))
+        self.frames += gop.frames
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                self._container.mux(self._audio.encode(None))
+                self._container.close()
+                with self._partial.open("rb") as file:
+                    os.fsync(file.fileno())
+                self._partial.rename(self._path)
+        finally:
+            with contextlib.suppress(av.FFmpegError):
+                self._container.close()
+            self._partial.unlink(missing_ok=True)
+
+
+def read_gops(path: Path, clip: Clip, first: int, count: int) -> list[Gop]:
+    """Up to `count` GOPs from GOP `first` on. Blocks, and decodes only the sound."""
+    spans = clip.gops[first : first + count]
+    try:
+        *videos, sound = _read_tracks(path, range(spans[0].start, spans[-1].stop), clip.fps)
+    except (av.FFmpegError, IndexError) as error:
+        raise DamagedClip(getattr(error, "strerror", None) or "a track is missing") from error
+    tracks, pcm = [iter(video) for video in videos], iter(sound)
+    gops = [
+        Gop(tuple(tuple(islice(track, len(span))) for track in tracks), b"".join(islice(pcm, len(span))))
+        for span in spans
+    ]
+    for gop, span in zip(gops, spans, strict=True):
+        whole = all(len(frames) == len(span) and all(map(h264.is_whole, frames)) for frames in gop.video)
+        if not whole or len(gop.pcm) != len(span) * SAMPLE_RATE // clip.fps * BYTES_PER_SAMPLE:
+            raise DamagedClip(f"frames {span.start} to {span.stop - 1} are not all there")
+    return gops
+
+
+def _read_tracks(path: Path, wanted: range, fps: int) -> list[list[bytes]]:
+    """For each track, one entry a frame: H.264 as it is, and sound as PCM."""
+    with av.open(f"file:{path}", format="mp4", options=dict(_NO_PROBING)) as container:
+        video, audio = container.streams.video[0], container.streams.audio[0]
+        assert video.time_base
+        container.seek(round(Fraction(wanted.start, fps) / video.time_base), stream=video)
+        tracks: list[list[bytes]] = [[] for _ in container.streams]
+        for packet in container.demux():
+            if packet.pts is None or round(packet.pts * packet.time_base * fps) not in wanted:
+                continue
+            if packet.stream is audio:
+                tracks[-1] += (frame.to_ndarray().tobytes() for frame in audio.decode(packet))
+            else:
+                tracks[packet.stream_index].append(bytes(packet))
+            if all(len(track) == len(wanted) for track in tracks):
+                break
+        return tracks

@@ -1,0 +1,104 @@
+"""SQLite on a thread of its own, so that a slow or full disk never reaches the event loop."""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MIGRATIONS = (
+    """
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE clips (
+        position INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        title TEXT NOT NULL,
+        frames INTEGER NOT NULL,
+        fps INTEGER NOT NULL,
+        size_bytes INTEGER NOT NULL,
+        generator TEXT NOT NULL,
+        filler INTEGER NOT NULL,
+        rehearsal INTEGER NOT NULL,
+        encoding TEXT NOT NULL,
+        source_key TEXT,
+        next_gop INTEGER NOT NULL DEFAULT 0,
+        aired_order INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE seen_files (key TEXT PRIMARY KEY);
+    """,
+)
+"""Entry N takes the state from format N to format N + 1. A released entry never changes."""
+FORMAT_VERSION = len(MIGRATIONS)
+MOST_PENDING_WRITES = 10_000
+
+
+class StateError(Exception):
+    """The state directory cannot be used. The message gives the cause and the fix."""
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        """Blocks. Opens the database, making or migrating it as needed."""
+        self.problem: str | None = None
+        self._pending = threading.Semaphore(MOST_PENDING_WRITES)
+        try:
+            self._connection = sqlite3.connect(path, check_same_thread=False)
+            self._connection.row_factory = sqlite3.Row
+            self._migrate(path)
+        except sqlite3.Error as error:
+            raise StateError(f"cannot open {path}: {error}; free space, or move it away to start afresh") from error
+        self._thread = ThreadPoolExecutor(1, "database")
+
+    async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` in one transaction, after every write asked for so far."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+
+    async def query(self, sql: str, *values: object) -> list[Any]:
+        return await self.transact(lambda connection: connection.execute(sql, values).fetchall())
+
+    def write(self, sql: str, *values: object) -> None:
+        """Write in the background. A failure shows in `problem`: the channel must stay on air without its disk."""
+        if self._pending.acquire(blocking=False):
+            self._thread.submit(self._write, sql, values)
+        else:
+            self._report("the disk does not keep up")
+
+    def close(self) -> None:
+        """Blocks until the pending writes are done."""
+        self._thread.shutdown()
+        self._connection.close()
+
+    def _migrate(self, path: Path) -> None:
+        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise StateError(
+                f"{path} has state format {version} and this streamd reads up to {FORMAT_VERSION}; "
+                "upgrade streamd or use another --state-dir"
+            )
+        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        for target, script in enumerate(MIGRATIONS[version:], version + 1):
+            self._connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {target}; COMMIT")
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with self._connection:
+            return work(self._connection)
+
+    def _write(self, sql: str, values: Sequence[object]) -> None:
+        try:
+            self._transact(lambda connection: connection.execute(sql, values))
+            self.problem = None
+        except sqlite3.Error as error:
+            self._report(str(error))
+        finally:
+            self._pending.release()
+
+    def _report(self, problem: str) -> None:
+        if self.problem is None:
+            log.error("cannot write to the database: %s; the channel goes on, but a restart would forget", problem)
+        self.problem = problem
