@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from streamd.core.clips import Clip
-from streamd.core.events import ClipDropped, Emit
+from streamd.core.events import ClipAdded, ClipDropped, Emit
 
 
 @dataclass(eq=False)
@@ -48,6 +48,7 @@ class Buffer:
             self.reruns.move_to_end(clip.id, last=False)
         else:
             self.fresh.append(cursor)
+        self._emit(ClipAdded(clip))
 
     def mark_aired(self, clip: Clip) -> None:
         self.reruns.move_to_end(clip.id)

@@ -25,7 +25,7 @@ class Slot:
 
 class Director:
     def __init__(self, buffer: Buffer, fps: int, emit: Emit) -> None:
-        self.on_air = Slot(Kind.SLATE, None, 0, fps, continues=False)
+        self.on_air = Slot(Kind.SLATE, None, 0, fps, continues=True)
         self.underruns = 0
         self.aired_frames: Counter[Kind] = Counter(dict.fromkeys(Kind, 0))
         self._buffer = buffer
@@ -37,7 +37,8 @@ class Director:
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
         for kind, cursor in self.candidates():
-            if is_loaded(cursor.clip, cursor.next_gop):
+            eligible = kind is Kind.FRESH or cursor.clip.id in self._buffer.reruns
+            if eligible and is_loaded(cursor.clip, cursor.next_gop):
                 slot = self._advance(kind, cursor)
                 break
         else:
@@ -54,8 +55,11 @@ class Director:
         waiting = (cursor for cursor in self._buffer.fresh if cursor is not self._playing)
         for cursor in islice(waiting, 1):
             yield Kind.FRESH, cursor
-        for clip in islice(self._buffer.reruns.values(), 1):
-            yield Kind.RERUN, Cursor(clip)
+        if rerun := next(iter(self._buffer.reruns.values()), None):
+            yield Kind.RERUN, Cursor(rerun)
+        elif self._playing and self._playing in self._buffer.fresh:
+            # It is about to become the only rerun.
+            yield Kind.RERUN, Cursor(self._playing.clip)
 
     def _advance(self, kind: Kind, cursor: Cursor) -> Slot:
         clip, gop = cursor.clip, cursor.next_gop

@@ -8,6 +8,11 @@ from streamd.core.failures import JobFailed
 
 
 @dataclass(frozen=True)
+class ClipAdded:
+    clip: Clip
+
+
+@dataclass(frozen=True)
 class ClipAdvanced:
     """A GOP of the clip was committed. `next_gop` equals its GOP count when it has played to its end."""
 
@@ -58,7 +63,15 @@ class GeneratorChanged:
 
 
 Event = (
-    ClipAdvanced | ClipDropped | Underrun | FreshResumed | JobDelivered | StageEnded | AttemptFailed | GeneratorChanged
+    ClipAdded
+    | ClipAdvanced
+    | ClipDropped
+    | Underrun
+    | FreshResumed
+    | JobDelivered
+    | StageEnded
+    | AttemptFailed
+    | GeneratorChanged
 )
 Emit = Callable[[Event], None]
 

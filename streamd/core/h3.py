@@ -103,7 +103,9 @@ def check_tasks(profile: Profile, tasks: tuple[str, ...]) -> None:
 
 def check_lora(profile_name: str, has_lora: bool) -> None:
     if profile_name == "turbo" and not has_lora:
-        raise ValueError('the "turbo" profile needs its adapter; add lora = { name = "turbo", path = "<on the server>" }')
+        raise ValueError(
+            'the "turbo" profile needs its adapter; add lora = { name = "turbo", path = "<on the server>" }'
+        )
     if profile_name.startswith("fasth3") and has_lora:
         raise ValueError("a FastH3 server refuses a LoRA in the request; remove the key")
 

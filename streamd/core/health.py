@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from dataclasses import dataclass
+from enum import StrEnum
 from statistics import fmean
 
 from streamd.core.events import Emit, GeneratorChanged
@@ -12,6 +13,12 @@ COLD_DEADLINE_SECONDS = 1800.0
 STRIKES_TO_REST = 3
 LONGEST_REST_SECONDS = 30.0
 TIMES_KEPT = 20
+
+
+class Activity(StrEnum):
+    IDLE = "idle"
+    BUSY = "busy"
+    RESTING = "resting"
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Health:
         self.up: bool | None = None
         """None until there is evidence either way."""
         self.problem: str | None = None
+        self.last_error: str | None = None
         self.rest_until = float("-inf")
         self.last_started = float("-inf")
         self.delivered = 0

@@ -13,7 +13,7 @@ from random import Random
 from streamd.core.clips import Prompt
 from streamd.core.events import AttemptFailed, Emit, JobDelivered, StageEnded
 from streamd.core.failures import JobFailed
-from streamd.core.health import GeneratorSpec, Health
+from streamd.core.health import Activity, GeneratorSpec, Health
 from streamd.core.jobs import Job, Order, Stage
 
 LONGEST_BACKOFF_SECONDS = 30.0
@@ -66,6 +66,11 @@ class Scheduler:
     def running_on(self, generator: Health) -> list[Job]:
         return [job for job in self.jobs if job.generator is generator and job.stage is Stage.GENERATING]
 
+    def activity(self, generator: Health, now: float) -> Activity:
+        if self.running_on(generator):
+            return Activity.BUSY
+        return Activity.RESTING if now < generator.rest_until else Activity.IDLE
+
     def start_jobs(self, now: float, lead_seconds: float) -> list[Job]:
         """Decide which jobs start now. Call it after every change, and at least once a second."""
         if self.preparing_is_behind:
@@ -81,7 +86,7 @@ class Scheduler:
                 break
             opening = heapq.heappop(openings)
             spec = opening.generator.spec
-            # Footage that airs while a job runs must be covered too, or the target would cap how many slow servers work.
+            # What airs while a job runs is covered too, or the target would cap how many slow servers can work.
             if covered >= self.target_seconds + max(0, opening.finish_in - spec.clip_seconds):
                 break
             covered += spec.clip_seconds
@@ -118,6 +123,7 @@ class Scheduler:
         self.jobs.remove(job)
         generator, order = job.generator, job.order
         generator.failures[failure.reason] += 1
+        generator.last_error = failure.message
         will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now)
         self._emit(AttemptFailed(generator.name, failure, will_retry))
         if generator.spec.takes_prompts:

@@ -13,6 +13,8 @@ Frame = TypeVar("Frame", av.VideoFrame, av.AudioFrame)
 def filtered(frames: Iterable[Frame], filters: Sequence[str]) -> Iterator[Frame]:
     """`filters` are written as on ffmpeg's command line. The frames must all be like the first."""
     remaining = iter(frames)
+    if not filters:
+        yield from remaining
     if (first := next(remaining, None)) is None:
         return
     graph = Graph()

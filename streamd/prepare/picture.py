@@ -67,8 +67,7 @@ def conform(
         )
 
     for alike, run in groupby(frames, traits):
-        filters = _filters(alike, format, pixel_aspect)
-        yield from filtered(run, filters) if filters else run
+        yield from filtered(run, _filters(alike, format, pixel_aspect))
 
 
 def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:

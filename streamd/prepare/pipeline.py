@@ -1,28 +1,20 @@
 """The whole way from footage to GOPs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import av
 
 from streamd.core.footage import MediaFile, RawSource
-from streamd.core.media import Format, Gop, split_into_gops
+from streamd.core.media import Gop, split_into_gops
 from streamd.prepare import files, sound
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import FrameConverter
 from streamd.prepare.picture import conform, retime
+from streamd.prepare.tasks import Recipe
 
 MIN_CLIP_SECONDS = 0.5
 """Shorter, and a clip would be an HLS segment whose duration rounds to nothing."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    format: Format
-    loudness_lufs: float
-    max_seconds: float
-    max_bytes: int
 
 
 def prepare(source: MediaFile | RawSource, recipe: Recipe) -> Iterator[Gop]:

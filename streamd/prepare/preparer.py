@@ -9,10 +9,10 @@ from enum import IntEnum
 from pathlib import Path
 
 from streamd.children import ChildDied, Link, supervise
+from streamd.config import Settings
 from streamd.core.footage import Footage
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.pipeline import Recipe
-from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Recipe, Task, Unreadable
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,11 @@ class _Ticket:
     on_start: Callable[[], None] = field(compare=False)
     outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
     crashes: int = field(default=0, compare=False)
+
+
+def recipe_for(settings: Settings) -> Recipe:
+    limits = settings.prepare
+    return Recipe(settings.format, limits.loudness_lufs, limits.max_clip_seconds, limits.max_clip_bytes)
 
 
 class Preparer:

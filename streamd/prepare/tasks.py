@@ -4,7 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamd.core.footage import MediaFile, RawSource
-from streamd.prepare.pipeline import Recipe
+from streamd.core.media import Format
+
+
+@dataclass(frozen=True)
+class Recipe:
+    format: Format
+    loudness_lufs: float
+    max_seconds: float
+    max_bytes: int
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Progressed:
 @dataclass(frozen=True)
 class Prepared:
     frames: int
+    fps: int
     size_bytes: int
 
 

@@ -19,7 +19,7 @@ def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
             for gop in prepare(task.source, task.recipe):
                 writer.write(gop)
                 link.send(Progressed())
-        return Prepared(writer.frames, task.destination.stat().st_size)
+        return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size)
     except BadFootage as error:
         return Unreadable(str(error))
     except OSError as error:

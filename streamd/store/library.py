@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import sqlite3
 from collections.abc import Iterable
@@ -50,15 +51,15 @@ class Library:
         await asyncio.to_thread(remove_files, strays)
         return stored
 
-    async def add(self, clip: Clip, source_key: str | None = None, next_gop: int = 0) -> None:
+    async def add(self, clip: Clip, source_key: str | None = None) -> None:
         """Record a clip whose file is in place, and its source as taken, together."""
 
         def insert(connection: sqlite3.Connection) -> None:
             connection.execute(
                 "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
-                " source_key, next_gop) VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
-                " :rehearsal, :encoding, :source_key, :next_gop)",
-                {**vars(clip), "encoding": self.encoding, "source_key": source_key, "next_gop": next_gop},
+                " source_key) VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
+                " :rehearsal, :encoding, :source_key)",
+                {**vars(clip), "encoding": self.encoding, "source_key": source_key},
             )
             if source_key and not clip.filler:
                 connection.execute("REPLACE INTO seen_files VALUES (?)", (source_key,))
@@ -67,6 +68,14 @@ class Library:
             await self._database.transact(insert)
         except sqlite3.Error as error:
             log.error("clip %s will air but not survive a restart: %s", clip.id, error)
+
+    async def begin_rewrite(self, clip: Clip) -> None:
+        """Until `end_rewrite`, the clip's file is of no known encoding, whatever a crash leaves behind."""
+        await self._database.query("UPDATE clips SET encoding = '' WHERE id = ?", clip.id)
+
+    def end_rewrite(self, clip: Clip, next_gop: int) -> None:
+        update = "UPDATE clips SET encoding = ?, frames = ?, fps = ?, size_bytes = ?, next_gop = ? WHERE id = ?"
+        self._database.write(update, self.encoding, clip.frames, clip.fps, clip.size_bytes, next_gop, clip.id)
 
     async def read(self, clip: Clip, first: int, count: int) -> list[Gop]:
         return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
@@ -78,14 +87,18 @@ class Library:
     async def set_aside(self, clip: Clip, cause: str) -> None:
         """Keep a damaged file where a person can look at it."""
         self.damaged += 1
-        log.error("clip file %s is damaged (%s); moving it to %s", self.path_of(clip.id), cause, self._state.damaged_dir)
+        log.error(
+            "clip file %s is damaged (%s); moving it to %s", self.path_of(clip.id), cause, self._state.damaged_dir
+        )
         await asyncio.to_thread(self._move_to_damaged, self.path_of(clip.id))
 
     async def seen_files(self) -> set[str]:
         return {key for (key,) in await self._database.query("SELECT key FROM seen_files")}
 
-    def forget_file(self, key: str) -> None:
-        self._database.write("DELETE FROM seen_files WHERE key = ?", key)
+    def forget_files(self, keys: Iterable[str]) -> None:
+        self._database.write(
+            "DELETE FROM seen_files WHERE key IN (SELECT value FROM json_each(?))", json.dumps([*keys])
+        )
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -113,9 +126,6 @@ def remove_files(paths: Iterable[Path]) -> None:
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
-    clip = Clip(
-        *(row[column] for column in ("id", "title", "frames", "fps", "size_bytes", "generator")),
-        filler=bool(row["filler"]),
-        rehearsal=bool(row["rehearsal"]),
-    )
+    columns = {name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator")}
+    clip = Clip(**columns, filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
     return StoredClip(clip, row["encoding"], row["source_key"], row["next_gop"], row["aired_order"])

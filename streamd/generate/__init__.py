@@ -1,0 +1,1 @@
+"""Generators, and the pool that runs the scheduler's jobs on them."""

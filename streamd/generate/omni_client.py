@@ -1,0 +1,146 @@
+"""vLLM-Omni's asynchronous video routes. Every fault comes out as JobFailed, with its reason."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from streamd.core.failures import JobFailed, Reason
+
+CONNECT_SECONDS = 10
+MAX_REPLY_BYTES = 1_000_000
+_JOB_ID = re.compile(r"[\w-]{1,128}")
+_REFUSALS = {
+    "task": "the server does not offer this task; set profile and tasks to what it was launched with",
+    "num_inference_steps": "the server wants another step count; set profile to what it was launched with",
+    "flow_shift": "the server wants another flow shift; set profile to what it was launched with",
+    "lora": "the server does not take this LoRA; check profile and lora",
+}
+_RULE_WORDS = re.compile(r"\b(requires?|supports?|must|unavailable|only)\b", re.IGNORECASE)
+
+
+class OmniClient:
+    def __init__(self, url: str, api_key: str | None) -> None:
+        self.url = url
+        self._api_key = api_key
+        # No read timeout: the server answers nothing while it encodes a clip. The job's deadline is the limit.
+        self._session = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            # The server drops idle connections after 5 s, and a POST cannot safely be repeated.
+            connector=aiohttp.TCPConnector(keepalive_timeout=2),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def submit(self, fields: Mapping[str, str]) -> str:
+        form = aiohttp.FormData(fields, default_to_multipart=True)
+        status, reply = await self._json("POST", "/v1/videos", form)
+        if status == HTTPStatus.NOT_FOUND and not isinstance(reply.get("error"), dict):
+            raise JobFailed(Reason.REFUSED, f"{self.url} has no /v1/videos route; is it a vLLM-Omni video server?")
+        if status != HTTPStatus.OK:
+            raise await self._failure(status, reply)
+        if not _JOB_ID.fullmatch(str(reply.get("id", ""))):
+            raise JobFailed(Reason.BAD_OUTPUT, f"{self.url} did not answer with a job; is it a vLLM-Omni server?")
+        return str(reply["id"])
+
+    async def poll(self, job_id: str) -> dict[str, Any]:
+        """The job's record while it is queued, running or completed."""
+        status, reply = await self._json("GET", f"/v1/videos/{job_id}")
+        if status != HTTPStatus.OK or reply.get("status") not in ("queued", "in_progress", "completed"):
+            raise await self._failure(status, reply)
+        return reply
+
+    async def download(self, job_id: str, destination: Path, max_bytes: int) -> None:
+        too_large = f"the clip is larger than {max_bytes / 1e6:g} MB; raise prepare.max_clip_megabytes"
+        async with self._request("GET", f"/v1/videos/{job_id}/content") as response:
+            if response.status != HTTPStatus.OK:
+                raise await self._failure(response.status, await _read_json(response))
+            if (response.content_length or 0) > max_bytes:
+                raise JobFailed(Reason.BAD_OUTPUT, too_large)
+            size = 0
+            async for chunk in response.content.iter_chunked(1 << 20):
+                if size + len(chunk) > max_bytes:
+                    raise JobFailed(Reason.BAD_OUTPUT, too_large)
+                await asyncio.to_thread(_write, destination, chunk, append=size > 0)
+                size += len(chunk)
+        if not size:
+            raise JobFailed(Reason.BAD_OUTPUT, "the server sent an empty clip")
+
+    async def delete(self, job_id: str) -> bool:
+        """Stop the job and free its file. False if that has to be tried again."""
+        try:
+            status, _ = await self._json("DELETE", f"/v1/videos/{job_id}")
+        except JobFailed:
+            return False
+        return status in (HTTPStatus.OK, HTTPStatus.NOT_FOUND)
+
+    @contextlib.asynccontextmanager
+    async def _request(self, method: str, path: str, data: Any = None) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._session.request(method, self.url + path, data=data, allow_redirects=False) as response:
+                yield response
+        except aiohttp.ClientError as error:
+            # aiohttp's own descriptions can hold the request's headers, and so the key.
+            number = getattr(error, "errno", None) or 0
+            cause = os.strerror(number) if number > 0 else type(error).__name__
+            raise JobFailed(Reason.CONNECTION, f"cannot reach {self.url}: {cause}") from None
+
+    async def _json(self, method: str, path: str, data: Any = None) -> tuple[int, dict[str, Any]]:
+        async with self._request(method, path, data) as response:
+            return response.status, await _read_json(response)
+
+    async def _failure(self, status: int, reply: Mapping[str, Any]) -> JobFailed:
+        error = reply.get("error")
+        said = str((error.get("message") if isinstance(error, dict) else error) or f"HTTP {status}")
+        said = (said.replace(self._api_key, "<key>") if self._api_key else said)[:300]
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            cause = "refused the API key" if self._api_key else "wants an API key"
+            return JobFailed(Reason.UNAUTHORIZED, f"the server {cause}; put its key in api_key_env or api_key_file")
+        if status == HTTPStatus.NOT_FOUND:
+            return JobFailed(Reason.LOST, "the server no longer knows the job; it has probably restarted")
+        if refusal := explain_refusal(said):
+            return refusal
+        if status in (429, 502, 503, 504):
+            return JobFailed(Reason.UNAVAILABLE, f"the server is unavailable: {said}")
+        if 300 <= status < 500:
+            return JobFailed(Reason.REFUSED, f"the server refused the request: {said}")
+        if (await self._json("GET", "/health"))[0] == HTTPStatus.SERVICE_UNAVAILABLE:
+            return JobFailed(Reason.UNAVAILABLE, "the server's engine is dead (/health says 503); restart the server")
+        return JobFailed(Reason.SERVER_ERROR, f"the job failed on the server: {said}")
+
+
+def explain_refusal(said: str) -> JobFailed | None:
+    """A broken H3 rule comes with the same 500 as a GPU fault. Only its text tells them apart."""
+    if _RULE_WORDS.search(said):
+        for word, advice in _REFUSALS.items():
+            if re.search(rf"\b{word}\b", said):
+                return JobFailed(Reason.REFUSED, f"{advice} (it said: {said})")
+    return None
+
+
+async def _read_json(response: aiohttp.ClientResponse) -> dict[str, Any]:
+    body = b""
+    while len(body) <= MAX_REPLY_BYTES and (chunk := await response.content.read(MAX_REPLY_BYTES)):
+        body += chunk
+    try:
+        reply = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    return reply if isinstance(reply, dict) else {}
+
+
+def _write(path: Path, chunk: bytes, *, append: bool) -> None:
+    try:
+        with path.open("ab" if append else "wb") as file:
+            file.write(chunk)
+    except OSError as error:
+        raise JobFailed(Reason.STORAGE, f"cannot save the clip: {error.strerror}; free space") from error

@@ -1,0 +1,40 @@
+"""What the pool asks of every generator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from streamd.core.footage import Footage
+from streamd.core.health import GeneratorSpec
+
+
+@dataclass(frozen=True)
+class Brief:
+    """One clip to make. `script` is `idea` in H3's prompt format."""
+
+    job_id: str
+    idea: str
+    script: str
+    seed: int
+
+
+class Progress(Protocol):
+    def accepted(self) -> None:
+        """The generator has taken the job."""
+
+    def rendered(self) -> None:
+        """The GPU is free for the next job, though the clip may still have to be fetched."""
+
+
+Announce = Callable[[bool, str | None], None]
+"""Says whether a generator that takes no prompts has a clip to give, and what is wrong with it, if anything."""
+
+
+class Generator(Protocol):
+    spec: GeneratorSpec
+
+    async def run(self, announce: Announce) -> None:
+        """Upkeep in the background, for as long as `generate` may be called."""
+
+    async def generate(self, brief: Brief, progress: Progress) -> Footage:
+        """Make one clip, or raise JobFailed. When cancelled, stop the work wherever it runs."""

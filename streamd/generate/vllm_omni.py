@@ -1,0 +1,121 @@
+"""The `vllm-omni` generator: one job's life on a server, from POST to DELETE."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from streamd.config import OmniSettings
+from streamd.core import h3
+from streamd.core.failures import JobFailed, Reason
+from streamd.core.footage import Footage, MediaFile
+from streamd.core.health import GeneratorSpec
+from streamd.generate import h3_request
+from streamd.generate.omni_client import OmniClient
+from streamd.generate.protocol import Announce, Brief, Progress
+from streamd.store.library import remove_files
+
+T = TypeVar("T")
+
+OUTAGE_GRACE_SECONDS = 3.0
+"""With a tenth of the job's age on top: a break in the network should not throw away minutes of GPU time."""
+CANCEL_WAIT_SECONDS = 2.0
+DELETE_TIMEOUT_SECONDS = 60.0
+MOST_PENDING_DELETES = 100
+
+
+class OmniGenerator:
+    def __init__(self, name: str, settings: OmniSettings, api_key: str | None, spool: Path, max_bytes: int) -> None:
+        self.spec = GeneratorSpec(
+            name,
+            settings.frames / h3.FPS,
+            max_in_flight=settings.max_in_flight,
+            deadline_seconds=settings.deadline_seconds,
+            retries=settings.retries,
+        )
+        self._settings = settings
+        self._client = OmniClient(settings.url, api_key)
+        self._spool = spool
+        self._max_bytes = max_bytes
+        self._deletes: list[asyncio.Task[None]] = []
+
+    async def run(self, announce: Announce) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            for delete in self._deletes:
+                delete.cancel()
+            await self._client.close()
+
+    async def generate(self, brief: Brief, progress: Progress) -> Footage:
+        started = time.monotonic()
+        destination = self._spool / f"{brief.job_id}.mp4"
+        # The POST runs on if we are cancelled, because only its answer names the job that has to be deleted.
+        submission = asyncio.create_task(self._client.submit(self._form(brief)))
+        try:
+            job_id = await asyncio.shield(submission)
+            progress.accepted()
+            await self._completion(job_id, started)
+            progress.rendered()
+            await _despite_outages(lambda: self._client.download(job_id, destination, self._max_bytes), started)
+        except BaseException:
+            # Waiting a moment means that the job is off the GPU before the next one is sent.
+            await asyncio.wait([self._delete_soon(submission)], timeout=CANCEL_WAIT_SECONDS)
+            await asyncio.to_thread(remove_files, [destination])
+            raise
+        self._delete_soon(submission)
+        return Footage(MediaFile(destination), brief.idea, f"job {job_id} of {self.spec.name}", spooled=(destination,))
+
+    def _form(self, brief: Brief) -> dict[str, str]:
+        extra = h3_request.extra_params(self._settings, brief)
+        form: dict[str, Any] = {"prompt": brief.script, **h3_request.sampling(self._settings, brief)}
+        form |= {key: extra.pop(key) for key in ("aspect_ratio", "flow_shift") if key in extra}
+        form["extra_params"] = json.dumps(extra)
+        if self._settings.lora:
+            form["lora"] = self._settings.lora.model_dump_json()
+        return {key: str(value) for key, value in form.items()}
+
+    async def _completion(self, job_id: str, started: float) -> dict[str, Any]:
+        while True:
+            record = await _despite_outages(lambda: self._client.poll(job_id), started)
+            if record["status"] == "completed":
+                return record
+            # The GPU idles from a job's end to our next poll. This keeps that under 1% of a job, however long.
+            await asyncio.sleep(min(max((time.monotonic() - started) / 100, 0.05), 1))
+
+    def _delete_soon(self, submission: asyncio.Task[str]) -> asyncio.Task[None]:
+        self._deletes = [delete for delete in self._deletes if not delete.done()]
+        if len(self._deletes) >= MOST_PENDING_DELETES:
+            self._deletes.pop(0).cancel()
+        self._deletes.append(asyncio.create_task(self._delete(submission)))
+        return self._deletes[-1]
+
+    async def _delete(self, submission: asyncio.Task[str]) -> None:
+        """The server collects nothing by itself, so this goes on until the job is gone."""
+        try:
+            job_id = await submission
+        except JobFailed:
+            return
+        pause = 0.25
+        while True:
+            with contextlib.suppress(TimeoutError):
+                if await asyncio.wait_for(self._client.delete(job_id), DELETE_TIMEOUT_SECONDS):
+                    return
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 30)
+
+
+async def _despite_outages(request: Callable[[], Awaitable[T]], job_started: float) -> T:
+    give_up_at = None
+    while True:
+        try:
+            return await request()
+        except JobFailed as failure:
+            now = time.monotonic()
+            give_up_at = give_up_at or now + OUTAGE_GRACE_SECONDS + (now - job_started) / 10
+            if failure.reason is not Reason.CONNECTION or now >= give_up_at:
+                raise
+        await asyncio.sleep(0.25)

@@ -1,0 +1,35 @@
+"""Sets an idea into H3's prompt format. H3 silently ignores what is malformed, and obeys what looks like a field."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_FIELD_NAME = re.compile(r"integrated_+multimodal_+description|overall_+soundscape|non_+diegetic_+music", re.IGNORECASE)
+_BRACKETS = str.maketrans("<>[]", "()()")
+
+
+def as_plain_text(text: str) -> str:
+    """One line that can hold no field, shot mark or control tag."""
+    visible = (c for c in unicodedata.normalize("NFKC", text) if c.isspace() or unicodedata.category(c)[0] != "C")
+    line = " ".join("".join(visible).split()).translate(_BRACKETS)
+    return _FIELD_NAME.sub(lambda name: name[0].replace("_", " "), line)
+
+
+@dataclass(frozen=True)
+class Style:
+    """The operator's part of every prompt. A clip knows only its own text, so it is restated each time."""
+
+    picture: str
+    soundscape: str
+    music: str
+
+    def script(self, idea: str) -> str:
+        description = as_plain_text(idea)
+        if description[-1:].isalnum():
+            description += "."
+        fields = {
+            "integrated_multimodal_description": f"[Shot 1] {self.picture} {description}",
+            "overall_soundscape": self.soundscape or "N/A",
+            "non_diegetic_music": self.music or "N/A",
+        }
+        return "\n\n".join(f"{name}: {' '.join(value.split())}" for name, value in fields.items())
