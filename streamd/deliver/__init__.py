@@ -1,0 +1,1 @@
+"""The outputs. Each takes committed GOPs from the feed and paces itself."""

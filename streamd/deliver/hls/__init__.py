@@ -1,0 +1,1 @@
+"""Low-Latency HLS from memory."""

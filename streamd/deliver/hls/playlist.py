@@ -1,0 +1,63 @@
+"""Playlist text. Nothing that a user wrote goes into it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from streamd.core.media import Format, Rendition
+from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window, part_frames
+from streamd.playout.sound import BITS_PER_SECOND
+
+MEDIA_PLAYLIST = "media.m3u8"
+PARTS_HELD_BACK = 3
+
+
+def multivariant(format: Format, codecs: Sequence[str]) -> str:
+    lines = ["#EXTM3U", "#EXT-X-VERSION:6", "#EXT-X-INDEPENDENT-SEGMENTS"]
+    for rendition, codec in zip(format.renditions, codecs, strict=True):
+        # One segment can hold the rate cap plus the encoder's whole buffer, which is one second of it.
+        average = rendition.max_kbps * 1000 + BITS_PER_SECOND
+        attributes = (
+            f"BANDWIDTH={average + rendition.max_kbps * 1000},AVERAGE-BANDWIDTH={average}",
+            f'CODECS="{codec}",RESOLUTION={rendition.width}x{rendition.height},FRAME-RATE={format.fps:.3f}',
+        )
+        lines += [f"#EXT-X-STREAM-INF:{','.join(attributes)}", f"{rendition.name}/{MEDIA_PLAYLIST}"]
+    return "\n".join(lines) + "\n"
+
+
+def media(window: Window, token: str, others: Sequence[Rendition] = ()) -> str:
+    """`token` is unique to this run, so that no cache can answer with another run's media."""
+    listed, fps = window.listed, window.fps
+    part_target = math.ceil(part_frames(fps) / fps * 1e5) / 1e5
+    # The break from an earlier run is a tag on this run's first segment, and a count once that has slid out.
+    marks_break = window.run > 0 and listed[0].sequence == window.first_sequence
+    lines = [
+        "#EXTM3U",
+        "#EXT-X-VERSION:6",
+        f"#EXT-X-TARGETDURATION:{TARGET_DURATION}",
+        f"#EXT-X-SERVER-CONTROL:CAN-BLOCK-RELOAD=YES,PART-HOLD-BACK={PARTS_HELD_BACK * part_target:.5f}",
+        f"#EXT-X-PART-INF:PART-TARGET={part_target:.5f}",
+        f"#EXT-X-MEDIA-SEQUENCE:{listed[0].sequence}",
+        f"#EXT-X-DISCONTINUITY-SEQUENCE:{window.run - marks_break}",
+        *(["#EXT-X-DISCONTINUITY"] if marks_break else []),
+        f'#EXT-X-MAP:URI="{token}-init.mp4"',
+    ]
+    frames_to_edge = sum(part.frames for segment in listed for part in segment.parts)
+    for segment in listed:
+        frames_to_edge -= sum(part.frames for part in segment.parts)
+        lines += _segment(segment, token, fps, with_parts=frames_to_edge < 3 * TARGET_DURATION * fps)
+    sequence, index = window.next_part
+    lines.append(f'#EXT-X-PRELOAD-HINT:TYPE=PART,URI="{token}-{sequence}.{index}.m4s"')
+    edge = f"LAST-MSN={listed[-1].sequence},LAST-PART={len(listed[-1].parts) - 1}"
+    lines += (f'#EXT-X-RENDITION-REPORT:URI="../{other.name}/{MEDIA_PLAYLIST}",{edge}' for other in others)
+    return "\n".join(lines) + "\n"
+
+
+def _segment(segment: Segment, token: str, fps: int, *, with_parts: bool) -> Iterator[str]:
+    yield f"#EXT-X-PROGRAM-DATE-TIME:{datetime.fromtimestamp(segment.date, UTC).isoformat(timespec='milliseconds')}"
+    for index, part in enumerate(segment.parts if with_parts else ()):
+        uri = f"{token}-{segment.sequence}.{index}.m4s"
+        yield f'#EXT-X-PART:DURATION={part.frames / fps:.5f},URI="{uri}"{",INDEPENDENT=YES" if index == 0 else ""}'
+    if segment.whole:
+        yield f"#EXTINF:{segment.frames / fps:.5f},"
+        yield f"{token}-{segment.sequence}.m4s"

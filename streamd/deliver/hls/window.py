@@ -1,0 +1,99 @@
+"""The live window of segments and parts, and the rules of blocking requests. No I/O and no clock.
+
+The rules are those of draft-pantos-hls-rfc8216bis-22. Each GOP is one segment.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+TARGET_DURATION = 1
+SEGMENTS_LISTED = 12
+SEGMENTS_KEPT = 3 * SEGMENTS_LISTED + 2
+"""A segment must be served for its own duration plus the longest playlist's, though GOPs may be half as long as it."""
+
+
+@dataclass(frozen=True)
+class Part:
+    frames: int
+    data: tuple[bytes, ...]
+    """One fragment for each rendition."""
+
+
+@dataclass
+class Segment:
+    sequence: int
+    date: float
+    frames: int
+    parts: list[Part] = field(default_factory=list)
+
+    @property
+    def whole(self) -> bool:
+        return sum(part.frames for part in self.parts) == self.frames
+
+
+def part_frames(fps: int) -> int:
+    """The part target, near a quarter of a second. Safari stops for good if it ever changes."""
+    return round(fps / 4)
+
+
+def split_into_parts(frames: int, fps: int) -> list[range]:
+    """The remainder comes first, where the rules allow a short part and players stall least on it."""
+    step = part_frames(fps)
+    edges = [0, *range(frames % step or step, frames + 1, step)]
+    return [range(start, end) for start, end in pairwise(edges)]
+
+
+class Window:
+    def __init__(self, fps: int, run: int, first_sequence: int) -> None:
+        self.fps = fps
+        self.run = run
+        self.first_sequence = first_sequence
+        self.segments: deque[Segment] = deque(maxlen=SEGMENTS_KEPT)
+
+    @property
+    def playable(self) -> bool:
+        whole = sum(segment.frames for segment in self.segments if segment.whole)
+        return whole >= 3 * TARGET_DURATION * self.fps
+
+    @property
+    def listed(self) -> list[Segment]:
+        return list(self.segments)[-SEGMENTS_LISTED:]
+
+    @property
+    def next_part(self) -> tuple[int, int]:
+        """The sequence number and index of the part that will be published next."""
+        if not self.segments:
+            return self.first_sequence, 0
+        last = self.segments[-1]
+        return (last.sequence + 1, 0) if last.whole else (last.sequence, len(last.parts))
+
+    def add(self, segment: Segment, part: Part) -> None:
+        """Publish a part. A segment enters the window with its first."""
+        if not segment.parts:
+            if self.segments and segment.sequence != self.segments[-1].sequence + 1:
+                self.segments.clear()  # A playlist cannot express a hole in its numbering.
+            self.segments.append(segment)
+        segment.parts.append(part)
+
+    def segment(self, sequence: int) -> Segment | None:
+        index = sequence - self.segments[0].sequence if self.segments else -1
+        return self.segments[index] if 0 <= index < len(self.segments) else None
+
+    def has(self, sequence: int, part: int | None) -> bool:
+        """Whether a playlist request that blocks on this segment, or this part of it, can be answered."""
+        if part is None:
+            return sequence < self.next_part[0]
+        segment = self.segment(sequence)
+        if segment and segment.whole and part >= len(segment.parts):
+            sequence, part = sequence + 1, 0
+        return (sequence, part) < self.next_part
+
+    def too_far_ahead(self, sequence: int, part: int | None) -> bool:
+        last = self.segments[-1]
+        if sequence > last.sequence + 2:
+            return True
+        limit = math.ceil(3 * self.fps / part_frames(self.fps))
+        published = len(last.parts) if sequence == last.sequence else 0
+        return part is not None and sequence >= last.sequence and part - (published - 1) > limit

@@ -1,0 +1,86 @@
+"""The air loop: commit one GOP shortly before its air time, for ever."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from streamd.core.director import Director, Slot
+from streamd.core.media import Format, Gop
+from streamd.core.timeline import COMMIT_AHEAD_SECONDS, Timeline
+from streamd.playout.feed import AiredGop, Feed, sleep_until
+from streamd.playout.programme import Programme
+from streamd.playout.readahead import ReadAhead
+from streamd.playout.sound import Seams, SoundEncoder
+
+log = logging.getLogger(__name__)
+
+PREROLL_SECONDS = 7
+"""Back-dated slate, so that the playlist can be played at once. iOS wants seven segments."""
+FIRST_SECOND = 10
+"""The timeline starts above zero because the sound encoders' first packets precede their first sample."""
+STALLED_SECONDS = 3.0
+
+
+class Playout:
+    def __init__(
+        self,
+        format: Format,
+        director: Director,
+        read_ahead: ReadAhead,
+        slate: Gop,
+        feed: Feed,
+        first_sequence: int,
+        sequence_used: Callable[[int], None],
+    ) -> None:
+        self.programme = Programme()
+        self.late_gops = 0
+        self._format = format
+        self._director = director
+        self._read_ahead = read_ahead
+        self._slate = slate
+        self._feed = feed
+        self._sequence = first_sequence
+        self._sequence_used = sequence_used
+        self._seams = Seams()
+        self._aac = SoundEncoder("aac")
+        # Its own thread, so that the air path never queues behind disk work.
+        self._sound_thread = ThreadPoolExecutor(1, "sound")
+        back = PREROLL_SECONDS - COMMIT_AHEAD_SECONDS
+        self.timeline = Timeline(format.fps, FIRST_SECOND * format.fps, time.monotonic() - back, time.time() - back)
+
+    @property
+    def advancing(self) -> bool:
+        return time.monotonic() - self.timeline.air_time < STALLED_SECONDS
+
+    async def run(self) -> None:
+        with self._sound_thread:
+            for _ in range(PREROLL_SECONDS):
+                await self._commit(self._director.on_air, self._slate)
+            on_air = False
+            while True:
+                await sleep_until(self.timeline.commit_time)
+                if lost := self.timeline.recover(time.monotonic()):
+                    log.warning("playout was stopped for %.1f s; going on from now", lost)
+                slot = self._director.next(self._read_ahead.has)
+                gop = await self._commit(slot, self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate)
+                self._read_ahead.refresh_soon()
+                self.late_gops += on_air and (lost > 0 or time.monotonic() > gop.air_time)
+                on_air = True
+
+    async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
+        aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop)
+        self._sequence_used(self._sequence)
+        self._sequence += 1
+        self.timeline.advance(gop.frames)
+        self.programme.record(slot, aired)
+        self._feed.publish(aired)
+        return aired
+
+    def _with_sound(self, slot: Slot, gop: Gop) -> AiredGop:
+        timeline = self.timeline
+        samples = self._seams.join(gop.pcm, continues=slot.continues)
+        pts = timeline.frame * self._format.samples_per_frame
+        aac = self._aac.encode(samples, pts)
+        return AiredGop(self._sequence, timeline.frame, timeline.air_time, timeline.date, gop.video, aac)

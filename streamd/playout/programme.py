@@ -1,0 +1,44 @@
+"""What has aired lately, by position in the media, so that each viewer's title can follow their own picture."""
+
+import asyncio
+import contextlib
+from collections import deque
+from dataclasses import dataclass
+
+from streamd.core.clips import Clip, Kind
+from streamd.core.director import Slot
+from streamd.playout.feed import AiredGop
+
+KEPT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Item:
+    """An unbroken stretch of one clip, or of the slate. It lasts until the next item."""
+
+    kind: Kind
+    clip: Clip | None
+    first_frame: int
+    date: float
+
+
+class Programme:
+    def __init__(self) -> None:
+        self.items: deque[Item] = deque(maxlen=256)
+        self.sequence = -1
+        self._moved_on = asyncio.Event()
+
+    def record(self, slot: Slot, gop: AiredGop) -> None:
+        if not (slot.continues and self.items):
+            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date))
+        while len(self.items) > 1 and self.items[1].date < gop.date - KEPT_SECONDS:
+            self.items.popleft()
+        self.sequence = gop.sequence
+        self._moved_on.set()
+        self._moved_on = asyncio.Event()
+
+    async def wait_past(self, sequence: int, seconds: float) -> None:
+        if sequence == self.sequence:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._moved_on.wait()
