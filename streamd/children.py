@@ -70,8 +70,6 @@ async def spawn(
             stdin=asyncio.subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
             env={**os.environ, **(environment or {})},
-            # Its own group keeps a terminal's Ctrl-C away from it, and lets one signal reach its descendants.
-            start_new_session=True,
         )
         connection = ours.dup()
     writer = None
@@ -81,6 +79,8 @@ async def spawn(
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
         if writer:
             writer.transport.abort()
         await process.wait()
@@ -111,6 +111,10 @@ def _adopt_socket() -> socket.socket:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != daemon:
         os._exit(0)
+    # Its own group keeps a terminal's Ctrl-C away from it, and lets one signal reach its descendants. Not its own
+    # session: Linux shares the CPU equally between sessions, whatever their niceness.
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     return socket.socket(fileno=descriptor)

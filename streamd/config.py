@@ -82,6 +82,10 @@ class PrepareSettings(Section):
     max_clip_seconds: Annotated[float, Field(ge=1, le=3600)] = 300
     max_clip_megabytes: Annotated[float, Field(gt=0)] = 1000
 
+    @property
+    def max_clip_bytes(self) -> int:
+        return int(self.max_clip_megabytes * MEGABYTE)
+
 
 class PromptSettings(Section):
     ambient_file: LocalPath | None = None
@@ -210,7 +214,7 @@ class Settings(Section):
     http: HttpSettings = HttpSettings()
     generators: Annotated[
         list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
-    ] = Field(default_factory=lambda: [RehearsalSettings(kind="rehearsal")])
+    ] = Field(default=[RehearsalSettings(kind="rehearsal")])
 
     @field_validator("generators")
     @classmethod

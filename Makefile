@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+OMNI_VENV := .venv-omni
+# vLLM-Omni 0.30.0 needs Python 3.12.
+OMNI_PYTHON ?= python3.12
+STREAMD_REAL_ROUTES_SERVER ?= ../shared/tools/real_routes_server.py
+STREAMD_SAMPLE_CLIPS ?= $(wildcard ../shared/clips)
+export STREAMD_REAL_ROUTES_SERVER STREAMD_SAMPLE_CLIPS
+export STREAMD_OMNI_PYTHON := $(abspath $(OMNI_VENV))/bin/python
+
+.PHONY: run test lint test-omni bench programs
+
+run: $(VENV)/.runtime
+	$(BIN)/streamd run $(ARGS)
+
+test: programs lint
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
+	$(BIN)/pytest -m omni $(ARGS)
+
+bench: programs $(VENV)/.dev $(OMNI_VENV)/.installed
+	$(BIN)/python -m bench $(ARGS)
+
+programs:
+	@sh tests/install-programs.sh
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "streamd needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml hatch_build.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml hatch_build.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime
+
+# The real package without its GPU-only parts: about 6.5 GB.
+$(OMNI_VENV)/.installed:
+	$(OMNI_PYTHON) -m venv $(OMNI_VENV)
+	$(OMNI_VENV)/bin/pip install --quiet --no-deps uv vllm==0.30.0 vllm-omni==0.30.0
+	$(OMNI_VENV)/bin/python $(STREAMD_REAL_ROUTES_SERVER) --requirements > $(OMNI_VENV)/requirements.txt
+	$(OMNI_VENV)/bin/uv pip install --quiet --python $(OMNI_VENV)/bin/python --requirement $(OMNI_VENV)/requirements.txt
+	@touch $@

@@ -1,0 +1,34 @@
+"""`streamd check`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamd.cli.options import Refused, channel_options, settings_from
+from streamd.config_file import BadSettings
+from streamd.inputs import missing_folders, read_inputs
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@channel_options
+def check(file: Path | None, config: Path | None, **options: Any) -> None:
+    """Report every mistake in the settings, with its fix. It starts nothing and contacts nothing."""
+    try:
+        settings = settings_from(file or config, **options)
+    except BadSettings as error:
+        raise Refused(error.mistakes) from error
+    try:
+        inputs = read_inputs(settings)
+    except BadSettings as error:
+        raise Refused(error.mistakes + missing_folders(settings)) from error
+    if missing := missing_folders(settings):
+        raise Refused(missing)
+    channel = settings.channel
+    click.echo("The settings are good.")
+    click.echo(f"  channel     {channel.name}, {channel.width}x{channel.height} at {channel.fps} fps")
+    click.echo(f"  buffer      {settings.buffer.target_seconds:g} s")
+    click.echo(f"  prompts     {len(inputs.ambient)} ambient")
+    click.echo(f"  generators  {', '.join(settings.named_generators)}")
+    click.echo(f"  state       {settings.state_dir}")

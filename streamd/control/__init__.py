@@ -1,0 +1,1 @@
+"""What people and monitoring talk to: HTTP routes, status and metrics."""

@@ -1,0 +1,51 @@
+"""The log: one line an event."""
+
+import logging
+import sys
+
+from streamd.core.clips import Kind
+from streamd.core.events import (
+    AttemptFailed,
+    ClipAdded,
+    ClipAdvanced,
+    Event,
+    FreshResumed,
+    GeneratorChanged,
+    Underrun,
+)
+
+log = logging.getLogger("streamd")
+
+
+class _OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        """File names, prompts and servers' messages must not be able to forge a line or drive a terminal."""
+        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in super().formatMessage(record))
+
+
+def set_up(*, verbose: bool) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+
+
+def on_event(event: Event) -> None:
+    match event:
+        case ClipAdded(clip):
+            log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
+        case ClipAdvanced(clip, kind, 1):
+            log.log(logging.INFO if kind is Kind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
+        case Underrun(fell_to):
+            log.warning(
+                "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is Kind.RERUN else "the slate"
+            )
+        case FreshResumed(dry_seconds):
+            log.info("fresh footage is back after %.0f s", dry_seconds)
+        case AttemptFailed(generator, failure, will_retry):
+            outcome = "will retry" if will_retry else "not retried"
+            log.warning("job on %s failed (%s, %s): %s", generator, failure.reason, outcome, failure)
+        case GeneratorChanged(generator, True, _):
+            log.info("generator %s is up", generator)
+        case GeneratorChanged(generator, False, problem):
+            log.error("generator %s is down: %s", generator, problem)

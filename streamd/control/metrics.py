@@ -1,0 +1,104 @@
+"""Prometheus metrics. Counts are read from the running parts at each scrape; durations arrive as events."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, disable_created_metrics, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamd.control.station import Station
+from streamd.core.events import Event, JobDelivered, StageEnded
+from streamd.core.failures import Reason
+from streamd.core.health import Activity
+from streamd.core.jobs import Stage
+
+DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1200, 1800, 3600)
+Values = float | Mapping[Any, float | None] | None
+"""One value, or one for each tuple of labels."""
+
+
+class Metrics(Collector):
+    def __init__(self, station: Station) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._station = station
+        self._registry = CollectorRegistry(auto_describe=False)
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        self._generation = self._histogram("generation_seconds", "From a job's start to its clip in hand.", "generator")
+        self._stages = self._histogram("job_stage_seconds", "Time that jobs spent in each stage.", "stage")
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case JobDelivered(generator, seconds):
+                self._generation.labels(generator).observe(seconds)
+            case StageEnded(stage, seconds):
+                self._stages.labels(stage).observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._playout()
+        yield from self._generators()
+        yield from self._preparing()
+
+    def _playout(self) -> Iterator[Metric]:
+        station = self._station
+        director, fps = station.director, station.settings.channel.fps
+        yield _gauge(
+            "buffer_lead_seconds", "Fresh footage that is ready and has not aired.", station.buffer.lead_seconds
+        )
+        yield _gauge("buffer_target_seconds", "The lead that generation aims for.", station.scheduler.target_seconds)
+        yield _counter("underruns", "Falls from fresh footage to a rerun or the slate.", director.underruns)
+        aired = {(str(kind),): frames / fps for kind, frames in director.aired_frames.items()}
+        yield _counter("aired_seconds", "Airtime by kind.", aired, "kind")
+        on_air = {(str(kind),): kind is director.on_air.kind for kind in director.aired_frames}
+        yield _gauge("on_air", "1 for the kind that is on air.", on_air, "kind")
+        yield _counter("late_gops", "GOPs that were committed after their air time.", station.playout.late_gops)
+        dropped = {(output,): count for output, count in station.feed.dropped.items()}
+        yield _counter("output_dropped_gops", "GOPs that an output was too slow to take.", dropped, "output")
+
+    def _generators(self) -> Iterator[Metric]:
+        scheduler, now = self._station.scheduler, time.monotonic()
+        generators = scheduler.generators.items()
+        up = {(name,): generator.up for name, generator in generators}
+        yield _gauge("generator_up", "0 while a generator is unreachable or keeps failing.", up, "generator")
+        states = {(name, str(s)): s is scheduler.activity(g, now) for name, g in generators for s in Activity}
+        yield _gauge("generator_state", "1 for what a generator is doing.", states, "generator", "state")
+        retries = {(name, str(reason)): g.retries[reason] for name, g in generators for reason in Reason}
+        yield _counter("generation_retries", "Failed jobs that were tried again.", retries, "generator", "reason")
+        failures = {(name, str(reason)): g.failures[reason] for name, g in generators for reason in Reason}
+        yield _counter("generation_failures", "Failed jobs, retried or not.", failures, "generator", "reason")
+        wasted = {(name,): generator.wasted_seconds for name, generator in generators}
+        yield _counter("generation_wasted_seconds", "Generator time spent on jobs that failed.", wasted, "generator")
+        yield _counter("prompts_dropped", "Prompts that were given up on.", scheduler.dropped_prompts)
+        jobs = {(str(stage),): sum(job.stage is stage for job in scheduler.jobs) for stage in Stage}
+        yield _gauge("jobs", "Jobs in each stage.", jobs, "stage")
+
+    def _preparing(self) -> Iterator[Metric]:
+        station = self._station
+        yield _counter("clips_unreadable", "Clips that could not be prepared.", station.preparer.unreadable)
+        yield _counter("clips_damaged", "Stored clips that were set aside.", station.library.damaged)
+        yield _counter("worker_crashes", "Preparing workers that had to be replaced.", station.preparer.crashes)
+        yield _gauge("store_writable", "0 while the state directory refuses writes.", station.disk_problem is None)
+
+    def _histogram(self, name: str, help: str, *labels: str) -> Histogram:
+        return Histogram(f"streamd_{name}", help, labels, registry=self._registry, buckets=DURATION_BUCKETS)
+
+
+def _gauge(name: str, help: str, values: Values, *labels: str) -> Metric:
+    return _filled(GaugeMetricFamily(f"streamd_{name}", help, labels=labels), values)
+
+
+def _counter(name: str, help: str, values: Values, *labels: str) -> Metric:
+    return _filled(CounterMetricFamily(f"streamd_{name}", help, labels=labels), values)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Values) -> Metric:
+    """A value that is not yet measured is left out, never given as 0."""
+    for labels, value in (values if isinstance(values, Mapping) else {(): values}).items():
+        if value is not None:
+            family.add_metric(labels, float(value))
+    return family

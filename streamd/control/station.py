@@ -1,0 +1,35 @@
+"""The running parts of the daemon, as the routes, the status and the metrics see them."""
+
+from dataclasses import dataclass
+
+from streamd.config import Settings
+from streamd.core.buffer import Buffer
+from streamd.core.director import Director
+from streamd.core.scheduler import Scheduler
+from streamd.deliver.hls.output import HlsOutput
+from streamd.generate.filler import Filler
+from streamd.playout.clock import Playout
+from streamd.playout.feed import Feed
+from streamd.prepare.preparer import Preparer
+from streamd.store.library import Library
+from streamd.store.state import State
+
+
+@dataclass(frozen=True)
+class Station:
+    settings: Settings
+    state: State
+    library: Library
+    buffer: Buffer
+    director: Director
+    scheduler: Scheduler
+    preparer: Preparer
+    filler: Filler | None
+    playout: Playout
+    feed: Feed
+    hls: HlsOutput
+    started: float
+
+    @property
+    def disk_problem(self) -> str | None:
+        return self.preparer.disk_problem or self.state.database.problem

@@ -1,0 +1,22 @@
+#!/bin/sh
+# Installs the system programs that the tests need where it may, and otherwise prints the command that does.
+set -eu
+PATH="$PATH:/usr/sbin"
+
+missing=""
+# Each entry is program:package.
+for entry in chromium:chromium ffmpeg:ffmpeg; do
+    command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
+done
+[ -n "$missing" ] || exit 0
+
+install="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends$missing"
+if command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
+    sh -c "$install" >/dev/null
+elif command -v apt-get >/dev/null && sudo -n true 2>/dev/null; then
+    sudo sh -c "$install" >/dev/null
+else
+    echo "The tests need:$missing. On Debian, run this and try again:" >&2
+    echo "  sudo sh -c '$install'" >&2
+    exit 1
+fi

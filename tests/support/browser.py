@@ -1,0 +1,81 @@
+"""Chromium, and a witness in the page that notes what the video element really does."""
+
+import contextlib
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.waiting import wait_for
+
+ARGUMENTS = [
+    "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+_WITNESS = """
+window.witness = { stalls: 0, frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
+addEventListener("DOMContentLoaded", () => {
+  const video = document.querySelector("video");
+  let shownAt;
+  video.addEventListener("waiting", () => { if (video.played.length && !video.seeking) witness.stalls++; });
+  video.requestVideoFrameCallback(function again(now, frame) {
+    video.requestVideoFrameCallback(again);
+    witness.firstFrameMs ??= now;
+    if (witness.frames++ > 1) witness.longestFreezeMs = Math.max(witness.longestFreezeMs, now - shownAt);
+    shownAt = now;
+    witness.frame = frame;
+    const label = ["kind", "title"].map((id) => document.getElementById(id)?.textContent).join(": ");
+    if (label !== witness.labels.at(-1)) witness.labels.push(label);
+  });
+});
+// The pixels on screen, as red, green and blue at points given in fractions of the picture.
+window.pixelsAt = (points) => {
+  const video = document.querySelector("video");
+  const context = new OffscreenCanvas(video.videoWidth, video.videoHeight).getContext("2d");
+  context.drawImage(video, 0, 0);
+  return points.map(([x, y]) =>
+    [...context.getImageData(x * video.videoWidth, y * video.videoHeight, 1, 1).data.slice(0, 3)]);
+};
+"""
+
+
+@contextlib.contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=ARGUMENTS)
+        yield browser
+        browser.close()
+
+
+class Viewer:
+    def __init__(self, browser, url, width=640, height=600, **context):
+        self.page = browser.new_page(viewport={"width": width, "height": height}, **context)
+        self.errors = []
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.add_init_script(_WITNESS)
+        self.page.goto(url)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.page.context.close()
+        assert self.errors == []
+
+    @property
+    def witness(self):
+        return self.page.evaluate("witness")
+
+    def text(self, element):
+        return self.page.text_content(f"#{element}")
+
+    def wait(self, expression, seconds=45):
+        return wait_for(lambda: self.page.evaluate(expression), seconds, lambda: f"{expression}\n{self.witness}")
+
+    def wait_for_text(self, element, text, seconds=45):
+        wait_for(lambda: text in self.text(element), seconds, lambda: f"#{element} is {self.text(element)!r}")
+
+    def watch(self, frames):
+        """Wait until this many more frames have been shown."""
+        self.wait(f"witness.frames >= {self.witness['frames'] + frames}", 45 + frames / 12)

@@ -1,0 +1,140 @@
+"""A real `streamd run` in a process of its own, driven as an operator would."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.waiting import wait_for
+
+WIDTH, HEIGHT = 224, 128
+SMALL = f"[channel]\nwidth = {WIDTH}\nheight = {HEIGHT}\n"
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(url, headers=None, data=None, method=None):
+    """The status, headers and body, whatever the status."""
+    try:
+        with _OPENER.open(urllib.request.Request(url, data, headers or {}, method=method), timeout=30) as response:
+            return response.status, response.headers, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.headers, error.read()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def generator(kind, **keys):
+    """A [[generators]] table."""
+    lines = (f"{key} = {json.dumps(value, default=str)}" for key, value in {"kind": kind, **keys}.items())
+    return "[[generators]]\n" + "\n".join(lines) + "\n"
+
+
+def rehearsal(**keys):
+    return generator("rehearsal", **{"width": WIDTH, "height": HEIGHT, "frames": 107, "job_seconds": 0.2, **keys})
+
+
+class Channel:
+    def __init__(self, directory, settings="", *flags, environment=None):
+        directory.mkdir(exist_ok=True)
+        self.state_dir = directory / "state"
+        self.config = directory / "streamd.toml"
+        self.config.write_text(settings)
+        self._log = directory / "log"
+        self._flags = flags
+        self._environment = environment or {}
+        self._port = 0
+        self.process = None
+
+    def start(self):
+        """A restart keeps the viewer port, as open pages need it to."""
+        flags = ["--config", self.config, "--state-dir", self.state_dir, "--port", self._port, "--admin-port", 0]
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                [sys.executable, "-m", "streamd", "run", *map(str, [*flags, *self._flags])],
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **self._environment},
+            )
+        wait_for(lambda: "Metrics" in self.log or self.process.poll() is not None, describe=lambda: self.log)
+        assert self.process.poll() is None, self.log
+        self.url = re.search(r"Watch +(\S+)/", self.log)[1]
+        self.admin_url = re.search(r"Metrics +(\S+)/metrics", self.log)[1]
+        self._port = int(self.url.rsplit(":", 1)[1])
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.send_signal(how)
+        try:
+            return self.process.wait(20)
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self.process.kill()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    @property
+    def token(self):
+        return self._environment.get("STREAMD_ADMIN_TOKEN") or (self.state_dir / "admin-token").read_text().strip()
+
+    def children(self, module=""):
+        found = []
+        for child in self.process.children():
+            with contextlib.suppress(psutil.Error):
+                if module in " ".join(child.cmdline()):
+                    found.append(child)
+        return found
+
+    def status(self):
+        code, _, body = fetch(f"{self.admin_url}/api/status", {"Authorization": f"Bearer {self.token}"})
+        assert code == 200
+        return json.loads(body)
+
+    def public(self):
+        return json.loads(fetch(f"{self.url}/api/channel")[2])
+
+    def metrics(self):
+        """By name, less `streamd_`, and label values in the order of their names: `generator_up:gpu-1`."""
+        families = text_string_to_metric_families(fetch(f"{self.admin_url}/metrics")[2].decode())
+        return {
+            ":".join(
+                [sample.name.removeprefix("streamd_"), *(v for _, v in sorted(sample.labels.items()))]
+            ): sample.value
+            for family in families
+            for sample in family.samples
+        }
+
+    def wait(self, condition, seconds=45):
+        """The first status of which `condition` is true."""
+        return wait_for(
+            lambda: condition(status := self.status()) and status, seconds, lambda: f"{self.status()}\n{self.log}"
+        )
+
+    def wait_for_kind(self, kind):
+        return self.wait(lambda status: status["on_air"]["kind"] == kind)
+
+    def wait_while_airing(self, seconds):
+        goal = sum(self.status()["aired_seconds"].values()) + seconds
+        return self.wait(lambda status: sum(status["aired_seconds"].values()) >= goal, seconds + 30)

@@ -1,0 +1,122 @@
+"""An HLS client built on the independent `m3u8` parser, and the draft's rules as assertions."""
+
+import threading
+from itertools import pairwise
+from urllib.parse import urljoin
+
+import av
+import m3u8
+
+from tests.support.channel import fetch
+from tests.support.media import ffmpeg
+
+
+def media_playlist_url(channel, rendition=0):
+    url = f"{channel.url}/hls/live.m3u8"
+    return urljoin(url, m3u8.loads(fetch(url)[2].decode()).playlists[rendition].uri)
+
+
+def check_playlist(text):
+    """draft-pantos-hls-rfc8216bis-22, sections 4.4 and 6.2."""
+    playlist = m3u8.loads(text)
+    target, part_target = playlist.target_duration, playlist.part_inf.part_target
+    whole = [segment for segment in playlist.segments if segment.uri]
+    assert playlist.version >= 6
+    assert playlist.playlist_type is None
+    assert not playlist.is_endlist
+    assert playlist.server_control.can_block_reload == "YES"
+    assert playlist.server_control.part_hold_back >= 3 * part_target - 1e-9
+    assert sum(segment.duration for segment in whole) >= 3 * target
+    assert all(1 <= int(segment.duration + 0.5) <= target for segment in whole)
+    assert all(segment.init_section.uri for segment in whole)
+    for earlier, later in pairwise(whole):
+        assert not later.discontinuity
+        assert (later.program_date_time - earlier.program_date_time).total_seconds() > earlier.duration - 0.002
+
+    from_edge = 0
+    for segment in reversed(playlist.segments):
+        assert bool(segment.parts) == (from_edge < 3 * target - 1e-3), "parts are listed for three target durations"
+        for index, part in enumerate(segment.parts):
+            assert part.duration <= part_target
+            assert (part.independent == "YES") == (index == 0)
+            assert index == 0 or part.duration >= 0.85 * part_target
+        if segment.uri and segment.parts:
+            assert abs(sum(part.duration for part in segment.parts) - segment.duration) < 1e-3
+        from_edge += segment.duration or sum(part.duration for part in segment.parts)
+    assert playlist.preload_hint.hint_type == "PART"
+    return playlist
+
+
+def check_succession(before, after):
+    """What may change between two loads of one playlist."""
+    assert after.media_sequence >= before.media_sequence
+    assert (after.discontinuity_sequence or 0) >= (before.discontinuity_sequence or 0)
+    assert (after.target_duration, after.part_inf.part_target) == (before.target_duration, before.part_inf.part_target)
+    assert after.server_control.part_hold_back == before.server_control.part_hold_back
+    for old, new in zip(before.segments[after.media_sequence - before.media_sequence :], after.segments, strict=False):
+        if old.uri:
+            assert (old.uri, old.duration, old.program_date_time) == (new.uri, new.duration, new.program_date_time)
+    old_parts, new_parts = ([part.uri for segment in p.segments for part in segment.parts] for p in (before, after))
+    if old_parts[-1] in new_parts[:-1]:
+        assert new_parts[new_parts.index(old_parts[-1]) + 1] == before.preload_hint.uri
+
+
+class Recorder:
+    """Saves every segment from the oldest listed on, checking each playlist on the way."""
+
+    def __init__(self, channel, path, rendition=0):
+        self.path = path
+        self.seconds = 0
+        self._url = media_playlist_url(channel, rendition)
+        self._stopping = False
+        self._error = None
+        self._thread = threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._stopping = True
+        self._thread.join()
+        if self._error:
+            raise self._error
+
+    def _get(self, uri):
+        status, _, body = fetch(urljoin(self._url, uri))
+        assert status == 200, (uri, status)
+        return body
+
+    def _run(self):
+        try:
+            with self.path.open("wb") as file:
+                self._record(file)
+        except Exception as error:
+            self._error = error
+
+    def _record(self, file):
+        playlist = check_playlist(self._get("").decode())
+        file.write(self._get(playlist.segments[0].init_section.uri))
+        sequence, last_round = playlist.media_sequence, False
+        while not last_round:
+            last_round = self._stopping
+            before, playlist = playlist, check_playlist(self._get(f"?_HLS_msn={sequence}").decode())
+            check_succession(before, playlist)
+            assert sequence >= playlist.media_sequence, "the recorder fell out of the window"
+            for segment in playlist.segments[sequence - playlist.media_sequence :]:
+                if segment.uri:
+                    file.write(self._get(segment.uri))
+                    sequence, self.seconds = sequence + 1, self.seconds + segment.duration
+
+    def check_unbroken(self):
+        """It decodes with no error, and both tracks have evenly spaced timestamps."""
+        assert ffmpeg("-xerror", "-i", self.path, "-f", "null", "-") == ""
+        with av.open(str(self.path)) as container:
+            packets = [(packet.stream.type, packet.pts) for packet in container.demux() if packet.size]
+        for track, step in (("video", 3750), ("audio", 1024)):
+            stamps = [pts for kind, pts in packets if kind == track]
+            assert {later - earlier for earlier, later in pairwise(stamps)} == {step}
+
+    def frames(self):
+        with av.open(str(self.path)) as container:
+            yield from container.decode(video=0)
