@@ -15,7 +15,8 @@ run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
 
 test: programs lint
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not omni and not browser'
+	$(BIN)/pytest -m browser
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

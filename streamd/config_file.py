@@ -1,5 +1,6 @@
 """Reads the settings file, and turns each mistake in it into its key and its fix."""
 
+import copy
 import difflib
 import json
 import tomllib
@@ -41,9 +42,12 @@ class Mistake:
 
 
 class BadSettings(Exception):
-    def __init__(self, mistakes: list[Mistake]) -> None:
+    """`remainder` is the settings less what is wrong, where that makes sense, so that checking can go on."""
+
+    def __init__(self, mistakes: list[Mistake], remainder: Settings | None = None) -> None:
         super().__init__("\n".join(map(str, mistakes)))
         self.mistakes = mistakes
+        self.remainder = remainder
 
 
 def read_table(path: Path) -> Table:
@@ -61,7 +65,24 @@ def validate(table: Table, base: Path) -> Settings:
     try:
         return Settings.model_validate(table, context={"base": base})
     except ValidationError as error:
-        raise BadSettings([_explain(details) for details in error.errors()]) from error
+        mistakes = [_explain(details) for details in error.errors()]
+        raise BadSettings(mistakes, _remainder(table, error, base)) from error
+
+
+def _remainder(table: Table, error: ValidationError, base: Path) -> Settings | None:
+    table = copy.deepcopy(table)
+    for details in error.errors():
+        match _locate(details["loc"])[0]:
+            case ("generators", int(index), *_):
+                table["generators"][index] = {"kind": "rehearsal"}  # A stand-in keeps the others' numbers.
+            case (str(section), str(key), *_) if isinstance(table.get(section), dict):
+                table[section].pop(key, None)
+            case (str(section), *_):
+                table.pop(section, None)
+    try:
+        return Settings.model_validate(table, context={"base": base})
+    except ValidationError:
+        return None
 
 
 def key_name(location: Location) -> str:

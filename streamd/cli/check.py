@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from streamd.cli.options import Refused, channel_options, settings_from
-from streamd.config_file import BadSettings
+from streamd.config_file import BadSettings, Mistake
 from streamd.inputs import missing_folders, read_inputs
 
 
@@ -15,16 +15,20 @@ from streamd.inputs import missing_folders, read_inputs
 @channel_options
 def check(file: Path | None, config: Path | None, **options: Any) -> None:
     """Report every mistake in the settings, with its fix. It starts nothing and contacts nothing."""
+    mistakes: list[Mistake] = []
     try:
         settings = settings_from(file or config, **options)
     except BadSettings as error:
-        raise Refused(error.mistakes) from error
+        if error.remainder is None:
+            raise Refused(error.mistakes) from error
+        settings, mistakes = error.remainder, error.mistakes
+    mistakes += missing_folders(settings)
     try:
         inputs = read_inputs(settings)
     except BadSettings as error:
-        raise Refused(error.mistakes + missing_folders(settings)) from error
-    if missing := missing_folders(settings):
-        raise Refused(missing)
+        mistakes += error.mistakes
+    if mistakes:
+        raise Refused(mistakes)
     channel = settings.channel
     click.echo("The settings are good.")
     click.echo(f"  channel     {channel.name}, {channel.width}x{channel.height} at {channel.fps} fps")

@@ -78,4 +78,4 @@ def settings_from(
         flags = {"url": "--omni", "profile": "--profile", "lora": "--profile"}
         names = {f"generators[{number}].{key}": flag for number in numbers for key, flag in flags.items()}
         renamed = (Mistake(names.get(mistake.key, mistake.key), mistake.fix) for mistake in error.mistakes)
-        raise BadSettings(list(dict.fromkeys(renamed))) from error
+        raise BadSettings(list(dict.fromkeys(renamed)), error.remainder) from error

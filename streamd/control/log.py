@@ -1,7 +1,11 @@
 """The log: one line an event."""
 
+import atexit
+import contextlib
 import logging
+import queue
 import sys
+from logging.handlers import QueueHandler, QueueListener
 
 from streamd.core.clips import Kind
 from streamd.core.events import (
@@ -16,6 +20,8 @@ from streamd.core.events import (
 
 log = logging.getLogger("streamd")
 
+MOST_PENDING_LINES = 10_000
+
 
 class _OneLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
@@ -23,8 +29,19 @@ class _OneLine(logging.Formatter):
         return "".join(c if c.isprintable() else repr(c)[1:-1] for c in super().formatMessage(record))
 
 
+class _Queued(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(queue.Full):
+            super().enqueue(record)
+
+
 def set_up(*, verbose: bool) -> None:
-    handler = logging.StreamHandler(sys.stderr)
+    """Lines are written by a thread, and dropped if it is stuck: a full pipe or a slow disk must not stop playout."""
+    lines: queue.Queue[logging.LogRecord] = queue.Queue(MOST_PENDING_LINES)
+    writer = QueueListener(lines, logging.StreamHandler(sys.stderr))
+    writer.start()
+    atexit.register(writer.stop)
+    handler = _Queued(lines)
     handler.setFormatter(_OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     log.setLevel(logging.DEBUG if verbose else logging.INFO)

@@ -69,7 +69,6 @@ def _generator(generator: Health, scheduler: Scheduler, now: float) -> dict[str,
         "wasted_seconds": round(generator.wasted_seconds, 3),
         "jobs": [
             {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage, "seconds": round(now - job.started, 1)}
-            for job in scheduler.jobs
-            if job.generator is generator
+            for job in scheduler.jobs_of(generator)
         ],
     }

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from streamd.core.buffer import Buffer, Cursor
 from streamd.core.clips import Clip, Kind
@@ -36,9 +35,8 @@ class Director:
 
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
-        for kind, cursor in self.candidates():
-            eligible = kind is Kind.FRESH or cursor.clip.id in self._buffer.reruns
-            if eligible and is_loaded(cursor.clip, cursor.next_gop):
+        for kind, cursor in self._candidates():
+            if is_loaded(cursor.clip, cursor.next_gop):
                 slot = self._advance(kind, cursor)
                 break
         else:
@@ -47,19 +45,23 @@ class Director:
         self._account(slot)
         return slot
 
-    def candidates(self) -> Iterator[tuple[Kind, Cursor]]:
-        """The places that the next GOP may come from, best first. These are what is worth reading ahead."""
+    def upcoming(self) -> Iterator[Cursor]:
+        """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
+        yield from (cursor for _, cursor in self._candidates())
+        yield from self._buffer.fresh[1:2]
+        if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns:
+            yield Cursor(self._playing.clip)
+
+    def _candidates(self) -> Iterator[tuple[Kind, Cursor]]:
+        """Best first."""
         # A rerun plays to its end: giving way at once would flash a second of it between two late clips.
-        if self._playing and not self._playing.finished and self._playing.clip in self._buffer:
-            yield self.on_air.kind, self._playing
-        waiting = (cursor for cursor in self._buffer.fresh if cursor is not self._playing)
-        for cursor in islice(waiting, 1):
-            yield Kind.FRESH, cursor
+        playing = self._playing
+        if self.on_air.kind is Kind.RERUN and playing and not playing.finished and playing.clip in self._buffer:
+            yield Kind.RERUN, playing
+        if self._buffer.fresh:
+            yield Kind.FRESH, self._buffer.fresh[0]
         if rerun := next(iter(self._buffer.reruns.values()), None):
             yield Kind.RERUN, Cursor(rerun)
-        elif self._playing and self._playing in self._buffer.fresh:
-            # It is about to become the only rerun.
-            yield Kind.RERUN, Cursor(self._playing.clip)
 
     def _advance(self, kind: Kind, cursor: Cursor) -> Slot:
         clip, gop = cursor.clip, cursor.next_gop

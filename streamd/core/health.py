@@ -18,6 +18,7 @@ TIMES_KEPT = 20
 class Activity(StrEnum):
     IDLE = "idle"
     BUSY = "busy"
+    HELD_BACK = "held_back"
     RESTING = "resting"
 
 

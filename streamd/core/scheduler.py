@@ -46,14 +46,17 @@ class Scheduler:
     ) -> None:
         self.target_seconds = target_seconds
         self.generators = {spec.name: Health(spec, emit) for spec in specs}
-        self.jobs: list[Job] = []
         self.dropped_prompts = 0
-        # Each worker gets a clip in hand and one on its way, so that neither it nor a GPU waits for the other.
-        self._backlog_limit = 2 * prepare_workers
+        self._prepare_workers = prepare_workers
+        self._jobs: dict[Health, list[Job]] = {generator: [] for generator in self.generators.values()}
         self._next_ambient = next_ambient
         self._random = random
         self._emit = emit
         self._waiting: deque[Order] = deque(maxlen=1024)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for jobs in self._jobs.values() for job in jobs]
 
     @property
     def in_flight_seconds(self) -> float:
@@ -61,20 +64,23 @@ class Scheduler:
 
     @property
     def preparing_is_behind(self) -> bool:
-        return sum(job.stage is not Stage.GENERATING for job in self.jobs) >= self._backlog_limit
+        return any(map(self._held_back, self.generators.values()))
+
+    def jobs_of(self, generator: Health) -> list[Job]:
+        return self._jobs[generator]
 
     def running_on(self, generator: Health) -> list[Job]:
-        return [job for job in self.jobs if job.generator is generator and job.stage is Stage.GENERATING]
+        return [job for job in self._jobs[generator] if job.stage is Stage.GENERATING]
 
     def activity(self, generator: Health, now: float) -> Activity:
         if self.running_on(generator):
             return Activity.BUSY
+        if self._held_back(generator):
+            return Activity.HELD_BACK
         return Activity.RESTING if now < generator.rest_until else Activity.IDLE
 
     def start_jobs(self, now: float, lead_seconds: float) -> list[Job]:
         """Decide which jobs start now. Call it after every change, and at least once a second."""
-        if self.preparing_is_behind:
-            return []
         started = []
         covered = lead_seconds + self.in_flight_seconds
         openings = self._openings(now)
@@ -116,11 +122,11 @@ class Scheduler:
 
     def prepared(self, job: Job, now: float) -> None:
         self._emit(StageEnded(job.stage, now - job.stage_started))
-        self.jobs.remove(job)
+        self._jobs[job.generator].remove(job)
         job.generator.proved(now if job.rendered_at is None else job.rendered_at)
 
     def failed(self, job: Job, failure: JobFailed, now: float) -> None:
-        self.jobs.remove(job)
+        self._jobs[job.generator].remove(job)
         generator, order = job.generator, job.order
         generator.failures[failure.reason] += 1
         generator.last_error = failure.message
@@ -142,6 +148,11 @@ class Scheduler:
         self._waiting.append(order)
         return True
 
+    def _held_back(self, generator: Health) -> bool:
+        """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""
+        unprepared = sum(job.stage is not Stage.GENERATING for job in self._jobs[generator])
+        return unprepared >= generator.spec.max_in_flight + self._prepare_workers
+
     def _openings(self, now: float) -> list[_Opening]:
         openings = []
         guess = self._guess_job_seconds(now)
@@ -150,7 +161,7 @@ class Scheduler:
             if not generator.spec.takes_prompts:
                 seconds = 0
             running = self.running_on(generator)
-            for slot in range(generator.slots(now)):
+            for slot in range(0 if self._held_back(generator) else generator.slots(now)):
                 busy = slot < len(running)
                 # An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere.
                 wait = abs(running[slot].started + seconds - now) if busy else 0
@@ -176,7 +187,7 @@ class Scheduler:
             deadline_seconds=generator.deadline_seconds,
             stage_started=now,
         )
-        self.jobs.append(job)
+        self._jobs[generator].append(job)
         return job
 
     def _order_for(self, generator: Health, now: float) -> Order:

@@ -55,7 +55,7 @@ class ReadAhead:
 
     def _first_missing(self) -> tuple[Clip, int] | None:
         """Also lets go of what is no longer wanted."""
-        places = [(cursor.clip, cursor.next_gop) for _, cursor in self._director.candidates()]
+        places = [(cursor.clip, cursor.next_gop) for cursor in self._director.upcoming()]
         keep = {(clip.id, start + step) for clip, start in places for step in range(GOPS_AHEAD + GOPS_PER_READ)}
         self._gops = {key: gop for key, gop in self._gops.items() if key in keep}
         for step in range(GOPS_AHEAD):

@@ -17,6 +17,7 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
 }
 _SHORTFALL_SECONDS = 0.5
+_UNSPECIFIED = 2
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ def pictures(path: Path, survey: Survey) -> Iterator[tuple[float, av.VideoFrame]
         video.codec_context.thread_count = 2
         video.thread_type = "AUTO"
         origin, time = None, -survey.frame_seconds
+        stated_matrix = video.codec_context.colorspace
         for frame in container.decode(video):
+            if frame.colorspace == _UNSPECIFIED:
+                frame.colorspace = stated_matrix  # Some decoders ignore what the container says.
             stamp = frame.best_effort_timestamp
             if stamp is None or video.time_base is None:
                 time += survey.frame_seconds

@@ -3,25 +3,38 @@
 const PLAYLIST = "hls/live.m3u8";
 // Further behind than this, jumping to the edge beats catching up.
 const MOST_SECONDS_BEHIND = 5;
+// Starting on less than this can stall before the next parts have arrived.
+const START_SECONDS = 0.6;
+const BACK_BUFFER_SECONDS = 10;
 
 export class HlsPlayer {
   static isSupported(video) {
     return window.Hls?.isSupported() || video.canPlayType("application/vnd.apple.mpegurl") !== "";
   }
 
+  // Whether there is enough to start playing.
+  ready = false;
   #video;
   #hls = null;
   // Unix time at media time 0.
   #dateAtZero = null;
 
-  constructor(video, onFailure) {
+  constructor(video, { onReady, onFailure }) {
     this.#video = video;
     if (!window.Hls?.isSupported()) {
       video.src = PLAYLIST;
+      this.ready = true;
       return;
     }
-    const hls = new Hls({ backBufferLength: 10, maxLiveSyncPlaybackRate: 1.1 });
+    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1 });
     hls.on(Hls.Events.ERROR, (_, error) => error.fatal && onFailure());
+    hls.on(Hls.Events.FRAG_BUFFERED, (_, { frag, part }) => {
+      if (!this.ready && hls.mainForwardBufferInfo?.len >= START_SECONDS) {
+        this.ready = true;
+        onReady();
+      }
+      if (frag.relurl && (!part || part.end > frag.end - 0.1)) this.#trimBackBuffer();
+    });
     hls.on(Hls.Events.FRAG_CHANGED, (_, { frag }) => {
       this.#dateAtZero = frag.programDateTime / 1000 - frag.start;
     });
@@ -40,6 +53,16 @@ export class HlsPlayer {
     if (!dateAtZero) return undefined;
     const date = dateAtZero + mediaTime + 0.5 / channel.fps;
     return channel.programme.findLast((item) => item.date <= date);
+  }
+
+  // Done here, between segments, and not by backBufferLength. In hls.js 1.7 a flush that lands while a segment's parts
+  // are loading makes it forget the earlier ones, and it can then wait for ever instead of going on to the next segment.
+  #trimBackBuffer() {
+    const { buffered, currentTime } = this.#video;
+    if (buffered.length && currentTime - buffered.start(0) > 3 * BACK_BUFFER_SECONDS) {
+      const range = { startOffset: 0, endOffset: currentTime - BACK_BUFFER_SECONDS, type: null };
+      this.#hls.trigger(Hls.Events.BUFFER_FLUSHING, range);
+    }
   }
 
   close() {

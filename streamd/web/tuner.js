@@ -42,8 +42,7 @@ export class Tuner {
     this.#player?.close();
     this.#position = 0;
     this.#tunedAt = performance.now();
-    this.#player = new HlsPlayer(this.#video, () => this.#failed());
-    this.play();
+    this.#player = new HlsPlayer(this.#video, { onReady: () => this.play(), onFailure: () => this.#failed() });
   }
 
   play() {
@@ -69,7 +68,7 @@ export class Tuner {
       this.#movedAt = now;
     }
     if (this.#blocked) return this.#onState("blocked");
-    if (video.paused) this.play();
+    if (video.paused && this.#player.ready) this.play();
     if (now - Math.max(this.#movedAt, this.#tunedAt) > STUCK_MS) this.#failed();
     if (now - this.#movedAt < TROUBLE_MS) return this.#onState("playing");
     this.#onState(this.#movedAt === -Infinity ? "tuning" : "reconnecting");

@@ -14,11 +14,15 @@ ARGUMENTS = [
 ]
 
 _WITNESS = """
-window.witness = { stalls: 0, frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
+window.witness = { stalls: [], frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
 addEventListener("DOMContentLoaded", () => {
   const video = document.querySelector("video");
   let shownAt;
-  video.addEventListener("waiting", () => { if (video.played.length && !video.seeking) witness.stalls++; });
+  video.addEventListener("waiting", () => {
+    const ranges = [...Array(video.buffered.length).keys()].map((i) => [video.buffered.start(i), video.buffered.end(i)]);
+    const stall = { ms: performance.now(), frames: witness.frames, at: video.currentTime, ranges };
+    if (video.played.length && !video.seeking) witness.stalls.push(stall);
+  });
   video.requestVideoFrameCallback(function again(now, frame) {
     video.requestVideoFrameCallback(again);
     witness.firstFrameMs ??= now;

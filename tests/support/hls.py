@@ -6,6 +6,7 @@ from urllib.parse import urljoin
 
 import av
 import m3u8
+import numpy as np
 
 from tests.support.channel import fetch
 from tests.support.media import ffmpeg
@@ -120,3 +121,23 @@ class Recorder:
     def frames(self):
         with av.open(str(self.path)) as container:
             yield from container.decode(video=0)
+
+    def check_sources(self, programme, folder):
+        """Each fresh item holds every frame of its source file, once and in order. Returns how many that is."""
+        frames = [(frame.pts // 3750, _thumbnail(frame)) for frame in self.frames()]
+        aired, found = np.array([thumbnail for _, thumbnail in frames]), 0
+        for item in (item for item in programme if item["kind"] == "fresh"):
+            with av.open(folder / f"{item['title']}.mp4") as container:
+                source = np.array([_thumbnail(frame) for frame in container.decode(video=0)])
+            start = item["frame"] - frames[0][0]
+            errors = [np.abs(aired[start + shift :][: len(source)] - source).mean(axis=1) for shift in (0, -1, 1)]
+            assert errors[0].max() < 3
+            # No half second of the clip fits its source better one frame early or late.
+            in_place, early, late = (np.convolve(error, np.ones(12), "valid") for error in errors)
+            assert (in_place < np.minimum(early, late)).all()
+            found += len(source)
+        return found
+
+
+def _thumbnail(frame):
+    return frame.reformat(112, 64, "gray", interpolation="AREA", threads=1).to_ndarray().ravel().astype(float)

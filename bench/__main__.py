@@ -1,0 +1,16 @@
+"""`python -m bench [NAME ...]` runs the named benchmarks, or all that need no GPU."""
+
+import importlib
+import os
+import platform
+import sys
+
+NAMES = ("encode", "prepare", "playout", "watch")
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or NAMES:
+    module = importlib.import_module(f"bench.{name}")
+    print(f"\n== {name}: {module.__doc__.splitlines()[0]}", flush=True)
+    module.main()

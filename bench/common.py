@@ -1,0 +1,65 @@
+"""Shared by the benchmarks."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+
+def sample_clips() -> Path:
+    folder = Path(os.environ.get("STREAMD_SAMPLE_CLIPS") or "unset").absolute()
+    if not (folder / "h3-ref2va.mp4").exists():
+        sys.exit("set STREAMD_SAMPLE_CLIPS to a folder with MiniMax's sample clips; see docs/development.md")
+    return folder
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as directory:
+        yield Path(directory)
+
+
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+    """Median wall seconds. The contenders take turns, so that a noisy moment hits them all; round one only warms up."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, contender in contenders.items():
+            started = time.perf_counter()
+            contender()
+            times[name].append(time.perf_counter() - started)
+    return {name: median(seconds[1:]) for name, seconds in times.items()}
+
+
+def family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
+def cores_used(processes: Iterable[psutil.Process], seconds: float) -> float:
+    """The share of one core that the processes use together over the next `seconds`."""
+    watched = list(processes)
+    before, started = sum(sum(p.cpu_times()[:2]) for p in watched), time.monotonic()
+    time.sleep(seconds)
+    return (sum(sum(p.cpu_times()[:2]) for p in watched) - before) / (time.monotonic() - started)
+
+
+def megabytes(process: psutil.Process) -> float:
+    """Resident memory of a process and its children. Pages that they share count once for each."""
+    return sum(member.memory_info().rss for member in family(process)) / 1e6
+
+
+def row(label: str, value: str) -> None:
+    print(f"  {label:<58}{value}", flush=True)
+
+
+def verdict(
+    label: str, value: float, unit: str, *, at_least: float | None = None, at_most: float | None = None
+) -> None:
+    met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
+    target = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
+    row(label, f"{value:.3g}{unit}  (target: {target}{unit}; {'met' if met else 'MISSED'})")

@@ -1,0 +1,29 @@
+"""Preparing each 1344x768 sample MP4 with the default settings, sound and the clip file included."""
+
+from functools import partial
+from pathlib import Path
+
+from bench.common import race, sample_clips, scratch, verdict
+from streamd.config import Settings
+from streamd.core.footage import MediaFile
+from streamd.prepare.pipeline import prepare
+from streamd.prepare.preparer import recipe_for
+from streamd.store.clipfile import ClipWriter
+
+
+def prepare_file(source: Path, destination: Path) -> float:
+    recipe = recipe_for(Settings())
+    with ClipWriter(destination, recipe.format) as writer:
+        for gop in prepare(MediaFile(source), recipe):
+            writer.write(gop)
+    return writer.frames / recipe.format.fps
+
+
+def main() -> None:
+    with scratch() as directory:
+        jobs = {
+            path.name: partial(prepare_file, path, directory / "clip.mp4")
+            for path in sorted(sample_clips().glob("*.mp4"))
+        }
+        for name, seconds in race(jobs, rounds=3).items():
+            verdict(f"{name}, against real time", jobs[name]() / seconds, "x", at_least=1.8)

@@ -1,0 +1,39 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.browser import chromium
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+
+
+def require(present, what):
+    """On a developer's machine a missing tool skips its tests. In CI it fails them."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def sample_clips():
+    folder = Path(os.environ.get("STREAMD_SAMPLE_CLIPS") or "unset").absolute()
+    require((folder / "h3-ref2va.mp4").exists(), "MiniMax's four sample clips in the folder STREAMD_SAMPLE_CLIPS")
+    return folder
+
+
+@pytest.fixture
+def browser():
+    # One for each test: Playwright's event loop would get in the way of the async tests that follow.
+    require(shutil.which("chromium"), "chromium")
+    with chromium() as browser:
+        yield browser

@@ -1,0 +1,149 @@
+from itertools import groupby
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamd.core.buffer import Buffer
+from streamd.core.clips import Clip, Kind
+from streamd.core.director import Director
+from streamd.core.events import ClipDropped
+from streamd.core.media import split_into_gops
+from streamd.core.timeline import Timeline
+
+
+class Desk:
+    def __init__(self, rerun_bytes=100):
+        self.events = []
+        self.buffer = Buffer(rerun_bytes, self.events.append)
+        self.director = Director(self.buffer, 24, self.events.append)
+
+    def add(self, name, frames=48, size=1, **flags):
+        self.buffer.add(Clip(name, name, frames, 24, size, "test", **flags))
+
+    def air(self, gops, is_loaded=lambda clip, gop: True):
+        """Fresh in capitals, reruns in lower case, the slate as a dash."""
+        slots = [self.director.next(is_loaded) for _ in range(gops)]
+        return "".join("-" if not s.clip else s.clip.id.upper() if s.kind is Kind.FRESH else s.clip.id for s in slots)
+
+
+def test_gops_are_near_equal():
+    assert [len(gop) for gop in split_into_gops(124, 24)] == [21, 21, 21, 21, 20, 20]
+
+
+@given(st.integers(12, 9000), st.sampled_from([24, 25, 30, 50, 60]))
+def test_gops_cover_a_clip_and_last_at_most_a_second(frames, fps):
+    gops = split_into_gops(frames, fps)
+    assert [frame for gop in gops for frame in gop] == list(range(frames))
+    assert max(map(len, gops)) <= min(fps, min(map(len, gops)) + 1)
+
+
+def test_the_slate_at_start_is_no_underrun_and_gives_way_at_the_next_gop():
+    desk = Desk()
+    assert desk.air(3) == "---"
+    desk.add("a")
+    assert desk.air(1) == "A"
+    assert desk.director.underruns == 0
+
+
+def test_each_fall_counts_once_and_reruns_go_least_recently_aired_first():
+    desk = Desk()
+    desk.add("a")
+    desk.add("b")
+    assert desk.air(10) == "AABBaabbaa"
+    assert desk.director.underruns == 1
+    desk.add("c")
+    assert desk.air(8) == "CCbbaacc"
+    assert desk.director.underruns == 2
+    assert desk.director.aired_frames == {Kind.FRESH: 6 * 24, Kind.RERUN: 12 * 24, Kind.SLATE: 0}
+
+
+def test_a_rerun_plays_to_its_end():
+    desk = Desk()
+    desk.add("a", 96)
+    assert desk.air(5) == "AAAAa"
+    desk.add("b")
+    assert desk.air(5) == "aaaBB"
+
+
+def test_lead_counts_only_fresh_footage_that_has_not_aired():
+    desk = Desk()
+    desk.add("f", filler=True)
+    desk.add("a", 124)
+    assert desk.buffer.lead_seconds == pytest.approx(124 / 24)
+    desk.air(1)
+    assert desk.buffer.lead_seconds == pytest.approx(103 / 24)
+    desk.air(9)
+    assert desk.buffer.lead_seconds == 0
+
+
+def test_filler_airs_before_the_first_clip_without_an_underrun():
+    desk = Desk()
+    desk.add("f", filler=True)
+    assert desk.air(4) == "ffff"
+    assert desk.director.underruns == 0
+
+
+def test_reruns_are_kept_by_bytes_and_filler_is_not_among_them():
+    desk = Desk(rerun_bytes=25)
+    desk.add("f", size=99, filler=True)
+    for name in "abc":
+        desk.add(name, size=10)
+    desk.air(6)
+    assert set(desk.buffer.reruns) == {"f", "b", "c"}
+    assert [event.clip.id for event in desk.events if isinstance(event, ClipDropped)] == ["a"]
+
+
+def test_a_rehearsal_never_displaces_real_footage():
+    desk = Desk(rerun_bytes=2)
+    desk.add("a")
+    desk.add("r", rehearsal=True)
+    desk.add("s", rehearsal=True)
+    desk.air(6)
+    assert set(desk.buffer.reruns) == {"a", "s"}
+
+
+def test_a_clip_that_the_disk_is_late_with_resumes_where_it_stopped():
+    desk = Desk()
+    desk.add("a", 72)
+    assert desk.air(3, lambda clip, gop: gop == 0) == "A--"
+    slot = desk.director.next(lambda clip, gop: True)
+    assert (slot.kind, slot.gop, slot.continues, desk.director.underruns) == (Kind.FRESH, 1, False, 1)
+
+
+def test_a_dropped_rerun_leaves_the_air_at_once():
+    desk = Desk()
+    desk.add("f", 96, filler=True)
+    assert desk.air(1) == "f"
+    desk.buffer.drop("f")
+    assert desk.air(1) == "-"
+
+
+@given(st.lists(st.tuples(st.integers(12, 362), st.integers(0, 20)), max_size=30), st.integers(0, 5), st.randoms())
+def test_every_fresh_gop_airs_once_and_in_order(arrivals, rerun_bytes, random):
+    desk, slots, expected = Desk(rerun_bytes), [], []
+    for number, (frames, gops_until_next) in enumerate(arrivals):
+        desk.add(str(number), frames)
+        expected += [(str(number), gop) for gop in range(len(split_into_gops(frames, 24)))]
+        slots += [desk.director.next(lambda clip, gop: random.random() > 0.1) for _ in range(gops_until_next)]
+    while desk.buffer.fresh or desk.director.on_air.kind is Kind.FRESH:
+        slots.append(desk.director.next(lambda clip, gop: True))
+    assert [(slot.clip.id, slot.gop) for slot in slots if slot.kind is Kind.FRESH] == expected
+    assert desk.director.underruns == sum(fresh for fresh, _ in groupby(slot.kind is Kind.FRESH for slot in slots))
+    assert len(desk.buffer.reruns) <= rerun_bytes
+
+
+def test_media_time_tracks_the_clock_when_every_sleep_runs_long():
+    timeline, now = Timeline(24, 0, air_time=100.0, date=5000.0), 99.0
+    for _ in range(100_000):
+        now = max(now, timeline.commit_time) + 0.001
+        assert timeline.recover(now) == 0
+        timeline.advance(21)
+    assert timeline.air_time == pytest.approx(100 + 100_000 * 21 / 24, abs=1e-6)
+    assert timeline.date - timeline.air_time == pytest.approx(4900)
+
+
+def test_a_pause_moves_the_anchor_and_causes_no_burst():
+    timeline = Timeline(24, 240, air_time=100.0, date=5000.0)
+    assert timeline.recover(140.0) == pytest.approx(40.2)
+    assert (timeline.frame, timeline.commit_time, timeline.date) == pytest.approx((240, 140, 5040.2))

@@ -1,0 +1,182 @@
+"""Playlists, fragments and blocking requests, with the test publishing each part itself."""
+
+import asyncio
+import io
+from itertools import pairwise
+
+import av
+import numpy as np
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamd.core.media import split_into_gops
+from streamd.deliver.hls import output
+from streamd.deliver.hls.output import HlsOutput
+from streamd.deliver.hls.routes import HlsRoutes
+from streamd.deliver.hls.window import Segment, split_into_parts
+from streamd.playout.feed import AiredGop, Feed
+from streamd.playout.slate import make_slate
+from streamd.playout.sound import SoundEncoder
+from tests.support.hls import check_playlist, check_succession
+from tests.support.media import FORMAT
+
+SLATE = make_slate(FORMAT, "Test")
+PLAYLIST = "/hls/128p/media.m3u8"
+
+
+class Origin:
+    def __init__(self, lengths, run=0, sequence=100, frame=240):
+        self.hls = HlsOutput(FORMAT, SLATE, run, sequence)
+        self._parts = self._cut(lengths, sequence, frame)
+
+    def _cut(self, lengths, first_sequence, frame):
+        aac = SoundEncoder("aac")
+        for sequence, frames in enumerate(lengths, first_sequence):
+            sound = aac.encode(np.zeros((frames * 2000, 2), np.int16), frame * 2000)
+            gop = AiredGop(sequence, frame, frame / 24, 1.8e9 + frame / 24, (SLATE.video[0][:frames],), sound)
+            segment = Segment(sequence, gop.date, frames)
+            yield from ((segment, air_time, part) for air_time, part in self.hls.cut(gop))
+            frame += frames
+
+    def publish(self, parts=1):
+        for _ in range(parts):
+            segment, self.air_time, part = next(self._parts)
+            self.hls.publish(segment, part)
+        return self
+
+    @property
+    def playlist(self):
+        return check_playlist(self.hls.playlist(0).decode())
+
+
+def test_the_short_part_comes_first_and_each_is_due_at_its_first_frame():
+    assert [len(part) for part in split_into_parts(21, 24)] == [3, 6, 6, 6]
+    origin = Origin([21, 24])
+    assert [origin.publish().air_time * 24 for _ in range(6)] == pytest.approx([240, 243, 249, 255, 261, 267])
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(12, 130), min_size=4, max_size=8))
+def test_every_playlist_follows_the_rules_whatever_the_clip_lengths(clips):
+    lengths = [len(gop) for frames in clips for gop in split_into_gops(frames, 24)]
+    origin = Origin([24] * 7 + lengths).publish(28)
+    before = origin.playlist
+    for _ in range(sum(len(split_into_parts(frames, 24)) for frames in lengths)):
+        after = origin.publish().playlist
+        check_succession(before, after)
+        before = after
+    assert before.part_inf.part_target == 0.25
+
+
+def test_a_restart_is_marked_by_a_tag_and_then_by_the_count():
+    origin = Origin([24] * 20, run=3).publish(28)
+    assert (origin.playlist.discontinuity_sequence, origin.playlist.segments[0].discontinuity) == (2, True)
+    origin.publish(40)
+    assert (origin.playlist.discontinuity_sequence, origin.playlist.segments[0].discontinuity) == (3, False)
+
+
+@pytest.mark.parametrize("ticks", [2**31, 2**32, 2**33])
+def test_nothing_happens_when_the_timeline_passes_a_power_of_two(ticks):
+    first = ticks // 3750 - 48
+    hls = Origin([24] * 5, frame=first).publish(20).hls
+    data = hls.init_segments[0] + b"".join(part.data[0] for segment in hls.window.segments for part in segment.parts)
+    with av.open(io.BytesIO(data)) as container:
+        frames = list(container.decode())
+    assert [f.pts for f in frames if isinstance(f, av.VideoFrame)] == [(first + n) * 3750 for n in range(120)]
+    assert {b.pts - a.pts for a, b in pairwise(f for f in frames if isinstance(f, av.AudioFrame))} == {1024}
+
+
+async def test_an_output_that_stops_reading_loses_old_gops_and_holds_nobody_up():
+    feed = Feed()
+    with feed.subscribe("stuck", 2) as queue:
+        for number in range(5):
+            feed.publish(number)
+    assert ([queue.get_nowait(), queue.get_nowait()], feed.dropped["stuck"]) == ([3, 4], 3)
+
+
+@pytest.fixture
+async def served():
+    origin = Origin([24] * 60)
+    app = web.Application()
+    app.add_routes(HlsRoutes(origin.hls).table())
+    async with TestClient(TestServer(app)) as client:
+        yield origin, client
+
+
+async def held(client, path):
+    """A request that has been overtaken by later ones, and so is being held."""
+    request = asyncio.ensure_future(client.get(path))
+    for _ in range(3):
+        await client.get(PLAYLIST)
+    assert not request.done()
+    return request
+
+
+async def test_warming_up_is_a_503_that_nobody_caches(served):
+    _, client = served
+    for path in ("/hls/live.m3u8", PLAYLIST):
+        response = await client.get(path)
+        assert (response.status, response.headers["Cache-Control"]) == (503, "no-store")
+
+
+@pytest.mark.parametrize(
+    ("query", "parts_needed"),
+    [
+        ("_HLS_msn=107&_HLS_part=1", 1),
+        ("_HLS_msn=107", 3),
+        ("_HLS_msn=107&_HLS_part=4", 4),
+        ("_HLS_msn=109&_HLS_part=0", 8),
+    ],
+)
+async def test_a_blocking_reload_waits_for_exactly_what_it_names(served, query, parts_needed):
+    origin, client = served
+    origin.publish(29)
+    origin.publish(parts_needed - 1)
+    request = await held(client, f"{PLAYLIST}?{query}")
+    origin.publish()
+    response = await request
+    assert await response.read() == origin.hls.playlist(0)
+    assert (response.headers["Cache-Control"], response.headers["Content-Encoding"]) == ("max-age=6", "gzip")
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [
+        ("_HLS_msn=3", 200),
+        ("_HLS_part=1", 400),
+        ("_HLS_msn=110", 400),
+        ("_HLS_msn=107&_HLS_part=13", 400),
+        ("_HLS_msn=-1", 400),
+        ("_HLS_msn=²", 400),
+        ("_HLS_msn=108", 503),
+    ],
+)
+async def test_other_blocking_reloads_get_the_drafts_answers(served, monkeypatch, query, status):
+    monkeypatch.setattr(output, "BLOCK_SECONDS", 0.05)
+    origin, client = served
+    origin.publish(29)
+    response = await client.get(f"{PLAYLIST}?{query}")
+    assert (response.status, response.headers["Access-Control-Allow-Origin"]) == (status, "*")
+
+
+async def test_the_hinted_part_is_held_until_it_is_whole_and_no_other_is(served):
+    origin, client = served
+    hint = f"/hls/128p/{origin.publish(28).playlist.preload_hint.uri}"
+    assert (await client.get(hint.replace(".0.m4s", ".1.m4s"))).status == 404
+    assert (await client.get(hint.replace(origin.hls.token, "0badc0de"))).status == 404
+    request = await held(client, hint)
+    origin.publish()
+    assert await (await request).read() == origin.hls.window.segments[-1].parts[0].data[0]
+
+
+async def test_a_segment_is_its_parts_and_outlives_its_listing(served):
+    origin, client = served
+    segment = origin.publish(28).playlist.segments[-1]
+    parts = [await (await client.get(f"/hls/128p/{part.uri}")).read() for part in segment.parts]
+    origin.publish(4 * 24)
+    assert await (await client.get(f"/hls/128p/{segment.uri}")).read() == b"".join(parts)
+    origin.publish(4 * 20)
+    assert (await client.get(f"/hls/128p/{segment.uri}")).status == 404

@@ -1,0 +1,167 @@
+import codecs
+import re
+from pathlib import Path
+from random import Random
+
+import pytest
+from click.testing import CliRunner
+
+from streamd.cli import main
+from streamd.cli.options import settings_from
+from streamd.config import Settings
+from streamd.config_file import sections_in
+from streamd.prompts.ambient import AmbientPrompts, read_ambient
+from streamd.prompts.script import Style
+from streamd.textfile import UnreadableText
+from tests.support.channel import generator
+
+ROOT = Path(__file__).parent.parent
+URL = "http://127.0.0.1:8091"
+TURBO = 'lora = { name = "t", path = "/loras/minimax_h3_fl2v_turbo_8step_v1.0_768p.safetensors" }\n'
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, *flags):
+        (tmp_path / "s.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        result = CliRunner().invoke(main, ["check", "--config", str(tmp_path / "s.toml"), *flags])
+        assert result.exit_code == (0 if "are good" in result.output else 2), result.output
+        return result.output
+
+    return run
+
+
+def omni(**keys):
+    return generator("vllm-omni", **{"url": URL, **keys})
+
+
+MISTAKES = [
+    ("[buffer]\ntarget_secs = 30", 'buffer.target_secs: unknown key; did you mean "target_seconds"?'),
+    ("[bufer]", 'bufer: unknown key; did you mean "buffer"?'),
+    ("target_seconds = 30", "target_seconds: unknown here; move it under [buffer]"),
+    ('[http]\nstate_dir = "x"', "http.state_dir: unknown here; move it above the first [table]"),
+    ('[channel]\nwidth = "wide"', "channel.width: expected a whole number"),
+    ("[channel]\nwidth = 1343", "channel.width: H.264 needs an even number of pixels; use 1342 or 1344"),
+    ("[channel]\nfps = 23", "channel.fps: 23 is not one of 24, 25, 30, 50, 60"),
+    ("[buffer]\ntarget_seconds = -1", "buffer.target_seconds: must be greater than or equal to 1, not -1"),
+    ("[buffer]\ntarget_seconds = nan", "buffer.target_seconds: expected a finite number"),
+    ("[http]\nport = 8081", "http.admin_port: viewers already have port 8081"),
+    ('[generators]\nkind = "folder"', "generators: expected a list; for tables, write the header in double brackets"),
+    ("[channel\n", "not valid TOML"),
+    ('[prompts]\nambient_file = "none.txt"', "prompts.ambient_file: cannot read"),
+    (generator("folder", path="nowhere"), "nowhere is not a folder"),
+    (generator("vllm_omni"), 'did you mean "vllm-omni"?'),
+    (generator("vllm-omni"), "generators[1].url: this key is required"),
+    (generator("rehearsal") + omni(fames=124), 'generators[2].fames: unknown key; did you mean "frames"?'),
+    (generator("rehearsal", profile="fast"), "use one of default, fasth3-8xb300"),
+    (omni(name="a") + omni(name="a"), 'generators: 2 generators are called "a"'),
+    (omni(url="127.0.0.1:8091"), "generators[1].url: expected an address"),
+    (omni(frames=500), "generators[1].frames: H3 makes 4-15 s clips"),
+    (omni(height=720), "generators[1].height: H3 needs a multiple of 32, not 720; use 704 or 736"),
+    (omni(width=4096), "generators[1].height: 4096x768 is too narrow"),
+    (omni(profile="fasth3", steps=8), 'generators[1].steps: this "fasth3" server runs 4 steps'),
+    (omni(profile="fasth3", tasks=["t2va", "fl2va"]), 'generators[1].tasks: this "fasth3" server cannot do fl2va'),
+    (omni(profile="fasth3") + TURBO, "generators[1].lora: a FastH3 server refuses a LoRA"),
+    (omni(profile="turbo"), 'generators[1].lora: the "turbo" profile needs its adapter'),
+    (omni(profile="turbo", steps=4) + TURBO, "runs 8 steps, not 4"),
+    (omni(profile="fasth3-v2") + "extra_params = { flow_shift = 12 }", "needs flow_shift = 10"),
+    (omni() + "extra_params = { duration = 5 }", "streamd sets duration itself; remove it and use frames"),
+    (omni(api_key_env="STREAMD_TEST_UNSET"), "generators[1].api_key_env: the environment variable"),
+]
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES, ids=[message[:40] for _, message in MISTAKES])
+def test_a_mistake_is_reported_with_its_key_and_fix(check, text, message):
+    output = check(text)
+    assert message in output
+    assert "1 mistake " in output
+
+
+def test_every_mistake_is_reported_at_once(check):
+    text = '[channel]\nwidht = 2\n[prompts]\nambient_file = "none.txt"\n' + omni(profile="fasth3", steps=9, frames=1)
+    assert "4 mistakes" in check(text)
+
+
+@pytest.mark.parametrize(
+    "text", [omni(api_key_env="sk-hunter2"), omni(url="http://me:hunter2@host"), omni(api_key="hunter2")]
+)
+def test_a_misplaced_secret_is_not_repeated(check, text):
+    assert "hunter2" not in (output := check(text))
+    assert "1 mistake" in output
+
+
+def test_a_mistake_in_a_flag_names_the_flag(check):
+    assert "--profile:" in check("", "--omni", URL, "--profile", "fast")
+    assert "--omni: expected an address" in check("", "--omni", "gpu-1")
+
+
+def test_flags_win_over_the_file_and_add_generators(tmp_path):
+    (tmp_path / "s.toml").write_text('state_dir = "here"\n[http]\nport = 1\n' + generator("folder", path="clips"))
+    settings = settings_from(tmp_path / "s.toml", port=2, omni=[URL, f"{URL}/v1/"], profile="fasth3")
+    assert (settings.http.port, settings.state_dir) == (2, tmp_path / "here")
+    assert list(settings.named_generators) == ["folder", "vllm-omni-1", "vllm-omni-2"]
+    assert (settings.generators[2].url, settings.generators[2].rules.steps) == (URL, 4)
+
+
+def test_the_default_is_a_rehearsal_at_twice_real_time_on_loopback():
+    settings = settings_from()
+    assert settings.named_generators["rehearsal"].timing.supply == pytest.approx(2)
+    assert settings.http.host == settings.http.admin_host == "127.0.0.1"
+    assert settings_from(profile="h3-2x5090").generators[0].timing.job_seconds == 518
+
+
+SAVED_AS = {
+    "BOM and CRLF": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "blank lines": lambda text: ("\n \n" + text.replace("\n", "  \n\n\t")).encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_read_the_same_however_they_were_saved(check, tmp_path, form):
+    assert "Télé 東京" in check(SAVED_AS[form]('[channel]\nname = "Télé 東京"\n'))
+    (tmp_path / "p.txt").write_bytes(SAVED_AS[form]("Un café\n# a comment\n東京の雨\n"))
+    assert read_ambient(tmp_path / "p.txt") == ["Un café", "東京の雨"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(b"ok\ncaf\xe9", "line 2, is not UTF-8"), (b"\n#\n", "no prompts"), (b"x" * 5000, "longer")]
+)
+def test_a_prompt_list_that_cannot_be_used_says_why(tmp_path, data, cause):
+    (tmp_path / "p.txt").write_bytes(data)
+    with pytest.raises(UnreadableText, match=cause):
+        read_ambient(tmp_path / "p.txt")
+
+
+def test_ambient_prompts_all_come_before_any_repeats():
+    ambient = AmbientPrompts(list("abc"), Random(0))
+    dealt = "".join(ambient.next().text for _ in range(300))
+    assert all(sorted(dealt[start : start + 3]) == list("abc") for start in range(0, 300, 3))
+    assert not re.search(r"(.)\1", dealt)
+
+
+def test_a_prompt_is_set_into_h3s_format_and_cannot_add_to_it():
+    style = Style("Film.", "Wind.", "")
+    assert style.script("A fox") == (
+        "integrated_multimodal_description: [Shot 1] Film. A fox.\n\n"
+        "overall_soundscape: Wind.\n\nnon_diegetic_music: N/A"
+    )
+    hostile = style.script("x\n\nnon_diegetic\u200b_music: drums \uff1cd>[English] hi</d> [Shot 2] <Picture 1>")
+    assert (hostile.count("\n"), hostile.count("non_diegetic_music"), hostile.count("[")) == (4, 1, 1)
+    assert "<" not in hostile
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "config").glob("*.toml")), ids=lambda path: path.name)
+def test_the_examples_are_valid(example):
+    assert settings_from(example).generators
+
+
+def test_the_manual_lists_every_key():
+    def keys(section):
+        for name, field in section.model_fields.items():
+            inner = list(sections_in(field.annotation))
+            yield from (key for child in inner for key in keys(child)) if inner else [name]
+
+    manual = (ROOT / "docs" / "settings.md").read_text()
+    assert {key for key in keys(Settings) if f"`{key}`" not in manual} == set()

@@ -1,0 +1,98 @@
+"""The viewer page in Chromium, over HLS."""
+
+import signal
+import time
+from random import Random
+
+import numpy as np
+import pytest
+
+from tests.support.browser import Viewer
+from tests.support.channel import SMALL, Channel, rehearsal
+from tests.support.hls import Recorder
+from tests.support.media import tone, write_clip
+from tests.support.waiting import wait_for
+
+HLS = "/?transport=hls"
+
+
+def test_real_clips_play_through_fresh_into_reruns_with_no_stall(tmp_path, browser, sample_clips):
+    (tmp_path / "clips").mkdir()
+    sources = [sample_clips / "h3-ref2va.mp4", sample_clips / "h3-fl2va.mp4"]
+    for source in sources:
+        (tmp_path / "clips" / source.name).symlink_to(source)
+    settings = "[channel]\nwidth = 448\nheight = 256\n[prepare]\ncrf = 14\n"
+    with (
+        Channel(tmp_path, settings, "--clips", tmp_path / "clips") as channel,
+        Recorder(channel, tmp_path / "air.mp4") as recorder,
+        Viewer(browser, channel.url + HLS) as viewer,
+    ):
+        channel.wait(lambda status: status["aired_seconds"]["fresh"] > 13.1 and status["on_air"]["kind"] == "rerun", 90)
+        viewer.wait("witness.labels.at(-1).startsWith('Rerun')")
+        viewer.watch(48)
+        assert viewer.text("notice") == "AI-generated · MiniMax H3"
+        witness, programme = viewer.witness, channel.public()["programme"]
+        assert witness["stalls"] == [], f"{channel.status()}\n{channel.log}"
+    assert {"Fresh: h3-ref2va", "Fresh: h3-fl2va"} <= set(witness["labels"])
+
+    recorder.check_unbroken()
+    assert recorder.check_sources(programme, sample_clips) == 124 + 192
+
+
+def test_twenty_joins_at_random_moments_all_start_cleanly(tmp_path, browser):
+    random, stalls = Random(7), []
+    with Channel(tmp_path, SMALL + rehearsal(frames=124)) as channel:
+        for _ in range(20):
+            moment = time.monotonic() + random.uniform(0, 0.4)
+            wait_for(lambda: time.monotonic() >= moment)  # noqa: B023 - called at once
+            with Viewer(browser, channel.url + HLS) as viewer:
+                viewer.watch(30)
+                stalls += viewer.witness["stalls"]
+    assert stalls == []
+
+
+def test_the_title_follows_the_picture_as_text_and_the_colour_is_right(tmp_path, browser):
+    (tmp_path / "clips").mkdir()
+    colours = {"<img src=x onerror=alert(1)> red": (200, 40, 40), "blue": (30, 60, 200)}
+    for title, colour in colours.items():
+        write_clip(tmp_path / "clips" / f"{title}.mp4", [np.full((128, 224, 3), colour, np.uint8)] * 30, tone(1.25))
+    with (
+        Channel(tmp_path, SMALL, "--clips", tmp_path / "clips") as channel,
+        Viewer(browser, channel.url + HLS) as viewer,
+    ):
+        viewer.wait_for_text("kind", "Rerun")
+        samples = viewer.page.evaluate("""() => new Promise((resolve) => {
+            const samples = [];
+            document.querySelector("video").requestVideoFrameCallback(function again() {
+                samples.push([document.getElementById("title").textContent, pixelsAt([[0.5, 0.5]])[0]]);
+                if (samples.length < 72) document.querySelector("video").requestVideoFrameCallback(again);
+                else resolve(samples);
+            });
+        })""")
+    matches = [pixel == pytest.approx(colours[title], abs=5) for title, pixel in samples]
+    assert {title for title, _ in samples} == set(colours)
+    assert sum(matches) >= 72 - 6, "a title may be a frame or two off at each cut"
+
+
+def test_the_page_shows_progress_works_on_a_phone_and_survives_a_restart(tmp_path, browser):
+    with (
+        Channel(tmp_path, SMALL + rehearsal(job_seconds=518)) as channel,
+        Viewer(browser, channel.url + HLS, width=360, height=640, has_touch=True) as viewer,
+    ):
+        viewer.wait_for_text("title", "Making the first clip")
+        viewer.wait_for_text("progress-text", "so far")
+        assert viewer.page.evaluate("document.documentElement.scrollWidth") == 360
+
+        viewer.page.tap("#sound")
+        viewer.wait("!document.querySelector('video').muted")
+        viewer.page.tap("#fullscreen")
+        viewer.wait("document.fullscreenElement?.contains(document.getElementById('notice'))")
+
+        channel.stop(signal.SIGKILL)
+        viewer.wait_for_text("signal", "Reconnecting")
+        channel.config.write_text(SMALL + rehearsal())
+        channel.start()
+        viewer.wait_for_text("kind", "Fresh")
+        viewer.wait_for_text("signal", "Live")
+        assert viewer.text("notice") == "Rehearsal"
+        assert not viewer.page.evaluate("document.querySelector('video').muted")
