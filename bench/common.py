@@ -25,7 +25,7 @@ def scratch() -> Iterator[Path]:
         yield Path(directory)
 
 
-def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 7) -> dict[str, float]:
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 11) -> dict[str, float]:
     """Median wall seconds. The contenders take turns, so that a noisy moment hits them all; round one only warms up."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds + 1):

@@ -20,7 +20,7 @@ import numpy as np
 from bench.common import race, row, sample_clips, verdict
 from streamd.core import h264
 from streamd.prepare.encoder import Encoder
-from streamd.prepare.frames import FrameConverter
+from streamd.prepare.frames import convert_all
 
 SERVER_OPTIONS = {"preset": "ultrafast", "threads": "0"}
 STUBS = (
@@ -57,17 +57,17 @@ def to_mp4(frames: Iterable[av.VideoFrame]) -> bytes:
 
 def main() -> None:
     peer = load_peer()
-    workers, converter = peer._PlanarFrameConverter(8), FrameConverter()
+    workers = peer._PlanarFrameConverter(8)
     with av.open(sample_clips() / "h3-ref2va.mp4") as container:
         interleaved = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
     planar = np.ascontiguousarray(interleaved.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
-    converted = [converter.convert(frame) for frame in interleaved]
+    converted = list(convert_all(interleaved))
 
     def theirs(clip: np.ndarray) -> bytes:
         return peer._encode_video_bytes(clip, 24, video_codec_options=SERVER_OPTIONS, frame_converter=workers)
 
     def ours(clip: np.ndarray) -> bytes:
-        return to_mp4(map(converter.convert, clip))
+        return to_mp4(convert_all(clip))
 
     row("MP4 sizes, vLLM-Omni and streamd", f"{len(theirs(interleaved)):,} and {len(ours(interleaved)):,} bytes")
     row("the path that vLLM-Omni chose", peer.logger.info.call_args.args[1])

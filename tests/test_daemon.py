@@ -52,7 +52,7 @@ def test_a_folder_airs_every_frame_once_and_in_order_and_the_metrics_agree(tmp_p
     recorder.check_unbroken()
     numbers = [number_of(rgb(frame)) for frame in recorder.frames()]
     assert numbers[numbers.index(0) :][:192] == [*range(96), *range(96)]
-    slate_seconds = numbers.index(0) / 24 - 7
+    slate_seconds = numbers.index(0) / 24 - 8
     assert (status["lead_seconds"], status["target_seconds"], status["on_air"]["kind"]) == (0, 12, "rerun")
     assert (status["underruns"], fresh_seconds(status), status["aired_seconds"]["slate"]) == (1, 4, slate_seconds)
     expected = {

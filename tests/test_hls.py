@@ -126,7 +126,7 @@ async def test_warming_up_is_a_503_that_nobody_caches(served):
     ("query", "parts_needed"),
     [
         ("_HLS_msn=107&_HLS_part=1", 1),
-        ("_HLS_msn=107", 3),
+        ("_HLS_msn=107", 4),
         ("_HLS_msn=107&_HLS_part=4", 4),
         ("_HLS_msn=109&_HLS_part=0", 8),
     ],
@@ -174,7 +174,7 @@ async def test_the_hinted_part_is_held_until_it_is_whole_and_no_other_is(served)
 
 async def test_a_segment_is_its_parts_and_outlives_its_listing(served):
     origin, client = served
-    segment = origin.publish(28).playlist.segments[-1]
+    segment = origin.publish(29).playlist.segments[-2]
     parts = [await (await client.get(f"/hls/128p/{part.uri}")).read() for part in segment.parts]
     origin.publish(4 * 24)
     assert await (await client.get(f"/hls/128p/{segment.uri}")).read() == b"".join(parts)

@@ -16,8 +16,8 @@ from streamd.playout.sound import Seams, SoundEncoder
 
 log = logging.getLogger(__name__)
 
-PREROLL_SECONDS = 7
-"""Back-dated slate, so that the playlist can be played at once. iOS wants seven segments."""
+PREROLL_SECONDS = 8
+"""Back-dated slate, so that the playlist can be played at once. iOS wants seven whole segments."""
 FIRST_SECOND = 10
 """The timeline starts above zero because the sound encoders' first packets precede their first sample."""
 STALLED_SECONDS = 3.0

@@ -9,7 +9,7 @@ from streamd.core.media import Gop, split_into_gops
 from streamd.prepare import files, sound
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.frames import FrameConverter
+from streamd.prepare.frames import convert_all
 from streamd.prepare.picture import conform, retime
 from streamd.prepare.tasks import Recipe
 
@@ -38,8 +38,7 @@ def _prepare_file(file: MediaFile, recipe: Recipe) -> Iterator[Gop]:
 def _prepare_raw(source: RawSource, recipe: Recipe) -> Iterator[Gop]:
     video = source.open()
     count = _frame_count(len(video.frames) / video.fps, recipe)
-    converter = FrameConverter()
-    timed = ((index / video.fps, converter.convert(video.frames[index])) for index in range(len(video.frames)))
+    timed = ((index / video.fps, frame) for index, frame in enumerate(convert_all(video.frames)))
     conformed = conform(retime(timed, count, recipe.format.fps), recipe.format)
     waveform = () if video.sound is None else sound.frames_of(video.sound, video.sample_rate)
     return _encode(conformed, waveform, count, recipe)

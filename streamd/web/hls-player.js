@@ -28,12 +28,12 @@ export class HlsPlayer {
     }
     const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1 });
     hls.on(Hls.Events.ERROR, (_, error) => error.fatal && onFailure());
-    hls.on(Hls.Events.FRAG_BUFFERED, (_, { frag, part }) => {
+    hls.on(Hls.Events.FRAG_BUFFERED, () => {
       if (!this.ready && hls.mainForwardBufferInfo?.len >= START_SECONDS) {
         this.ready = true;
         onReady();
       }
-      if (frag.relurl && (!part || part.end > frag.end - 0.1)) this.#trimBackBuffer();
+      if (hls.inFlightFragments.main.state === "IDLE") this.#trimBackBuffer();
     });
     hls.on(Hls.Events.FRAG_CHANGED, (_, { frag }) => {
       this.#dateAtZero = frag.programDateTime / 1000 - frag.start;
@@ -55,8 +55,8 @@ export class HlsPlayer {
     return channel.programme.findLast((item) => item.date <= date);
   }
 
-  // Done here, between segments, and not by backBufferLength. In hls.js 1.7 a flush that lands while a segment's parts
-  // are loading makes it forget the earlier ones, and it can then wait for ever instead of going on to the next segment.
+  // Done here, between loads, and not by backBufferLength. In hls.js 1.7 a flush that lands while a part is loading
+  // makes it forget the segment's earlier parts, and it can then wait for ever instead of going on.
   #trimBackBuffer() {
     const { buffered, currentTime } = this.#video;
     if (buffered.length && currentTime - buffered.start(0) > 3 * BACK_BUFFER_SECONDS) {

@@ -19,9 +19,10 @@ addEventListener("DOMContentLoaded", () => {
   const video = document.querySelector("video");
   let shownAt;
   video.addEventListener("waiting", () => {
-    const ranges = [...Array(video.buffered.length).keys()].map((i) => [video.buffered.start(i), video.buffered.end(i)]);
+    const { buffered } = video;
+    const ranges = [...Array(buffered.length).keys()].map((i) => [buffered.start(i), buffered.end(i)]);
     const stall = { ms: performance.now(), frames: witness.frames, at: video.currentTime, ranges };
-    if (video.played.length && !video.seeking) witness.stalls.push(stall);
+    if (witness.frames > 1 && !video.seeking) witness.stalls.push(stall);
   });
   video.requestVideoFrameCallback(function again(now, frame) {
     video.requestVideoFrameCallback(again);

@@ -27,9 +27,12 @@ class Segment:
     date: float
     frames: int
     parts: list[Part] = field(default_factory=list)
+    whole: bool = False
+    """Set when the next segment begins, not with the last part. hls.js 1.7 stops loading for good if a segment is
+    declared whole while it is still appending that segment's last part but one."""
 
     @property
-    def whole(self) -> bool:
+    def has_all_parts(self) -> bool:
         return sum(part.frames for part in self.parts) == self.frames
 
 
@@ -67,13 +70,15 @@ class Window:
         if not self.segments:
             return self.first_sequence, 0
         last = self.segments[-1]
-        return (last.sequence + 1, 0) if last.whole else (last.sequence, len(last.parts))
+        return (last.sequence + 1, 0) if last.has_all_parts else (last.sequence, len(last.parts))
 
     def add(self, segment: Segment, part: Part) -> None:
         """Publish a part. A segment enters the window with its first."""
         if not segment.parts:
             if self.segments and segment.sequence != self.segments[-1].sequence + 1:
                 self.segments.clear()  # A playlist cannot express a hole in its numbering.
+            if self.segments:
+                self.segments[-1].whole = True
             self.segments.append(segment)
         segment.parts.append(part)
 
@@ -84,9 +89,9 @@ class Window:
     def has(self, sequence: int, part: int | None) -> bool:
         """Whether a playlist request that blocks on this segment, or this part of it, can be answered."""
         if part is None:
-            return sequence < self.next_part[0]
+            return bool(self.segments) and sequence < self.segments[-1].sequence
         segment = self.segment(sequence)
-        if segment and segment.whole and part >= len(segment.parts):
+        if segment and segment.has_all_parts and part >= len(segment.parts):
             sequence, part = sequence + 1, 0
         return (sequence, part) < self.next_part
 
