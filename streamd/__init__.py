@@ -1,4 +1,6 @@
 """streamd turns generated video clips into a live channel. Only the names in `__all__` are public."""
 
+from streamd.api import Request, Video
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["Request", "Video", "__version__"]

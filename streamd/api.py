@@ -1,0 +1,43 @@
+"""What a `python` generator's function takes and may return. Import these from `streamd` itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One clip to make. The size and length are wishes: whatever comes back is fitted to the channel."""
+
+    prompt: str
+    """In H3's prompt format, with the channel's style."""
+    idea: str
+    """The same prompt as it was written, for other models."""
+    seed: int
+    width: int
+    height: int
+    frames: int
+    output_path: Path
+    """An unused `.mp4` path to write to, if the function makes a file. streamd deletes it afterwards."""
+    first_frame: "NDArray[np.uint8] | None" = None
+    """When chaining, the (H, W, 3) RGB frame that the clip must start with."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The generator's `options` table from the settings."""
+
+
+@dataclass(frozen=True)
+class Video:
+    """Frames with their rate and sound. A function that returns bare frames gets these defaults."""
+
+    frames: Any
+    """RGB, uint8 or float in [0, 1]: a numpy array or torch tensor (THWC, TCHW or CTHW, with or without a leading
+    batch of one), or a list of frames or PIL images."""
+    fps: float = field(default=24, kw_only=True)
+    sound: Any = field(default=None, kw_only=True)
+    """Mono or stereo, float in [-1, 1] or int16: an array or tensor shaped (N,), (C, N), (N, C) or (1, C, N)."""
+    sample_rate: int = field(default=32_000, kw_only=True)

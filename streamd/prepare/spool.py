@@ -1,0 +1,96 @@
+"""Hands frames from a generator's process to a preparing worker: converted once, into a file that the worker maps."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamd.api import Video
+from streamd.core.footage import RawVideo
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.frames import convert_all, plane_view
+
+
+@dataclass(frozen=True)
+class SpooledVideo:
+    """Bare yuv420p frames, followed by the sound as it came."""
+
+    path: Path
+    shape: tuple[int, int, int]
+    fps: float
+    sound_shape: tuple[int, ...] | None
+    sound_type: str
+    sample_rate: int
+
+    def open(self) -> RawVideo:
+        frames = np.memmap(self.path, np.uint8, "r", shape=self.shape)
+        sound = None
+        if self.sound_shape is not None:
+            sound = np.fromfile(self.path, self.sound_type, offset=frames.nbytes).reshape(self.sound_shape)
+        return RawVideo(frames, self.fps, sound, self.sample_rate)
+
+
+def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
+    if not (0 < video.fps <= 1000 and 1000 <= video.sample_rate <= 384_000):
+        raise BadFootage(f"{video.fps} fps with sound at {video.sample_rate} Hz cannot be right")
+    frames = _frames_first(video.frames)
+    if not 0 < len(frames) / video.fps <= max_seconds:
+        raise BadFootage(f"{len(frames)} frames is none, or more than prepare.max_clip_seconds")
+    sound = None if video.sound is None else _as_array(video.sound)
+    with path.open("wb") as file:
+        shapes = set()
+        for planes in _yuv420p(frames):
+            width = planes[0].shape[1]
+            shapes.add((sum(plane.size for plane in planes) // width, width))
+            file.writelines(np.ascontiguousarray(plane).data for plane in planes)
+        if sound is not None:
+            file.write(sound.tobytes())
+    if len(shapes) > 1:
+        raise BadFootage("its frames are not all of one size")
+    sound_shape, sound_type = (None, "") if sound is None else (sound.shape, sound.dtype.str)
+    shape = (len(frames), *shapes.pop())
+    return SpooledVideo(path, shape, float(video.fps), sound_shape, sound_type, int(video.sample_rate))
+
+
+def _is_tensor(value: object) -> bool:
+    """Without importing torch: if the generator has not, this is no tensor."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _as_array(sound: Any) -> NDArray[Any]:
+    if _is_tensor(sound):
+        sound = (sound.float() if sound.is_floating_point() else sound).numpy(force=True)
+    array = np.asarray(sound)
+    if array.dtype.kind != "f" and array.dtype != np.int16:
+        raise BadFootage(f"sound must be float in [-1, 1] or int16, not {array.dtype}")
+    return array
+
+
+def _frames_first(frames: Any) -> Any:
+    """A list of frames, or a view of an array or tensor as (T, 3, H, W)."""
+    if isinstance(frames, list | tuple):
+        if len(frames) == 1 and (isinstance(frames[0], list) or getattr(frames[0], "ndim", 0) == 4):
+            return _frames_first(frames[0])
+        if not (frames and _is_tensor(frames[0])):
+            return frames
+        frames = sys.modules["torch"].stack(list(frames))
+    if not (isinstance(frames, np.ndarray) or _is_tensor(frames)):
+        raise BadFootage(f"expected frames, a streamd.Video or a file's path, not {type(frames).__name__}")
+    clip = frames[0] if frames.ndim == 5 and len(frames) == 1 else frames
+    colour_axis = next((axis for axis in (3, 1, 0) if clip.ndim == 4 and clip.shape[axis] == 3), None)
+    if colour_axis is None:
+        raise BadFootage(f"expected one RGB clip such as (T, H, W, 3) or (1, 3, T, H, W), not {tuple(frames.shape)}")
+    return clip.movedim(colour_axis, 1) if _is_tensor(clip) else np.moveaxis(clip, colour_axis, 1)
+
+
+def _yuv420p(frames: Any) -> Iterable[list[NDArray[np.uint8]]]:
+    """Each frame as the arrays that, end to end, make it up."""
+    if _is_tensor(frames):
+        from streamd.prepare.tensors import to_yuv420p
+
+        return ([frame] for frame in to_yuv420p(frames))
+    return ([plane_view(plane) for plane in frame.planes] for frame in convert_all(frames))
