@@ -5,12 +5,13 @@ import os
 import platform
 import sys
 
-NAMES = ("encode", "prepare", "playout", "watch")
+ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool")
+NAMES = (*ON_A_CPU, "tensors")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(NAMES)}")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-for name in sys.argv[1:] or NAMES:
+for name in sys.argv[1:] or ON_A_CPU:
     module = importlib.import_module(f"bench.{name}")
     print(f"\n== {name}: {module.__doc__.splitlines()[0]}", flush=True)
     module.main()

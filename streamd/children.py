@@ -16,12 +16,13 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NoReturn
 
 log = logging.getLogger(__name__)
 
 _HEADER_BYTES = 8
+_READ_LIMIT = 1 << 20
 _PR_SET_PDEATHSIG = 1
 _LONGEST_RESTART_PAUSE_SECONDS = 10.0
 _STEADY_SECONDS = 10.0
@@ -59,9 +60,7 @@ class Link:
 
 
 @contextlib.asynccontextmanager
-async def spawn(
-    module: str, *, python: str = sys.executable, environment: Mapping[str, str] | None = None
-) -> AsyncIterator[Link]:
+async def spawn(module: str, *, python: str = sys.executable) -> AsyncIterator[Link]:
     """Run a child for the length of the block, then kill it and whatever it started."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
@@ -69,12 +68,11 @@ async def spawn(
             *(python, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())),
             stdin=asyncio.subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env={**os.environ, **(environment or {})},
         )
         connection = ours.dup()
     writer = None
     try:
-        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=1 << 20)
+        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_READ_LIMIT)
         yield Link(reader, writer)
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -118,6 +116,11 @@ def _adopt_socket() -> socket.socket:
     os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     return socket.socket(fileno=descriptor)
+
+
+async def connect() -> Link:
+    """A child's end of the socket pair, for a child with an event loop."""
+    return Link(*await asyncio.open_unix_connection(sock=_adopt_socket(), limit=_READ_LIMIT))
 
 
 class BlockingLink:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_validator
 
 from streamd.core import h3
+from streamd.core.health import Chaining, GeneratorSpec
 from streamd.core.media import Format, Rendition
 from streamd.core.timings import TIMINGS, Timing
 
@@ -36,6 +37,13 @@ def _http_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
+def _function_name(name: str) -> str:
+    module, _, function = name.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError('expected "module:function", such as "my_model:generate"; the module\'s folder goes in path')
+    return name
+
+
 def _default_state_dir() -> Path:
     if from_systemd := os.environ.get("STATE_DIRECTORY"):
         return Path(from_systemd.split(":")[0])
@@ -48,6 +56,7 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 Line = Annotated[str, Field(max_length=500)]
+ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
 H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
@@ -117,6 +126,13 @@ class PromptedSettings(GeneratorSection):
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
     retries: Annotated[int, Field(ge=0, le=20)] = 3
 
+    def spec(self, name: str) -> GeneratorSpec:
+        """What the scheduler needs to know of this generator."""
+        return GeneratorSpec(name, deadline_seconds=self.deadline_seconds, retries=self.retries, **self._traits())
+
+    def _traits(self) -> dict[str, Any]:
+        raise NotImplementedError
+
 
 class Lora(Section):
     name: str
@@ -135,12 +151,17 @@ class H3Settings(PromptedSettings):
     steps: int | None = None
     tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
+    chain: bool = False
+    chain_links: ChainLinks = 3
+
+    def _traits(self) -> dict[str, Any]:
+        return _clip_traits(self)
 
     @property
     def rules(self) -> h3.Profile:
         return h3.profile_for(self.profile, self.lora.path if self.lora else None)
 
-    @field_validator("lora", "height", "steps", "tasks", "extra_params")
+    @field_validator("lora", "height", "steps", "tasks", "extra_params", "chain")
     @classmethod
     def _follows_the_rules(cls, value: Any, info: ValidationInfo) -> Any:
         known = info.data
@@ -158,6 +179,9 @@ class H3Settings(PromptedSettings):
                 h3.check_tasks(rules, rules.tasks if value is None else tuple(value))
             case "extra_params":
                 h3.check_extra_params(rules, value)
+            case "chain" if value:
+                tasks = known.get("tasks") or rules.tasks
+                h3.check_chaining(rules.name, tasks, known.get("width", 1344), known.get("height", 768))
         return value
 
 
@@ -167,6 +191,32 @@ class OmniSettings(H3Settings):
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
     api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
     api_key_file: LocalPath | None = None
+
+    def _traits(self) -> dict[str, Any]:
+        return {**super()._traits(), "max_in_flight": self.max_in_flight}
+
+
+class LocalOmniSettings(H3Settings):
+    kind: Literal["vllm-omni-local"]
+    model: str = "MiniMaxAI/MiniMax-H3"
+    engine: dict[str, JsonValue] = Field(default_factory=dict)
+    python: LocalPath | None = None
+
+
+class PythonSettings(PromptedSettings):
+    kind: Literal["python"]
+    function: Annotated[str, AfterValidator(_function_name)]
+    path: LocalPath = Path()
+    python: LocalPath | None = None
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    frames: Annotated[int, Field(ge=1)] = 124
+    width: Pixels = 1344
+    height: Pixels = 768
+    chain: bool = False
+    chain_links: ChainLinks = 3
+
+    def _traits(self) -> dict[str, Any]:
+        return _clip_traits(self)
 
 
 class FolderSettings(GeneratorSection):
@@ -201,8 +251,11 @@ class RehearsalSettings(PromptedSettings):
         seconds = base.job_seconds * frames / base.frames if self.job_seconds is None else self.job_seconds
         return Timing(frames, seconds, self.width or base.width, self.height or base.height)
 
+    def _traits(self) -> dict[str, Any]:
+        return {"clip_seconds": self.timing.frames / h3.FPS}
 
-GeneratorSettings = OmniSettings | FolderSettings | RehearsalSettings
+
+GeneratorSettings = OmniSettings | LocalOmniSettings | PythonSettings | FolderSettings | RehearsalSettings
 
 
 class Settings(Section):
@@ -232,6 +285,11 @@ class Settings(Section):
     def format(self) -> Format:
         full = Rendition(self.channel.width, self.channel.height, self.prepare.max_kbps)
         return Format(self.channel.fps, (full,), self.prepare.preset, self.prepare.crf)
+
+
+def _clip_traits(section: H3Settings | PythonSettings) -> dict[str, Any]:
+    chaining = Chaining(section.chain_links, (section.width, section.height)) if section.chain else None
+    return {"clip_seconds": section.frames / h3.FPS, "chaining": chaining}
 
 
 def _generator_names(generators: list[GeneratorSettings]) -> list[str]:

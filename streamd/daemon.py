@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
-from streamd.config import MEGABYTE, RehearsalSettings, Settings
+from streamd.config import MEGABYTE, FolderSettings, RehearsalSettings, Settings
 from streamd.control import log
 from streamd.control.admin import admin_app
 from streamd.control.listener import listen
@@ -20,8 +20,9 @@ from streamd.core.director import Director
 from streamd.core.events import Bus
 from streamd.core.scheduler import Scheduler
 from streamd.deliver.hls.output import HlsOutput
-from streamd.generate.build import build_generator
+from streamd.generate.build import prompted_generator
 from streamd.generate.filler import Filler
+from streamd.generate.folder import FolderGenerator
 from streamd.generate.pool import Pool
 from streamd.generate.restore import prepare_again, restore
 from streamd.inputs import Inputs
@@ -67,8 +68,10 @@ async def run(settings: Settings, inputs: Inputs, on_air: Callable[[Addresses], 
         await read_ahead.fill()
 
         generators = [
-            build_generator(name, settings, inputs.api_keys.get(name), state.spool_dir, library)
-            for name in settings.named_generators
+            FolderGenerator(name, section, library, state.directory)
+            if isinstance(section, FolderSettings)
+            else prompted_generator(name, section, inputs.api_keys.get(name), state.spool_dir, settings.prepare)
+            for name, section in settings.named_generators.items()
         ]
         scheduler = Scheduler(
             [generator.spec for generator in generators],
@@ -78,8 +81,7 @@ async def run(settings: Settings, inputs: Inputs, on_air: Callable[[Addresses], 
             random=random,
             emit=bus.emit,
         )
-        style = Style(settings.prompts.style, settings.prompts.soundscape, settings.prompts.music)
-        pool = Pool(generators, scheduler, buffer, preparer, library, style)
+        pool = Pool(generators, scheduler, buffer, preparer, library, Style.of(settings.prompts))
         hls = HlsOutput(settings.format, slate, run_number, first_sequence)
         playout = Playout(settings.format, director, read_ahead, slate, feed, first_sequence, state.sequence_used)
         station = Station(

@@ -181,7 +181,10 @@ def test_when_the_filler_folder_vanishes_the_slate_airs_and_the_status_says_so(t
 
 
 def test_a_paused_daemon_goes_on_without_a_burst(tmp_path):
-    with Channel(tmp_path, SMALL + rehearsal()) as channel, Recorder(channel, tmp_path / "air.mp4") as recorder:
+    with (
+        Channel(tmp_path, SMALL + rehearsal()) as channel,
+        Recorder(channel, tmp_path / "air.mp4", through_pauses=True) as recorder,
+    ):
         channel.wait_for_kind("fresh")
         channel.process.suspend()
         paused = time.monotonic()

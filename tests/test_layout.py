@@ -6,6 +6,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parent.parent / "streamd"
 # Each may import only those before it.
 ORDER = [
+    "api",
     "core",
     "textfile",
     "credentials",

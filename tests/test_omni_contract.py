@@ -7,19 +7,16 @@ import json
 import av
 import pytest
 
-from streamd.config import OmniSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.generate.omni_client import OmniClient
-from streamd.generate.protocol import Brief
-from streamd.generate.vllm_omni import OmniGenerator
 from tests.support.channel import SMALL, Channel, fetch
+from tests.support.generators import driven
 from tests.support.hls import Recorder
 from tests.support.media import rgb
-from tests.support.omni import OmniServer
+from tests.support.omni import BACKENDS, OmniServer
 from tests.support.waiting import until, wait_for
 
 KEY = "sk-test-4d1f"
-BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.omni)]
 VALID = {"prompt": "x", "width": "64", "height": "64", "num_frames": "96", "aspect_ratio": "1:1"}
 pytestmark = pytest.mark.timeout(600)
 
@@ -30,31 +27,12 @@ def server(request, tmp_path_factory):
         yield server
 
 
-class Steps(list):
-    def accepted(self):
-        self.append("accepted")
-
-    def rendered(self):
-        self.append("rendered")
-
-
 @contextlib.asynccontextmanager
-async def generator_for(server, spool, key=KEY, max_bytes=10**8, **keys):
-    """Its `make(prompt)` runs one job. On leaving, no job may be left on the server."""
-    settings = OmniSettings(
-        **{"kind": "vllm-omni", "url": server.url, "width": 224, "height": 128, "frames": 107, **keys}
-    )
-    generator = OmniGenerator("gpu", settings, key, spool, max_bytes)
-    generator.steps = Steps()
-    generator.make = lambda prompt, **more: generator.generate(Brief("job", prompt, prompt, 1, **more), generator.steps)
-    upkeep = asyncio.create_task(generator.run(None))
-    try:
+async def generator_for(server, directory, api_key=KEY, **keys):
+    """On leaving, no job may be left on the server."""
+    async with driven(directory, api_key, kind="vllm-omni", url=server.url, **keys) as generator:
         yield generator
         await until(lambda: not server.jobs())
-    finally:
-        await asyncio.sleep(0)
-        upkeep.cancel()
-        await asyncio.wait([upkeep])
 
 
 @pytest.mark.parametrize(
@@ -70,7 +48,7 @@ async def test_a_job_gives_the_clip_that_was_asked_for_and_is_deleted(server, tm
         assert (audio.sample_rate, audio.channels) == (32_000, 2)
         first = next(container.decode(video))
         assert (first.colorspace, first.to_ndarray()[0, 0]) == (2, 91), "untagged BT.601"
-    assert generator.spec.clip_seconds == frames / 24
+    assert generator.generator.spec.clip_seconds == frames / 24
     assert generator.steps == ["accepted", "rendered"]
 
 
@@ -95,10 +73,10 @@ async def test_a_request_that_breaks_h3s_rules_is_accepted_and_then_fails_with_5
 @pytest.mark.parametrize(
     ("options", "prompt", "reason", "words"),
     [
-        ({}, "[fail]", Reason.SERVER_ERROR, "out of memory"),
-        ({"key": None}, "x", Reason.UNAUTHORIZED, "wants an API key"),
-        ({"key": "wrong"}, "x", Reason.UNAUTHORIZED, "refused the API key"),
-        ({"max_bytes": 1000}, "x", Reason.BAD_OUTPUT, "max_clip_megabytes"),
+        ({}, "(fail)", Reason.SERVER_ERROR, "out of memory"),
+        ({"api_key": None}, "x", Reason.UNAUTHORIZED, "wants an API key"),
+        ({"api_key": "wrong"}, "x", Reason.UNAUTHORIZED, "refused the API key"),
+        ({"megabytes": 0.001}, "x", Reason.BAD_OUTPUT, "max_clip_megabytes"),
     ],
 )
 async def test_a_failure_has_its_reason_and_leaves_nothing_behind(server, tmp_path, options, prompt, reason, words):
@@ -106,13 +84,13 @@ async def test_a_failure_has_its_reason_and_leaves_nothing_behind(server, tmp_pa
         with pytest.raises(JobFailed, match=words) as failure:
             await generator.make(prompt)
     assert failure.value.reason is reason
-    assert not list(tmp_path.iterdir())
+    assert not list((tmp_path / "spool").iterdir())
 
 
 async def test_cancelling_stops_the_job_on_the_server_while_health_stays_200(server, tmp_path):
     started = len(server.engine("start"))
     async with generator_for(server, tmp_path) as generator:
-        job = asyncio.create_task(generator.make("[hang]"))
+        job = asyncio.create_task(generator.make("(hang)"))
         await until(lambda: len(server.engine("start")) > started)
         assert server.health() == 200
         job.cancel()

@@ -66,6 +66,10 @@ MISTAKES = [
     (omni(profile="turbo", steps=4) + TURBO, "runs 8 steps, not 4"),
     (omni(profile="fasth3-v2") + "extra_params = { flow_shift = 12 }", "needs flow_shift = 10"),
     (omni() + "extra_params = { duration = 5 }", "streamd sets duration itself; remove it and use frames"),
+    (omni(profile="fasth3", chain=True), "generators[1].chain: FastH3 is text-only"),
+    (omni(tasks=["t2va"], chain=True), "generators[1].chain: chaining needs the fl2va task"),
+    (omni(width=224, height=128, chain=True), "H3 cannot start from a 224x128 frame"),
+    (generator("python", function="model.py"), 'generators[1].function: expected "module:function"'),
     (omni(api_key_env="STREAMD_TEST_UNSET"), "generators[1].api_key_env: the environment variable"),
 ]
 

@@ -47,7 +47,11 @@ class Buffer:
             self.reruns[clip.id] = clip
             self.reruns.move_to_end(clip.id, last=False)
         else:
-            self.fresh.append(cursor)
+            # A chained clip goes straight after the one that it continues, if that has yet to finish.
+            place = next(
+                (at for at, ahead in enumerate(self.fresh, 1) if ahead.clip.id == clip.follows), len(self.fresh)
+            )
+            self.fresh.insert(place, cursor)
         self._emit(ClipAdded(clip))
 
     def mark_aired(self, clip: Clip) -> None:

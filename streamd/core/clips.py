@@ -29,6 +29,8 @@ class Clip:
     generator: str
     filler: bool = False
     rehearsal: bool = False
+    follows: str | None = None
+    """The clip whose last frame this one starts from."""
 
     @property
     def seconds(self) -> float:

@@ -41,3 +41,4 @@ class Footage:
     source_key: str | None = None
     """Set for a file from a folder, which must be fresh only once."""
     rehearsal: bool = False
+    peak_gpu_megabytes: float | None = None

@@ -6,7 +6,7 @@ Each `check_` function raises ValueError with the fix in its message.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -21,7 +21,7 @@ _SET_ELSEWHERE = {
     "duration": "frames",
     "duration_seconds": "frames",
     "aspect_ratio": "width and height",
-    "frame_indices": "chain_links",
+    "frame_indices": "chain",
 }
 
 
@@ -99,6 +99,17 @@ def check_tasks(profile: Profile, tasks: tuple[str, ...]) -> None:
         raise ValueError(f'this "{profile.name}" server cannot do {refused[0]}; use only {", ".join(profile.tasks)}')
     if "t2va" not in tasks:
         raise ValueError("a channel starts its clips from text, so the server must do t2va; launch one that does")
+
+
+def check_chaining(profile_name: str, tasks: Sequence[str], width: int, height: int) -> None:
+    if profile_name.startswith("fasth3"):
+        raise ValueError(
+            "FastH3 is text-only and cannot start from a frame; remove chain, or use an h3 or turbo server"
+        )
+    if "fl2va" not in tasks:
+        raise ValueError("chaining needs the fl2va task; add it to tasks, or remove chain")
+    if min(width, height) < 256 or not 0.4 <= width / height <= 2.5:
+        raise ValueError(f"H3 cannot start from a {width}x{height} frame; use sides of 256 or more, within 2.5:1")
 
 
 def check_lora(profile_name: str, has_lora: bool) -> None:

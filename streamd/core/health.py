@@ -23,6 +23,14 @@ class Activity(StrEnum):
 
 
 @dataclass(frozen=True)
+class Chaining:
+    links: int
+    """The most clips in one chain. Colour and brightness decay with each."""
+    size: tuple[int, int]
+    """H3 stretches a first frame to its canvas, so a chain stays on generators of one size."""
+
+
+@dataclass(frozen=True)
 class GeneratorSpec:
     name: str
     clip_seconds: float
@@ -30,6 +38,7 @@ class GeneratorSpec:
     max_in_flight: int = 1
     deadline_seconds: float | None = None
     retries: int = 3
+    chaining: Chaining | None = None
 
 
 class Health:

@@ -14,9 +14,20 @@ class Stage(StrEnum):
     PREPARING = "preparing"
 
 
+@dataclass(frozen=True)
+class ChainLink:
+    """Where a chained clip starts from. The first clip of a chain has none, and counts as number 1."""
+
+    number: int
+    follows: str
+    first_frame: bytes
+    size: tuple[int, int]
+
+
 @dataclass(eq=False)
 class Order:
     prompt: Prompt
+    link: ChainLink | None = None
     failures: int = 0
     not_before: float = float("-inf")
     failed_on: set[str] = field(default_factory=set)
@@ -34,3 +45,12 @@ class Job:
     stage: Stage = Stage.GENERATING
     accepted: bool = False
     rendered_at: float | None = None
+
+    @property
+    def link_number(self) -> int:
+        return self.order.link.number if self.order.link else 1
+
+    @property
+    def will_be_continued(self) -> bool:
+        chaining = self.generator.spec.chaining
+        return chaining is not None and self.link_number < chaining.links

@@ -14,12 +14,13 @@ from streamd.core.clips import Prompt
 from streamd.core.events import AttemptFailed, Emit, JobDelivered, StageEnded
 from streamd.core.failures import JobFailed
 from streamd.core.health import Activity, GeneratorSpec, Health
-from streamd.core.jobs import Job, Order, Stage
+from streamd.core.jobs import ChainLink, Job, Order, Stage
 
 LONGEST_BACKOFF_SECONDS = 30.0
 PATIENCE_SECONDS = 60.0
 """How long a retry waits for a generator that it has not yet failed on."""
 PLANNING_HORIZON_JOBS = 1000
+MOST_WAITING_ORDERS = 512
 
 
 @dataclass(order=True)
@@ -52,7 +53,7 @@ class Scheduler:
         self._next_ambient = next_ambient
         self._random = random
         self._emit = emit
-        self._waiting: deque[Order] = deque(maxlen=1024)
+        self._waiting: deque[Order] = deque(maxlen=MOST_WAITING_ORDERS)
 
     @property
     def jobs(self) -> list[Job]:
@@ -120,7 +121,11 @@ class Scheduler:
         self._emit(StageEnded(job.stage, now - job.stage_started))
         job.stage, job.stage_started = stage, now
 
-    def prepared(self, job: Job, now: float) -> None:
+    def prepared(self, job: Job, now: float, last_frame: bytes | None = None) -> None:
+        """Its clip is in the buffer. Only now may a chain go on from it."""
+        if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
+            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size)
+            self._waiting.append(Order(job.order.prompt, link, not_before=now))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         self._jobs[job.generator].remove(job)
         job.generator.proved(now if job.rendered_at is None else job.rendered_at)
@@ -139,6 +144,7 @@ class Scheduler:
 
     def _retry(self, order: Order, generator: Health, failure: JobFailed, now: float) -> bool:
         order.failures += 1
+        order.link = None  # The frame may be the cause, and the clip that it came from will have aired by the retry.
         order.failed_on.add(generator.name)
         if failure.reason.permanent or order.failures > generator.spec.retries:
             self.dropped_prompts += 1
@@ -194,13 +200,16 @@ class Scheduler:
         if not generator.spec.takes_prompts:
             return Order(Prompt(""))
         for order in self._waiting:
+            if order.link and now > order.not_before + PATIENCE_SECONDS + (generator.job_seconds or 0):
+                order.link = None  # No generator that can continue it has come free.
             if self._suits(order, generator, now):
                 self._waiting.remove(order)
                 return order
         return Order(self._next_ambient())
 
     def _suits(self, order: Order, generator: Health, now: float) -> bool:
-        if now < order.not_before:
+        chaining = generator.spec.chaining
+        if now < order.not_before or (order.link and not (chaining and chaining.size == order.link.size)):
             return False
         if generator.name not in order.failed_on or now > order.not_before + PATIENCE_SECONDS:
             return True

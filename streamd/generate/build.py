@@ -2,19 +2,22 @@
 
 from pathlib import Path
 
-from streamd.config import FolderSettings, OmniSettings, RehearsalSettings, Settings
-from streamd.generate.folder import FolderGenerator
+from streamd.config import FolderSettings, GeneratorSettings, OmniSettings, PrepareSettings, RehearsalSettings
+from streamd.generate.hosted.generator import HostedGenerator
 from streamd.generate.protocol import Generator
 from streamd.generate.rehearsal import RehearsalGenerator
 from streamd.generate.vllm_omni import OmniGenerator
-from streamd.store.library import Library
 
 
-def build_generator(name: str, settings: Settings, api_key: str | None, spool: Path, library: Library) -> Generator:
-    match section := settings.named_generators[name]:
+def prompted_generator(
+    name: str, section: GeneratorSettings, api_key: str | None, spool: Path, limits: PrepareSettings
+) -> Generator:
+    """Any kind but `folder`, which alone needs the store."""
+    assert not isinstance(section, FolderSettings)
+    match section:
         case OmniSettings():
-            return OmniGenerator(name, section, api_key, spool, settings.prepare.max_clip_bytes)
-        case FolderSettings():
-            return FolderGenerator(name, section, library, settings.state_dir)
+            return OmniGenerator(name, section, api_key, spool, limits.max_clip_bytes)
         case RehearsalSettings():
             return RehearsalGenerator(name, section)
+        case _:
+            return HostedGenerator(name, section, spool, limits.max_clip_seconds)

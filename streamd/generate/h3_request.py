@@ -1,10 +1,20 @@
-"""The parameters of one H3 request, from a generator's settings."""
+"""The parameters of one H3 request, from a generator's settings, and what it means when the server refuses them."""
 
+import re
 from typing import Any
 
 from streamd.config import H3Settings
 from streamd.core import h3
+from streamd.core.failures import JobFailed, Reason
 from streamd.generate.protocol import Brief
+
+_REFUSALS = {
+    "task": "the server does not offer this task; set profile and tasks to what it was launched with",
+    "num_inference_steps": "the server wants another step count; set profile to what it was launched with",
+    "flow_shift": "the server wants another flow shift; set profile to what it was launched with",
+    "lora": "the server does not take this LoRA; check profile and lora",
+}
+_RULE_WORDS = re.compile(r"\b(requires?|supports?|must|unavailable|only)\b", re.IGNORECASE)
 
 
 def sampling(settings: H3Settings, brief: Brief) -> dict[str, int]:
@@ -22,4 +32,13 @@ def extra_params(settings: H3Settings, brief: Brief) -> dict[str, Any]:
     # Only a Turbo adapter needs a shift that is not its server's default.
     shift = {"flow_shift": settings.rules.flow_shift} if settings.profile == "turbo" else {}
     ratio = h3.aspect_ratio(settings.width, settings.height)
-    return {**shift, **settings.extra_params, "task": "t2va", "aspect_ratio": ratio}
+    return {**shift, **settings.extra_params, "task": "fl2va" if brief.first_frame else "t2va", "aspect_ratio": ratio}
+
+
+def explain_refusal(said: str) -> JobFailed | None:
+    """A broken H3 rule comes with the same 500 as a GPU fault. Only its text tells them apart."""
+    if _RULE_WORDS.search(said):
+        for word, advice in _REFUSALS.items():
+            if re.search(rf"\b{word}\b", said):
+                return JobFailed(Reason.REFUSED, f"{advice} (it said: {said})")
+    return None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 import os
 import re
@@ -13,17 +14,11 @@ from typing import Any
 import aiohttp
 
 from streamd.core.failures import JobFailed, Reason
+from streamd.generate.h3_request import explain_refusal
 
 CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 1_000_000
 _JOB_ID = re.compile(r"[\w-]{1,128}")
-_REFUSALS = {
-    "task": "the server does not offer this task; set profile and tasks to what it was launched with",
-    "num_inference_steps": "the server wants another step count; set profile to what it was launched with",
-    "flow_shift": "the server wants another flow shift; set profile to what it was launched with",
-    "lora": "the server does not take this LoRA; check profile and lora",
-}
-_RULE_WORDS = re.compile(r"\b(requires?|supports?|must|unavailable|only)\b", re.IGNORECASE)
 
 
 class OmniClient:
@@ -41,8 +36,10 @@ class OmniClient:
     async def close(self) -> None:
         await self._session.close()
 
-    async def submit(self, fields: Mapping[str, str]) -> str:
+    async def submit(self, fields: Mapping[str, str], first_frame: bytes | None = None) -> str:
         form = aiohttp.FormData(fields, default_to_multipart=True)
+        if first_frame:
+            form.add_field("input_reference", io.BytesIO(first_frame), filename="first.png", content_type="image/png")
         status, reply = await self._json("POST", "/v1/videos", form)
         if status == HTTPStatus.NOT_FOUND and not isinstance(reply.get("error"), dict):
             raise JobFailed(Reason.REFUSED, f"{self.url} has no /v1/videos route; is it a vLLM-Omni video server?")
@@ -116,15 +113,6 @@ class OmniClient:
         if (await self._json("GET", "/health"))[0] == HTTPStatus.SERVICE_UNAVAILABLE:
             return JobFailed(Reason.UNAVAILABLE, "the server's engine is dead (/health says 503); restart the server")
         return JobFailed(Reason.SERVER_ERROR, f"the job failed on the server: {said}")
-
-
-def explain_refusal(said: str) -> JobFailed | None:
-    """A broken H3 rule comes with the same 500 as a GPU fault. Only its text tells them apart."""
-    if _RULE_WORDS.search(said):
-        for word, advice in _REFUSALS.items():
-            if re.search(rf"\b{word}\b", said):
-                return JobFailed(Reason.REFUSED, f"{advice} (it said: {said})")
-    return None
 
 
 async def _read_json(response: aiohttp.ClientResponse) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class Pool:
         try:
             footage = await self._generate(job)
             self._advance(job, Stage.WAITING)
-            clip = await self._prepare(job, footage)
+            clip, last_frame = await self._prepare(job, footage)
         except JobFailed as failure:
             self._scheduler.failed(job, failure, time.monotonic())
         except Exception as error:
@@ -86,12 +86,13 @@ class Pool:
             self._scheduler.failed(job, JobFailed(Reason.CRASHED, f"internal error: {error!r}"), time.monotonic())
         else:
             self._buffer.add(clip)
-            self._scheduler.prepared(job, time.monotonic())
+            self._scheduler.prepared(job, time.monotonic(), last_frame)
         self._changed.set()
 
     async def _generate(self, job: Job) -> Footage:
-        idea = job.order.prompt.text
-        brief = Brief(job.id, idea, self._style.script(idea), job.seed)
+        idea, link = job.order.prompt.text, job.order.link
+        script = self._style.script(idea, from_first_frame=link is not None)
+        brief = Brief(job.id, idea, script, job.seed, link.first_frame if link else None)
         progress = _Progress(partial(self._scheduler.accepted, job), partial(self._advance, job, Stage.FETCHING))
         try:
             async with asyncio.timeout(job.deadline_seconds):
@@ -99,17 +100,24 @@ class Pool:
         except TimeoutError:
             raise JobFailed(Reason.DEADLINE, f"no clip after {job.deadline_seconds:.0f} s; cancelled the job") from None
 
-    async def _prepare(self, job: Job, footage: Footage) -> Clip:
-        on_start = partial(self._advance, job, Stage.PREPARING)
+    async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, bytes | None]:
+        link = job.order.link
         try:
-            made = await self._preparer.prepare(footage, self._library.path_of(job.id), on_start=on_start)
+            made = await self._preparer.prepare(
+                footage,
+                self._library.path_of(job.id),
+                skip_first_frame=link is not None,  # It is a near copy of the frame that aired just before it.
+                keep_last_frame=job.will_be_continued,
+                on_start=partial(self._advance, job, Stage.PREPARING),
+            )
         except BadFootage as error:
             raise JobFailed(Reason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
         finally:
             await asyncio.to_thread(remove_files, footage.spooled)
-        generator = job.generator.name
         clip = Clip(
-            job.id, footage.title, made.frames, made.fps, made.size_bytes, generator, rehearsal=footage.rehearsal
+            *(job.id, footage.title, made.frames, made.fps, made.size_bytes, job.generator.name),
+            rehearsal=footage.rehearsal,
+            follows=link.follows if link else None,
         )
         await self._library.add(clip, footage.source_key)
-        return clip
+        return clip, made.last_frame

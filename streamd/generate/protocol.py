@@ -16,6 +16,8 @@ class Brief:
     idea: str
     script: str
     seed: int
+    first_frame: bytes | None = None
+    """A PNG that the clip must start with."""
 
 
 class Progress(Protocol):

@@ -4,10 +4,8 @@ import asyncio
 from random import Random
 
 from streamd.config import RehearsalSettings
-from streamd.core import h3
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage
-from streamd.core.health import GeneratorSpec
 from streamd.generate.protocol import Announce, Brief, Progress
 from streamd.generate.scene import Scene
 
@@ -16,9 +14,8 @@ class RehearsalGenerator:
     def __init__(self, name: str, settings: RehearsalSettings) -> None:
         self._settings = settings
         self._timing = settings.timing
-        self.spec = GeneratorSpec(
-            name, self._timing.frames / h3.FPS, deadline_seconds=settings.deadline_seconds, retries=settings.retries
-        )
+        self.spec = settings.spec(name)
+        self._gpu = asyncio.Lock()
 
     async def run(self, announce: Announce) -> None:
         pass
@@ -26,9 +23,10 @@ class RehearsalGenerator:
     async def generate(self, brief: Brief, progress: Progress) -> Footage:
         dice, settings, timing = Random(brief.seed), self._settings, self._timing
         progress.accepted()
-        if dice.random() < settings.hang_rate:
-            await asyncio.Event().wait()
-        await asyncio.sleep(timing.job_seconds * (1 + dice.uniform(-settings.jitter, settings.jitter)))
+        async with self._gpu:
+            if dice.random() < settings.hang_rate:
+                await asyncio.Event().wait()
+            await asyncio.sleep(timing.job_seconds * (1 + dice.uniform(-settings.jitter, settings.jitter)))
         if dice.random() < settings.failure_rate:
             raise JobFailed(Reason.SERVER_ERROR, "a rehearsed failure (failure_rate is set)")
         # The preparing worker draws each frame as it encodes it, so a clip's 384 MB never exist at once.

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from streamd.config import OmniSettings
-from streamd.core import h3
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage, MediaFile
-from streamd.core.health import GeneratorSpec
 from streamd.generate import h3_request
 from streamd.generate.omni_client import OmniClient
 from streamd.generate.protocol import Announce, Brief, Progress
@@ -29,13 +27,7 @@ MOST_PENDING_DELETES = 100
 
 class OmniGenerator:
     def __init__(self, name: str, settings: OmniSettings, api_key: str | None, spool: Path, max_bytes: int) -> None:
-        self.spec = GeneratorSpec(
-            name,
-            settings.frames / h3.FPS,
-            max_in_flight=settings.max_in_flight,
-            deadline_seconds=settings.deadline_seconds,
-            retries=settings.retries,
-        )
+        self.spec = settings.spec(name)
         self._settings = settings
         self._client = OmniClient(settings.url, api_key)
         self._spool = spool
@@ -46,6 +38,8 @@ class OmniGenerator:
         try:
             await asyncio.Event().wait()
         finally:
+            if self._deletes:
+                await asyncio.wait(self._deletes, timeout=CANCEL_WAIT_SECONDS)
             for delete in self._deletes:
                 delete.cancel()
             await self._client.close()
@@ -54,11 +48,11 @@ class OmniGenerator:
         started = time.monotonic()
         destination = self._spool / f"{brief.job_id}.mp4"
         # The POST runs on if we are cancelled, because only its answer names the job that has to be deleted.
-        submission = asyncio.create_task(self._client.submit(self._form(brief)))
+        submission = asyncio.create_task(self._client.submit(self._form(brief), brief.first_frame))
         try:
             job_id = await asyncio.shield(submission)
             progress.accepted()
-            await self._completion(job_id, started)
+            record = await self._completion(job_id, started)
             progress.rendered()
             await _despite_outages(lambda: self._client.download(job_id, destination, self._max_bytes), started)
         except BaseException:
@@ -67,7 +61,14 @@ class OmniGenerator:
             await asyncio.to_thread(remove_files, [destination])
             raise
         self._delete_soon(submission)
-        return Footage(MediaFile(destination), brief.idea, f"job {job_id} of {self.spec.name}", spooled=(destination,))
+        peak = record.get("peak_memory_mb")
+        return Footage(
+            MediaFile(destination),
+            brief.idea,
+            f"job {job_id} of {self.spec.name}",
+            spooled=(destination,),
+            peak_gpu_megabytes=peak if peak and isinstance(peak, int | float) else None,
+        )
 
     def _form(self, brief: Brief) -> dict[str, str]:
         extra = h3_request.extra_params(self._settings, brief)

@@ -1,11 +1,12 @@
 """The whole way from footage to GOPs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import av
 
 from streamd.core.footage import MediaFile, RawSource
-from streamd.core.media import Gop, split_into_gops
+from streamd.core.media import SAMPLE_RATE, Gop, split_into_gops
 from streamd.prepare import files, sound
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage
@@ -17,44 +18,61 @@ MIN_CLIP_SECONDS = 0.5
 """Shorter, and a clip would be an HLS segment whose duration rounds to nothing."""
 
 
-def prepare(source: MediaFile | RawSource, recipe: Recipe) -> Iterator[Gop]:
-    """Raises BadFootage, possibly after some GOPs, if the source cannot be used."""
+@dataclass(frozen=True)
+class _Material:
+    pictures: Iterable[tuple[float, av.VideoFrame]]
+    sound: Iterable[av.AudioFrame]
+    seconds: float
+    frame_seconds: float
+    pixel_aspect: float = 1
+    untagged_matrix: str = "bt601"
+
+
+def prepare(
+    source: MediaFile | RawSource,
+    recipe: Recipe,
+    *,
+    skip_first_frame: bool = False,
+    on_frame: Callable[[av.VideoFrame], None] = lambda frame: None,
+) -> Iterator[Gop]:
+    """Raises BadFootage, possibly after some GOPs. `on_frame` sees each frame that will air, before it is conformed."""
     try:
-        yield from _prepare_file(source, recipe) if isinstance(source, MediaFile) else _prepare_raw(source, recipe)
+        material = _from_file(source, recipe) if isinstance(source, MediaFile) else _from_memory(source)
+        yield from _encode(material, material.frame_seconds if skip_first_frame else 0, recipe, on_frame)
     except (av.FFmpegError, OSError) as error:
         raise BadFootage(f"it cannot be read: {error.strerror or error}") from error
 
 
-def _prepare_file(file: MediaFile, recipe: Recipe) -> Iterator[Gop]:
+def _from_file(file: MediaFile, recipe: Recipe) -> _Material:
     if file.path.stat().st_size > recipe.max_bytes:
         raise BadFootage(f"it is larger than {recipe.max_bytes / 1e6:g} MB; raise prepare.max_clip_megabytes")
     survey = files.survey(file.path, recipe.max_seconds)
-    count = _frame_count(survey.seconds, recipe)
-    frames = retime(files.pictures(file.path, survey), count, recipe.format.fps)
-    conformed = conform(frames, recipe.format, survey.pixel_aspect, file.untagged_matrix)
-    return _encode(conformed, files.sound(file.path, survey), count, recipe)
+    tracks = files.pictures(file.path, survey), files.sound(file.path, survey)
+    return _Material(*tracks, survey.seconds, survey.frame_seconds, survey.pixel_aspect, file.untagged_matrix)
 
 
-def _prepare_raw(source: RawSource, recipe: Recipe) -> Iterator[Gop]:
+def _from_memory(source: RawSource) -> _Material:
     video = source.open()
-    count = _frame_count(len(video.frames) / video.fps, recipe)
-    timed = ((index / video.fps, frame) for index, frame in enumerate(convert_all(video.frames)))
-    conformed = conform(retime(timed, count, recipe.format.fps), recipe.format)
+    pictures = ((index / video.fps, frame) for index, frame in enumerate(convert_all(video.frames)))
     waveform = () if video.sound is None else sound.frames_of(video.sound, video.sample_rate)
-    return _encode(conformed, waveform, count, recipe)
-
-
-def _frame_count(seconds: float, recipe: Recipe) -> int:
-    if not MIN_CLIP_SECONDS <= seconds <= recipe.max_seconds:
-        raise BadFootage(f"it lasts {seconds:.2f} s; a clip must last {MIN_CLIP_SECONDS} to {recipe.max_seconds:g} s")
-    return round(seconds * recipe.format.fps)
+    return _Material(pictures, waveform, len(video.frames) / video.fps, 1 / video.fps)
 
 
 def _encode(
-    frames: Iterable[av.VideoFrame], waveform: Iterable[av.AudioFrame], count: int, recipe: Recipe
+    material: _Material, skipped: float, recipe: Recipe, on_frame: Callable[[av.VideoFrame], None]
 ) -> Iterator[Gop]:
-    step = recipe.format.samples_per_frame
-    samples = sound.level(sound.fit(waveform, count * step), recipe.loudness_lufs)
-    spans = split_into_gops(count, recipe.format.fps)
-    for video, span in zip(encode_gops(frames, count, recipe.format), spans, strict=True):
+    format, seconds = recipe.format, material.seconds - skipped
+    count, step = round(seconds * format.fps), format.samples_per_frame
+    if count < MIN_CLIP_SECONDS * format.fps or seconds > recipe.max_seconds + 1 / format.fps:
+        raise BadFootage(f"it lasts {seconds:.2f} s; a clip must last {MIN_CLIP_SECONDS} to {recipe.max_seconds:g} s")
+    lead_in = round(skipped * SAMPLE_RATE)
+    samples = sound.level(sound.fit(material.sound, lead_in + count * step)[:, lead_in:], recipe.loudness_lufs)
+
+    def shown() -> Iterator[av.VideoFrame]:
+        for frame in retime(((time - skipped, frame) for time, frame in material.pictures), count, format.fps):
+            on_frame(frame)
+            yield frame
+
+    frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix)
+    for video, span in zip(encode_gops(frames, count, format), split_into_gops(count, format.fps), strict=True):
         yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))

@@ -33,6 +33,7 @@ class _Ticket:
     arrival: int
     task: Task = field(compare=False)
     on_start: Callable[[], None] = field(compare=False)
+    on_gop: Callable[[], None] = field(compare=False)
     outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
     crashes: int = field(default=0, compare=False)
 
@@ -63,11 +64,17 @@ class Preparer:
         footage: Footage,
         destination: Path,
         priority: Priority = Priority.FRESH,
+        *,
+        skip_first_frame: bool = False,
+        keep_last_frame: bool = False,
         on_start: Callable[[], None] = lambda: None,
+        on_gop: Callable[[], None] = lambda: None,
     ) -> Prepared:
         """Write the footage's clip file. Unreadable footage is named in the log, counted, and raises BadFootage."""
-        task = Task(footage.source, self._recipe, destination)
-        ticket = _Ticket(priority, next(self._arrivals), task, on_start, asyncio.get_running_loop().create_future())
+        task = Task(footage.source, self._recipe, destination, skip_first_frame, keep_last_frame)
+        ticket = _Ticket(
+            priority, next(self._arrivals), task, on_start, on_gop, asyncio.get_running_loop().create_future()
+        )
         self._queue.put_nowait(ticket)
         outcome = await ticket.outcome
         if isinstance(outcome, Unreadable):
@@ -83,7 +90,7 @@ class Preparer:
                 continue
             ticket.on_start()
             try:
-                outcome = await self._attempt(ticket.task, link)
+                outcome = await self._attempt(ticket, link)
             except ChildDied:
                 ticket.crashes += 1
                 self._settle(ticket, Unreadable("it crashes the decoder") if ticket.crashes >= ATTEMPTS else None)
@@ -99,8 +106,8 @@ class Preparer:
                 self.disk_problem = None
                 self._settle(ticket, outcome)
 
-    async def _attempt(self, task: Task, link: Link) -> Prepared | Unreadable | CannotWrite:
-        await link.send(task)
+    async def _attempt(self, ticket: _Ticket, link: Link) -> Prepared | Unreadable | CannotWrite:
+        await link.send(ticket.task)
         while True:
             try:
                 async with asyncio.timeout(STUCK_SECONDS):
@@ -109,6 +116,7 @@ class Preparer:
                 raise ChildDied(f"no progress for {STUCK_SECONDS:g} s") from None
             if not isinstance(message, Progressed):
                 return message
+            ticket.on_gop()
 
     def _settle(self, ticket: _Ticket, outcome: Prepared | Unreadable | None) -> None:
         """Without an outcome, the ticket takes its old place in the queue."""

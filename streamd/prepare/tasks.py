@@ -20,6 +20,8 @@ class Task:
     source: MediaFile | RawSource
     recipe: Recipe
     destination: Path
+    skip_first_frame: bool = False
+    keep_last_frame: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Prepared:
     frames: int
     fps: int
     size_bytes: int
+    last_frame: bytes | None = None
+    """As a PNG, at the size that it was generated at."""
 
 
 @dataclass(frozen=True)

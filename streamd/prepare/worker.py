@@ -3,10 +3,14 @@
 import gc
 import logging
 import os
+from collections import deque
+
+import av
 
 from streamd.children import BlockingLink
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.pipeline import prepare
+from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
 
@@ -14,12 +18,16 @@ NICENESS = 10
 
 
 def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
+    latest: deque[av.VideoFrame] = deque(maxlen=1)
     try:
         with ClipWriter(task.destination, task.recipe.format) as writer:
-            for gop in prepare(task.source, task.recipe):
+            for gop in prepare(
+                task.source, task.recipe, skip_first_frame=task.skip_first_frame, on_frame=latest.append
+            ):
                 writer.write(gop)
                 link.send(Progressed())
-        return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size)
+        last_frame = as_png(latest[0]) if task.keep_last_frame else None
+        return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame)
     except BadFootage as error:
         return Unreadable(str(error))
     except OSError as error:

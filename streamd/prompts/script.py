@@ -3,8 +3,14 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Self
+
+from streamd.config import PromptSettings
 
 _FIELD_NAME = re.compile(r"integrated_+multimodal_+description|overall_+soundscape|non_+diegetic_+music", re.IGNORECASE)
+_FIRST_FRAME_LINE = (  # H3's fixed control line, word for word.
+    "For the target video, at 0.00 seconds into the target video, <Picture 1> (from [Shot 1]) is fully referenced."
+)
 _BRACKETS = str.maketrans("<>[]", "()()")
 
 
@@ -23,7 +29,11 @@ class Style:
     soundscape: str
     music: str
 
-    def script(self, idea: str) -> str:
+    @classmethod
+    def of(cls, settings: PromptSettings) -> Self:
+        return cls(settings.style, settings.soundscape, settings.music)
+
+    def script(self, idea: str, *, from_first_frame: bool = False) -> str:
         description = as_plain_text(idea)
         if description[-1:].isalnum():
             description += "."
@@ -32,4 +42,5 @@ class Style:
             "overall_soundscape": self.soundscape or "N/A",
             "non_diegetic_music": self.music or "N/A",
         }
-        return "\n\n".join(f"{name}: {' '.join(value.split())}" for name, value in fields.items())
+        lines = [f"{name}: {' '.join(value.split())}" for name, value in fields.items()]
+        return "\n\n".join([_FIRST_FRAME_LINE, *lines] if from_first_frame else lines)

@@ -25,6 +25,7 @@ MIGRATIONS = (
         generator TEXT NOT NULL,
         filler INTEGER NOT NULL,
         rehearsal INTEGER NOT NULL,
+        follows TEXT,
         encoding TEXT NOT NULL,
         source_key TEXT,
         next_gop INTEGER NOT NULL DEFAULT 0,

@@ -57,8 +57,8 @@ class Library:
         def insert(connection: sqlite3.Connection) -> None:
             connection.execute(
                 "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
-                " source_key) VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
-                " :rehearsal, :encoding, :source_key)",
+                " source_key, follows) VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
+                " :rehearsal, :encoding, :source_key, :follows)",
                 {**vars(clip), "encoding": self.encoding, "source_key": source_key},
             )
             if source_key and not clip.filler:
@@ -126,6 +126,6 @@ def remove_files(paths: Iterable[Path]) -> None:
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
-    columns = {name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator")}
+    columns = {name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator", "follows")}
     clip = Clip(**columns, filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
     return StoredClip(clip, row["encoding"], row["source_key"], row["next_gop"], row["aired_order"])

@@ -65,8 +65,9 @@ def check_succession(before, after):
 class Recorder:
     """Saves every segment from the oldest listed on, checking each playlist on the way."""
 
-    def __init__(self, channel, path, rendition=0):
+    def __init__(self, channel, path, rendition=0, *, through_pauses=False):
         self.path = path
+        self._through_pauses = through_pauses
         self.seconds = 0
         self._url = media_playlist_url(channel, rendition)
         self._stopping = False
@@ -85,6 +86,8 @@ class Recorder:
 
     def _get(self, uri):
         status, _, body = fetch(urljoin(self._url, uri))
+        if status == 503 and self._through_pauses:
+            status, _, body = fetch(urljoin(self._url, uri))
         assert status == 200, (uri, status)
         return body
 

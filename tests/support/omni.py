@@ -9,11 +9,20 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.channel import HEIGHT, WIDTH, fetch, free_port, generator
 from tests.support.waiting import wait_for
 
+BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.omni)]
 ROOT = Path(__file__).parents[2]
+
+# streamd turns a prompt's square brackets into round ones, so the script is run with its fault words spelt that way.
+_WITH_ROUND_BRACKETS = r"""
+import re, sys
+source = re.sub(r'"\[(fail|hang|dead|fatal)\]"', r'"(\1)"', open(sys.argv.pop(1)).read())
+exec(source.replace(r"\[sleep=([\d.]+)\]", r"\(sleep=([\d.]+)\)"), {"__name__": "__main__"})
+"""
 
 
 class OmniServer:
@@ -30,7 +39,8 @@ class OmniServer:
     def start(self):
         command = [sys.executable, "-m", "tests.support.standin"]
         if self.real:
-            command = [os.environ["STREAMD_OMNI_PYTHON"], os.environ["STREAMD_REAL_ROUTES_SERVER"]]
+            script = os.environ["STREAMD_REAL_ROUTES_SERVER"]
+            command = [os.environ["STREAMD_OMNI_PYTHON"], "-c", _WITH_ROUND_BRACKETS, script]
         command += ["--port", self.url.rsplit(":", 1)[1], *(["--api-key", self.api_key] if self.api_key else [])]
         with self._log.open("w") as log:
             environment = {**os.environ, **self._environment}

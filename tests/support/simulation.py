@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
@@ -105,8 +105,9 @@ class Simulation:
     def _prepared(self):
         job = self._to_prepare.popleft()
         clip = Clip(job.id, job.order.prompt.text, self.models[job.generator.name].frames, FPS, 1, job.generator.name)
+        clip = replace(clip, follows=job.order.link.follows if job.order.link else None)
         self.made.append(clip)
         self.buffer.add(clip)
-        self.scheduler.prepared(job, self.now)
+        self.scheduler.prepared(job, self.now, last_frame=b"png")
         if self._to_prepare:
             self._prepare_next()

@@ -3,6 +3,7 @@
 It has the command line, the environment variables and the fault words of the script that serves the real routes, and
 tests/test_omni_contract.py holds both to the same behaviour. Faults that upstream has shipped but that script cannot
 show have words of their own, in `_misbehave`. Words may be in round brackets, which is how they leave streamd.
+FAKE_H3_FIRST and FAKE_H3_ALWAYS add words to the first prompt and to every prompt.
 """
 
 import argparse
@@ -62,6 +63,7 @@ class Server:
         self.wedged = False
         self.closed = False
         self.rendered = 0
+        self.first = os.environ.get("FAKE_H3_FIRST", "")
         self.refusals = Counter()
 
     @web.middleware
@@ -80,11 +82,17 @@ class Server:
             return error(400, "prompt: Field required")
         job_id = f"video_gen_{uuid.uuid4().hex}"
         image = form["input_reference"].file.read() if "input_reference" in form else None
+        first, self.first = self.first, ""
+        form = {**form, "prompt": f"{form['prompt']} {first} {os.environ.get('FAKE_H3_ALWAYS', '')}"}
+        if self.gpu.locked():
+            note("queued-behind", job_id)
         self.jobs[job_id] = {"id": job_id, "status": "queued", "prompt": form["prompt"], "error": None}
         self.tasks[job_id] = asyncio.create_task(self._run(self.jobs[job_id], form, image))
         reply = web.json_response(self.jobs[job_id])
         if self._says(form["prompt"], "slow-post"):
-            await asyncio.sleep(1)
+            await asyncio.sleep(1.5)
+        if self._says(form["prompt"], "forget"):
+            del self.jobs[job_id]
         return reply
 
     async def list(self, request):

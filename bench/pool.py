@@ -1,0 +1,36 @@
+"""How much of a server's own rate the channel gets, over vLLM-Omni's real HTTP routes at 8.7 s a job.
+
+The engine is fake and sleeps; the routes and the MP4 encoding are real. The server's own rate is that of synchronous
+requests sent back to back, which have no polling and no work in between.
+"""
+
+import time
+from urllib.parse import urlencode
+
+from bench.common import row, scratch, verdict
+from tests.support.channel import Channel, fetch, generator
+from tests.support.omni import OmniServer
+from tests.support.waiting import wait_for
+
+JOBS = 6
+REQUEST = {"prompt": "A fox", "width": 1344, "height": 768, "num_frames": 243, "aspect_ratio": "16:9"}
+
+
+def main() -> None:
+    with scratch() as directory, OmniServer(directory, real=True, seconds=8.7) as server:
+        for job in range(JOBS + 1):
+            status, _, _ = fetch(f"{server.url}/v1/videos/sync", data=urlencode(REQUEST).encode())
+            assert status == 200
+            if job == 0:
+                started = time.monotonic()
+        own = (time.monotonic() - started) / JOBS
+
+        settings = "[buffer]\ntarget_seconds = 600\n" + generator("vllm-omni", url=server.url, frames=243)
+        with Channel(directory, settings):
+            before = JOBS + 1
+            started = wait_for(lambda: len(server.engine("start")) > before + 1 and time.monotonic())
+            ended = wait_for(lambda: len(server.engine("start")) > before + 1 + JOBS and time.monotonic(), 30 * JOBS)
+        ours = (ended - started) / JOBS
+    row("the server alone, MP4 encoding included", f"{own:.2f} s a job")
+    row("feeding the channel", f"{ours:.2f} s a job")
+    verdict("share of the server's own rate", 100 * own / ours, "%", at_least=97)

@@ -1,0 +1,1 @@
+"""Generators that run a model in a child process: `python` and `vllm-omni-local`."""

@@ -1,0 +1,54 @@
+"""What the daemon and a generator's process say to each other. Frames go by a spool file, never in a message."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streamd.core.failures import JobFailed
+from streamd.core.footage import MediaFile, RawSource
+from streamd.generate.protocol import Brief
+
+
+@dataclass(frozen=True)
+class Load:
+    """The first message. The child answers Loaded or Failed."""
+
+    settings: Any
+    max_seconds: float
+
+
+@dataclass(frozen=True)
+class Loaded:
+    pass
+
+
+@dataclass(frozen=True)
+class Make:
+    """The child answers Made or Failed, perhaps after Rendered. It may write to `file` and `frames`."""
+
+    brief: Brief
+    file: Path
+    frames: Path
+
+
+@dataclass(frozen=True)
+class Abort:
+    job_id: str
+
+
+@dataclass(frozen=True)
+class Rendered:
+    job_id: str
+
+
+@dataclass(frozen=True)
+class Made:
+    job_id: str
+    source: MediaFile | RawSource
+    peak_gpu_megabytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    job_id: str | None
+    failure: JobFailed

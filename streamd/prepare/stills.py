@@ -1,0 +1,40 @@
+"""Single pictures from video: a frame to chain from, and a contact sheet."""
+
+import io
+from pathlib import Path
+
+import av
+from av.video.reformatter import Interpolation
+from PIL import Image, ImageDraw
+
+from streamd.prepare.lettering import font
+
+# swscale's default way to RGB is a little too dark, which would add up from link to link of a chain.
+_EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_COLUMNS, _ROWS, _TILE_WIDTH = 4, 3, 400
+
+
+def as_image(frame: av.VideoFrame) -> Image.Image:
+    return Image.fromarray(frame.reformat(format="rgb24", interpolation=_EXACT).to_ndarray())
+
+
+def as_png(frame: av.VideoFrame) -> bytes:
+    as_image(frame).save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def contact_sheet(clip_file: Path) -> Image.Image:
+    """Twelve frames from first to last, each with its time."""
+    with av.open(str(clip_file)) as container:
+        video, tiles = container.streams.video[0], _COLUMNS * _ROWS
+        size = _TILE_WIDTH, _TILE_WIDTH * video.height // video.width
+        places = {round(tile * (video.frames - 1) / (tiles - 1)): tile for tile in range(tiles)}
+        sheet = Image.new("RGB", (size[0] * _COLUMNS, size[1] * _ROWS))
+        for index, frame in enumerate(container.decode(video)):
+            if index in places:
+                picture = as_image(frame).resize(size)
+                style = {"fill": "white", "font": font(14), "anchor": "ld", "stroke_width": 2, "stroke_fill": "black"}
+                ImageDraw.Draw(picture).text((8, size[1] - 6), f"{frame.time:.2f} s", **style)  # type: ignore[arg-type]
+                row, column = divmod(places[index], _COLUMNS)
+                sheet.paste(picture, (column * size[0], row * size[1]))
+    return sheet

@@ -1,0 +1,40 @@
+"""One generator, driven directly."""
+
+import asyncio
+import contextlib
+import itertools
+
+from streamd.config_file import validate
+from streamd.generate.build import prompted_generator
+from streamd.generate.protocol import Brief
+
+
+class Driver:
+    def __init__(self, generator):
+        self.generator = generator
+        self.steps = []
+        self._numbers = itertools.count()
+
+    def accepted(self):
+        self.steps.append("accepted")
+
+    def rendered(self):
+        self.steps.append("rendered")
+
+    async def make(self, prompt, first_frame=None):
+        return await self.generator.generate(Brief(f"job{next(self._numbers)}", prompt, prompt, 1, first_frame), self)
+
+
+@contextlib.asynccontextmanager
+async def driven(directory, api_key=None, megabytes=100, **keys):
+    section = {"width": 224, "height": 128, "frames": 107, **keys}
+    settings = validate({"generators": [section], "prepare": {"max_clip_megabytes": megabytes}}, directory)
+    (directory / "spool").mkdir(exist_ok=True)
+    generator = prompted_generator("gpu", settings.generators[0], api_key, directory / "spool", settings.prepare)
+    upkeep = asyncio.create_task(generator.run(None))
+    await asyncio.sleep(0)
+    try:
+        yield Driver(generator)
+    finally:
+        upkeep.cancel()
+        await asyncio.wait([upkeep])
