@@ -1,0 +1,165 @@
+"""`streamd probe`."""
+
+import asyncio
+import io
+import json
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import psutil
+from PIL import Image, ImageOps
+
+from streamd.cli.loop import run_until_stopped
+from streamd.cli.options import Refused, config_option, omni_option, profile_option, settings_from
+from streamd.cli.probe_report import as_text, summarize
+from streamd.config import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings, Settings
+from streamd.config_file import BadSettings, Mistake, validate
+from streamd.generate.build import prompted_generator
+from streamd.generate.probe import HostMemory, Plan, Probe
+from streamd.generate.scene import Scene
+from streamd.inputs import Inputs, read_inputs
+from streamd.prepare.preparer import Preparer, recipe_for
+from streamd.prepare.stills import contact_sheet
+from streamd.prompts.script import Style
+
+STILL_WAITING_SECONDS = 30
+
+
+@click.command()
+@config_option
+@omni_option
+@profile_option
+@click.option("--generator", "name", metavar="NAME", help="Which of the file's generators, if it has several.")
+@click.option("--task", type=click.Choice(["t2va", "fl2va"]), default="t2va", show_default=True)
+@click.option("--frames", type=int, help="In place of the generator's own; so are the next three.")
+@click.option("--width", type=int)
+@click.option("--height", type=int)
+@click.option("--steps", type=int)
+@click.option("--prompt", metavar="TEXT", help="Default: the first ambient prompt.")
+@click.option(
+    "--image", type=click.Path(exists=True, dir_okay=False), help="fl2va's first frame. Default: a drawn one."
+)
+@click.option("--runs", type=click.IntRange(1, 1000), default=3, show_default=True, help="Warm requests.")
+@click.option("--co-batch", type=click.IntRange(2, 16), metavar="N", help="Also send N requests together.")
+@click.option(
+    "--stagger", type=click.FloatRange(0, 3600), default=0.0, metavar="SECONDS", help="The gap between those N."
+)
+@click.option("--server-pid", type=click.IntRange(1), metavar="PID", help="A server on this machine, for its memory.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: probe-<time>.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+def probe(as_json: bool, out: Path | None, server_pid: int | None, **options: Any) -> None:
+    """Measure what one generator really does, and say what a live channel on it needs.
+
+    Nothing else should be using the generator. Restart it first for a true cold figure.
+    """
+    if options["stagger"] and not options["co_batch"]:
+        raise click.UsageError("--stagger needs --co-batch")
+    if options["image"] and options["task"] != "fl2va":
+        raise click.UsageError("--image needs --task fl2va")
+    if server_pid and not psutil.pid_exists(server_pid):
+        raise click.UsageError(f"--server-pid: there is no process {server_pid}")
+    try:
+        settings = _pinned(settings_from(options["config"], omni=options["omni"], profile=options["profile"]), options)
+        inputs = read_inputs(settings)
+    except BadSettings as error:
+        raise Refused(error.mistakes) from error
+    subject = _subject(settings, options["task"])
+    plan = _plan(settings, inputs, subject, options)
+    out = (out or Path(time.strftime("probe-%Y%m%d-%H%M%S"))).absolute()
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out) as spool:
+            report = run_until_stopped(_measure(settings, inputs, plan, subject, Path(spool), out, server_pid))
+        if report is None:
+            raise click.Abort
+        (out / "probe.json").write_text(json.dumps(report, indent=2) + "\n")
+        if report["cold_seconds"] is not None:
+            contact_sheet(out / "clip.mp4").save(out / "contact-sheet.jpg", quality=88)
+    except OSError as error:
+        raise click.ClickException(f"cannot write to {out}: {error.strerror}; choose another with --out") from error
+    _tell(f"saved in {out}\n")
+    click.echo(json.dumps(report, indent=2) if as_json else as_text(report))
+    if report["verdict"] is None:
+        raise SystemExit(1)
+
+
+def _tell(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
+    """The settings with only the chosen generator, in the shape that the flags ask for."""
+    choices = {name: g for name, g in settings.named_generators.items() if not isinstance(g, FolderSettings)}
+    name = options["name"] or (next(iter(choices)) if len(choices) == 1 else None)
+    if name not in choices:
+        fix = f"choose one of {', '.join(choices)}" if choices else "a folder has nothing to measure; give --omni URL"
+        raise BadSettings([Mistake("--generator", fix)])
+    flags = {key: options[key] for key in ("frames", "width", "height", "steps") if options[key] is not None}
+    if options["task"] == "fl2va":
+        flags["chain"] = True  # Starting from a frame has the same rules as chaining.
+    section = choices[name].model_dump(exclude_none=True) | flags | {"name": name}
+    try:
+        return validate(settings.model_dump(exclude_none=True) | {"generators": [section]}, Path.cwd())
+    except BadSettings as error:
+        keys = [(mistake.key.rpartition(".")[2], mistake.fix) for mistake in error.mistakes]
+        known = type(choices[name]).model_fields
+        mistakes = [(key, fix if key in known else "this kind of generator cannot do that") for key, fix in keys]
+        raise BadSettings(
+            [Mistake("--task" if key == "chain" else f"--{key}", fix) for key, fix in mistakes]
+        ) from error
+
+
+def _subject(settings: Settings, task: str) -> dict[str, Any]:
+    section: GeneratorSettings = settings.generators[0]
+    assert not isinstance(section, FolderSettings)
+    shape = section.timing if isinstance(section, RehearsalSettings) else section
+    return {
+        "generator": section.name,
+        "kind": section.kind,
+        "simulated": isinstance(section, RehearsalSettings),
+        "task": task,
+        "width": shape.width,
+        "height": shape.height,
+        "frames": shape.frames,
+        "steps": (section.steps or section.rules.steps) if isinstance(section, H3Settings) else None,
+    }
+
+
+def _plan(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> Plan:
+    idea, size, first_frame = options["prompt"] or inputs.ambient[0], (subject["width"], subject["height"]), None
+    if options["task"] == "fl2va":
+        try:
+            drawn = None if options["image"] else Image.fromarray(Scene(idea, 0, 24, *size).open().frames[0])
+            image = drawn or ImageOps.exif_transpose(Image.open(options["image"]))
+            ImageOps.fit(image.convert("RGB"), size).save(png := io.BytesIO(), "PNG")
+        except (OSError, Image.DecompressionBombError) as error:
+            raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
+        first_frame = png.getvalue()
+    script = Style.of(settings.prompts).script(idea, from_first_frame=first_frame is not None)
+    return Plan(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
+
+
+async def _measure(
+    settings: Settings, inputs: Inputs, plan: Plan, subject: dict[str, Any], spool: Path, out: Path, pid: int | None
+) -> dict[str, Any]:
+    name = subject["generator"]
+    generator = prompted_generator(name, settings.generators[0], inputs.api_keys.get(name), spool, settings.prepare)
+    preparer, memory = Preparer(recipe_for(settings), workers=1), HostMemory(pid)
+    run = Probe(generator, preparer, plan, out / "clip.mp4", _tell)
+    async with asyncio.TaskGroup() as tasks:
+        helpers = [generator.run(lambda *_: None), preparer.run(), memory.watch(), _show_life()]
+        running = [tasks.create_task(helper) for helper in helpers]
+        await run.measure()
+        for task in running:
+            task.cancel()
+    return summarize(subject, plan, run.trials, memory.peak_megabytes)
+
+
+async def _show_life() -> None:
+    started = time.monotonic()
+    while True:
+        await asyncio.sleep(STILL_WAITING_SECONDS)
+        _tell(f"  still measuring, {time.monotonic() - started:.0f} s in")

@@ -1,0 +1,26 @@
+"""What a channel needs, from the measured times of one generator."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+
+@dataclass(frozen=True)
+class Verdict:
+    supply: float
+    servers: int
+    """The fewest whose supply exceeds real time. At exactly 1, a buffer that has drained never fills again."""
+    prepare_workers: int
+    target_seconds: int
+
+
+def size_channel(clip_seconds: float, job_seconds: Sequence[float], prepare_seconds: float) -> Verdict:
+    """The target rides out the slowest job failing at its very end and being made again, with a clip to spare."""
+    supply = clip_seconds / fmean(job_seconds)
+    return Verdict(
+        supply=supply,
+        servers=math.floor(1 / supply) + 1,
+        prepare_workers=math.floor(prepare_seconds / clip_seconds) + 1,
+        target_seconds=math.ceil(2 * max(job_seconds) + prepare_seconds + clip_seconds),
+    )
