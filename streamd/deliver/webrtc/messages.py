@@ -1,0 +1,44 @@
+"""What the daemon and a WebRTC process say to each other, besides the GOPs themselves."""
+
+from dataclasses import dataclass
+
+from streamd.config import WebRtcSettings
+
+
+@dataclass(frozen=True)
+class Start:
+    settings: WebRtcSettings
+    fps: int
+
+
+@dataclass(frozen=True)
+class Started:
+    pass
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Answered by Answer or Refusal."""
+
+    session: str
+    sdp: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    session: str
+    sdp: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    session: str
+    status: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    """From the daemon, an order to end a session. From the process, the news that it has ended."""
+
+    session: str

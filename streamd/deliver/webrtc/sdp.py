@@ -1,0 +1,105 @@
+"""Reads a viewer's offer and writes the answer: one bundle, send-only, H.264 and Opus."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from aiortc import RTCDtlsFingerprint, RTCDtlsParameters, RTCIceParameters, RTCRtpCodecParameters
+from aiortc.sdp import MediaDescription, SessionDescription
+
+from streamd.deliver.webrtc.rtp import CNAME, SOUND_SSRC, VIDEO_SSRC
+
+MOST_SECTIONS = 8
+
+
+class BadOffer(Exception):
+    """The message is for the viewer's developer."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What was agreed with one viewer. A track that it did not ask for has no codec."""
+
+    sections: Sequence[MediaDescription]
+    ice: RTCIceParameters
+    dtls: RTCDtlsParameters
+    video: tuple[MediaDescription, RTCRtpCodecParameters] | None
+    sound: tuple[MediaDescription, RTCRtpCodecParameters] | None
+
+    @property
+    def we_are_dtls_server(self) -> bool:
+        return self.dtls.role == "client"
+
+
+def read_offer(sdp: str) -> Terms:
+    # Candidates are never read: we only answer the checks that reach us, so an offer cannot aim us at anybody.
+    lines = [line for line in sdp.splitlines() if not line.startswith("a=candidate:")]
+    try:
+        sections = SessionDescription.parse("\r\n".join(lines)).media
+    except Exception as error:  # aiortc's parser raises whatever the first bad field happens to.
+        raise BadOffer("the body is not valid SDP") from error
+    if not 0 < len(sections) <= MOST_SECTIONS or any(not section.rtp.muxId for section in sections):
+        raise BadOffer(f"the offer must have 1 to {MOST_SECTIONS} media sections, each with a mid")
+    receiving = [section for section in sections if section.direction in (None, "recvonly", "sendrecv")]
+    codecs = [(section, codec) for section in receiving for codec in section.rtp.codecs]
+    video = min((pair for pair in codecs if _is_our_h264(pair[1])), key=lambda pair: _rank(pair[1]), default=None)
+    sound = next((pair for pair in codecs if pair[1].mimeType.lower() == "audio/opus"), None)
+    if not video and (not sound or any(section.kind == "video" for section in receiving)):
+        raise BadOffer("the offer must receive H.264 with packetization-mode=1, or Opus alone")
+    first = next((s for s in sections if s.ice and s.ice.usernameFragment and s.ice.password and s.dtls), None)
+    if not (first and first.ice and first.dtls and first.dtls.fingerprints):
+        raise BadOffer("the offer lacks its ICE credentials or its DTLS fingerprint")
+    return Terms(sections, first.ice, first.dtls, video, sound)
+
+
+def _is_our_h264(codec: RTCRtpCodecParameters) -> bool:
+    return codec.mimeType.lower() == "video/h264" and str(codec.parameters.get("packetization-mode")) == "1"
+
+
+def _rank(codec: RTCRtpCodecParameters) -> int:
+    """Every H.264 decoder plays Constrained Baseline, but the closest label is best."""
+    profile = str(codec.parameters.get("profile-level-id", "42")).lower()
+    return 0 if profile.startswith("42e0") else 1 if profile.startswith("42") else 2
+
+
+def write_answer(
+    terms: Terms, username: str, password: str, fingerprint: RTCDtlsFingerprint, candidates: Sequence[str]
+) -> str:
+    transport = [
+        f"a=ice-ufrag:{username}",
+        f"a=ice-pwd:{password}",
+        f"a=fingerprint:{fingerprint.algorithm} {fingerprint.value}",
+        f"a=setup:{'passive' if terms.we_are_dtls_server else 'active'}",
+        *(f"a=candidate:{candidate}" for candidate in candidates),
+        "a=end-of-candidates",
+    ]
+    agreed = {id(section): codec for section, codec in filter(None, (terms.video, terms.sound))}
+    bundle = " ".join(section.rtp.muxId for section in terms.sections if id(section) in agreed)
+    lines = ["v=0", f"o=- {secrets.randbits(62)} 1 IN IP4 0.0.0.0", "s=-", "t=0 0", f"a=group:BUNDLE {bundle}"]
+    for section in terms.sections:
+        codec = agreed.get(id(section))
+        port, formats = (9, codec.payloadType) if codec else (0, section.fmt[0])
+        lines += [
+            f"m={section.kind} {port} {section.profile} {formats}",
+            "c=IN IP4 0.0.0.0",
+            f"a=mid:{section.rtp.muxId}",
+        ]
+        if codec:
+            lines += [*transport, *_track(section.kind, codec)]
+    return "\r\n".join(lines) + "\r\n"
+
+
+def _track(kind: str, codec: RTCRtpCodecParameters) -> Iterator[str]:
+    number = codec.payloadType
+    yield from ("a=sendonly", "a=rtcp-mux", f"a=msid:{CNAME} {kind}")
+    if kind == "video":
+        profile = codec.parameters.get("profile-level-id", "42e01f")
+        yield f"a=rtpmap:{number} H264/90000"
+        yield f"a=fmtp:{number} level-asymmetry-allowed=1;packetization-mode=1;profile-level-id={profile}"
+        yield f"a=rtcp-fb:{number} nack"
+    else:
+        yield f"a=rtpmap:{number} opus/48000/2"
+        yield f"a=fmtp:{number} stereo=1;sprop-stereo=1"
+    ssrc = VIDEO_SSRC if kind == "video" else SOUND_SSRC
+    yield f"a=ssrc:{ssrc} cname:{CNAME}"
+    yield f"a=ssrc:{ssrc} msid:{CNAME} {kind}"

@@ -1,0 +1,112 @@
+"""A WebRTC process: holds its viewers' sessions, and sends each frame to all of them at its air time."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from http import HTTPStatus
+
+import uvloop
+from aiortc import RTCCertificate
+
+from streamd.children import ChildDied, Link, connect
+from streamd.deliver.pacing import ticks
+from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start, Started
+from streamd.deliver.webrtc.rtp import packetise
+from streamd.deliver.webrtc.sdp import BadOffer, Terms, read_offer
+from streamd.deliver.webrtc.transport import Transport
+from streamd.deliver.webrtc.viewer import Viewer
+from streamd.playout.feed import AiredGop, sleep_until
+
+log = logging.getLogger(__name__)
+
+TOO_LATE_SECONDS = 0.5
+CERTIFICATE_SECONDS = 86_400
+"""aiortc's last 30 days, and the process may well run for longer."""
+
+
+class Worker:
+    def __init__(self, link: Link, start: Start) -> None:
+        self._link = link
+        self._settings = start.settings
+        self._fps = start.fps
+        self._gops: asyncio.Queue[AiredGop] = asyncio.Queue(maxsize=4)
+        self._sessions: dict[str, asyncio.Task[None]] = {}
+        self._watching: dict[Transport, Viewer] = {}
+        self._certificate, self._certified = RTCCertificate.generateCertificate(), time.monotonic()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._pace())
+            await self._link.send(Started())
+            while True:
+                match await self._link.receive():
+                    case AiredGop() as gop:
+                        if self._gops.full():
+                            self._gops.get_nowait()
+                        self._gops.put_nowait(gop)
+                    case Offer(session) as offer:
+                        self._sessions[session] = tasks.create_task(self._session(offer))
+                    case Ended(session) if session in self._sessions:
+                        self._sessions.pop(session).cancel()
+
+    async def _pace(self) -> None:
+        while True:
+            gop = await self._gops.get()
+            for tick in ticks(gop, self._fps, 0, gop.opus) if self._sessions else ():
+                await sleep_until(tick.air_time)
+                if time.monotonic() > tick.air_time + TOO_LATE_SECONDS:
+                    for viewer in self._watching.values():
+                        viewer.skip_to_keyframe()
+                    continue
+                burst = packetise(tick, self._fps)
+                for transport, viewer in self._watching.items():
+                    if transport.connected:
+                        viewer.play(burst)
+
+    async def _session(self, offer: Offer) -> None:
+        try:
+            await self._serve(offer.session, read_offer(offer.sdp))
+        except BadOffer as error:
+            await self._link.send(Refusal(offer.session, HTTPStatus.BAD_REQUEST, str(error)))
+        except Exception:  # Whatever one peer provokes must not take the other viewers with it.
+            log.exception("a WebRTC session failed")
+        finally:
+            self._sessions.pop(offer.session, None)
+            await self._link.send(Ended(offer.session))
+
+    async def _serve(self, session: str, terms: Terms) -> None:
+        if time.monotonic() > self._certified + CERTIFICATE_SECONDS:
+            self._certificate, self._certified = RTCCertificate.generateCertificate(), time.monotonic()
+        transport = Transport(terms, self._certificate, on_lost=lambda sequences: viewer.resend(sequences))
+        viewer = Viewer(
+            transport.send, *(track[1].payloadType if track else None for track in (terms.video, terms.sound))
+        )
+        try:
+            try:
+                answer = await transport.open(self._settings)
+            except OSError as error:
+                reason = f"cannot open a UDP port: {error.strerror}"
+                return await self._link.send(Refusal(session, HTTPStatus.SERVICE_UNAVAILABLE, reason))
+            await self._link.send(Answer(session, answer))
+            with contextlib.suppress(TimeoutError, ConnectionError):
+                await asyncio.wait_for(transport.connect(), self._settings.connect_seconds)
+            self._watching[transport] = viewer
+            # aiortc has no state for a peer that has vanished, and aioice takes half a minute to notice.
+            while transport.connected and time.monotonic() < transport.last_heard + self._settings.silence_seconds:  # noqa: ASYNC110
+                await asyncio.sleep(1)
+        finally:
+            self._watching.pop(transport, None)
+            await transport.close()
+
+
+async def main() -> None:
+    link = await connect()
+    await Worker(link, await link.receive()).run()
+
+
+if __name__ == "__main__":
+    try:
+        uvloop.run(main())
+    except* ChildDied:
+        pass
