@@ -8,6 +8,7 @@ import av
 from streamd.core.footage import MediaFile, RawSource
 from streamd.core.media import SAMPLE_RATE, Gop, split_into_gops
 from streamd.prepare import files, sound
+from streamd.prepare.caption import captioned
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import convert_all
@@ -32,13 +33,14 @@ def prepare(
     source: MediaFile | RawSource,
     recipe: Recipe,
     *,
+    caption: str | None = None,
     skip_first_frame: bool = False,
     on_frame: Callable[[av.VideoFrame], None] = lambda frame: None,
 ) -> Iterator[Gop]:
     """Raises BadFootage, possibly after some GOPs. `on_frame` sees each frame that will air, before it is conformed."""
     try:
         material = _from_file(source, recipe) if isinstance(source, MediaFile) else _from_memory(source)
-        yield from _encode(material, material.frame_seconds if skip_first_frame else 0, recipe, on_frame)
+        yield from _encode(material, material.frame_seconds if skip_first_frame else 0, recipe, caption, on_frame)
     except (av.FFmpegError, OSError) as error:
         raise BadFootage(f"it cannot be read: {error.strerror or error}") from error
 
@@ -59,7 +61,7 @@ def _from_memory(source: RawSource) -> _Material:
 
 
 def _encode(
-    material: _Material, skipped: float, recipe: Recipe, on_frame: Callable[[av.VideoFrame], None]
+    material: _Material, skipped: float, recipe: Recipe, caption: str | None, on_frame: Callable[[av.VideoFrame], None]
 ) -> Iterator[Gop]:
     format, seconds = recipe.format, material.seconds - skipped
     count, step = round(seconds * format.fps), format.samples_per_frame
@@ -74,5 +76,7 @@ def _encode(
             yield frame
 
     frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix)
+    if caption:
+        frames = captioned(frames, caption, format.width, format.height)
     for video, span in zip(encode_gops(frames, count, format), split_into_gops(count, format.fps), strict=True):
         yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))

@@ -65,13 +65,14 @@ class Preparer:
         destination: Path,
         priority: Priority = Priority.FRESH,
         *,
+        caption: str | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[], None] = lambda: None,
     ) -> Prepared:
         """Write the footage's clip file. Unreadable footage is named in the log, counted, and raises BadFootage."""
-        task = Task(footage.source, self._recipe, destination, skip_first_frame, keep_last_frame)
+        task = Task(footage.source, self._recipe, destination, caption, skip_first_frame, keep_last_frame)
         ticket = _Ticket(
             priority, next(self._arrivals), task, on_start, on_gop, asyncio.get_running_loop().create_future()
         )
@@ -125,5 +126,5 @@ class Preparer:
         elif not ticket.outcome.done():
             ticket.outcome.set_result(outcome)
 
-    def _crashed(self) -> None:
+    def _crashed(self, cause: str) -> None:
         self.crashes += 1

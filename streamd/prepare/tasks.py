@@ -20,6 +20,7 @@ class Task:
     source: MediaFile | RawSource
     recipe: Recipe
     destination: Path
+    caption: str | None = None
     skip_first_frame: bool = False
     keep_last_frame: bool = False
 

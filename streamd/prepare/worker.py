@@ -22,7 +22,11 @@ def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
     try:
         with ClipWriter(task.destination, task.recipe.format) as writer:
             for gop in prepare(
-                task.source, task.recipe, skip_first_frame=task.skip_first_frame, on_frame=latest.append
+                task.source,
+                task.recipe,
+                caption=task.caption,
+                skip_first_frame=task.skip_first_frame,
+                on_frame=latest.append,
             ):
                 writer.write(gop)
                 link.send(Progressed())

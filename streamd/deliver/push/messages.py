@@ -1,0 +1,30 @@
+"""What the daemon and a push process say to each other, besides the GOPs themselves."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Target:
+    """The key travels here, and so is on no command line."""
+
+    url: str = field(repr=False)
+    ca_file: str | None
+    sound: str
+    fps: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Ready:
+    pass
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The GOP has gone, and the process wants the next."""
+
+
+@dataclass(frozen=True)
+class Broke:
+    cause: str

@@ -1,0 +1,67 @@
+"""A push process: one connection to one target. It ends at the first fault, and the daemon starts another.
+
+It is a process because PyAV holds the GIL while it connects, and has no time limit on a write.
+"""
+
+import time
+from fractions import Fraction
+
+import av
+
+from streamd.children import BlockingLink
+from streamd.core import h264
+from streamd.core.media import SAMPLE_RATE
+from streamd.deliver.pacing import Tick, ticks
+from streamd.deliver.push.messages import Broke, Ready, Sent, Target
+from streamd.playout.feed import AiredGop
+
+
+class Connection:
+    """Connects at the first frame. Its timestamps start from zero."""
+
+    def __init__(self, target: Target, first_frame: int) -> None:
+        options = {"flvflags": "no_duration_filesize", "flush_packets": "1", "tcp_nodelay": "1"}
+        if target.url.startswith("rtmps:"):
+            # FFmpeg would otherwise hand the stream key to anybody who answers.
+            options |= {"tls_verify": "1", **({"ca_file": target.ca_file} if target.ca_file else {})}
+        self._container = av.open(target.url, "w", format="flv", container_options=options)
+        self._video = self._container.add_mux_stream("h264", target.fps, width=target.width, height=target.height)
+        # This encoder is never fed: the muxer only takes the stream's header from it.
+        codec = "aac" if target.sound == "aac" else "libopus"
+        self._sound = self._container.add_stream(codec, SAMPLE_RATE, layout="stereo")
+        self._fps = target.fps
+        self._first_frame = first_frame
+
+    def send(self, tick: Tick) -> None:
+        self._mux(self._video, h264.to_annex_b(tick.picture), tick.frame - self._first_frame, self._fps, tick.keyframe)
+        for packet in tick.sound:
+            if (pts := packet.pts - self._first_frame * SAMPLE_RATE // self._fps) >= 0:
+                self._mux(self._sound, packet.data, pts, SAMPLE_RATE, keyframe=True)
+
+    def _mux(self, stream: av.stream.Stream, data: bytes, pts: int, rate: int, keyframe: bool) -> None:
+        packet: av.Packet[av.stream.Stream] = av.Packet(data)
+        packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, rate), keyframe
+        packet.pts = packet.dts = pts
+        self._container.mux(packet)
+
+
+def main() -> None:
+    link = BlockingLink()
+    target: Target = link.receive()
+    link.send(Ready())
+    connection = None
+    try:
+        while True:
+            gop: AiredGop = link.receive()
+            connection = connection or Connection(target, gop.first_frame)
+            for tick in ticks(gop, target.fps, 0, gop.aac if target.sound == "aac" else gop.opus):
+                time.sleep(max(0, tick.air_time - time.monotonic()))
+                connection.send(tick)
+            link.send(Sent())
+    except Exception as error:
+        # Never the whole error: it holds the URL, and so the key.
+        link.send(Broke(getattr(error, "strerror", None) or type(error).__name__))
+
+
+if __name__ == "__main__":
+    main()
