@@ -16,7 +16,7 @@ run: $(VENV)/.runtime
 
 test: programs lint
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not omni and not browser'
-	$(BIN)/pytest -m browser
+	sh tests/isolated.sh $(BIN)/pytest -m browser
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -27,7 +27,7 @@ test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	$(BIN)/pytest -m omni $(ARGS)
 
 bench: programs $(VENV)/.dev $(OMNI_VENV)/.installed
-	$(BIN)/python -m bench $(ARGS)
+	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
 
 programs:
 	@sh tests/install-programs.sh

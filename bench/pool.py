@@ -1,7 +1,8 @@
 """How much of a server's own rate the channel gets, over vLLM-Omni's real HTTP routes at 8.7 s a job.
 
 The engine is fake and sleeps; the routes and the MP4 encoding are real. The server's own rate is that of synchronous
-requests sent back to back, which have no polling and no work in between.
+requests sent back to back, which have no polling and no work in between. The clips are 448x256, because at
+full size the fake server's own encoding takes seconds of the same cores, and swamps what is measured.
 """
 
 import time
@@ -13,7 +14,7 @@ from tests.support.omni import OmniServer
 from tests.support.waiting import wait_for
 
 JOBS = 6
-REQUEST = {"prompt": "A fox", "width": 1344, "height": 768, "num_frames": 243, "aspect_ratio": "16:9"}
+REQUEST = {"prompt": "A fox", "width": 448, "height": 256, "num_frames": 243, "aspect_ratio": "16:9"}
 
 
 def main() -> None:
@@ -25,7 +26,9 @@ def main() -> None:
                 started = time.monotonic()
         own = (time.monotonic() - started) / JOBS
 
-        settings = "[buffer]\ntarget_seconds = 600\n" + generator("vllm-omni", url=server.url, frames=243)
+        settings = "[buffer]\ntarget_seconds = 600\n" + generator(
+            "vllm-omni", url=server.url, frames=243, width=448, height=256
+        )
         with Channel(directory, settings):
             before = JOBS + 1
             started = wait_for(lambda: len(server.engine("start")) > before + 1 and time.monotonic())

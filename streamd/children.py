@@ -85,7 +85,7 @@ async def spawn(module: str, *, python: str = sys.executable) -> AsyncIterator[L
 
 
 async def supervise(
-    name: str, module: str, serve: Callable[[Link], Awaitable[None]], on_death: Callable[[], None] = lambda: None
+    name: str, module: str, serve: Callable[[Link], Awaitable[None]], on_death: Callable[[str], None]
 ) -> NoReturn:
     """Keep one child running and `serve` talking to it. One that keeps dying is restarted ever more slowly."""
     pause = 0.0
@@ -95,8 +95,9 @@ async def supervise(
             async with spawn(module) as link:
                 await serve(link)
         except (ChildDied, OSError) as error:
-            log.warning("%s stopped (%s); starting another", name, str(error) or "the process ended")
-            on_death()
+            cause = str(error) or "the process ended"
+            log.warning("%s stopped (%s); starting it again", name, cause)
+            on_death(cause)
         steady = time.monotonic() - started > _STEADY_SECONDS
         pause = 0 if steady else min(max(2 * pause, 0.1), _LONGEST_RESTART_PAUSE_SECONDS)
         await asyncio.sleep(pause)

@@ -1,6 +1,9 @@
 """The typed settings. `config_file` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
 
+import contextlib
+import ipaddress
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -37,6 +40,26 @@ def _http_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
+def _rtmp_url(url: str) -> str:
+    """No message repeats the URL, which may hold the stream key."""
+    if not re.fullmatch(r"rtmps?://[^/\s]+/\S+", url):
+        raise ValueError('expected an RTMP or RTMPS address with its application, such as "rtmp://127.0.0.1:1935/live"')
+    return url
+
+
+def _ip_address(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        if not (address := ipaddress.ip_address(text)).is_unspecified:
+            return str(address)
+    raise ValueError(f'expected the IP address of one interface, such as "192.0.2.7", not "{text}"')
+
+
+def _port_range(ports: list[int]) -> list[int]:
+    if len(ports) != 2 or ports[0] > ports[1]:
+        raise ValueError("expected the first and the last port, such as [50000, 50199]")
+    return ports
+
+
 def _function_name(name: str) -> str:
     module, _, function = name.partition(":")
     if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
@@ -56,6 +79,8 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 Line = Annotated[str, Field(max_length=500)]
+Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
+IpAddress = Annotated[str, AfterValidator(_ip_address)]
 ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
@@ -73,6 +98,16 @@ class ChannelSettings(Section):
     fps: Literal[24, 25, 30, 50, 60] = 24
     notice: Annotated[str, Field(max_length=80)] = "AI-generated"
     model: Annotated[str, Field(max_length=80)] = "MiniMax H3"
+    caption: bool = False
+
+    def caption_for(self, title: str, *, rehearsal: bool) -> str | None:
+        parts = ["Rehearsal"] if rehearsal else [self.notice, self.model]
+        return " \N{MIDDLE DOT} ".join(filter(None, [*parts, title])) if self.caption else None
+
+
+class RenditionSettings(Section):
+    height: Pixels
+    max_kbps: Annotated[int, Field(ge=50, le=50_000)]
 
 
 class BufferSettings(Section):
@@ -116,6 +151,42 @@ class HttpSettings(Section):
         if port and port == info.data.get("port"):
             raise ValueError(f"viewers already have port {port}; give the admin listener another")
         return port
+
+
+class IceServer(Section):
+    """For viewers to use, so all of it is public."""
+
+    url: Annotated[str, Field(pattern=r"^(stuns?|turns?):[\w.:\[\]?=-]+$")]
+    username: Line | None = None
+    credential: Line = ""
+
+
+class WebRtcSettings(Section):
+    enabled: bool = True
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
+    max_viewers: Annotated[int, Field(ge=1, le=100_000)] = 100
+    addresses: Annotated[list[IpAddress], Field(min_length=1, max_length=8)] = ["127.0.0.1"]
+    public_address: IpAddress | None = None
+    udp_ports: Annotated[list[Annotated[int, Field(ge=1024, le=65535)]], AfterValidator(_port_range)] | None = None
+    ice_servers: Annotated[list[IceServer], Field(max_length=8)] = []
+    connect_seconds: Annotated[float, Field(ge=0.5, le=60)] = 10
+    silence_seconds: Annotated[float, Field(ge=2, le=120)] = 15
+
+    def advertised(self, address: str) -> list[str]:
+        """The addresses under which viewers are told of a socket. A NAT must forward its port unchanged."""
+        behind_nat = self.public_address and (":" in self.public_address) == (":" in address)
+        return [self.public_address, address] if self.public_address and behind_nat else [address]
+
+
+class PushSettings(Section):
+    name: Name
+    url: Annotated[str, Field(repr=False), AfterValidator(_rtmp_url)]
+    key_env: Variable | None = None
+    key_file: LocalPath | None = None
+    sound: Literal["aac", "opus"] = "aac"
+    rendition: str | None = None
+    ca_file: LocalPath | None = None
+    stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
 
 
 class GeneratorSection(Section):
@@ -189,7 +260,7 @@ class OmniSettings(H3Settings):
     kind: Literal["vllm-omni"]
     url: Annotated[str, AfterValidator(_http_url)]
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
-    api_key_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = None
+    api_key_env: Variable | None = None
     api_key_file: LocalPath | None = None
 
     def _traits(self) -> dict[str, Any]:
@@ -265,9 +336,34 @@ class Settings(Section):
     prepare: PrepareSettings = PrepareSettings()
     prompts: PromptSettings = PromptSettings()
     http: HttpSettings = HttpSettings()
+    webrtc: WebRtcSettings = WebRtcSettings()
+    renditions: Annotated[list[RenditionSettings], Field(max_length=4)] = []
+    push: Annotated[list[PushSettings], Field(max_length=64)] = []
     generators: Annotated[
         list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
     ] = Field(default=[RehearsalSettings(kind="rehearsal")])
+
+    @field_validator("renditions")
+    @classmethod
+    def _each_smaller(cls, renditions: list[RenditionSettings], info: ValidationInfo) -> list[RenditionSettings]:
+        heights = [rendition.height for rendition in renditions]
+        if (channel := info.data.get("channel")) and max(heights, default=0) >= channel.height:
+            raise ValueError(f"the channel itself is the {channel.height}p rendition; list only smaller ones")
+        if len(set(heights)) < len(heights):
+            raise ValueError("two renditions have the same height; remove one")
+        return renditions
+
+    @field_validator("push")
+    @classmethod
+    def _can_be_served(cls, targets: list[PushSettings], info: ValidationInfo) -> list[PushSettings]:
+        if len({target.name for target in targets}) < len(targets):
+            raise ValueError("two targets have the same name; give each its own")
+        if "channel" in info.data and "renditions" in info.data:
+            names = [f"{picture.height}p" for picture in (info.data["channel"], *info.data["renditions"])]
+            for target in targets:
+                if target.rendition not in (None, *names):
+                    raise ValueError(f'there is no rendition "{target.rendition}"; use one of {", ".join(names)}')
+        return targets
 
     @field_validator("generators")
     @classmethod
@@ -284,7 +380,11 @@ class Settings(Section):
     @property
     def format(self) -> Format:
         full = Rendition(self.channel.width, self.channel.height, self.prepare.max_kbps)
-        return Format(self.channel.fps, (full,), self.prepare.preset, self.prepare.crf)
+        smaller = (
+            Rendition(2 * round(full.width * other.height / full.height / 2), other.height, other.max_kbps)
+            for other in sorted(self.renditions, key=lambda other: -other.height)
+        )
+        return Format(self.channel.fps, (full, *smaller), self.prepare.preset, self.prepare.crf)
 
 
 def _clip_traits(section: H3Settings | PythonSettings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,11 +16,14 @@ from streamd.control.metrics import Metrics
 from streamd.control.pages import page_routes
 from streamd.control.station import Station
 from streamd.control.viewer import viewer_app
+from streamd.core.audience import Audience
 from streamd.core.buffer import Buffer
 from streamd.core.director import Director
 from streamd.core.events import Bus
 from streamd.core.scheduler import Scheduler
 from streamd.deliver.hls.output import HlsOutput
+from streamd.deliver.push.output import PushOutput
+from streamd.deliver.webrtc.output import ANSWER_SECONDS, WebRtcOutput
 from streamd.generate.build import prompted_generator
 from streamd.generate.filler import Filler
 from streamd.generate.folder import FolderGenerator
@@ -32,7 +36,6 @@ from streamd.playout.readahead import ReadAhead
 from streamd.playout.slate import encoding_of, make_slate
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prompts.ambient import AmbientPrompts
-from streamd.prompts.script import Style
 from streamd.store.library import Library
 from streamd.store.state import State
 
@@ -44,6 +47,7 @@ class Addresses:
 
 
 async def run(settings: Settings, inputs: Inputs, on_air: Callable[[Addresses], None]) -> None:
+    _allow_many_sockets()
     async with contextlib.AsyncExitStack() as stack:
         state = await asyncio.to_thread(State, settings.state_dir)
         stack.push_async_callback(asyncio.to_thread, state.close)
@@ -81,22 +85,14 @@ async def run(settings: Settings, inputs: Inputs, on_air: Callable[[Addresses], 
             random=random,
             emit=bus.emit,
         )
-        pool = Pool(generators, scheduler, buffer, preparer, library, Style.of(settings.prompts))
+        pool = Pool(generators, scheduler, buffer, preparer, library, settings)
         hls = HlsOutput(settings.format, slate, run_number, first_sequence)
         playout = Playout(settings.format, director, read_ahead, slate, feed, first_sequence, state.sequence_used)
+        webrtc = WebRtcOutput(settings.webrtc, settings.channel.fps) if settings.webrtc.enabled else None
+        pushes = [PushOutput(target, inputs.stream_keys[target.name], settings.format) for target in settings.push]
         station = Station(
-            settings,
-            state,
-            library,
-            buffer,
-            director,
-            scheduler,
-            preparer,
-            filler,
-            playout,
-            feed,
-            hls,
-            time.monotonic(),
+            *(settings, state, library, buffer, director, scheduler, preparer, filler),
+            *(playout, feed, hls, webrtc, pushes, Audience(), time.monotonic()),
         )
         metrics = Metrics(station)
         bus.listen(metrics.on_event)
@@ -108,10 +104,25 @@ async def run(settings: Settings, inputs: Inputs, on_air: Callable[[Addresses], 
 
         async with asyncio.TaskGroup() as tasks:
             # Outputs first: they must be subscribed before the first GOP is committed.
-            for part in (hls.run(feed), playout.run(), read_ahead.run(), preparer.run(), pool.run()):
+            tasks.create_task(hls.run(feed))
+            if webrtc:
+                tasks.create_task(webrtc.run(feed))
+            for push in pushes:
+                tasks.create_task(push.run(feed))
+            for part in (playout.run(), read_ahead.run(), preparer.run(), pool.run()):
                 tasks.create_task(part)
             tasks.create_task(prepare_again(outdated, library, buffer, preparer))
             if filler:
                 tasks.create_task(filler.run(state.directory))
             await hls.wait_until(lambda: hls.window.playable)
+            if webrtc:
+                with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.
+                    await asyncio.wait_for(webrtc.until_running(), ANSWER_SECONDS)
             on_air(addresses)
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit of 1,024 descriptors is only a few hundred viewers."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -10,6 +10,7 @@ from streamd.config import FolderSettings, OmniSettings, Settings
 from streamd.config_file import BadSettings, Mistake
 from streamd.credentials import read_secret
 from streamd.prompts.ambient import read_ambient
+from streamd.textfile import read_text
 
 T = TypeVar("T")
 TOKEN_VARIABLE = "STREAMD_ADMIN_TOKEN"
@@ -21,6 +22,8 @@ class Inputs:
     admin_token: str | None
     api_keys: dict[str, str | None]
     """By generator name."""
+    stream_keys: dict[str, str | None]
+    """By push target name."""
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -42,9 +45,15 @@ def read_inputs(settings: Settings) -> Inputs:
         if isinstance(section, OmniSettings):
             key = f"generators[{number}].{'api_key_env' if section.api_key_env else 'api_key_file'}"
             api_keys[name] = attempt(key, read_secret, section.api_key_env, section.api_key_file)
+    stream_keys = {}
+    for number, target in enumerate(settings.push, 1):
+        key = f"push[{number}].{'key_env' if target.key_env else 'key_file'}"
+        stream_keys[target.name] = attempt(key, read_secret, target.key_env, target.key_file)
+        if target.ca_file:
+            attempt(f"push[{number}].ca_file", read_text, target.ca_file)
     if mistakes:
         raise BadSettings(mistakes)
-    return Inputs(ambient or (), token, api_keys)
+    return Inputs(ambient or (), token, api_keys, stream_keys)
 
 
 def missing_folders(settings: Settings) -> list[Mistake]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.browser import chromium
+from tests.support.programs import MEDIAMTX
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,6 +30,16 @@ def sample_clips():
     folder = Path(os.environ.get("STREAMD_SAMPLE_CLIPS") or "unset").absolute()
     require((folder / "h3-ref2va.mp4").exists(), "MiniMax's four sample clips in the folder STREAMD_SAMPLE_CLIPS")
     return folder
+
+
+@pytest.fixture
+def mediamtx():
+    require(MEDIAMTX, "MediaMTX")
+
+
+@pytest.fixture
+def isolated():
+    require(os.environ.get("STREAMD_ISOLATED"), "a network namespace: run it through tests/isolated.sh")
 
 
 @pytest.fixture

@@ -3,9 +3,19 @@
 set -eu
 PATH="$PATH:/usr/sbin"
 
+if ! command -v mediamtx >/dev/null && [ ! -x .tools/bin/mediamtx ]; then
+    # Debian does not package MediaMTX.
+    create="micromamba create --quiet --yes --prefix $PWD/.tools --channel conda-forge mediamtx"
+    if command -v micromamba >/dev/null; then
+        $create
+    else
+        echo "The MediaMTX tests need mediamtx on the PATH. With micromamba: $create" >&2
+    fi
+fi
+
 missing=""
 # Each entry is program:package.
-for entry in chromium:chromium ffmpeg:ffmpeg; do
+for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute2 openssl:openssl curl:curl; do
     command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -70,6 +70,11 @@ MISTAKES = [
     (omni(tasks=["t2va"], chain=True), "generators[1].chain: chaining needs the fl2va task"),
     (omni(width=224, height=128, chain=True), "H3 cannot start from a 224x128 frame"),
     (generator("python", function="model.py"), 'generators[1].function: expected "module:function"'),
+    ('[webrtc]\naddresses = ["0.0.0.0"]', "webrtc.addresses[1]: expected the IP address of one interface"),
+    ("[webrtc]\nudp_ports = [50000]", "webrtc.udp_ports: expected the first and the last port"),
+    ("[[renditions]]\nheight = 768\nmax_kbps = 900", "renditions: the channel itself is the 768p rendition"),
+    ('[[push]]\nname = "a"\nurl = "srt://host"', "push[1].url: expected an RTMP or RTMPS address"),
+    ('[[push]]\nname = "a"\nurl = "rtmp://h/a"\nrendition = "384p"', 'there is no rendition "384p"; use one of 768p'),
     (omni(api_key_env="STREAMD_TEST_UNSET"), "generators[1].api_key_env: the environment variable"),
 ]
 

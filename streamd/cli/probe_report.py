@@ -116,7 +116,7 @@ def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:
     yield f"Supply is {verdict['supply']:.3g}: seconds of footage made each second."
     need = "One such server keeps" if servers == 1 else f"It takes {servers} such servers to keep"
     yield f"{need} a live channel fresh; one more lets you lose any."
-    yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out a failed job and its retry."
+    yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out one failed job."
     if verdict["prepare_workers"] > 1:
-        yield f"Preparing is slower than real time here: it needs {verdict['prepare_workers']} workers, and their cores."
+        yield f"Preparing is slower than real time here: it needs {verdict['prepare_workers']} workers and their cores."
     yield "This holds for this task, shape and machine only."

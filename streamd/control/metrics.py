@@ -43,6 +43,7 @@ class Metrics(Collector):
         yield from self._playout()
         yield from self._generators()
         yield from self._preparing()
+        yield from self._outputs()
 
     def _playout(self) -> Iterator[Metric]:
         station = self._station
@@ -83,6 +84,17 @@ class Metrics(Collector):
         yield _counter("clips_damaged", "Stored clips that were set aside.", station.library.damaged)
         yield _counter("worker_crashes", "Preparing workers that had to be replaced.", station.preparer.crashes)
         yield _gauge("store_writable", "0 while the state directory refuses writes.", station.disk_problem is None)
+
+    def _outputs(self) -> Iterator[Metric]:
+        station, webrtc = self._station, self._station.webrtc
+        viewers = {(transport,): count for transport, count in station.audience.viewers(time.monotonic()).items()}
+        yield _gauge("viewers", "Viewer pages that are playing, by their heartbeats.", viewers, "transport")
+        yield _gauge("webrtc_sessions", "WHEP sessions, of any client.", webrtc.sessions if webrtc else None)
+        yield _counter("webrtc_restarts", "WebRTC processes that were replaced.", webrtc.restarts if webrtc else None)
+        up = {(push.name,): push.up for push in station.pushes}
+        yield _gauge("push_up", "1 while a push target takes the stream.", up, "target")
+        reconnects = {(push.name,): push.reconnects for push in station.pushes}
+        yield _counter("push_reconnects", "Push connections that failed or broke.", reconnects, "target")
 
     def _histogram(self, name: str, help: str, *labels: str) -> Histogram:
         return Histogram(f"streamd_{name}", help, labels, registry=self._registry, buckets=DURATION_BUCKETS)

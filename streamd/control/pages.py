@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 WEB = Path(__file__).parent.parent / "web"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
-    "Cache-Control": "no-cache",
+    "Cache-Control": "max-age=0, s-maxage=60",
     "Vary": "Accept-Encoding",
     "X-Content-Type-Options": "nosniff",
     # hls.js feeds the video element, and starts its worker, from blobs.

@@ -1,12 +1,16 @@
 """The running parts of the daemon, as the routes, the status and the metrics see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamd.config import Settings
+from streamd.core.audience import Audience
 from streamd.core.buffer import Buffer
 from streamd.core.director import Director
 from streamd.core.scheduler import Scheduler
 from streamd.deliver.hls.output import HlsOutput
+from streamd.deliver.push.output import PushOutput
+from streamd.deliver.webrtc.output import WebRtcOutput
 from streamd.generate.filler import Filler
 from streamd.playout.clock import Playout
 from streamd.playout.feed import Feed
@@ -28,6 +32,9 @@ class Station:
     playout: Playout
     feed: Feed
     hls: HlsOutput
+    webrtc: WebRtcOutput | None
+    pushes: Sequence[PushOutput]
+    audience: Audience
     started: float
 
     @property

@@ -10,7 +10,7 @@ from streamd.core.scheduler import Scheduler
 
 def status(station: Station, now: float) -> dict[str, Any]:
     buffer, director, scheduler = station.buffer, station.director, station.scheduler
-    on_air, fps = director.on_air, station.settings.channel.fps
+    on_air, fps, webrtc = director.on_air, station.settings.channel.fps, station.webrtc
     return {
         "version": __version__,
         "uptime_seconds": round(now - station.started, 1),
@@ -42,6 +42,11 @@ def status(station: Station, now: float) -> dict[str, Any]:
             "unreadable_clips": station.preparer.unreadable,
             "worker_crashes": station.preparer.crashes,
         },
+        "viewers": station.audience.viewers(now),
+        "webrtc": {"sessions": webrtc.sessions, "processes": webrtc.running, "restarts": webrtc.restarts}
+        if webrtc
+        else None,
+        "push": [{"name": push.name, "up": push.up, "reconnects": push.reconnects} for push in station.pushes],
         "late_gops": station.playout.late_gops,
         "problems": problems(station),
     }
@@ -51,6 +56,8 @@ def problems(station: Station) -> list[str]:
     """What an operator should look into, in plain words."""
     found = {f"generator {name}": generator.problem for name, generator in station.scheduler.generators.items()}
     found["filler"] = station.filler.problem if station.filler else None
+    found["WebRTC"] = station.webrtc.problem if station.webrtc else None
+    found |= {f"push to {push.name}": push.problem for push in station.pushes}
     found["state directory"] = station.disk_problem
     return [f"{subject}: {problem}" for subject, problem in found.items() if problem]
 

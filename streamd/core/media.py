@@ -30,6 +30,10 @@ class Format:
     crf: int
 
     @property
+    def name(self) -> str:
+        return self.renditions[0].name
+
+    @property
     def width(self) -> int:
         return self.renditions[0].width
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from streamd.config import Settings
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Clip
 from streamd.core.failures import JobFailed, Reason
@@ -39,14 +40,15 @@ class Pool:
         buffer: Buffer,
         preparer: Preparer,
         library: Library,
-        style: Style,
+        settings: Settings,
     ) -> None:
         self._generators = {generator.spec.name: generator for generator in generators}
         self._scheduler = scheduler
         self._buffer = buffer
         self._preparer = preparer
         self._library = library
-        self._style = style
+        self._style = Style.of(settings.prompts)
+        self._channel = settings.channel
         self._changed = asyncio.Event()
 
     async def run(self) -> None:
@@ -106,6 +108,7 @@ class Pool:
             made = await self._preparer.prepare(
                 footage,
                 self._library.path_of(job.id),
+                caption=self._channel.caption_for(footage.title, rehearsal=footage.rehearsal),
                 skip_first_frame=link is not None,  # It is a near copy of the frame that aired just before it.
                 keep_last_frame=job.will_be_continued,
                 on_start=partial(self._advance, job, Stage.PREPARING),

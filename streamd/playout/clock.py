@@ -44,7 +44,7 @@ class Playout:
         self._sequence = first_sequence
         self._sequence_used = sequence_used
         self._seams = Seams()
-        self._aac = SoundEncoder("aac")
+        self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
         # Its own thread, so that the air path never queues behind disk work.
         self._sound_thread = ThreadPoolExecutor(1, "sound")
         back = PREROLL_SECONDS - COMMIT_AHEAD_SECONDS
@@ -82,5 +82,5 @@ class Playout:
         timeline = self.timeline
         samples = self._seams.join(gop.pcm, continues=slot.continues)
         pts = timeline.frame * self._format.samples_per_frame
-        aac = self._aac.encode(samples, pts)
-        return AiredGop(self._sequence, timeline.frame, timeline.air_time, timeline.date, gop.video, aac)
+        aac, opus = (encoder.encode(samples, pts) for encoder in self._encoders)
+        return AiredGop(self._sequence, timeline.frame, timeline.air_time, timeline.date, gop.video, aac, opus)

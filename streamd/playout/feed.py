@@ -20,6 +20,7 @@ class AiredGop:
     date: float
     video: tuple[tuple[bytes, ...], ...]
     aac: tuple[SoundPacket, ...]
+    opus: tuple[SoundPacket, ...] = ()
 
     @property
     def frames(self) -> int:

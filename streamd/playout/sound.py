@@ -11,8 +11,8 @@ from streamd.core.media import CHANNELS, SAMPLE_RATE
 
 BITS_PER_SECOND = 128_000
 SEAM_SAMPLES = SAMPLE_RATE // 200
-# AAC's default coder costs three times the CPU, for no audible gain at this rate.
-_OPTIONS = {"aac": {"aac_coder": "fast"}}
+# At this bit rate the encoders' slowest searches, which are their defaults, buy little for their CPU.
+_OPTIONS = {"aac": {"aac_coder": "fast"}, "libopus": {"compression_level": "5"}}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class SoundEncoder:
         assert isinstance(context, av.AudioCodecContext)
         context.sample_rate, context.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
         context.layout, context.format = "stereo", "fltp" if codec == "aac" else "s16"
-        context.bit_rate, context.options = BITS_PER_SECOND, dict(_OPTIONS.get(codec, {}))
+        context.bit_rate, context.options = BITS_PER_SECOND, dict(_OPTIONS[codec])
         self._context = context
 
     def encode(self, samples: NDArray[np.int16], pts: int) -> tuple[SoundPacket, ...]:

@@ -1,9 +1,19 @@
-// Sound and full screen, by button and by key.
+// Sound, full screen and the choice of transport.
 
 const IDLE_MS = 2500;
 const element = (id) => document.getElementById(id);
 
-export function setUpControls(stage, video) {
+const transportButtons = () => element("transports").querySelectorAll("button");
+
+export function showTransports(available, inUse) {
+  for (const button of transportButtons()) {
+    const pressed = String(button.value === inUse);
+    if (button.ariaPressed !== pressed) button.setAttribute("aria-pressed", pressed);
+    button.toggleAttribute("hidden", !available.includes(button.value));
+  }
+}
+
+export function setUpControls(stage, video, { onPlay, onTransport }) {
   const toggleSound = () => (video.muted = !video.muted);
   const showSound = () => {
     stage.classList.toggle("muted", video.muted);
@@ -22,6 +32,8 @@ export function setUpControls(stage, video) {
     idle = setTimeout(() => stage.classList.add("idle"), IDLE_MS);
   };
 
+  for (const button of transportButtons()) button.addEventListener("click", () => onTransport(button.value));
+  element("play").addEventListener("click", onPlay);
   element("sound").addEventListener("click", toggleSound);
   element("fullscreen").addEventListener("click", toggleFullScreen);
   video.addEventListener("dblclick", toggleFullScreen);

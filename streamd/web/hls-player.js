@@ -5,6 +5,8 @@ const PLAYLIST = "hls/live.m3u8";
 const MOST_SECONDS_BEHIND = 5;
 // Starting on less than this can stall before the next parts have arrived.
 const START_SECONDS = 0.6;
+// A switch waits for a segment to end on the slower link, and then loads that segment again over the old one.
+const SWITCHING_SECONDS = 3;
 const BACK_BUFFER_SECONDS = 10;
 
 export class HlsPlayer {
@@ -26,7 +28,11 @@ export class HlsPlayer {
       this.ready = true;
       return;
     }
-    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1 });
+    // With so little buffered, the bandwidth estimate must fall within a part or two, not within hls.js's 3 s.
+    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1, abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5 });
+    hls.on(Hls.Events.MANIFEST_PARSED, (_, { levels }) => {
+      if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
+    });
     hls.on(Hls.Events.ERROR, (_, error) => error.fatal && onFailure());
     hls.on(Hls.Events.FRAG_BUFFERED, () => {
       if (!this.ready && hls.mainForwardBufferInfo?.len >= START_SECONDS) {
@@ -45,6 +51,11 @@ export class HlsPlayer {
     hls.loadSource(PLAYLIST);
     hls.attachMedia(video);
     this.#hls = hls;
+  }
+
+  // A number that changes while the picture moves.
+  get position() {
+    return this.#video.currentTime;
   }
 
   // The programme item that the frame with this requestVideoFrameCallback metadata belongs to.

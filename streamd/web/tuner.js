@@ -1,48 +1,68 @@
 // Keeps a picture on the screen: starts a player, and builds a new one whenever it fails or stops moving.
 
 import { HlsPlayer } from "./hls-player.js";
+import { WebRtcPlayer } from "./webrtc-player.js";
 
-const CHECK_MS = 250;
+const CHECK_MS = 100;
 const TROUBLE_MS = 1500;
-const STUCK_MS = 6000;
+// This leaves HLS time to start within three seconds.
+const WEBRTC_CONNECT_MS = 1800;
+const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 2500 } };
 const RETRY_MS = 1000;
 
 export class Tuner {
+  // "hls" or "webrtc", once there is a player.
+  transport = null;
   #video;
   #onState;
+  #channel;
+  // The transport that the viewer or the address asked for. It is never given up for the other.
+  #chosen;
   #player = null;
   #retry = null;
   #position = 0;
   #movedAt = -Infinity;
   #tunedAt = 0;
+  #hasMoved = false;
   #blocked = false;
 
   // `onState` gets "tuning", "playing", "reconnecting", "blocked" (by the autoplay policy) or "unsupported".
-  constructor(video, onState) {
+  constructor(video, channel, chosen, onState) {
     this.#video = video;
+    this.#channel = channel;
     this.#onState = onState;
-    if (!HlsPlayer.isSupported(video)) {
+    if (!this.available.length) {
       onState("unsupported");
       return;
     }
     video.addEventListener("error", () => this.#failed());
     // A hidden tab may be paused and is left alone; it gets a fresh allowance when it comes back.
     document.addEventListener("visibilitychange", () => (this.#tunedAt = performance.now()));
+    addEventListener("pagehide", () => this.#player?.close());
     setInterval(() => this.#check(), CHECK_MS);
-    this.retune();
+    this.choose(chosen);
   }
 
-  itemAt(channel, frame) {
-    return this.#player?.itemAt(channel, frame);
+  // Best first.
+  get available() {
+    const webrtc = this.#channel.webrtc && WebRtcPlayer.isSupported();
+    return [webrtc && "webrtc", HlsPlayer.isSupported(this.#video) && "hls"].filter(Boolean);
   }
 
-  retune() {
-    clearTimeout(this.#retry);
-    this.#retry = null;
-    this.#player?.close();
-    this.#position = 0;
-    this.#tunedAt = performance.now();
-    this.#player = new HlsPlayer(this.#video, { onReady: () => this.play(), onFailure: () => this.#failed() });
+  follow(channel) {
+    const restarted = channel.run !== this.#channel.run;
+    this.#channel = channel;
+    // Joining anew is quicker than waiting for the player to find out.
+    if (restarted && this.available.length) this.choose(this.#chosen);
+  }
+
+  choose(transport) {
+    this.#chosen = this.available.includes(transport) ? transport : null;
+    this.#tune(this.#chosen ?? this.available[0]);
+  }
+
+  itemAt(frame) {
+    return this.#player?.itemAt(this.#channel, frame);
   }
 
   play() {
@@ -54,22 +74,42 @@ export class Tuner {
     });
   }
 
+  #tune(transport) {
+    clearTimeout(this.#retry);
+    this.#retry = null;
+    this.#player?.close();
+    this.transport = transport;
+    this.#position = 0;
+    this.#hasMoved = false;
+    this.#tunedAt = performance.now();
+    const handlers = { onReady: () => this.play(), onFailure: () => this.#failed() };
+    this.#player =
+      transport === "webrtc"
+        ? new WebRtcPlayer(this.#video, handlers, this.#channel.webrtc.ice_servers)
+        : new HlsPlayer(this.#video, handlers);
+  }
+
   #failed() {
+    if (this.transport === "webrtc" && !this.#chosen && this.available.includes("hls")) return this.#tune("hls");
     // Spread out, so that an audience does not come back all in the same instant.
-    this.#retry ??= setTimeout(() => this.retune(), RETRY_MS * (0.5 + Math.random()));
+    this.#retry ??= setTimeout(() => this.#tune(this.transport), RETRY_MS * (0.5 + Math.random()));
   }
 
   #check() {
     if (document.hidden) return;
     const now = performance.now();
     const video = this.#video;
-    if (!video.paused && video.readyState >= video.HAVE_CURRENT_DATA && video.currentTime !== this.#position) {
-      this.#position = video.currentTime;
+    const position = this.#player.position;
+    if (!video.paused && video.readyState >= video.HAVE_CURRENT_DATA && position !== this.#position) {
+      this.#position = position;
       this.#movedAt = now;
+      this.#hasMoved = true;
     }
     if (this.#blocked) return this.#onState("blocked");
     if (video.paused && this.#player.ready) this.play();
-    if (now - Math.max(this.#movedAt, this.#tunedAt) > STUCK_MS) this.#failed();
+    const mayBeBlocked = this.transport === "webrtc" && !this.#chosen && !this.#player.connected;
+    const patience = this.#hasMoved ? STUCK_MS.playing[this.transport] : mayBeBlocked ? WEBRTC_CONNECT_MS : STUCK_MS.starting;
+    if (now - Math.max(this.#movedAt, this.#tunedAt) > patience) this.#failed();
     if (now - this.#movedAt < TROUBLE_MS) return this.#onState("playing");
     this.#onState(this.#movedAt === -Infinity ? "tuning" : "reconnecting");
   }

@@ -1,29 +1,47 @@
 // The viewer page: ties the picture, the programme and the controls together.
 
 import { followChannel } from "./channel.js";
-import { setUpControls } from "./controls.js";
+import { setUpControls, showTransports } from "./controls.js";
+import { Heartbeat } from "./heartbeat.js";
 import { showChannel, showItem, showState } from "./now-showing.js";
 import { Tuner } from "./tuner.js";
 
 const video = document.getElementById("video");
-const tuner = new Tuner(video, showState);
+const heartbeat = new Heartbeat();
 let channel = null;
+let tuner = null;
+let playing = false;
 
-setUpControls(document.getElementById("stage"), video);
-document.getElementById("play").addEventListener("click", () => tuner.play());
+function onState(state) {
+  playing = state === "playing";
+  showState(state);
+  if (!tuner) return;
+  showTransports(tuner.available, tuner.transport);
+  beat();
+}
 
-followChannel((latest) => {
-  // The daemon has restarted: joining anew is quicker than waiting for the player to find that out.
-  if (channel && channel.run !== latest.run) tuner.retune();
-  channel = latest;
-  showChannel(channel);
-});
+function beat() {
+  heartbeat.update(playing && !video.paused ? tuner.transport : null, channel.heartbeat);
+}
 
 // Titles follow the frame on this viewer's screen, not the wall clock.
 function onFrame(frame) {
-  const item = channel && tuner.itemAt(channel, frame);
+  const item = tuner?.itemAt(frame);
   if (item) showItem(channel, item);
 }
+
+setUpControls(document.getElementById("stage"), video, {
+  onPlay: () => tuner.play(),
+  onTransport: (transport) => tuner.choose(transport),
+});
+
+followChannel((latest) => {
+  channel = latest;
+  showChannel(channel);
+  tuner ??= new Tuner(video, channel, new URLSearchParams(location.search).get("transport"), onState);
+  tuner.follow(channel);
+  beat();
+});
 
 if (video.requestVideoFrameCallback) {
   video.requestVideoFrameCallback(function again(_, frame) {

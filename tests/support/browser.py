@@ -10,6 +10,8 @@ from tests.support.waiting import wait_for
 ARGUMENTS = [
     "--disable-quic",
     "--no-proxy-server",
+    "--allow-loopback-in-peer-connection",
+    "--disable-features=WebRtcHideLocalIpsWithMdns",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
@@ -17,6 +19,7 @@ _WITNESS = """
 window.witness = { stalls: [], frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
 addEventListener("DOMContentLoaded", () => {
   const video = document.querySelector("video");
+  if (!video) return;
   let shownAt;
   video.addEventListener("waiting", () => {
     const { buffered } = video;
@@ -34,6 +37,32 @@ addEventListener("DOMContentLoaded", () => {
     if (label !== witness.labels.at(-1)) witness.labels.push(label);
   });
 });
+const peers = [];
+window.RTCPeerConnection = class extends RTCPeerConnection {
+  constructor(...options) { super(...options); peers.push(this); }
+};
+window.inbound = async (kind) =>
+  [...(await peers.at(-1).getStats()).values()].find((stat) => stat.type === "inbound-rtp" && stat.kind === kind);
+// How far the sound that is playing is ahead of the picture that is showing, on the sender's clock.
+window.soundAheadMs = async () => {
+  const stats = [...(await peers.at(-1).getStats()).values()].filter((stat) => stat.type === "inbound-rtp");
+  const playing = (kind) => stats.find((stat) => stat.kind === kind).estimatedPlayoutTimestamp;
+  return playing("audio") - playing("video");
+};
+window.loudestOfEachChannel = async (ms) => {
+  const context = new AudioContext();
+  const splitter = context.createChannelSplitter(2);
+  context.createMediaStreamSource(document.querySelector("video").srcObject).connect(splitter);
+  const meters = [0, 1].map((channel) => splitter.connect(new AnalyserNode(context, { fftSize: 8192 }), channel));
+  const [peaks, samples] = [[0, 0], new Float32Array(8192)];
+  for (const end = performance.now() + ms; performance.now() < end; await new Promise((go) => setTimeout(go, 50))) {
+    meters.forEach((meter, channel) => {
+      meter.getFloatTimeDomainData(samples);
+      peaks[channel] = Math.max(peaks[channel], ...samples);
+    });
+  }
+  return peaks;
+};
 // The pixels on screen, as red, green and blue at points given in fractions of the picture.
 window.pixelsAt = (points) => {
   const video = document.querySelector("video");
@@ -66,7 +95,7 @@ class Viewer:
 
     def __exit__(self, *exception):
         self.page.context.close()
-        assert self.errors == []
+        assert self.errors == [], self.errors
 
     @property
     def witness(self):

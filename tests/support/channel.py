@@ -17,7 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.waiting import wait_for
 
 WIDTH, HEIGHT = 224, 128
-SMALL = f"[channel]\nwidth = {WIDTH}\nheight = {HEIGHT}\n"
+PICTURE = f"[channel]\nwidth = {WIDTH}\nheight = {HEIGHT}\n"
+SMALL = f"[webrtc]\nenabled = false\n{PICTURE}"
+"""The cheapest channel: a small picture and no WebRTC process."""
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -8,8 +8,8 @@ from streamd.deliver.hls.window import Segment
 
 PLAYLIST_TYPE = "application/vnd.apple.mpegurl"
 CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "Age, Date"}
-# The draft asks for half a second on a plain playlist. HTTP counts whole seconds, and one would add to the latency.
-PLAIN_PLAYLIST, BLOCKING_PLAYLIST, MEDIA = "max-age=0", "max-age=6", "max-age=60, immutable"
+# The draft asks for half a second on a plain playlist. HTTP counts whole ones: a shared cache gets one, a browser none.
+PLAIN_PLAYLIST, BLOCKING_PLAYLIST, MEDIA = "max-age=0, s-maxage=1", "max-age=6", "max-age=60, immutable"
 BLOCKING_FAILURE, FAILURE = "max-age=4", "max-age=1"
 _NUMBER = r"[0-9]{1,18}"
 

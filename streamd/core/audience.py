@@ -1,0 +1,42 @@
+"""Counts viewers by their pages' heartbeats, which a cache cannot hide.
+
+Each page draws a random ticket. In a large audience only tickets that `one_in` divides report, and each stands for that
+many viewers, so the heartbeats, and this table, stop growing.
+"""
+
+from collections import Counter, OrderedDict
+
+TRANSPORTS = ("hls", "webrtc")
+HEARTBEAT_SECONDS = 5
+GONE_SECONDS = 12
+MOST_REPORTING = 500
+MOST_ONE_IN = 2**20
+
+
+class Audience:
+    def __init__(self) -> None:
+        self.one_in = 1
+        self._heard: OrderedDict[int, tuple[float, str]] = OrderedDict()
+        self._changed = float("-inf")
+
+    def beat(self, ticket: int, transport: str | None, now: float) -> None:
+        """No transport means that the viewer has left."""
+        self._heard.pop(ticket, None)
+        if transport and ticket % self.one_in == 0:
+            self._heard[ticket] = now, transport
+        self._tidy(now)
+
+    def viewers(self, now: float) -> dict[str, int]:
+        self._tidy(now)
+        counts = Counter(transport for _, transport in self._heard.values())
+        return {transport: counts[transport] * self.one_in for transport in TRANSPORTS}
+
+    def _tidy(self, now: float) -> None:
+        while self._heard and next(iter(self._heard.values()))[0] < now - GONE_SECONDS:
+            self._heard.popitem(last=False)
+        if len(self._heard) > MOST_REPORTING:
+            self.one_in, self._changed = min(2 * self.one_in, MOST_ONE_IN), now
+            sample = [(ticket, heard) for ticket, heard in self._heard.items() if ticket % self.one_in == 0]
+            self._heard = OrderedDict(sample[-MOST_REPORTING:])
+        elif len(self._heard) < MOST_REPORTING // 4 and self.one_in > 1 and now > self._changed + GONE_SECONDS:
+            self.one_in, self._changed = self.one_in // 2, now

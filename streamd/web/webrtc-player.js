@@ -1,0 +1,74 @@
+// Plays the channel over WebRTC, by WHEP.
+
+const VIDEO_CLOCK = 90000;
+
+export class WebRtcPlayer {
+  static isSupported() {
+    return "RTCPeerConnection" in window;
+  }
+
+  ready = false;
+  #video;
+  #peer = null;
+  #session = null;
+  #closed = false;
+
+  constructor(video, { onReady, onFailure }, iceServers) {
+    this.#video = video;
+    const fail = () => this.#closed || onFailure();
+    this.#connect(iceServers, onReady, fail).catch(fail);
+  }
+
+  async #connect(iceServers, onReady, fail) {
+    const peer = (this.#peer = new RTCPeerConnection({ iceServers, bundlePolicy: "max-bundle" }));
+    const tracks = ["video", "audio"].map((kind) => peer.addTransceiver(kind, { direction: "recvonly" }).receiver.track);
+    peer.addEventListener("connectionstatechange", () => ["failed", "closed"].includes(peer.connectionState) && fail());
+
+    const offer = await peer.createOffer();
+    // Chrome mixes Opus down to mono unless its own description asks for stereo.
+    const opus = offer.sdp.match(/a=rtpmap:(\d+) opus/i)?.[1];
+    const sdp = offer.sdp.replace(`a=fmtp:${opus} `, "$&stereo=1;");
+    await peer.setLocalDescription({ type: "offer", sdp });
+
+    // No waiting for candidates: the server learns our address from our own checks.
+    const response = await fetch("whep", { method: "POST", headers: { "Content-Type": "application/sdp" }, body: sdp });
+    if (response.status !== 201) throw new Error(`HTTP ${response.status}`);
+    this.#session = new URL(response.headers.get("Location"), response.url);
+    if (this.#closed) return this.#hangUp();
+    await peer.setRemoteDescription({ type: "answer", sdp: await response.text() });
+    if (this.#closed) return;
+    this.#video.srcObject = new MediaStream(tracks);
+    this.ready = true;
+    onReady();
+  }
+
+  get connected() {
+    return ["connected", "completed"].includes(this.#peer?.iceConnectionState);
+  }
+
+  // The element's clock can run on without pictures, so frames are counted where the browser counts them.
+  get position() {
+    const video = this.#video;
+    return video.getVideoPlaybackQuality().totalVideoFrames || (video.videoWidth && video.currentTime);
+  }
+
+  // RTP timestamps are the timeline's frame count, cut to 32 bits.
+  itemAt(channel, { rtpTimestamp }) {
+    if (rtpTimestamp === undefined) return channel.programme.at(-1);
+    const hasStarted = (item) => ((rtpTimestamp - (item.frame * VIDEO_CLOCK) / channel.fps) | 0) >= 0;
+    // A slate that has been on for hours started too long ago to compare in 32 bits.
+    return channel.programme.findLast(hasStarted) ?? channel.programme[0];
+  }
+
+  close() {
+    this.#closed = true;
+    this.#peer?.close();
+    this.#video.srcObject = null;
+    this.#hangUp();
+  }
+
+  #hangUp() {
+    if (this.#session) fetch(this.#session, { method: "DELETE", keepalive: true }).catch(() => {});
+    this.#session = null;
+  }
+}

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Runs a command in a network namespace that has only loopback, so that ICE cannot reach any other host.
+PATH="$PATH:/usr/sbin"
+export STREAMD_ISOLATED=1
+[ "$(id -u)" = 0 ] || as_root=--map-root-user
+exec unshare --net ${as_root:-} sh -c 'ip link set lo up && exec "$@"' sh "$@"
