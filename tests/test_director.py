@@ -13,10 +13,10 @@ from streamd.core.timeline import Timeline
 
 
 class Desk:
-    def __init__(self, rerun_bytes=100):
+    def __init__(self, rerun_bytes=100, cut_after_seconds=1.5):
         self.events = []
         self.buffer = Buffer(rerun_bytes, self.events.append)
-        self.director = Director(self.buffer, 24, self.events.append)
+        self.director = Director(self.buffer, 24, self.events.append, cut_after_seconds)
 
     def add(self, name, frames=48, size=1, **flags):
         self.buffer.add(Clip(name, name, frames, 24, size, "test", **flags))
@@ -117,6 +117,45 @@ def test_a_dropped_rerun_leaves_the_air_at_once():
     assert desk.air(1) == "f"
     desk.buffer.drop("f")
     assert desk.air(1) == "-"
+
+
+def test_a_requested_clip_cuts_into_an_ambient_one_that_has_had_its_time_and_that_one_resumes():
+    desk = Desk()
+    desk.add("a", 144)
+    desk.add("b")
+    assert desk.air(1) == "A"
+    desk.add("r", prompt_id="1")
+    assert desk.air(2) == "AR"
+    desk.add("s", prompt_id="2")
+    assert desk.air(9) == "RSSAAAABB"
+    assert desk.director.underruns == 0
+
+
+def test_a_cut_clip_with_little_left_becomes_a_rerun():
+    desk = Desk()
+    desk.add("a", 72)
+    desk.air(2)
+    desk.add("r", prompt_id="1")
+    assert desk.air(4) == "RRaa"
+
+
+@pytest.mark.parametrize(("cut_after_seconds", "aired"), [(1.5, "RRfff"), (None, "fffRR")])
+def test_a_requested_clip_cuts_into_a_rerun_at_once_unless_cutting_is_off(cut_after_seconds, aired):
+    desk = Desk(cut_after_seconds=cut_after_seconds)
+    desk.add("f", 96, filler=True)
+    desk.air(1)
+    desk.add("r", prompt_id="1")
+    assert desk.air(5) == aired
+
+
+def test_a_requested_clip_that_runs_out_falls_back_to_fresh_footage_and_resumes():
+    desk, clip = Desk(), Clip("r", "r", 72, 24, 0, "test", prompt_id="1")
+    desk.add("a", 144)
+    desk.buffer.add(clip, ready_gops=1)
+    assert desk.buffer.lead_seconds == 7
+    assert desk.air(3, lambda clip, gop: clip.id == "a" or gop < 1) == "RAA"
+    desk.buffer.add(clip)
+    assert (desk.air(4), desk.director.underruns) == ("RRAA", 0)
 
 
 @given(st.lists(st.tuples(st.integers(12, 362), st.integers(0, 20)), max_size=30), st.integers(0, 5), st.randoms())

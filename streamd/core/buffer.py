@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from streamd.core.clips import Clip
-from streamd.core.events import ClipAdded, ClipDropped, Emit
+from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Emit
 
 
 @dataclass(eq=False)
@@ -13,6 +13,8 @@ class Cursor:
 
     clip: Clip
     next_gop: int = 0
+    ready_gops: int | None = None
+    """How many GOPs exist so far, of a clip that is still being encoded."""
 
     @property
     def finished(self) -> bool:
@@ -21,6 +23,10 @@ class Cursor:
     @property
     def seconds_left(self) -> float:
         return 0 if self.finished else (self.clip.frames - self.clip.gops[self.next_gop].start) / self.clip.fps
+
+    @property
+    def seconds_unready(self) -> float:
+        return 0 if self.ready_gops is None else Cursor(self.clip, self.ready_gops).seconds_left
 
 
 class Buffer:
@@ -37,22 +43,31 @@ class Buffer:
 
     @property
     def lead_seconds(self) -> float:
-        return sum(cursor.seconds_left for cursor in self.fresh)
+        return sum(cursor.seconds_left - cursor.seconds_unready for cursor in self.fresh)
 
-    def add(self, clip: Clip, next_gop: int = 0) -> None:
-        """Take in a clip, oldest first. Filler, and a clip that has aired to its end, go straight to the reruns."""
+    def add(self, clip: Clip, next_gop: int = 0, ready_gops: int | None = None) -> None:
+        """Take in a clip, oldest first. Filler, and a clip that has aired to its end, go straight to the reruns.
+
+        A clip that is not yet whole comes with `ready_gops`, and is added again whenever there is more of it.
+        """
+        known = clip in self
         self._oldest_first[clip.id] = clip
-        cursor = Cursor(clip, next_gop)
-        if clip.filler or cursor.finished:
+        cursor = Cursor(clip, next_gop, ready_gops)
+        if known:
+            cursor = next(cursor for cursor in self.fresh if cursor.clip.id == clip.id)
+            cursor.clip, cursor.ready_gops = clip, ready_gops
+        elif clip.filler or cursor.finished:
             self.reruns[clip.id] = clip
             self.reruns.move_to_end(clip.id, last=False)
         else:
-            # A chained clip goes straight after the one that it continues, if that has yet to finish.
-            place = next(
-                (at for at, ahead in enumerate(self.fresh, 1) if ahead.clip.id == clip.follows), len(self.fresh)
-            )
-            self.fresh.insert(place, cursor)
-        self._emit(ClipAdded(clip))
+            self.fresh.insert(self._place_for(clip), cursor)
+        self._emit(ClipGrew(clip) if known else ClipAdded(clip))
+
+    def _place_for(self, clip: Clip) -> int:
+        """Requested clips pass the ambient ones. A chained one follows the clip it continues, if that is still here."""
+        if clip.prompt_id:
+            return sum(bool(cursor.clip.prompt_id) for cursor in self.fresh)
+        return next((at for at, ahead in enumerate(self.fresh, 1) if ahead.clip.id == clip.follows), len(self.fresh))
 
     def mark_aired(self, clip: Clip) -> None:
         self.reruns.move_to_end(clip.id)

@@ -15,6 +15,10 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Prompt:
     text: str
+    id: str | None = None
+    """Set for a requested prompt, and None for an ambient one."""
+    description: str | None = None
+    """What the model is given in place of the text, if that was expanded."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Clip:
     rehearsal: bool = False
     follows: str | None = None
     """The clip whose last frame this one starts from."""
+    prompt_id: str | None = None
 
     @property
     def seconds(self) -> float:

@@ -1,4 +1,4 @@
-"""What to air next, one GOP at a time: a fresh clip, else a rerun, else the slate."""
+"""What to air next, one GOP at a time: a requested clip, else an ambient one, else a rerun, else the slate."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,6 +9,8 @@ from streamd.core.clips import Clip, Kind
 from streamd.core.events import ClipAdvanced, Emit, FreshResumed, Underrun
 
 IsLoaded = Callable[[Clip, int], bool]
+
+WORTH_RESUMING_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,24 @@ class Slot:
     frames: int
     continues: bool
 
+    @property
+    def premiere_of(self) -> str | None:
+        """The requested prompt whose very first frame this is."""
+        return self.clip.prompt_id if self.clip and self.kind is Kind.FRESH and self.gop == 0 else None
+
 
 class Director:
-    def __init__(self, buffer: Buffer, fps: int, emit: Emit) -> None:
+    def __init__(self, buffer: Buffer, fps: int, emit: Emit, cut_after_seconds: float | None = None) -> None:
+        """A requested clip may cut into an ambient one after `cut_after_seconds`. With None, it cuts into nothing."""
         self.on_air = Slot(Kind.SLATE, None, 0, fps, continues=True)
         self.underruns = 0
         self.aired_frames: Counter[Kind] = Counter(dict.fromkeys(Kind, 0))
         self._buffer = buffer
         self._fps = fps
         self._emit = emit
+        self._cut_after_seconds = cut_after_seconds
         self._playing: Cursor | None = None
+        self._frames_since_seam = 0
         self._dry_frames = 0
 
     def next(self, is_loaded: IsLoaded) -> Slot:
@@ -50,22 +60,33 @@ class Director:
         yield from (cursor for _, cursor in self._candidates())
         yield from self._buffer.fresh[1:2]
         if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns:
-            yield Cursor(self._playing.clip)
+            yield Cursor(self._playing.clip, ready_gops=self._playing.ready_gops)
 
     def _candidates(self) -> Iterator[tuple[Kind, Cursor]]:
         """Best first."""
-        # A rerun plays to its end: giving way at once would flash a second of it between two late clips.
+        requested = next((cursor for cursor in self._buffer.fresh[:1] if cursor.clip.prompt_id), None)
+        ambient = next((cursor for cursor in self._buffer.fresh if not cursor.clip.prompt_id), None)
         playing = self._playing
-        if self.on_air.kind is Kind.RERUN and playing and not playing.finished and playing.clip in self._buffer:
-            yield Kind.RERUN, playing
-        if self._buffer.fresh:
-            yield Kind.FRESH, self._buffer.fresh[0]
+        if playing and not playing.finished and playing.clip in self._buffer:
+            if requested and self._may_cut(playing):
+                yield Kind.FRESH, requested
+            # Otherwise even a rerun plays to its end: giving way at once would flash a second of it between late clips.
+            yield self.on_air.kind, playing
+        yield from ((Kind.FRESH, cursor) for cursor in (requested, ambient) if cursor)
         if rerun := next(iter(self._buffer.reruns.values()), None):
             yield Kind.RERUN, Cursor(rerun)
 
+    def _may_cut(self, playing: Cursor) -> bool:
+        if self._cut_after_seconds is None:
+            return False
+        had_its_time = self._frames_since_seam >= self._cut_after_seconds * self._fps
+        return self.on_air.kind is Kind.RERUN or (had_its_time and not playing.clip.prompt_id)
+
     def _advance(self, kind: Kind, cursor: Cursor) -> Slot:
-        clip, gop = cursor.clip, cursor.next_gop
-        slot = Slot(kind, clip, gop, len(clip.gops[gop]), continues=cursor is self._playing)
+        clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
+        slot = Slot(kind, clip, gop, len(clip.gops[gop]), continues=cursor is cut)
+        if clip.prompt_id and cut and cut in self._buffer.fresh and not cut.clip.prompt_id:
+            self._give_up_if_short(cut)
         self._playing = cursor
         cursor.next_gop += 1
         self._emit(ClipAdvanced(clip, kind, cursor.next_gop))
@@ -74,6 +95,13 @@ class Director:
         elif cursor.finished:
             self._buffer.retire(cursor)
         return slot
+
+    def _give_up_if_short(self, cut: Cursor) -> None:
+        """A cut clip resumes later, since GPU time is the costly thing, unless what is left would be a mere flash."""
+        if cut.seconds_left < WORTH_RESUMING_SECONDS:
+            cut.next_gop = len(cut.clip.gops)
+            self._emit(ClipAdvanced(cut.clip, Kind.FRESH, cut.next_gop))
+            self._buffer.retire(cut)
 
     def _account(self, slot: Slot) -> None:
         was_fresh, is_fresh = self.on_air.kind is Kind.FRESH, slot.kind is Kind.FRESH
@@ -85,5 +113,6 @@ class Director:
             self._emit(FreshResumed(self._dry_frames / self._fps))
         if not is_fresh:
             self._dry_frames += slot.frames
+        self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
         self.aired_frames[slot.kind] += slot.frames
         self.on_air = slot

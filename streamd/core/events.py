@@ -1,10 +1,11 @@
 """What the decisions announce. The store, the log and the metrics listen; nothing here knows of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from streamd.core.clips import Clip, Kind
 from streamd.core.failures import JobFailed
+from streamd.core.requested import Requested, State
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class AttemptFailed:
     generator: str
     failure: JobFailed
     will_retry: bool
+    prompt_id: str | None
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,61 @@ class GeneratorChanged:
     problem: str | None
 
 
+@dataclass(frozen=True)
+class ClipGrew:
+    """More of a clip that is already in the buffer can be read."""
+
+    clip: Clip
+
+
+@dataclass(frozen=True)
+class FirstFrameDue:
+    """The very first frame of a requested clip is committed, to air at this monotonic time."""
+
+    clip: Clip
+    air_time: float
+
+
+@dataclass(frozen=True)
+class PromptChanged:
+    prompt: Requested
+    state: State
+
+
+@dataclass(frozen=True)
+class PromptVoted:
+    prompt: Requested
+
+
+@dataclass(frozen=True)
+class PromptOnAir:
+    prompt: Requested
+    seconds: float
+    stages: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class PromptOnScreen:
+    transport: str
+    seconds: float
+    delivery_seconds: float
+
+
+@dataclass(frozen=True)
+class PlayerStarted:
+    transport: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class PlayerStalled:
+    transport: str
+
+
 Event = (
-    ClipAdded
-    | ClipAdvanced
-    | ClipDropped
-    | Underrun
-    | FreshResumed
-    | JobDelivered
-    | StageEnded
-    | AttemptFailed
-    | GeneratorChanged
+    (ClipAdded | ClipGrew | ClipAdvanced | ClipDropped | FirstFrameDue | Underrun | FreshResumed)
+    | (JobDelivered | StageEnded | AttemptFailed | GeneratorChanged)
+    | (PromptChanged | PromptVoted | PromptOnAir | PromptOnScreen | PlayerStarted | PlayerStalled)
 )
 Emit = Callable[[Event], None]
 
@@ -82,8 +129,8 @@ class Bus:
     def __init__(self) -> None:
         self._listeners: list[Emit] = []
 
-    def listen(self, listener: Emit) -> None:
-        self._listeners.append(listener)
+    def listen(self, *listeners: Emit) -> None:
+        self._listeners += listeners
 
     def emit(self, event: Event) -> None:
         for listener in self._listeners:

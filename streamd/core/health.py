@@ -39,6 +39,8 @@ class GeneratorSpec:
     deadline_seconds: float | None = None
     retries: int = 3
     chaining: Chaining | None = None
+    can_cancel: bool = True
+    """Whether a job can be given up cheaply."""
 
 
 class Health:
@@ -52,6 +54,7 @@ class Health:
         self.rest_until = float("-inf")
         self.last_started = float("-inf")
         self.delivered = 0
+        self.cancelled = 0
         self.wasted_seconds = 0.0
         self.failures: Counter[Reason] = Counter()
         self.retries: Counter[Reason] = Counter()

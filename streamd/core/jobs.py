@@ -44,6 +44,7 @@ class Job:
     stage_started: float
     stage: Stage = Stage.GENERATING
     accepted: bool = False
+    cancelled: bool = False
     rendered_at: float | None = None
 
     @property
@@ -53,4 +54,4 @@ class Job:
     @property
     def will_be_continued(self) -> bool:
         chaining = self.generator.spec.chaining
-        return chaining is not None and self.link_number < chaining.links
+        return chaining is not None and not self.order.prompt.id and self.link_number < chaining.links

@@ -1,4 +1,4 @@
-"""What to generate, where, and what to do when it fails.
+"""Which ambient clips to generate, where, and what to do when it fails.
 
 A job is started while lead plus work in flight is short of the target, on the generator that is expected to finish it
 first. The caller runs the jobs and reports each one's stages back.
@@ -6,7 +6,7 @@ first. The caller runs the jobs and reports each one's stages back.
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from random import Random
 
@@ -80,11 +80,11 @@ class Scheduler:
             return Activity.HELD_BACK
         return Activity.RESTING if now < generator.rest_until else Activity.IDLE
 
-    def start_jobs(self, now: float, lead_seconds: float) -> list[Job]:
-        """Decide which jobs start now. Call it after every change, and at least once a second."""
+    def start_jobs(self, now: float, lead_seconds: float, kept_free: Container[Health] = ()) -> list[Job]:
+        """Decide which ambient jobs start now."""
         started = []
         covered = lead_seconds + self.in_flight_seconds
-        openings = self._openings(now)
+        openings = self._openings(now, kept_free)
         free = sum(opening.free for opening in openings)
         # Wanted clips are dealt out in order of expected finish. One dealt to a busy generator is only pencilled in:
         # it keeps a slower one idle when waiting is quicker.
@@ -99,7 +99,7 @@ class Scheduler:
             covered += spec.clip_seconds
             if opening.free:
                 free -= 1
-                started.append(self._start(opening.generator, now))
+                started.append(self.start(self._order_for(opening.generator, now), opening.generator, now))
             if spec.takes_prompts:
                 opening.finish_in += opening.job_seconds
                 opening.free = False
@@ -130,13 +130,19 @@ class Scheduler:
         self._jobs[job.generator].remove(job)
         job.generator.proved(now if job.rendered_at is None else job.rendered_at)
 
+    def cancelled(self, job: Job, now: float) -> None:
+        """It has made way for a requested prompt, and is nobody's failure."""
+        self._jobs[job.generator].remove(job)
+        job.generator.cancelled += 1
+        job.generator.wasted_seconds += now - job.started
+
     def failed(self, job: Job, failure: JobFailed, now: float) -> None:
         self._jobs[job.generator].remove(job)
         generator, order = job.generator, job.order
         generator.failures[failure.reason] += 1
         generator.last_error = failure.message
         will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now)
-        self._emit(AttemptFailed(generator.name, failure, will_retry))
+        self._emit(AttemptFailed(generator.name, failure, will_retry, order.prompt.id))
         if generator.spec.takes_prompts:
             if job.accepted:
                 generator.wasted_seconds += (now if job.rendered_at is None else job.rendered_at) - job.started
@@ -151,7 +157,8 @@ class Scheduler:
             return False
         order.not_before = now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
         generator.retries[failure.reason] += 1
-        self._waiting.append(order)
+        if not order.prompt.id:  # A requested prompt goes back to its own queue.
+            self._waiting.append(order)
         return True
 
     def _held_back(self, generator: Health) -> bool:
@@ -159,34 +166,39 @@ class Scheduler:
         unprepared = sum(job.stage is not Stage.GENERATING for job in self._jobs[generator])
         return unprepared >= generator.spec.max_in_flight + self._prepare_workers
 
-    def _openings(self, now: float) -> list[_Opening]:
+    def _openings(self, now: float, kept_free: Container[Health]) -> list[_Opening]:
         openings = []
-        guess = self._guess_job_seconds(now)
         for generator in self.generators.values():
-            seconds = guess if generator.job_seconds is None else generator.job_seconds
-            if not generator.spec.takes_prompts:
-                seconds = 0
-            running = self.running_on(generator)
-            for slot in range(0 if self._held_back(generator) else generator.slots(now)):
+            seconds, running = self.expected_seconds(generator, now), self.running_on(generator)
+            for slot in range(0 if generator in kept_free or self._held_back(generator) else generator.slots(now)):
                 busy = slot < len(running)
-                # An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere.
-                wait = abs(running[slot].started + seconds - now) if busy else 0
+                wait = self.time_left(running[slot], now) if busy else 0
                 openings.append(_Opening(wait + seconds, generator.last_started, generator, seconds, not busy))
         heapq.heapify(openings)
         return openings
 
-    def _guess_job_seconds(self, now: float) -> float:
-        """For a generator that is not yet measured: as fast as the best, so that it gets a job and is measured."""
+    def time_left(self, job: Job, now: float) -> float:
+        """An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere."""
+        return (
+            abs(job.started + self.expected_seconds(job.generator, now) - now) if job.stage is Stage.GENERATING else 0
+        )
+
+    def expected_seconds(self, generator: Health, now: float) -> float:
+        """One that is not yet measured is taken to be as fast as the best, so that it gets a job and is measured."""
+        if not generator.spec.takes_prompts:
+            return 0
+        if (measured := generator.job_seconds) is not None:
+            return measured
         known = [g.job_seconds for g in self.generators.values() if g.job_seconds and g.spec.takes_prompts]
         if known:
             return min(known) * 0.99
         return max([1.0, *(now - job.started for job in self.jobs if job.stage is Stage.GENERATING)])
 
-    def _start(self, generator: Health, now: float) -> Job:
+    def start(self, order: Order, generator: Health, now: float) -> Job:
         generator.last_started = now
         job = Job(
             id=f"{self._random.getrandbits(64):016x}",
-            order=self._order_for(generator, now),
+            order=order,
             generator=generator,
             seed=self._random.getrandbits(31),
             started=now,
@@ -202,12 +214,12 @@ class Scheduler:
         for order in self._waiting:
             if order.link and now > order.not_before + PATIENCE_SECONDS + (generator.job_seconds or 0):
                 order.link = None  # No generator that can continue it has come free.
-            if self._suits(order, generator, now):
+            if self.suits(order, generator, now):
                 self._waiting.remove(order)
                 return order
         return Order(self._next_ambient())
 
-    def _suits(self, order: Order, generator: Health, now: float) -> bool:
+    def suits(self, order: Order, generator: Health, now: float) -> bool:
         chaining = generator.spec.chaining
         if now < order.not_before or (order.link and not (chaining and chaining.size == order.link.size)):
             return False

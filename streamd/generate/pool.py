@@ -1,23 +1,27 @@
-"""Runs the scheduler's jobs: generate, prepare, store, and into the buffer."""
+"""Runs the jobs that are decided on: generate, prepare, store, and into the buffer."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from streamd.config import Settings
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Clip
+from streamd.core.dispatcher import Dispatcher
+from streamd.core.events import Event, PromptChanged
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage
 from streamd.core.jobs import Job, Stage
+from streamd.core.prompt_queue import PromptQueue
 from streamd.core.scheduler import Scheduler
+from streamd.generate.premiere import Premiere
 from streamd.generate.protocol import Brief, Generator
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.preparer import Preparer
+from streamd.prepare.preparer import Preparer, Priority
 from streamd.prompts.script import Style
 from streamd.store.library import Library, remove_files
 
@@ -37,6 +41,8 @@ class Pool:
         self,
         generators: Sequence[Generator],
         scheduler: Scheduler,
+        dispatcher: Dispatcher,
+        prompts: PromptQueue,
         buffer: Buffer,
         preparer: Preparer,
         library: Library,
@@ -44,12 +50,15 @@ class Pool:
     ) -> None:
         self._generators = {generator.spec.name: generator for generator in generators}
         self._scheduler = scheduler
+        self._dispatcher = dispatcher
+        self._prompts = prompts
         self._buffer = buffer
         self._preparer = preparer
         self._library = library
         self._style = Style.of(settings.prompts)
         self._channel = settings.channel
         self._changed = asyncio.Event()
+        self._deadlines: dict[Job, asyncio.Timeout] = {}
 
     async def run(self) -> None:
         # Two groups, so that on shutdown the jobs are cancelled while their generators can still clean up after them.
@@ -59,11 +68,19 @@ class Pool:
             async with asyncio.TaskGroup() as jobs:
                 while True:
                     self._changed.clear()
-                    for job in self._scheduler.start_jobs(time.monotonic(), self._buffer.lead_seconds):
+                    decisions = self._dispatcher.decide(time.monotonic())
+                    for job in decisions.start:
                         jobs.create_task(self._run_job(job))
+                    for job in decisions.cancel:
+                        if (deadline := self._deadlines.get(job)) and not deadline.expired():
+                            deadline.reschedule(0)
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(TICK_SECONDS):
                             await self._changed.wait()
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, PromptChanged):
+            self._changed.set()
 
     def _announce(self, name: str, has_work: bool, problem: str | None) -> None:
         health = self._scheduler.generators[name]
@@ -80,47 +97,68 @@ class Pool:
         try:
             footage = await self._generate(job)
             self._advance(job, Stage.WAITING)
-            clip, last_frame = await self._prepare(job, footage)
+            if requested := self._prompts.get(job.order.prompt.id):
+                requested.generated, requested.ready = time.monotonic(), None
+            last_frame = await self._prepare(job, footage)
         except JobFailed as failure:
-            self._scheduler.failed(job, failure, time.monotonic())
+            if job.cancelled:
+                self._scheduler.cancelled(job, time.monotonic())
+            else:
+                self._scheduler.failed(job, failure, time.monotonic())
         except Exception as error:
             log.exception("job %s failed in a way that is a bug in streamd", job.id)
             self._scheduler.failed(job, JobFailed(Reason.CRASHED, f"internal error: {error!r}"), time.monotonic())
         else:
-            self._buffer.add(clip)
             self._scheduler.prepared(job, time.monotonic(), last_frame)
         self._changed.set()
 
     async def _generate(self, job: Job) -> Footage:
-        idea, link = job.order.prompt.text, job.order.link
-        script = self._style.script(idea, from_first_frame=link is not None)
-        brief = Brief(job.id, idea, script, job.seed, link.first_frame if link else None)
+        prompt, link = job.order.prompt, job.order.link
+        script = self._style.script(prompt.description or prompt.text, from_first_frame=link is not None)
+        brief = Brief(job.id, prompt.text, script, job.seed, link.first_frame if link else None)
         progress = _Progress(partial(self._scheduler.accepted, job), partial(self._advance, job, Stage.FETCHING))
         try:
-            async with asyncio.timeout(job.deadline_seconds):
+            # A job is cancelled by bringing its deadline forward.
+            async with asyncio.timeout(0 if job.cancelled else job.deadline_seconds) as self._deadlines[job]:
                 return await self._generators[job.generator.name].generate(brief, progress)
         except TimeoutError:
             raise JobFailed(Reason.DEADLINE, f"no clip after {job.deadline_seconds:.0f} s; cancelled the job") from None
+        finally:
+            del self._deadlines[job]
 
-    async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, bytes | None]:
-        link = job.order.link
+    async def _prepare(self, job: Job, footage: Footage) -> bytes | None:
+        """Puts the clip in the store and the buffer. Returns its last frame, if a chain goes on from it."""
+        premiere = Premiere(self._buffer, self._library, partial(self._admit, job, footage))
         try:
             made = await self._preparer.prepare(
                 footage,
                 self._library.path_of(job.id),
+                Priority.REQUESTED if job.order.prompt.id else Priority.FRESH,
                 caption=self._channel.caption_for(footage.title, rehearsal=footage.rehearsal),
-                skip_first_frame=link is not None,  # It is a near copy of the frame that aired just before it.
+                skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                 keep_last_frame=job.will_be_continued,
                 on_start=partial(self._advance, job, Stage.PREPARING),
+                on_gop=premiere.on_gop,
             )
         except BadFootage as error:
+            premiere.end(whole=False)
             raise JobFailed(Reason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
         finally:
             await asyncio.to_thread(remove_files, footage.spooled)
-        clip = Clip(
-            *(job.id, footage.title, made.frames, made.fps, made.size_bytes, job.generator.name),
-            rehearsal=footage.rehearsal,
-            follows=link.follows if link else None,
-        )
+        clip = replace(self._admit(job, footage, made.frames, made.fps), size_bytes=made.size_bytes)
         await self._library.add(clip, footage.source_key)
-        return clip, made.last_frame
+        premiere.end(whole=True)
+        self._buffer.add(clip)
+        return made.last_frame
+
+    def _admit(self, job: Job, footage: Footage, frames: int, fps: int) -> Clip:
+        """The job's clip, at the moment when it may air."""
+        order = job.order
+        if (requested := self._prompts.get(order.prompt.id)) and requested.ready is None:
+            requested.ready = time.monotonic()
+        return Clip(
+            *(job.id, footage.title, frames, fps, 0, job.generator.name),
+            rehearsal=footage.rehearsal,
+            follows=order.link.follows if order.link else None,
+            prompt_id=order.prompt.id,
+        )

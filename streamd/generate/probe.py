@@ -61,7 +61,7 @@ class _Stopwatch:
     def rendered(self) -> None:
         self.trial.rendered = self.now()
 
-    def playable(self) -> None:
+    def playable(self, progress: object) -> None:
         self.trial.playable = self.trial.playable or self.now()
 
 

@@ -10,7 +10,7 @@ from streamd.core.health import GeneratorSpec
 
 @dataclass(frozen=True)
 class Brief:
-    """One clip to make. `script` is `idea` in H3's prompt format."""
+    """One clip to make. `script` is `idea`, perhaps expanded, in H3's prompt format."""
 
     job_id: str
     idea: str

@@ -40,9 +40,9 @@ async def prepare_again(outdated: Sequence[StoredClip], library: Library, buffer
     """Fresh clips first. Each is made from its own clip file, which it then replaces."""
     if outdated:
         log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
-    for stored in sorted(outdated, key=_has_aired):
+    for stored in sorted(outdated, key=lambda stored: stored.has_aired):
         old, path = stored.clip, library.path_of(stored.clip.id)
-        priority = Priority.FILLER if _has_aired(stored) else Priority.FRESH
+        priority = Priority.FILLER if stored.has_aired else Priority.FRESH
         try:
             await library.begin_rewrite(old)
             made = await preparer.prepare(Footage(MediaFile(path), old.title, str(path)), path, priority)
@@ -57,7 +57,3 @@ async def prepare_again(outdated: Sequence[StoredClip], library: Library, buffer
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)
         library.end_rewrite(clip, next_gop)
         buffer.add(clip, next_gop)
-
-
-def _has_aired(stored: StoredClip) -> bool:
-    return stored.next_gop >= len(stored.clip.gops)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from streamd.core.director import Director, Slot
+from streamd.core.events import Emit, FirstFrameDue
 from streamd.core.media import Format, Gop
 from streamd.core.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.playout.feed import AiredGop, Feed, sleep_until
@@ -33,6 +34,7 @@ class Playout:
         feed: Feed,
         first_sequence: int,
         sequence_used: Callable[[int], None],
+        emit: Emit,
     ) -> None:
         self.programme = Programme()
         self.late_gops = 0
@@ -43,6 +45,7 @@ class Playout:
         self._feed = feed
         self._sequence = first_sequence
         self._sequence_used = sequence_used
+        self._emit = emit
         self._seams = Seams()
         self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
         # Its own thread, so that the air path never queues behind disk work.
@@ -74,6 +77,8 @@ class Playout:
         self._sequence_used(self._sequence)
         self._sequence += 1
         self.timeline.advance(gop.frames)
+        if slot.clip and slot.premiere_of:
+            self._emit(FirstFrameDue(slot.clip, aired.air_time))
         self.programme.record(slot, aired)
         self._feed.publish(aired)
         return aired

@@ -20,6 +20,7 @@ class Item:
     clip: Clip | None
     first_frame: int
     date: float
+    premiere_of: str | None
 
 
 class Programme:
@@ -30,7 +31,7 @@ class Programme:
 
     def record(self, slot: Slot, gop: AiredGop) -> None:
         if not (slot.continues and self.items):
-            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date))
+            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date, slot.premiere_of))
         while len(self.items) > 1 and self.items[1].date < gop.date - KEPT_SECONDS:
             self.items.popleft()
         self.sequence = gop.sequence

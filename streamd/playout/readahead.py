@@ -5,7 +5,7 @@ import asyncio
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Clip
 from streamd.core.director import Director
-from streamd.core.events import ClipAdded, ClipDropped, Event
+from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Event
 from streamd.core.media import Gop
 from streamd.store.clipfile import DamagedClip
 from streamd.store.library import Library
@@ -32,7 +32,7 @@ class ReadAhead:
         self._stale.set()
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, ClipAdded | ClipDropped):
+        if isinstance(event, ClipAdded | ClipGrew | ClipDropped):
             self.refresh_soon()
 
     async def run(self) -> None:
@@ -55,11 +55,13 @@ class ReadAhead:
 
     def _first_missing(self) -> tuple[Clip, int] | None:
         """Also lets go of what is no longer wanted."""
-        places = [(cursor.clip, cursor.next_gop) for cursor in self._director.upcoming()]
-        keep = {(clip.id, start + step) for clip, start in places for step in range(GOPS_AHEAD + GOPS_PER_READ)}
+        places = list(self._director.upcoming())
+        reach = range(GOPS_AHEAD + GOPS_PER_READ)
+        keep = {(place.clip.id, place.next_gop + step) for place in places for step in reach}
         self._gops = {key: gop for key, gop in self._gops.items() if key in keep}
         for step in range(GOPS_AHEAD):
-            for clip, start in places:
-                if start + step < len(clip.gops) and not self.has(clip, start + step):
-                    return clip, start + step
+            for place in places:
+                gop, readable = place.next_gop + step, place.ready_gops or len(place.clip.gops)
+                if gop < readable and not self.has(place.clip, gop):
+                    return place.clip, gop
         return None

@@ -18,6 +18,9 @@ from streamd.prepare.tasks import Recipe
 MIN_CLIP_SECONDS = 0.5
 """Shorter, and a clip would be an HLS segment whose duration rounds to nothing."""
 
+OnFrame = Callable[[av.VideoFrame, int], None]
+"""Is shown each frame that will air, before it is conformed, and told how many there are in all."""
+
 
 @dataclass(frozen=True)
 class _Material:
@@ -35,9 +38,9 @@ def prepare(
     *,
     caption: str | None = None,
     skip_first_frame: bool = False,
-    on_frame: Callable[[av.VideoFrame], None] = lambda frame: None,
+    on_frame: OnFrame = lambda frame, count: None,
 ) -> Iterator[Gop]:
-    """Raises BadFootage, possibly after some GOPs. `on_frame` sees each frame that will air, before it is conformed."""
+    """Raises BadFootage, possibly after some GOPs."""
     try:
         material = _from_file(source, recipe) if isinstance(source, MediaFile) else _from_memory(source)
         yield from _encode(material, material.frame_seconds if skip_first_frame else 0, recipe, caption, on_frame)
@@ -61,7 +64,7 @@ def _from_memory(source: RawSource) -> _Material:
 
 
 def _encode(
-    material: _Material, skipped: float, recipe: Recipe, caption: str | None, on_frame: Callable[[av.VideoFrame], None]
+    material: _Material, skipped: float, recipe: Recipe, caption: str | None, on_frame: OnFrame
 ) -> Iterator[Gop]:
     format, seconds = recipe.format, material.seconds - skipped
     count, step = round(seconds * format.fps), format.samples_per_frame
@@ -72,7 +75,7 @@ def _encode(
 
     def shown() -> Iterator[av.VideoFrame]:
         for frame in retime(((time - skipped, frame) for time, frame in material.pictures), count, format.fps):
-            on_frame(frame)
+            on_frame(frame, count)
             yield frame
 
     frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamd.core.footage import MediaFile, RawSource
-from streamd.core.media import Format
+from streamd.core.media import Format, Gop
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,22 @@ class Task:
     caption: str | None = None
     skip_first_frame: bool = False
     keep_last_frame: bool = False
+    hand_over_gops: bool = False
 
 
 @dataclass(frozen=True)
 class Progressed:
-    """A GOP is done, so the worker is not stuck."""
+    """A GOP is done, of a clip of `frames` in all. The worker then waits for GoOn."""
+
+    index: int
+    frames: int
+    fps: int
+    gop: Gop | None
+
+
+@dataclass(frozen=True)
+class GoOn:
+    pass
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The preparing process. It runs at a low priority, and its crash costs one attempt at one clip."""
+"""The preparing process. Its crash costs one attempt at one clip."""
 
 import gc
 import logging
@@ -14,23 +14,23 @@ from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
 
-NICENESS = 10
-
 
 def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
-    latest: deque[av.VideoFrame] = deque(maxlen=1)
+    latest: deque[tuple[av.VideoFrame, int]] = deque(maxlen=1)
+    gops = prepare(
+        task.source,
+        task.recipe,
+        caption=task.caption,
+        skip_first_frame=task.skip_first_frame,
+        on_frame=lambda *seen: latest.append(seen),
+    )
     try:
         with ClipWriter(task.destination, task.recipe.format) as writer:
-            for gop in prepare(
-                task.source,
-                task.recipe,
-                caption=task.caption,
-                skip_first_frame=task.skip_first_frame,
-                on_frame=latest.append,
-            ):
+            for index, gop in enumerate(gops):
                 writer.write(gop)
-                link.send(Progressed())
-        last_frame = as_png(latest[0]) if task.keep_last_frame else None
+                link.send(Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None))
+                link.receive()
+        last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
         return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame)
     except BadFootage as error:
         return Unreadable(str(error))
@@ -43,7 +43,7 @@ def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
 
 def main() -> None:
     link = BlockingLink()
-    os.nice(NICENESS)
+    os.nice(link.receive())
     while True:
         link.send(work(link.receive(), link))
         # PyAV's objects hold cycles, and with them whole pictures that Python does not count as large.

@@ -26,12 +26,27 @@ MIGRATIONS = (
         filler INTEGER NOT NULL,
         rehearsal INTEGER NOT NULL,
         follows TEXT,
+        prompt_id TEXT,
         encoding TEXT NOT NULL,
         source_key TEXT,
         next_gop INTEGER NOT NULL DEFAULT 0,
         aired_order INTEGER NOT NULL DEFAULT 0
     );
     CREATE TABLE seen_files (key TEXT PRIMARY KEY);
+    CREATE TABLE prompts (
+        id TEXT PRIMARY KEY,
+        text TEXT NOT NULL,
+        author TEXT,
+        received REAL NOT NULL,
+        operator INTEGER NOT NULL,
+        voters TEXT NOT NULL,
+        state TEXT NOT NULL,
+        reason TEXT,
+        cleared INTEGER NOT NULL DEFAULT 0,
+        description TEXT,
+        ended REAL
+    );
+    CREATE INDEX prompts_by_end ON prompts (ended);
     """,
 )
 """Entry N takes the state from format N to format N + 1. A released entry never changes."""

@@ -30,11 +30,17 @@ class StoredClip:
     next_gop: int
     aired_order: int
 
+    @property
+    def has_aired(self) -> bool:
+        return self.next_gop >= len(self.clip.gops)
+
 
 class Library:
     def __init__(self, state: State, encoding: str) -> None:
         self.encoding = encoding
         self.damaged = 0
+        self.unfinished: dict[str, list[Gop]] = {}
+        """The GOPs so far of clips that may air before their files are whole."""
         self._state = state
         self._database = state.database
         self._airings = 0
@@ -57,8 +63,9 @@ class Library:
         def insert(connection: sqlite3.Connection) -> None:
             connection.execute(
                 "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
-                " source_key, follows) VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
-                " :rehearsal, :encoding, :source_key, :follows)",
+                " source_key, follows, prompt_id)"
+                " VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
+                " :rehearsal, :encoding, :source_key, :follows, :prompt_id)",
                 {**vars(clip), "encoding": self.encoding, "source_key": source_key},
             )
             if source_key and not clip.filler:
@@ -78,6 +85,8 @@ class Library:
         self._database.write(update, self.encoding, clip.frames, clip.fps, clip.size_bytes, next_gop, clip.id)
 
     async def read(self, clip: Clip, first: int, count: int) -> list[Gop]:
+        if clip.id in self.unfinished:
+            return self.unfinished[clip.id][first : first + count]
         return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
 
     def remove(self, clip_id: str) -> None:
@@ -126,6 +135,8 @@ def remove_files(paths: Iterable[Path]) -> None:
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
-    columns = {name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator", "follows")}
+    columns = {
+        name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator", "follows", "prompt_id")
+    }
     clip = Clip(**columns, filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
     return StoredClip(clip, row["encoding"], row["source_key"], row["next_gop"], row["aired_order"])

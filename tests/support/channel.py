@@ -117,6 +117,26 @@ class Channel:
     def public(self):
         return json.loads(fetch(f"{self.url}/api/channel")[2])
 
+    def post(self, path, body=None, *, operator=False, client=None):
+        """The status, and the answer with any Retry-After added to it."""
+        headers = {"Authorization": f"Bearer {self.token}"} if operator else {"X-Forwarded-For": client or ""}
+        data = body if isinstance(body, bytes) else json.dumps(body or {}).encode()
+        status, headers, answer = fetch((self.admin_url if operator else self.url) + path, headers, data)
+        return status, {**json.loads(answer or "{}"), "retry_after": headers["Retry-After"]}
+
+    def ask(self, text, **sender):
+        status, answer = self.post("/api/prompts", {"text": text}, **sender)
+        assert status == 202, answer
+        return answer["id"]
+
+    def prompt(self, prompt_id):
+        return json.loads(fetch(f"{self.url}/api/prompts/{prompt_id}")[2])
+
+    def wait_for_prompt(self, prompt_id, *states):
+        return wait_for(
+            lambda: (found := self.prompt(prompt_id))["state"] in states and found, describe=lambda: self.log
+        )
+
     def metrics(self):
         """By name, less `streamd_`, and label values in the order of their names: `generator_up:gpu-1`."""
         families = text_string_to_metric_families(fetch(f"{self.admin_url}/metrics")[2].decode())

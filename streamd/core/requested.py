@@ -1,0 +1,60 @@
+"""A prompt that somebody asked for, and the states that it can pass through."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class State(StrEnum):
+    HELD = "held"
+    QUEUED = "queued"
+    GENERATING = "generating"
+    READY = "ready"
+    AIRING = "airing"
+    AIRED = "aired"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    EXPIRED = "expired"
+
+    @property
+    def final(self) -> bool:
+        return self not in NEXT
+
+
+NEXT = {
+    State.HELD: {State.QUEUED, State.REJECTED, State.CANCELLED},
+    State.QUEUED: {State.GENERATING, State.REJECTED, State.CANCELLED, State.EXPIRED},
+    State.GENERATING: {State.READY, State.QUEUED, State.FAILED},
+    State.READY: {State.AIRING, State.FAILED},
+    State.AIRING: {State.AIRED, State.FAILED},
+}
+
+
+@dataclass(eq=False)
+class Requested:
+    """Times are on the monotonic clock."""
+
+    id: str
+    text: str
+    received: float
+    author: str | None = None
+    operator: bool = False
+    voters: set[str] = field(default_factory=set)
+    state: State = State.HELD
+    reason: str | None = None
+    cleared: bool = False
+    """It has passed moderation, so other viewers may see it."""
+    expanding: bool = False
+    description: str | None = None
+    """The expanded idea, if there is one."""
+    first_estimate: float | None = None
+    """When it was first expected to air."""
+    outvoted: bool = False
+    started: float | None = None
+    generated: float | None = None
+    ready: float | None = None
+    air_time: float | None = None
+
+    @property
+    def votes(self) -> int:
+        return len(self.voters)

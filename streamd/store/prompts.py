@@ -1,0 +1,65 @@
+"""Requested prompts in the database."""
+
+import json
+import sqlite3
+import time
+
+from streamd.core.events import Event, PromptChanged, PromptVoted
+from streamd.core.prompt_queue import FINISHED_KEPT
+from streamd.core.requested import Requested, State
+from streamd.store.database import Database
+
+
+class PromptStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def load(self) -> list[Requested]:
+        rows = await self._database.query("SELECT * FROM prompts ORDER BY ended, received")
+        return [_from_row(row) for row in rows]
+
+    async def add(self, prompt: Requested) -> None:
+        """Returns once it is stored. Raises sqlite3.Error."""
+        received = time.time() - (time.monotonic() - prompt.received)
+        await self._database.query(
+            "INSERT INTO prompts (id, text, author, received, operator, voters, state) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(
+                prompt.id,
+                prompt.text,
+                prompt.author,
+                received,
+                prompt.operator,
+                json.dumps([*prompt.voters]),
+                prompt.state,
+            ),
+        )
+
+    async def settled(self) -> None:
+        """Returns once every change so far has been written."""
+        await self._database.transact(lambda connection: None)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case PromptVoted(prompt):
+                update = "UPDATE prompts SET voters = ?, operator = ? WHERE id = ?"
+                self._database.write(update, json.dumps([*prompt.voters]), prompt.operator, prompt.id)
+            case PromptChanged(prompt, state):
+                self._database.write(
+                    "UPDATE prompts SET state = ?, reason = ?, cleared = ?, description = ?, ended = ? WHERE id = ?",
+                    *(state, prompt.reason, prompt.cleared, prompt.description, time.time() if state.final else None),
+                    prompt.id,
+                )
+                if state.final:
+                    oldest = "SELECT id FROM prompts WHERE ended NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
+                    self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT)
+
+
+def _from_row(row: sqlite3.Row) -> Requested:
+    return Requested(
+        **{name: row[name] for name in ("id", "text", "author", "reason", "description")},
+        received=time.monotonic() - max(0, time.time() - row["received"]),
+        operator=bool(row["operator"]),
+        voters=set(json.loads(row["voters"])),
+        state=State(row["state"]),
+        cleared=bool(row["cleared"]),
+    )

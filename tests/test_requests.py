@@ -1,0 +1,151 @@
+"""Requested prompts on a simulated clock."""
+
+from collections import Counter
+from random import Random
+from statistics import median
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamd.core.clips import Clip
+from streamd.core.events import FirstFrameDue, PlayerStalled, PromptChanged, PromptOnScreen
+from streamd.core.failures import Reason
+from streamd.core.latency import Latency
+from streamd.core.prompt_queue import PromptQueue
+from streamd.core.requested import Requested, State
+from streamd.generate.premiere import stays_ahead
+from streamd.prompts.blocklist import BlockList
+from tests.support.simulation import Model, Simulation, steady
+from tests.support.workload import CLIP, DAY, a_day_of_prompts, h3
+
+
+def test_cutting_in_beats_passing_and_waiting_with_no_more_underruns():
+    (ours, our_underruns), (theirs, their_underruns) = a_day_of_prompts(cutting=True), a_day_of_prompts(cutting=False)
+    assert median(ours) <= 0.65 * median(theirs)
+    assert our_underruns <= their_underruns
+
+
+def test_with_the_queue_saturated_for_a_day_an_operators_prompt_airs_within_three_clips():
+    simulation, random, urgent, unaired = h3(), Random(2), [], set()
+    while simulation.now < DAY:
+        simulation.run(random.uniform(0, 10)).ask(votes=random.randint(1, 3))
+        unaired.add(len(simulation.prompts.having(State.READY)))
+        if simulation.now > 600 * (len(urgent) + 2):
+            urgent.append(simulation.ask(operator=True))
+    simulation.run(60)
+    assert max(prompt.air_time - prompt.received for prompt in urgent) <= 3 * CLIP
+    assert max(unaired) == 1, "prompts wait in the queue, not in the buffer"
+    assert simulation.director.underruns == 0
+
+
+def test_a_prompt_takes_an_idle_generator_though_the_buffer_is_full():
+    simulation = Simulation([steady("gpu", 1)], 120).run(60)
+    while simulation.scheduler.jobs:
+        simulation.run(0.1)
+    prompt = simulation.ask()
+    simulation.run(4)
+    assert (prompt.started, prompt.state) == (prompt.received, State.AIRING)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "cancelled"), [(8.7, {}, 1), (85, {}, 0), (8.7, {"can_cancel": False}, 0)]
+)
+def test_an_ambient_job_is_cancelled_only_if_the_lead_can_pay(seconds, options, cancelled):
+    simulation = Simulation([steady("gpu", seconds, 243, **options)], 60).run(600)
+    while not any(simulation.now - job.started < 3 for job in simulation.scheduler.jobs):
+        simulation.run(0.5)
+    prompt = simulation.ask()
+    gpu = simulation.run(200).scheduler.generators["gpu"]
+    assert (gpu.cancelled, gpu.failures, prompt.state) == (cancelled, {}, State.AIRED)
+
+
+@pytest.mark.parametrize("servers", [1, 3])
+def test_estimates_are_honest(servers):
+    simulation = Simulation([steady(f"gpu-{n}", 25, 243) for n in range(servers)], 60, prepare_seconds=0.4)
+    unmeasured = simulation.ask()
+    assert simulation.dispatcher.estimates(0) == {}
+    asked = [simulation.run(600 if number == 0 else 0).ask() for number in range(10)]
+    estimates = simulation.dispatcher.estimates(simulation.now)
+    simulation.run(400)
+    assert unmeasured.state is State.AIRED
+    for prompt in asked:
+        assert prompt.air_time - prompt.received == pytest.approx(estimates[prompt.id], rel=0.15, abs=3)
+
+
+def test_votes_decide_the_order_and_only_an_outvoted_prompt_expires():
+    simulation = Simulation([steady("gpu", 85)]).run(300)
+    in_turn = [simulation.ask() for _ in range(20)]
+    simulation.run(3000)
+    assert {prompt.state for prompt in in_turn} == {State.AIRED}
+
+    unloved, loved = simulation.ask(), []
+    for _ in range(10):
+        loved.append(simulation.ask(votes=2))
+        simulation.run(80)
+    assert (unloved.state, loved[0].state) == (State.EXPIRED, State.AIRED)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(1, 3), st.floats(0, 0.7))
+def test_under_random_faults_every_prompt_ends_in_one_final_state_with_a_reason(seed, servers, failure_rate):
+    random = Random(seed)
+
+    def behave(job, now):
+        return random.uniform(2, 12), random.choice(
+            list(Reason)
+        ) if now < 900 and random.random() < failure_rate else None
+
+    simulation = Simulation([Model(f"gpu-{n}", behave) for n in range(servers)], prepare_seconds=0.5, seed=seed)
+    asked = [simulation.run(random.uniform(0, 20)).ask(votes=random.randint(1, 3)) for _ in range(80)]
+    simulation.run(1800)
+    endings = Counter(change.prompt for change in simulation.of(PromptChanged) if change.state.final)
+    assert endings == dict.fromkeys(filter(None, asked), 1)
+    assert all(prompt.reason for prompt in endings)
+    for earlier, later in zip(simulation.slots, simulation.slots[1:], strict=False):
+        if earlier.kind == "fresh" and earlier.clip.prompt_id and earlier.gop + 1 < len(earlier.clip.gops):
+            assert later.continues, "nothing cuts into a requested clip"
+
+
+def test_a_clip_airs_early_only_when_the_encoder_will_stay_ahead():
+    assert stays_ahead(0.875, 10, elapsed=0.4)
+    assert not stays_ahead(0.875, 10, elapsed=0.9)
+    assert stays_ahead(5, 10, elapsed=5)
+
+
+def test_one_client_cannot_skew_the_figures():
+    events, queue = [], PromptQueue(5, lambda event: None)
+    latency = Latency(queue, events.append)
+    queue.add(Requested("p", "x", received=100))
+    assert latency.shown("p", "hls", "me", 105) is None
+    latency.on_event(FirstFrameDue(Clip("c", "x", 24, 24, 0, "gpu", prompt_id="p"), air_time=110))
+    answers = [latency.shown("p", "hls", "me", now) for now in (109.9, 111, 112, 121)]
+    assert (answers, latency.shown("other", "hls", "me", 111)) == ([None, 11, 12, None], None)
+    for tick in range(100):
+        latency.player_stalled("hls", "me", 111 + tick / 100)
+    assert events[1:] == [PromptOnScreen("hls", 11, 1), PlayerStalled("hls")]
+    for client in range(1000):
+        latency.shown("p", "hls", str(client), 111)
+    assert sum(isinstance(event, PromptOnScreen) for event in events) == 100
+
+
+BLOCKED = BlockList(["gore", "Rat", "blood bath", "kill", "血", "бомба"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("GORE", "some g o r e here", "g.o.r.e", "g0r3", "go\u200bre", "góre", "rats!", "K!LL", "k1ll", "KILLING"),
+        *("\uff47\uff4f\uff52\uff45", "g\u043er\u0435", "G\u039fR\u0395", "\U0001d420\U0001d428\U0001d42b\U0001d41e"),
+        *("abloodbathhere", "Blood-Bath", "赤い血の海", "\u0411\u041e\u041c\u0411\u0410"),
+    ],
+)
+def test_the_block_list_sees_through_disguises(text):
+    assert BLOCKED.blocks(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["a category of pirates", "Gregor eats", "a skilled gardener", "a bath of flowers", "海"]
+)
+def test_the_block_list_leaves_innocent_words_alone(text):
+    assert not BLOCKED.blocks(text)
