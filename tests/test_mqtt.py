@@ -1,0 +1,129 @@
+"""MQTT, against mosquitto."""
+
+import asyncio
+import contextlib
+import getpass
+import json
+import shutil
+import signal
+import ssl
+import subprocess
+
+import aiomqtt
+import pytest
+
+from tests.conftest import require
+from tests.support.channel import SMALL, Channel, free_port, rehearsal
+from tests.support.hls import Recorder
+from tests.support.programs import Program, certificate
+from tests.support.waiting import until
+
+MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
+
+
+def broker(directory, settings="allow_anonymous true"):
+    require(MOSQUITTO, "mosquitto")
+    port = free_port()
+    (directory / "mosquitto.conf").write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{settings}\n")
+    program = Program(directory, [MOSQUITTO, "-c", "mosquitto.conf"], port)
+    program.port = port
+    return program
+
+
+@contextlib.asynccontextmanager
+async def bot(port, **options):
+    """A client whose `heard(topic)` lists what it has received there, and `events(name)` those events."""
+    async with aiomqtt.Client("127.0.0.1", port, **options) as client:
+        received = []
+
+        async def listen():
+            async for message in client.messages:
+                received.append(message)
+
+        client.heard = lambda topic: [m.payload.decode() for m in received if m.topic.value == f"streamd/{topic}"]
+        client.events = lambda name: [e for e in map(json.loads, client.heard("event")) if e["event"] == name]
+        listener = asyncio.create_task(listen())
+        await client.subscribe("streamd/#", qos=1)
+        yield client
+        listener.cancel()
+
+
+async def test_prompts_come_in_events_go_out_and_retained_messages_and_commands_are_ignored(tmp_path):
+    with broker(tmp_path) as mosquitto:
+        async with bot(mosquitto.port) as client:
+            await client.publish("streamd/prompt", "An old one", qos=1, retain=True)
+            settings = SMALL + f'[buffer]\ntarget_seconds = 1\n[mqtt]\nurl = "mqtt://127.0.0.1:{mosquitto.port}"\n'
+            with Channel(tmp_path, settings + rehearsal(job_seconds=0.1)) as channel:
+                await until(lambda: client.heard("online") == ["online"])
+                await client.publish("streamd/command", '{"command": "prompt", "text": "Not enabled"}', qos=1)
+                messages = [
+                    "Plain words",
+                    '{"text": "A fox", "author": "Ann"}',
+                    '{"text": "More", "author": "ann"}',
+                    "{broken",
+                    b"\xff",
+                ]
+                for message in messages:
+                    await client.publish("streamd/prompt", message, qos=1)
+                await until(lambda: any(event["state"] == "aired" for event in client.events("prompt")))
+
+                states = [event["state"] for event in client.events("prompt") if event["text"] == "Plain words"]
+                assert states == ["queued", "generating", "ready", "airing", "aired"]
+                assert {(e["text"], e["author"]) for e in client.events("prompt")} == {
+                    ("Plain words", None),
+                    ("A fox", "Ann"),
+                }
+                assert [event["reason"][:12] for event in client.events("refused")] == [
+                    "you can send",
+                    *["the message "] * 2,
+                ]
+                assert "Plain words" in [event["title"] for event in client.events("clip_aired")]
+
+                channel.stop(signal.SIGKILL)
+                await until(lambda: client.heard("online") == ["online", "offline"])
+        async with bot(mosquitto.port) as late:
+            await until(lambda: late.heard("online") == ["offline"] and late.heard("status"))
+            assert json.loads(late.heard("status")[0])["target_seconds"] == 1
+
+
+async def test_tls_credentials_commands_and_underruns(tmp_path):
+    cert, key = certificate(tmp_path)
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "me", "pa55word"], check=True)  # noqa: ASYNC221
+    with broker(tmp_path, f"password_file users\ncertfile {cert}\nkeyfile {key}") as mosquitto:
+        settings = SMALL + "[prompts]\napproval = true\n" + rehearsal(job_seconds=6)
+        settings += f'[mqtt]\nurl = "mqtts://127.0.0.1:{mosquitto.port}"\nca_file = "{cert}"\ncommands = true\n'
+        settings += 'username = "me"\npassword_env = "PASSWORD"\n'
+        trust = ssl.create_default_context(cafile=cert)
+        async with bot(mosquitto.port, username="me", password="pa55word", tls_context=trust) as client:
+            await client.publish("streamd/command", '{"command": "prompt", "text": "Retained"}', qos=1, retain=True)
+            with Channel(tmp_path, settings, environment={"PASSWORD": "pa55word"}) as channel:
+                await until(lambda: client.heard("online"))
+                await client.publish(
+                    "streamd/command", json.dumps({"command": "approve", "id": channel.ask("A fox")}), qos=1
+                )
+                await until(lambda: client.events("underrun") and client.events("recovery"), 60)
+                assert {event["text"] for event in client.events("prompt")} == {"A fox"}
+                assert "pa55word" not in f"{channel.log}{client.heard('status')}"
+            await until(lambda: client.heard("online") == ["online", "offline"])
+        with Channel(tmp_path, settings, environment={"PASSWORD": "wrong"}) as channel:
+            assert "Not authorized" in channel.wait(lambda status: status["problems"])["problems"][0]
+
+
+@pytest.mark.timeout(240)
+async def test_a_missing_or_stalled_broker_never_touches_playout_and_is_found_again(tmp_path):
+    mosquitto = broker(tmp_path)
+    settings = SMALL + f'[mqtt]\nurl = "mqtt://127.0.0.1:{mosquitto.port}"\n' + rehearsal(failure_rate=1)
+    with Channel(tmp_path, settings) as channel, Recorder(channel, tmp_path / "air.mp4") as recorder:
+        channel.wait(lambda status: status["mqtt_up"] is False)
+        with mosquitto:
+            channel.wait(lambda status: status["mqtt_up"])
+            mosquitto.process.suspend()
+            channel.wait(lambda status: status["mqtt_up"] is False)
+            assert channel.metrics()["mqtt_up"] == 0
+            mosquitto.process.resume()
+            async with bot(mosquitto.port) as client:
+                await until(lambda: channel.status()["mqtt_up"], 60)
+                await client.publish("streamd/prompt", "A fox", qos=1)
+                await until(lambda: client.events("prompt"))
+    recorder.check_unbroken()
+    assert channel.process.returncode == 0
