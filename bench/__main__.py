@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool", "fanout", "latency", "crowd")
+ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool", "fanout", "latency", "crowd", "steer", "policy")
 NAMES = (*ON_A_CPU, "tensors")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -47,6 +47,24 @@ def _rtmp_url(url: str) -> str:
     return url
 
 
+def _mqtt_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password:
+        raise ValueError(
+            "a password in the address would reach the log; use username, and password_env or password_file"
+        )
+    if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.port == 0:
+        raise ValueError('expected an address such as "mqtt://127.0.0.1:1883", or "mqtts://" for TLS')
+    return url
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f'expected an address or a network, such as "10.0.0.0/8", not "{text}"') from None
+
+
 def _ip_address(text: str) -> str:
     with contextlib.suppress(ValueError):
         if not (address := ipaddress.ip_address(text)).is_unspecified:
@@ -131,11 +149,42 @@ class PrepareSettings(Section):
         return int(self.max_clip_megabytes * MEGABYTE)
 
 
+class EndpointSettings(Section):
+    """An OpenAI-compatible server."""
+
+    url: Annotated[str, AfterValidator(_http_url)]
+    model: str | None = None
+    api_key_env: Variable | None = None
+    api_key_file: LocalPath | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=120)] = 5
+
+
 class PromptSettings(Section):
     ambient_file: LocalPath | None = None
     style: Line = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
     soundscape: Line = "The natural ambient sound of the scene, with no speech."
     music: Line = "N/A"
+    viewers: bool = True
+    max_characters: Annotated[int, Field(ge=1, le=4000)] = 300
+    queue_limit: Annotated[int, Field(ge=1, le=500)] = 50
+    cooldown_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
+    block_file: LocalPath | None = None
+    approval: bool = False
+    cut_in: bool = True
+    cut_after_seconds: Annotated[float, Field(ge=0, le=60)] = 1.5
+    cancel_ambient: bool = True
+    moderation: EndpointSettings | None = None
+    expansion: EndpointSettings | None = None
+
+
+class MqttSettings(Section):
+    url: Annotated[str, AfterValidator(_mqtt_url)]
+    prefix: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] = "streamd"
+    username: str | None = None
+    password_env: Variable | None = None
+    password_file: LocalPath | None = None
+    ca_file: LocalPath | None = None
+    commands: bool = False
 
 
 class HttpSettings(Section):
@@ -144,6 +193,7 @@ class HttpSettings(Section):
     admin_host: str = "127.0.0.1"
     admin_port: Port = 8081
     admin_token_file: LocalPath | None = None
+    trusted_proxies: list[Annotated[str, AfterValidator(_network)]] = []
 
     @field_validator("admin_port")
     @classmethod
@@ -287,7 +337,7 @@ class PythonSettings(PromptedSettings):
     chain_links: ChainLinks = 3
 
     def _traits(self) -> dict[str, Any]:
-        return _clip_traits(self)
+        return {**_clip_traits(self), "can_cancel": False}  # Cancelling would mean loading the model again.
 
 
 class FolderSettings(GeneratorSection):
@@ -336,6 +386,7 @@ class Settings(Section):
     prepare: PrepareSettings = PrepareSettings()
     prompts: PromptSettings = PromptSettings()
     http: HttpSettings = HttpSettings()
+    mqtt: MqttSettings | None = None
     webrtc: WebRtcSettings = WebRtcSettings()
     renditions: Annotated[list[RenditionSettings], Field(max_length=4)] = []
     push: Annotated[list[PushSettings], Field(max_length=64)] = []

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -147,7 +147,7 @@ def _unknown_key(key: str, section: type[BaseModel]) -> str:
     spelling = key.lower().replace("-", "_")
     close = difflib.get_close_matches(spelling, keys, n=1, cutoff=0.7) or [k for k in keys if k.startswith(spelling)]
     homes = [
-        f"[[{name}]]" if get_args(field.annotation) else f"[{name}]"
+        f"[[{name}]]" if get_origin(field.annotation) is list else f"[{name}]"
         for name, field in Settings.model_fields.items()
         if any(key in other.model_fields for other in sections_in(field.annotation) if other is not section)
         and section not in sections_in(field.annotation)

@@ -1,16 +1,18 @@
 """What the settings point to: prompt lists, secrets and folders. They are read once, before anything starts."""
 
 import os
+import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamd.config import FolderSettings, OmniSettings, Settings
+from streamd.config import FolderSettings, Settings
 from streamd.config_file import BadSettings, Mistake
 from streamd.credentials import read_secret
 from streamd.prompts.ambient import read_ambient
-from streamd.textfile import read_text
+from streamd.prompts.blocklist import BlockList
+from streamd.textfile import read_lines
 
 T = TypeVar("T")
 TOKEN_VARIABLE = "STREAMD_ADMIN_TOKEN"
@@ -19,11 +21,20 @@ TOKEN_VARIABLE = "STREAMD_ADMIN_TOKEN"
 @dataclass(frozen=True, repr=False)
 class Inputs:
     ambient: Sequence[str]
+    block_list: BlockList
     admin_token: str | None
     api_keys: dict[str, str | None]
     """By generator name."""
     stream_keys: dict[str, str | None]
     """By push target name."""
+    moderation_key: str | None
+    expansion_key: str | None
+    mqtt_password: str | None
+
+
+def configured_token(settings: Settings) -> str | None:
+    """Blocks. The admin token, unless it is left to the daemon to make one."""
+    return read_secret(TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None, settings.http.admin_token_file)
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -37,23 +48,37 @@ def read_inputs(settings: Settings) -> Inputs:
             mistakes.append(Mistake(key, str(error)))
             return None
 
-    ambient = attempt("prompts.ambient_file", read_ambient, settings.prompts.ambient_file)
-    variable = TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None
-    token = attempt(variable or "http.admin_token_file", read_secret, variable, settings.http.admin_token_file)
-    api_keys = {}
-    for number, (name, section) in enumerate(settings.named_generators.items(), 1):
-        if isinstance(section, OmniSettings):
-            key = f"generators[{number}].{'api_key_env' if section.api_key_env else 'api_key_file'}"
-            api_keys[name] = attempt(key, read_secret, section.api_key_env, section.api_key_file)
-    stream_keys = {}
-    for number, target in enumerate(settings.push, 1):
-        key = f"push[{number}].{'key_env' if target.key_env else 'key_file'}"
-        stream_keys[target.name] = attempt(key, read_secret, target.key_env, target.key_file)
-        if target.ca_file:
-            attempt(f"push[{number}].ca_file", read_text, target.ca_file)
+    def secret(table: str, section: object, name: str) -> str | None:
+        """From the section's `<name>_env` or `<name>_file`, if it has them."""
+        variable, path = getattr(section, f"{name}_env", None), getattr(section, f"{name}_file", None)
+        return attempt(f"{table}.{name}_{'env' if variable else 'file'}", read_secret, variable, path)
+
+    prompts, pushes = settings.prompts, {f"push[{n}]": target for n, target in enumerate(settings.push, 1)}
+    generators = enumerate(settings.named_generators.items(), 1)
+    blocked = attempt("prompts.block_file", read_lines, prompts.block_file) if prompts.block_file else None
+    inputs = Inputs(
+        ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
+        block_list=BlockList(line for _, line in blocked or ()),
+        admin_token=attempt("http.admin_token_file", configured_token, settings),
+        api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
+        stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},
+        moderation_key=secret("prompts.moderation", prompts.moderation, "api_key"),
+        expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
+        mqtt_password=secret("mqtt", settings.mqtt, "password"),
+    )
+    for table, section in [*pushes.items(), ("mqtt", settings.mqtt)]:
+        if ca_file := getattr(section, "ca_file", None):
+            attempt(f"{table}.ca_file", _check_certificates, ca_file)
     if mistakes:
         raise BadSettings(mistakes)
-    return Inputs(ambient or (), token, api_keys, stream_keys)
+    return inputs
+
+
+def _check_certificates(path: Path) -> None:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise ValueError(f"cannot read certificates from {path}; give a PEM file") from error
 
 
 def missing_folders(settings: Settings) -> list[Mistake]:

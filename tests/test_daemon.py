@@ -158,8 +158,9 @@ def test_rehearsed_faults_are_retried_and_counted(tmp_path, fault, reason):
 
 def test_a_killed_worker_is_replaced_and_its_clip_is_not_lost(tmp_path):
     with Channel(tmp_path, SMALL + rehearsal(job_seconds=2)) as channel:
-        (worker,) = wait_for(lambda: channel.children("prepare.worker"))
-        wait_for(lambda: worker.nice() > channel.process.nice())
+        (worker,) = wait_for(
+            lambda: [w for w in channel.children("prepare.worker") if w.nice() > channel.process.nice()]
+        )
         worker.suspend()
         status = channel.wait(lambda status: status["preparing"]["behind"])
         assert [job["stage"] for job in status["generators"][0]["jobs"]] == ["preparing", "waiting"]

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from streamd.control.metrics import Metrics
+from streamd.control.prompt_routes import PromptRoutes, refusals_as_json
 from streamd.control.station import Station
 from streamd.control.status import status
 
@@ -30,6 +31,7 @@ def admin_app(station: Station, metrics: Metrics, token: str) -> web.Application
     async def get_status(request: web.Request) -> web.Response:
         return web.json_response(status(station, time.monotonic()), headers={"Cache-Control": "no-store"})
 
-    app = web.Application(middlewares=[require_token], client_max_size=64 * 1024)
+    app = web.Application(middlewares=[require_token, refusals_as_json], client_max_size=64 * 1024)
     app.add_routes([web.get("/metrics", get_metrics), web.get("/api/status", get_status)])
+    app.add_routes(PromptRoutes(station).for_operators())
     return app

@@ -15,6 +15,7 @@ from streamd.core.events import (
     Event,
     FreshResumed,
     GeneratorChanged,
+    PromptChanged,
     Underrun,
 )
 
@@ -53,13 +54,16 @@ def on_event(event: Event) -> None:
             log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
         case ClipAdvanced(clip, kind, 1):
             log.log(logging.INFO if kind is Kind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
+        case PromptChanged(prompt, state):
+            level = logging.INFO if state.final else logging.DEBUG
+            log.log(level, "prompt %s is %s%s", prompt.id, state, f": {prompt.reason}" if prompt.reason else "")
         case Underrun(fell_to):
             log.warning(
                 "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is Kind.RERUN else "the slate"
             )
         case FreshResumed(dry_seconds):
             log.info("fresh footage is back after %.0f s", dry_seconds)
-        case AttemptFailed(generator, failure, will_retry):
+        case AttemptFailed(generator, failure, will_retry, _):
             outcome = "will retry" if will_retry else "not retried"
             log.warning("job on %s failed (%s, %s): %s", generator, failure.reason, outcome, failure)
         case GeneratorChanged(generator, True, _):

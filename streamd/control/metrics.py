@@ -1,6 +1,7 @@
 """Prometheus metrics. Counts are read from the running parts at each scrape; durations arrive as events."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,10 +10,21 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamd.control.station import Station
-from streamd.core.events import Event, JobDelivered, StageEnded
+from streamd.core.audience import TRANSPORTS
+from streamd.core.events import (
+    Event,
+    JobDelivered,
+    PlayerStalled,
+    PlayerStarted,
+    PromptChanged,
+    PromptOnAir,
+    PromptOnScreen,
+    StageEnded,
+)
 from streamd.core.failures import Reason
 from streamd.core.health import Activity
 from streamd.core.jobs import Stage
+from streamd.core.requested import NEXT, State
 
 DURATION_BUCKETS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1200, 1800, 3600)
 Values = float | Mapping[Any, float | None] | None
@@ -28,6 +40,12 @@ class Metrics(Collector):
         ProcessCollector(registry=self._registry)
         self._generation = self._histogram("generation_seconds", "From a job's start to its clip in hand.", "generator")
         self._stages = self._histogram("job_stage_seconds", "Time that jobs spent in each stage.", "stage")
+        self._to_air = self._histogram("input_to_air_seconds", "From a prompt's receipt to its first frame's air time.")
+        self._to_screen = self._histogram("input_to_screen_seconds", "From there to a player's report.", "transport")
+        self._prompt_stages = self._histogram("prompt_stage_seconds", "The parts of that time.", "stage")
+        self._startup = self._histogram("player_startup_seconds", "From tuning in to the first frame.", "transport")
+        self._stalls: Counter[tuple[str]] = Counter({(transport,): 0 for transport in TRANSPORTS})
+        self._ended: Counter[tuple[str]] = Counter({(state,): 0 for state in State if state.final})
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
@@ -38,12 +56,26 @@ class Metrics(Collector):
                 self._generation.labels(generator).observe(seconds)
             case StageEnded(stage, seconds):
                 self._stages.labels(stage).observe(seconds)
+            case PromptOnAir(_, seconds, stages):
+                self._to_air.observe(seconds)
+                for stage, spent in stages.items():
+                    self._prompt_stages.labels(stage).observe(spent)
+            case PromptOnScreen(transport, seconds, delivery_seconds):
+                self._to_screen.labels(transport).observe(seconds)
+                self._prompt_stages.labels("delivery").observe(delivery_seconds)
+            case PromptChanged(_, state) if state.final:
+                self._ended[(state,)] += 1
+            case PlayerStarted(transport, seconds):
+                self._startup.labels(transport).observe(seconds)
+            case PlayerStalled(transport):
+                self._stalls[(transport,)] += 1
 
     def collect(self) -> Iterator[Metric]:
         yield from self._playout()
         yield from self._generators()
         yield from self._preparing()
         yield from self._outputs()
+        yield from self._prompts()
 
     def _playout(self) -> Iterator[Metric]:
         station = self._station
@@ -73,7 +105,9 @@ class Metrics(Collector):
         failures = {(name, str(reason)): g.failures[reason] for name, g in generators for reason in Reason}
         yield _counter("generation_failures", "Failed jobs, retried or not.", failures, "generator", "reason")
         wasted = {(name,): generator.wasted_seconds for name, generator in generators}
-        yield _counter("generation_wasted_seconds", "Generator time spent on jobs that failed.", wasted, "generator")
+        yield _counter(
+            "generation_wasted_seconds", "Generator time spent on failed and cancelled jobs.", wasted, "generator"
+        )
         yield _counter("prompts_dropped", "Prompts that were given up on.", scheduler.dropped_prompts)
         jobs = {(str(stage),): sum(job.stage is stage for job in scheduler.jobs) for stage in Stage}
         yield _gauge("jobs", "Jobs in each stage.", jobs, "stage")
@@ -95,6 +129,13 @@ class Metrics(Collector):
         yield _gauge("push_up", "1 while a push target takes the stream.", up, "target")
         reconnects = {(push.name,): push.reconnects for push in station.pushes}
         yield _counter("push_reconnects", "Push connections that failed or broke.", reconnects, "target")
+
+    def _prompts(self) -> Iterator[Metric]:
+        open_now = {(state,): len(self._station.prompts.having(state)) for state in NEXT}
+        yield _gauge("prompts_open", "Requested prompts that have not ended.", open_now, "state")
+        yield _counter("prompts_ended", "Requested prompts by their final state.", self._ended, "state")
+        yield _counter("player_stalls", "Stalls that viewer pages reported.", self._stalls, "transport")
+        yield _gauge("mqtt_up", "1 while the broker is connected.", self._station.broker.up)
 
     def _histogram(self, name: str, help: str, *labels: str) -> Histogram:
         return Histogram(f"streamd_{name}", help, labels, registry=self._registry, buckets=DURATION_BUCKETS)

@@ -1,12 +1,15 @@
 """The running parts of the daemon, as the routes, the status and the metrics see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streamd.config import Settings
 from streamd.core.audience import Audience
 from streamd.core.buffer import Buffer
 from streamd.core.director import Director
+from streamd.core.dispatcher import Dispatcher
+from streamd.core.latency import Latency
+from streamd.core.prompt_queue import PromptQueue
 from streamd.core.scheduler import Scheduler
 from streamd.deliver.hls.output import HlsOutput
 from streamd.deliver.push.output import PushOutput
@@ -15,8 +18,15 @@ from streamd.generate.filler import Filler
 from streamd.playout.clock import Playout
 from streamd.playout.feed import Feed
 from streamd.prepare.preparer import Preparer
+from streamd.prompts.intake import Intake
 from streamd.store.library import Library
 from streamd.store.state import State
+
+
+@dataclass
+class BrokerState:
+    up: bool | None = None
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,12 @@ class Station:
     webrtc: WebRtcOutput | None
     pushes: Sequence[PushOutput]
     audience: Audience
+    prompts: PromptQueue
+    dispatcher: Dispatcher
+    intake: Intake
+    latency: Latency
     started: float
+    broker: BrokerState = field(default_factory=BrokerState)
 
     @property
     def disk_problem(self) -> str | None:

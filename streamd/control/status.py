@@ -5,6 +5,7 @@ from typing import Any
 from streamd import __version__
 from streamd.control.station import Station
 from streamd.core.health import Health
+from streamd.core.requested import NEXT
 from streamd.core.scheduler import Scheduler
 
 
@@ -42,6 +43,8 @@ def status(station: Station, now: float) -> dict[str, Any]:
             "unreadable_clips": station.preparer.unreadable,
             "worker_crashes": station.preparer.crashes,
         },
+        "prompts": {state: len(station.prompts.having(state)) for state in NEXT},
+        "mqtt_up": station.broker.up,
         "viewers": station.audience.viewers(now),
         "webrtc": {"sessions": webrtc.sessions, "processes": webrtc.running, "restarts": webrtc.restarts}
         if webrtc
@@ -58,6 +61,7 @@ def problems(station: Station) -> list[str]:
     found["filler"] = station.filler.problem if station.filler else None
     found["WebRTC"] = station.webrtc.problem if station.webrtc else None
     found |= {f"push to {push.name}": push.problem for push in station.pushes}
+    found |= {"moderation": station.intake.problem, "MQTT": station.broker.problem}
     found["state directory"] = station.disk_problem
     return [f"{subject}: {problem}" for subject, problem in found.items() if problem]
 
@@ -73,6 +77,7 @@ def _generator(generator: Health, scheduler: Scheduler, now: float) -> dict[str,
         "deadline_seconds": round(generator.deadline_seconds, 1),
         "failures": dict(generator.failures),
         "retries": dict(generator.retries),
+        "cancelled": generator.cancelled,
         "wasted_seconds": round(generator.wasted_seconds, 3),
         "jobs": [
             {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage, "seconds": round(now - job.started, 1)}

@@ -1,12 +1,15 @@
 """The viewer listener: the page, what it shows, the stream, and the health checks."""
 
+import json
 import time
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from functools import lru_cache
+from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
 
+from streamd.control.prompt_routes import PromptRoutes, refusals_as_json
+from streamd.control.prompt_views import PromptViews
 from streamd.control.station import Station
 from streamd.core.audience import HEARTBEAT_SECONDS
 from streamd.core.clips import Kind
@@ -16,32 +19,24 @@ from streamd.deliver.webrtc.routes import WhepRoutes
 from streamd.playout.programme import Item
 
 LONG_POLL_SECONDS = 3
+FRESH_SECONDS = 0.1
 MAX_BODY_BYTES = 64 * 1024
 _NEVER_CACHE = {"Cache-Control": "no-store"}
 
 
-class Heartbeat(BaseModel, strict=True):
-    ticket: Annotated[int, Field(ge=0, lt=2**32)]
-    transport: Literal["hls", "webrtc"] | None
-
-
 def viewer_app(station: Station, pages: Iterable[web.RouteDef]) -> web.Application:
+    @lru_cache(maxsize=1)
+    def channel_json(sequence: int, moment: int) -> bytes:
+        """Written once for the whole audience, which asks at the same instant."""
+        return json.dumps(channel(station, time.monotonic())).encode()
+
     async def get_channel(request: web.Request) -> web.Response:
         """With `after`, waits for the next GOP. All viewers then ask for the same URL, which a cache can merge."""
         after = request.query.get("after", "")
         if after.isascii() and after.isdigit() and len(after) <= 18:
             await station.playout.programme.wait_past(int(after), LONG_POLL_SECONDS)
-        return web.json_response(channel(station, time.monotonic()), headers={"Cache-Control": "max-age=1"})
-
-    async def post_heartbeat(request: web.Request) -> web.Response:
-        try:
-            beat = Heartbeat.model_validate_json(await request.read())
-        except ValidationError:
-            raise web.HTTPBadRequest(
-                text='send {"ticket": <0 to 2^32 - 1>, "transport": "hls", "webrtc" or null}'
-            ) from None
-        station.audience.beat(beat.ticket, beat.transport, time.monotonic())
-        return web.Response(status=204)
+        body = channel_json(station.playout.programme.sequence, int(time.monotonic() / FRESH_SECONDS))
+        return web.Response(body=body, content_type="application/json", headers={"Cache-Control": "max-age=1"})
 
     async def get_health(request: web.Request) -> web.Response:
         return _verdict(station.playout.advancing, "the timeline has stopped")
@@ -49,10 +44,10 @@ def viewer_app(station: Station, pages: Iterable[web.RouteDef]) -> web.Applicati
     async def get_readiness(request: web.Request) -> web.Response:
         return _verdict(station.playout.advancing and station.hls.window.playable, "viewers cannot play yet")
 
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[refusals_as_json], client_max_size=MAX_BODY_BYTES)
     app.add_routes([*pages, *HlsRoutes(station.hls).table()])
     app.add_routes([web.get("/api/channel", get_channel), web.get("/healthz", get_health)])
-    app.add_routes([web.get("/readyz", get_readiness), web.post("/api/heartbeat", post_heartbeat)])
+    app.add_routes([web.get("/readyz", get_readiness), *PromptRoutes(station).for_viewers()])
     if station.webrtc:
         app.add_routes(WhepRoutes(station.webrtc).table())
     return app
@@ -75,6 +70,11 @@ def channel(station: Station, now: float) -> dict[str, Any]:
         "run": station.hls.token,
         "webrtc": {"ice_servers": ice_servers} if station.webrtc else None,
         "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": station.audience.one_in},
+        "prompts": {
+            "closed": station.intake.closed_to_viewers_because,
+            "max_characters": station.settings.prompts.max_characters,
+            **PromptViews(station, now).public(),
+        },
         "sequence": programme.sequence,
         "programme": [_item(item) for item in programme.items],
         "next_clip": _next_clip(station, now) if station.director.on_air.kind is Kind.SLATE else None,
@@ -86,6 +86,7 @@ def _item(item: Item) -> dict[str, Any]:
         "kind": item.kind,
         "title": item.clip.title if item.clip else None,
         "rehearsal": bool(item.clip and item.clip.rehearsal),
+        "prompt": item.premiere_of,
         "frame": item.first_frame,
         "date": round(item.date, 3),
     }

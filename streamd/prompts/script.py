@@ -14,10 +14,15 @@ _FIRST_FRAME_LINE = (  # H3's fixed control line, word for word.
 _BRACKETS = str.maketrans("<>[]", "()()")
 
 
+def one_line(text: str, *, keep: str = "\u200c\u200d") -> str:
+    """Without control or invisible characters, but for the two joiners that Persian and emoji are spelt with."""
+    visible = (c for c in text if c.isspace() or c in keep or unicodedata.category(c) not in ("Cc", "Cf", "Cs", "Co"))
+    return " ".join("".join(visible).split()).strip(keep + " ")
+
+
 def as_plain_text(text: str) -> str:
     """One line that can hold no field, shot mark or control tag."""
-    visible = (c for c in unicodedata.normalize("NFKC", text) if c.isspace() or unicodedata.category(c)[0] != "C")
-    line = " ".join("".join(visible).split()).translate(_BRACKETS)
+    line = one_line(unicodedata.normalize("NFKC", text), keep="").translate(_BRACKETS)
     return _FIELD_NAME.sub(lambda name: name[0].replace("_", " "), line)
 
 

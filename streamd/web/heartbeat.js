@@ -9,10 +9,15 @@ export class Heartbeat {
     addEventListener("pagehide", () => this.#transport && this.#send(null));
   }
 
-  // Call it often. `transport` is null while nothing plays. A large audience is only sampled.
-  update(transport, { seconds, one_in: oneIn }) {
-    const due = transport && performance.now() > this.#sentAt + 1000 * seconds;
-    if ((due || transport !== this.#transport) && this.#ticket % oneIn === 0) this.#send(transport);
+  // Whether this viewer is one of those who speak for a large audience.
+  isSampled({ one_in: oneIn }) {
+    return this.#ticket % oneIn === 0;
+  }
+
+  // Call it often. `transport` is null while nothing plays.
+  update(transport, wanted) {
+    const due = transport && performance.now() > this.#sentAt + 1000 * wanted.seconds;
+    if ((due || transport !== this.#transport) && this.isSampled(wanted)) this.#send(transport);
   }
 
   #send(transport) {

@@ -58,12 +58,13 @@ export class HlsPlayer {
     return this.#video.currentTime;
   }
 
-  // The programme item that the frame with this requestVideoFrameCallback metadata belongs to.
-  itemAt(channel, { mediaTime }) {
+  // The programme item, and the seconds into it, of the frame with this requestVideoFrameCallback metadata.
+  placeOf(channel, { mediaTime }) {
     const dateAtZero = this.#hls ? this.#dateAtZero : this.#video.getStartDate?.().getTime() / 1000;
     if (!dateAtZero) return undefined;
     const date = dateAtZero + mediaTime + 0.5 / channel.fps;
-    return channel.programme.findLast((item) => item.date <= date);
+    const item = channel.programme.findLast((item) => item.date <= date);
+    return item && { item, seconds: date - item.date };
   }
 
   // Done here, between loads, and not by backBufferLength. In hls.js 1.7 a flush that lands while a part is loading

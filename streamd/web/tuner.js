@@ -13,6 +13,8 @@ const RETRY_MS = 1000;
 export class Tuner {
   // "hls" or "webrtc", once there is a player.
   transport = null;
+  // The present player's start: a new object for each.
+  tuning = null;
   #video;
   #onState;
   #channel;
@@ -37,7 +39,10 @@ export class Tuner {
     }
     video.addEventListener("error", () => this.#failed());
     // A hidden tab may be paused and is left alone; it gets a fresh allowance when it comes back.
-    document.addEventListener("visibilitychange", () => (this.#tunedAt = performance.now()));
+    document.addEventListener("visibilitychange", () => {
+      this.#tunedAt = performance.now();
+      this.tuning.wasHidden = true;
+    });
     addEventListener("pagehide", () => this.#player?.close());
     setInterval(() => this.#check(), CHECK_MS);
     this.choose(chosen);
@@ -61,8 +66,8 @@ export class Tuner {
     this.#tune(this.#chosen ?? this.available[0]);
   }
 
-  itemAt(frame) {
-    return this.#player?.itemAt(this.#channel, frame);
+  placeOf(frame) {
+    return this.#player?.placeOf(this.#channel, frame);
   }
 
   play() {
@@ -82,6 +87,7 @@ export class Tuner {
     this.#position = 0;
     this.#hasMoved = false;
     this.#tunedAt = performance.now();
+    this.tuning = { transport, at: this.#tunedAt, wasHidden: document.hidden };
     const handlers = { onReady: () => this.play(), onFailure: () => this.#failed() };
     this.#player =
       transport === "webrtc"

@@ -4,10 +4,14 @@ import { followChannel } from "./channel.js";
 import { setUpControls, showTransports } from "./controls.js";
 import { Heartbeat } from "./heartbeat.js";
 import { showChannel, showItem, showState } from "./now-showing.js";
+import { Prompts } from "./prompts.js";
+import { Reporter } from "./reporter.js";
 import { Tuner } from "./tuner.js";
 
 const video = document.getElementById("video");
 const heartbeat = new Heartbeat();
+const prompts = new Prompts();
+const reporter = new Reporter((prompt, seconds) => prompts.onScreen(prompt, seconds));
 let channel = null;
 let tuner = null;
 let playing = false;
@@ -26,8 +30,11 @@ function beat() {
 
 // Titles follow the frame on this viewer's screen, not the wall clock.
 function onFrame(frame) {
-  const item = tuner?.itemAt(frame);
-  if (item) showItem(channel, item);
+  if (!tuner?.tuning) return;
+  const place = tuner.placeOf(frame);
+  if (place) showItem(channel, place.item);
+  const wanted = (prompt) => heartbeat.isSampled(channel.heartbeat) || (prompt && prompts.isMine(prompt));
+  reporter.frame(tuner.tuning, place, wanted);
 }
 
 setUpControls(document.getElementById("stage"), video, {
@@ -38,6 +45,7 @@ setUpControls(document.getElementById("stage"), video, {
 followChannel((latest) => {
   channel = latest;
   showChannel(channel);
+  prompts.show(channel.prompts);
   tuner ??= new Tuner(video, channel, new URLSearchParams(location.search).get("transport"), onState);
   tuner.follow(channel);
   beat();

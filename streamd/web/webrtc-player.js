@@ -53,11 +53,12 @@ export class WebRtcPlayer {
   }
 
   // RTP timestamps are the timeline's frame count, cut to 32 bits.
-  itemAt(channel, { rtpTimestamp }) {
-    if (rtpTimestamp === undefined) return channel.programme.at(-1);
-    const hasStarted = (item) => ((rtpTimestamp - (item.frame * VIDEO_CLOCK) / channel.fps) | 0) >= 0;
+  placeOf(channel, { rtpTimestamp }) {
+    if (rtpTimestamp === undefined) return { item: channel.programme.at(-1), seconds: Infinity };
+    const into = (item) => ((rtpTimestamp - (item.frame * VIDEO_CLOCK) / channel.fps) | 0) / VIDEO_CLOCK;
+    const item = channel.programme.findLast((item) => into(item) >= 0);
     // A slate that has been on for hours started too long ago to compare in 32 bits.
-    return channel.programme.findLast(hasStarted) ?? channel.programme[0];
+    return item ? { item, seconds: into(item) } : { item: channel.programme[0], seconds: Infinity };
   }
 
   close() {

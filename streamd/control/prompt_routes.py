@@ -1,0 +1,148 @@
+"""Prompts, votes and players' reports over HTTP."""
+
+import contextlib
+import ipaddress
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Annotated, Literal, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, Field, ValidationError
+
+from streamd.control.prompt_views import PromptViews
+from streamd.control.station import Station
+from streamd.core.requested import Requested
+from streamd.prompts.intake import ACTIONS, Refused
+
+Body = TypeVar("Body", bound=BaseModel)
+Transport = Literal["hls", "webrtc"]
+
+
+class Submission(BaseModel, strict=True):
+    """{"text": "what you would like to see"}, with an optional "author\""""
+
+    text: str
+    author: str | None = None
+
+
+class Report(BaseModel, strict=True):
+    """{"event": "shown", "started" or "stalled", "transport": "hls" or "webrtc"}, with "prompt" or "seconds\""""
+
+    event: Literal["shown", "started", "stalled"]
+    transport: Transport
+    prompt: str = ""
+    seconds: Annotated[float, Field(ge=0, le=30)] | None = None
+
+
+class Heartbeat(BaseModel, strict=True):
+    """{"ticket": 0 to 2^32 - 1, "transport": "hls", "webrtc" or null}"""
+
+    ticket: Annotated[int, Field(ge=0, lt=2**32)]
+    transport: Transport | None
+
+
+@web.middleware
+async def refusals_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refused as refusal:
+        headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+        return web.json_response({"error": str(refusal)}, status=refusal.status, headers=headers)
+
+
+async def read_body(request: web.Request, model: type[Body]) -> Body:
+    """A model's docstring is what the sender is told to send."""
+    try:
+        return model.model_validate_json(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        raise Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "the body is over 64 KiB; send less") from None
+    except (ValidationError, web.RequestPayloadError):
+        raise Refused(HTTPStatus.BAD_REQUEST, f"send JSON in UTF-8: {model.__doc__}") from None
+
+
+def client_of(request: web.Request, proxies: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network]) -> str:
+    """The nearest address that is not one of our proxies. An IPv6 household has a whole /64, so that is one client."""
+    if request.headers.get("Sec-Fetch-Site") == "cross-site":
+        raise Refused(HTTPStatus.FORBIDDEN, "another site's page may not act for its visitors here")
+    client = "unknown"
+    forwarded = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
+    with contextlib.suppress(ValueError):
+        for hop in [request.remote or "", *reversed(forwarded)]:
+            address = ipaddress.ip_address(hop.strip())
+            address = getattr(address, "ipv4_mapped", None) or address
+            client = address.packed[:8].hex()
+            if not any(address in network for network in proxies):
+                break
+    return client
+
+
+class PromptRoutes:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._intake = station.intake
+        self._proxies = [ipaddress.ip_network(network) for network in station.settings.http.trusted_proxies]
+
+    def for_viewers(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/prompts", self._submit),
+            web.get("/api/prompts/{id}", self._get),
+            web.post("/api/prompts/{id}/votes", self._vote),
+            web.post("/api/reports", self._report),
+            web.post("/api/heartbeat", self._heartbeat),
+        ]
+
+    def for_operators(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/prompts", self._submit_as_operator),
+            web.get("/api/prompts", self._list),
+            web.get("/api/prompts/{id}", self._get),
+            web.post(f"/api/prompts/{{id}}/{{action:{'|'.join(ACTIONS)}}}", self._act),
+        ]
+
+    async def _submit(self, request: web.Request) -> web.Response:
+        client, body = client_of(request, self._proxies), await read_body(request, Submission)
+        return self._show(await self._intake.submit(body.text, body.author, client), HTTPStatus.ACCEPTED)
+
+    async def _submit_as_operator(self, request: web.Request) -> web.Response:
+        body = await read_body(request, Submission)
+        return self._show(
+            await self._intake.submit(body.text, body.author, "operator", operator=True), HTTPStatus.ACCEPTED
+        )
+
+    async def _get(self, request: web.Request) -> web.Response:
+        return self._show(self._intake.find(request.match_info["id"]))
+
+    async def _vote(self, request: web.Request) -> web.Response:
+        return self._show(self._intake.vote(request.match_info["id"], client_of(request, self._proxies)))
+
+    async def _act(self, request: web.Request) -> web.Response:
+        return self._show(self._intake.act(request.match_info["action"], request.match_info["id"]))
+
+    async def _list(self, request: web.Request) -> web.Response:
+        views = PromptViews(self._station, time.monotonic())
+        prompts = [views.one(prompt, for_operator=True) for prompt in self._station.prompts.open.values()]
+        return web.json_response({"prompts": prompts})
+
+    async def _report(self, request: web.Request) -> web.Response:
+        report = await read_body(request, Report)
+        latency, client, now = self._station.latency, client_of(request, self._proxies), time.monotonic()
+        if report.event == "shown":
+            if (seconds := latency.shown(report.prompt, report.transport, client, now)) is None:
+                raise Refused(HTTPStatus.CONFLICT, "that prompt's clip has not just gone on air")
+            return web.json_response({"seconds": round(seconds, 3)})
+        if report.event == "stalled":
+            latency.player_stalled(report.transport, client, now)
+        elif report.seconds is not None:
+            latency.player_started(report.transport, report.seconds, client, now)
+        return web.Response(status=HTTPStatus.NO_CONTENT)
+
+    async def _heartbeat(self, request: web.Request) -> web.Response:
+        beat = await read_body(request, Heartbeat)
+        self._station.audience.beat(beat.ticket, beat.transport, time.monotonic())
+        return web.Response(status=HTTPStatus.NO_CONTENT)
+
+    def _show(self, prompt: Requested, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
+        view = PromptViews(self._station, time.monotonic()).one(prompt)
+        return web.json_response(view, status=status, headers={"Cache-Control": "no-store"})
