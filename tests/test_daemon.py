@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -131,6 +132,17 @@ def test_a_damaged_clip_file_is_set_aside(tmp_path, clips):
     assert (channel.state_dir / "damaged" / stored.name).exists()
 
 
+def test_running_out_of_descriptors_loses_no_clip(tmp_path, clips):
+    drop_in(clips, "a.mp4", range(240))
+    with Channel(tmp_path, SMALL, "--clips", clips) as channel:
+        channel.wait_for_kind("fresh")
+        limits = channel.process.rlimit(psutil.RLIMIT_NOFILE)
+        channel.process.rlimit(psutil.RLIMIT_NOFILE, (3, limits[1]))
+        wait_for(lambda: "cannot read clips for now" in channel.log)
+        channel.process.rlimit(psutil.RLIMIT_NOFILE, limits)
+        assert fresh_seconds(channel.wait_for_kind("rerun")) == 10
+
+
 def test_rehearsal_fills_the_buffer_and_is_kept_off_a_real_channel(tmp_path, clips):
     with Channel(tmp_path, SMALL + "[buffer]\ntarget_seconds = 15\n" + rehearsal(job_seconds=0.5)) as channel:
         status = channel.wait(lambda status: status["lead_seconds"] >= 15 and status["on_air"]["rehearsal"])
@@ -206,6 +218,10 @@ def test_the_admin_port_needs_its_token_and_the_viewer_port_offers_none_of_it(tm
         assert [fetch(channel.url + path)[0] for path in ("/metrics", "/api/status", "/static/../config.py")] == [
             404
         ] * 3
+        with socket.create_connection(("127.0.0.1", int(channel.admin_url.rsplit(":", 1)[1]))) as connection:
+            connection.sendall(f"GET / HTTP/1.1\r\nAuthorization Bearer {channel.token}\r\n\r\n".encode())
+            assert b" 400 " in connection.recv(100)
+        channel.stop()
         assert channel.token not in channel.log
         assert (channel.state_dir / "admin-token").stat().st_mode & 0o077 == 0
     with Channel(tmp_path, SMALL + rehearsal(), environment={"STREAMD_ADMIN_TOKEN": "mine"}) as channel:

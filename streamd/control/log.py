@@ -7,6 +7,8 @@ import queue
 import sys
 from logging.handlers import QueueHandler, QueueListener
 
+from aiohttp.http_exceptions import HttpProcessingError
+
 from streamd.core.clips import Kind
 from streamd.core.events import (
     AttemptFailed,
@@ -36,6 +38,11 @@ class _Queued(QueueHandler):
             super().enqueue(record)
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs each malformed request with its text, which anybody can send and which may hold a token."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | ConnectionError))
+
+
 def set_up(*, verbose: bool) -> None:
     """Lines are written by a thread, and dropped if it is stuck: a full pipe or a slow disk must not stop playout."""
     lines: queue.Queue[logging.LogRecord] = queue.Queue(MOST_PENDING_LINES)
@@ -45,6 +52,7 @@ def set_up(*, verbose: bool) -> None:
     handler = _Queued(lines)
     handler.setFormatter(_OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
 
 
@@ -56,7 +64,7 @@ def on_event(event: Event) -> None:
             log.log(logging.INFO if kind is Kind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
         case PromptChanged(prompt, state):
             level = logging.INFO if state.final else logging.DEBUG
-            log.log(level, "prompt %s is %s%s", prompt.id, state, f": {prompt.reason}" if prompt.reason else "")
+            log.log(level, "prompt %s: %s%s", prompt.id, state, f" ({prompt.reason})" if prompt.reason else "")
         case Underrun(fell_to):
             log.warning(
                 "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is Kind.RERUN else "the slate"

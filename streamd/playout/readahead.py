@@ -1,6 +1,7 @@
 """Keeps the few seconds that may air next in memory. The rest of the buffer stays on disk."""
 
 import asyncio
+import logging
 
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Clip
@@ -9,6 +10,8 @@ from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Event
 from streamd.core.media import Gop
 from streamd.store.clipfile import DamagedClip
 from streamd.store.library import Library
+
+log = logging.getLogger(__name__)
 
 GOPS_AHEAD = 3
 GOPS_PER_READ = 4
@@ -46,6 +49,9 @@ class ReadAhead:
             clip, first = missing
             try:
                 gops = await self._library.read(clip, first, GOPS_PER_READ)
+            except OSError as error:
+                log.error("cannot read clips for now: %s", error.strerror)
+                return
             except DamagedClip as error:
                 if clip in self._buffer:
                     await self._library.set_aside(clip, str(error))

@@ -4,6 +4,7 @@ Sound is stored as one FLAC packet for each frame, so a GOP's sound is found by 
 """
 
 import contextlib
+import errno
 import os
 from fractions import Fraction
 from itertools import islice
@@ -20,6 +21,7 @@ from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
 
 # Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0", "codec_whitelist": "flac"}
+_PASSING_FAULTS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class DamagedClip(Exception):
@@ -74,12 +76,17 @@ class ClipWriter:
 
 
 def read_gops(path: Path, clip: Clip, first: int, count: int) -> list[Gop]:
-    """Up to `count` GOPs from GOP `first` on. Blocks, and decodes only the sound."""
+    """Up to `count` GOPs from GOP `first` on. Blocks, and decodes only the sound.
+
+    Raises OSError if the fault is the machine's and may pass, and DamagedClip if it is the file's.
+    """
     spans = clip.gops[first : first + count]
     try:
         *videos, sound = _read_tracks(path, range(spans[0].start, spans[-1].stop), clip.fps)
-    except (av.FFmpegError, IndexError) as error:
-        raise DamagedClip(getattr(error, "strerror", None) or "a track is missing") from error
+    except Exception as error:
+        if (number := getattr(error, "errno", None)) in _PASSING_FAULTS:
+            raise OSError(number, os.strerror(number)) from error
+        raise DamagedClip(getattr(error, "strerror", None) or "it is not laid out as a clip file") from error
     tracks, pcm = [iter(video) for video in videos], iter(sound)
     gops = [
         Gop(tuple(tuple(islice(track, len(span))) for track in tracks), b"".join(islice(pcm, len(span))))
