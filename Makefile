@@ -15,7 +15,7 @@ run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
 
 test: programs lint
-	$(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not omni and not browser'
+	sh tests/isolated.sh $(BIN)/pytest --numprocesses 4 --dist worksteal -m 'not omni and not browser'
 	sh tests/isolated.sh $(BIN)/pytest -m browser
 
 lint: $(VENV)/.dev
@@ -24,7 +24,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
-	$(BIN)/pytest -m omni $(ARGS)
+	sh tests/isolated.sh $(BIN)/pytest -m omni $(ARGS)
 
 bench: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
@@ -46,7 +46,7 @@ $(VENV)/.dev: pyproject.toml hatch_build.py | $(BIN)/python
 
 # The real package without its GPU-only parts: about 6.5 GB.
 $(OMNI_VENV)/.installed:
-	$(OMNI_PYTHON) -m venv $(OMNI_VENV)
+	PYENV_VERSION=3.12 $(OMNI_PYTHON) -m venv $(OMNI_VENV)
 	$(OMNI_VENV)/bin/pip install --quiet --no-deps uv vllm==0.30.0 vllm-omni==0.30.0
 	$(OMNI_VENV)/bin/python $(STREAMD_REAL_ROUTES_SERVER) --requirements > $(OMNI_VENV)/requirements.txt
 	$(OMNI_VENV)/bin/uv pip install --quiet --python $(OMNI_VENV)/bin/python --requirement $(OMNI_VENV)/requirements.txt

@@ -1,112 +1,31 @@
 """The typed settings. `config_file` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
 
-import contextlib
-import ipaddress
 import os
-import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from streamd.core import h3
-from streamd.core.health import Chaining, GeneratorSpec
+from streamd.config_fields import (
+    HttpUrl,
+    IpAddress,
+    Line,
+    LocalPath,
+    MqttUrl,
+    Name,
+    Network,
+    Pixels,
+    Port,
+    PortRange,
+    RtmpUrl,
+    Section,
+    Variable,
+)
+from streamd.config_generators import GeneratorSettings, RehearsalSettings, generator_names
 from streamd.core.media import Format, Rendition
-from streamd.core.timings import TIMINGS, Timing
 
 MEGABYTE = 1_000_000
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    """A relative path starts at the settings file, wherever the daemon is started from."""
-    base: Path = (info.context or {}).get("base", Path.cwd())
-    return Path(os.path.normpath(base / path.expanduser()))
-
-
-def _even(pixels: int) -> int:
-    if pixels % 2:
-        raise ValueError(f"H.264 needs an even number of pixels; use {pixels - 1} or {pixels + 1}")
-    return pixels
-
-
-def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
-        raise ValueError('expected an address such as "http://127.0.0.1:8091"')
-    if parts.username or parts.password:
-        raise ValueError("a password in the address would reach the log; use api_key_env or api_key_file")
-    return url.rstrip("/").removesuffix("/v1")
-
-
-def _rtmp_url(url: str) -> str:
-    """No message repeats the URL, which may hold the stream key."""
-    if not re.fullmatch(r"rtmps?://[^/\s]+/\S+", url):
-        raise ValueError('expected an RTMP or RTMPS address with its application, such as "rtmp://127.0.0.1:1935/live"')
-    return url
-
-
-def _mqtt_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.username or parts.password:
-        raise ValueError(
-            "a password in the address would reach the log; use username, and password_env or password_file"
-        )
-    if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.port == 0:
-        raise ValueError('expected an address such as "mqtt://127.0.0.1:1883", or "mqtts://" for TLS')
-    return url
-
-
-def _network(text: str) -> str:
-    try:
-        return str(ipaddress.ip_network(text, strict=False))
-    except ValueError:
-        raise ValueError(f'expected an address or a network, such as "10.0.0.0/8", not "{text}"') from None
-
-
-def _ip_address(text: str) -> str:
-    with contextlib.suppress(ValueError):
-        if not (address := ipaddress.ip_address(text)).is_unspecified:
-            return str(address)
-    raise ValueError(f'expected the IP address of one interface, such as "192.0.2.7", not "{text}"')
-
-
-def _port_range(ports: list[int]) -> list[int]:
-    if len(ports) != 2 or ports[0] > ports[1]:
-        raise ValueError("expected the first and the last port, such as [50000, 50199]")
-    return ports
-
-
-def _function_name(name: str) -> str:
-    module, _, function = name.partition(":")
-    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
-        raise ValueError('expected "module:function", such as "my_model:generate"; the module\'s folder goes in path')
-    return name
-
-
-def _default_state_dir() -> Path:
-    if from_systemd := os.environ.get("STATE_DIRECTORY"):
-        return Path(from_systemd.split(":")[0])
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "streamd"
-
-
-LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
-Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
-Port = Annotated[int, Field(ge=0, le=65535)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
-Line = Annotated[str, Field(max_length=500)]
-Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
-IpAddress = Annotated[str, AfterValidator(_ip_address)]
-ChainLinks = Annotated[int, Field(ge=2, le=20)]
-Matrix = Literal["bt601", "bt709"]
-H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
-H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 class ChannelSettings(Section):
@@ -152,7 +71,7 @@ class PrepareSettings(Section):
 class EndpointSettings(Section):
     """An OpenAI-compatible server."""
 
-    url: Annotated[str, AfterValidator(_http_url)]
+    url: HttpUrl
     model: str | None = None
     api_key_env: Variable | None = None
     api_key_file: LocalPath | None = None
@@ -178,7 +97,7 @@ class PromptSettings(Section):
 
 
 class MqttSettings(Section):
-    url: Annotated[str, AfterValidator(_mqtt_url)]
+    url: MqttUrl
     prefix: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] = "streamd"
     username: str | None = None
     password_env: Variable | None = None
@@ -193,7 +112,7 @@ class HttpSettings(Section):
     admin_host: str = "127.0.0.1"
     admin_port: Port = 8081
     admin_token_file: LocalPath | None = None
-    trusted_proxies: list[Annotated[str, AfterValidator(_network)]] = []
+    trusted_proxies: list[Network] = []
 
     @field_validator("admin_port")
     @classmethod
@@ -217,7 +136,7 @@ class WebRtcSettings(Section):
     max_viewers: Annotated[int, Field(ge=1, le=100_000)] = 100
     addresses: Annotated[list[IpAddress], Field(min_length=1, max_length=8)] = ["127.0.0.1"]
     public_address: IpAddress | None = None
-    udp_ports: Annotated[list[Annotated[int, Field(ge=1024, le=65535)]], AfterValidator(_port_range)] | None = None
+    udp_ports: PortRange | None = None
     ice_servers: Annotated[list[IceServer], Field(max_length=8)] = []
     connect_seconds: Annotated[float, Field(ge=0.5, le=60)] = 10
     silence_seconds: Annotated[float, Field(ge=2, le=120)] = 15
@@ -230,7 +149,7 @@ class WebRtcSettings(Section):
 
 class PushSettings(Section):
     name: Name
-    url: Annotated[str, Field(repr=False), AfterValidator(_rtmp_url)]
+    url: RtmpUrl
     key_env: Variable | None = None
     key_file: LocalPath | None = None
     sound: Literal["aac", "opus"] = "aac"
@@ -239,144 +158,10 @@ class PushSettings(Section):
     stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
 
 
-class GeneratorSection(Section):
-    name: Name | None = None
-
-
-class PromptedSettings(GeneratorSection):
-    deadline_seconds: Annotated[float, Field(gt=0)] | None = None
-    retries: Annotated[int, Field(ge=0, le=20)] = 3
-
-    def spec(self, name: str) -> GeneratorSpec:
-        """What the scheduler needs to know of this generator."""
-        return GeneratorSpec(name, deadline_seconds=self.deadline_seconds, retries=self.retries, **self._traits())
-
-    def _traits(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-
-class Lora(Section):
-    name: str
-    path: str
-    scale: float = 1.0
-
-
-class H3Settings(PromptedSettings):
-    """A request's shape. Validators see only the keys above their own, so the order matters."""
-
-    profile: Literal["h3", "fasth3", "fasth3-v2", "turbo"] = "h3"
-    lora: Lora | None = None
-    frames: H3Frames = 124
-    width: H3Side = 1344
-    height: H3Side = 768
-    steps: int | None = None
-    tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
-    extra_params: dict[str, JsonValue] = Field(default_factory=dict)
-    chain: bool = False
-    chain_links: ChainLinks = 3
-
-    def _traits(self) -> dict[str, Any]:
-        return _clip_traits(self)
-
-    @property
-    def rules(self) -> h3.Profile:
-        return h3.profile_for(self.profile, self.lora.path if self.lora else None)
-
-    @field_validator("lora", "height", "steps", "tasks", "extra_params", "chain")
-    @classmethod
-    def _follows_the_rules(cls, value: Any, info: ValidationInfo) -> Any:
-        known = info.data
-        if info.field_name == "height" and "width" in known:
-            h3.check_shape(known["width"], value)
-        if "profile" not in known:
-            return value
-        rules = h3.profile_for(known["profile"], known["lora"].path if known.get("lora") else None)
-        match info.field_name:
-            case "lora":
-                h3.check_lora(known["profile"], value is not None)
-            case "steps" if value is not None:
-                h3.check_steps(rules, value)
-            case "tasks":
-                h3.check_tasks(rules, rules.tasks if value is None else tuple(value))
-            case "extra_params":
-                h3.check_extra_params(rules, value)
-            case "chain" if value:
-                tasks = known.get("tasks") or rules.tasks
-                h3.check_chaining(rules.name, tasks, known.get("width", 1344), known.get("height", 768))
-        return value
-
-
-class OmniSettings(H3Settings):
-    kind: Literal["vllm-omni"]
-    url: Annotated[str, AfterValidator(_http_url)]
-    max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
-    api_key_env: Variable | None = None
-    api_key_file: LocalPath | None = None
-
-    def _traits(self) -> dict[str, Any]:
-        return {**super()._traits(), "max_in_flight": self.max_in_flight}
-
-
-class LocalOmniSettings(H3Settings):
-    kind: Literal["vllm-omni-local"]
-    model: str = "MiniMaxAI/MiniMax-H3"
-    engine: dict[str, JsonValue] = Field(default_factory=dict)
-    python: LocalPath | None = None
-
-
-class PythonSettings(PromptedSettings):
-    kind: Literal["python"]
-    function: Annotated[str, AfterValidator(_function_name)]
-    path: LocalPath = Path()
-    python: LocalPath | None = None
-    options: dict[str, JsonValue] = Field(default_factory=dict)
-    frames: Annotated[int, Field(ge=1)] = 124
-    width: Pixels = 1344
-    height: Pixels = 768
-    chain: bool = False
-    chain_links: ChainLinks = 3
-
-    def _traits(self) -> dict[str, Any]:
-        return {**_clip_traits(self), "can_cancel": False}  # Cancelling would mean loading the model again.
-
-
-class FolderSettings(GeneratorSection):
-    kind: Literal["folder"]
-    path: LocalPath
-    untagged_matrix: Matrix = "bt601"
-
-
-class RehearsalSettings(PromptedSettings):
-    kind: Literal["rehearsal"]
-    profile: str = "default"
-    frames: H3Frames | None = None
-    width: Annotated[H3Side, Field(ge=64)] | None = None
-    height: Annotated[H3Side, Field(ge=64)] | None = None
-    job_seconds: Annotated[float, Field(ge=0)] | None = None
-    jitter: Share = 0
-    failure_rate: Share = 0
-    hang_rate: Share = 0
-
-    @field_validator("profile")
-    @classmethod
-    def _is_published(cls, profile: str) -> str:
-        if profile not in TIMINGS:
-            raise ValueError(f'"{profile}" is not a rehearsal profile; use one of {", ".join(TIMINGS)}')
-        return profile
-
-    @property
-    def timing(self) -> Timing:
-        """The profile with this section's changes. Another clip length keeps the profile's supply."""
-        base = TIMINGS[self.profile]
-        frames = self.frames or base.frames
-        seconds = base.job_seconds * frames / base.frames if self.job_seconds is None else self.job_seconds
-        return Timing(frames, seconds, self.width or base.width, self.height or base.height)
-
-    def _traits(self) -> dict[str, Any]:
-        return {"clip_seconds": self.timing.frames / h3.FPS}
-
-
-GeneratorSettings = OmniSettings | LocalOmniSettings | PythonSettings | FolderSettings | RehearsalSettings
+def _default_state_dir() -> Path:
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "streamd"
 
 
 class Settings(Section):
@@ -419,14 +204,14 @@ class Settings(Section):
     @field_validator("generators")
     @classmethod
     def _named_apart(cls, generators: list[GeneratorSettings]) -> list[GeneratorSettings]:
-        for name, count in Counter(_generator_names(generators)).items():
+        for name, count in Counter(generator_names(generators)).items():
             if count > 1:
                 raise ValueError(f'{count} generators are called "{name}"; give each its own name')
         return generators
 
     @property
     def named_generators(self) -> dict[str, GeneratorSettings]:
-        return dict(zip(_generator_names(self.generators), self.generators, strict=True))
+        return dict(zip(generator_names(self.generators), self.generators, strict=True))
 
     @property
     def format(self) -> Format:
@@ -436,17 +221,3 @@ class Settings(Section):
             for other in sorted(self.renditions, key=lambda other: -other.height)
         )
         return Format(self.channel.fps, (full, *smaller), self.prepare.preset, self.prepare.crf)
-
-
-def _clip_traits(section: H3Settings | PythonSettings) -> dict[str, Any]:
-    chaining = Chaining(section.chain_links, (section.width, section.height)) if section.chain else None
-    return {"clip_seconds": section.frames / h3.FPS, "chaining": chaining}
-
-
-def _generator_names(generators: list[GeneratorSettings]) -> list[str]:
-    """A generator without a name is called after its kind, and numbered if there are several."""
-    kinds = [generator.kind for generator in generators]
-    return [
-        generator.name or (kind if kinds.count(kind) == 1 else f"{kind}-{kinds[: index + 1].count(kind)}")
-        for index, (generator, kind) in enumerate(zip(generators, kinds, strict=True))
-    ]

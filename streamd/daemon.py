@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import resource
-import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Any
 
-from streamd.config import MEGABYTE, FolderSettings, RehearsalSettings, Settings
+from streamd.config import MEGABYTE, Settings
+from streamd.config_generators import FolderSettings, RehearsalSettings
 from streamd.control import log
 from streamd.control.admin import admin_app
 from streamd.control.listener import listen
@@ -147,9 +147,24 @@ async def _build(settings: Settings, inputs: Inputs, state: State, bus: Bus) -> 
     parts += [partial(filler.run, state.directory)] if filler else []
     parts.append(partial(prepare_again, outdated, library, buffer, preparer))
     station = Station(
-        *(settings, state, library, buffer, director, scheduler, preparer, filler),
-        *(playout, feed, hls, webrtc, pushes, Audience()),
-        *(prompts, dispatcher, intake, latency, time.monotonic()),
+        settings=settings,
+        state=state,
+        library=library,
+        buffer=buffer,
+        director=director,
+        scheduler=scheduler,
+        preparer=preparer,
+        filler=filler,
+        playout=playout,
+        feed=feed,
+        hls=hls,
+        webrtc=webrtc,
+        pushes=pushes,
+        prompts=prompts,
+        dispatcher=dispatcher,
+        intake=intake,
+        latency=latency,
+        audience=Audience(),
     )
     return station, parts
 

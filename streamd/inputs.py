@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamd.config import FolderSettings, Settings
+from streamd.config import Settings
 from streamd.config_file import BadSettings, Mistake
+from streamd.config_generators import FolderSettings
 from streamd.credentials import read_secret
 from streamd.prompts.ambient import read_ambient
 from streamd.prompts.blocklist import BlockList

@@ -11,6 +11,8 @@ ORDER = [
     "textfile",
     "credentials",
     "children",
+    "config_fields",
+    "config_generators",
     "config",
     "config_file",
     "store",

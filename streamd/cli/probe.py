@@ -15,8 +15,9 @@ from PIL import Image, ImageOps
 from streamd.cli.loop import run_until_stopped
 from streamd.cli.options import Refused, config_option, omni_option, profile_option, settings_from
 from streamd.cli.probe_report import as_text, summarize
-from streamd.config import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings, Settings
+from streamd.config import Settings
 from streamd.config_file import BadSettings, Mistake, validate
+from streamd.config_generators import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings
 from streamd.generate.build import prompted_generator
 from streamd.generate.probe import HostMemory, Plan, Probe
 from streamd.generate.scene import Scene

@@ -1,5 +1,6 @@
 """The running parts of the daemon, as the routes, the status and the metrics see them."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -49,7 +50,7 @@ class Station:
     dispatcher: Dispatcher
     intake: Intake
     latency: Latency
-    started: float
+    started: float = field(default_factory=time.monotonic)
     broker: BrokerState = field(default_factory=BrokerState)
 
     @property

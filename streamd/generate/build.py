@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from streamd.config import FolderSettings, GeneratorSettings, OmniSettings, PrepareSettings, RehearsalSettings
+from streamd.config import PrepareSettings
+from streamd.config_generators import FolderSettings, GeneratorSettings, OmniSettings, RehearsalSettings
 from streamd.generate.hosted.generator import HostedGenerator
 from streamd.generate.protocol import Generator
 from streamd.generate.rehearsal import RehearsalGenerator

@@ -3,7 +3,7 @@
 from collections import deque
 from pathlib import Path
 
-from streamd.config import FolderSettings
+from streamd.config_generators import FolderSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage, MediaFile
 from streamd.core.health import GeneratorSpec

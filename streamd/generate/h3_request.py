@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from streamd.config import H3Settings
+from streamd.config_generators import H3Settings
 from streamd.core import h3
 from streamd.core.failures import JobFailed, Reason
 from streamd.generate.protocol import Brief

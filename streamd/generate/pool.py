@@ -157,7 +157,12 @@ class Pool:
         if (requested := self._prompts.get(order.prompt.id)) and requested.ready is None:
             requested.ready = time.monotonic()
         return Clip(
-            *(job.id, footage.title, frames, fps, 0, job.generator.name),
+            id=job.id,
+            title=footage.title,
+            frames=frames,
+            fps=fps,
+            size_bytes=0,
+            generator=job.generator.name,
             rehearsal=footage.rehearsal,
             follows=order.link.follows if order.link else None,
             prompt_id=order.prompt.id,

@@ -3,7 +3,7 @@
 import asyncio
 from random import Random
 
-from streamd.config import RehearsalSettings
+from streamd.config_generators import RehearsalSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage
 from streamd.generate.protocol import Announce, Brief, Progress

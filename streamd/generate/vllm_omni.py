@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamd.config import OmniSettings
+from streamd.config_generators import OmniSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage, MediaFile
 from streamd.generate import h3_request
@@ -84,8 +84,8 @@ class OmniGenerator:
             record = await _despite_outages(lambda: self._client.poll(job_id), started)
             if record["status"] == "completed":
                 return record
-            # The GPU idles from a job's end to our next poll. This keeps that under 1% of a job, however long.
-            await asyncio.sleep(min(max((time.monotonic() - started) / 100, 0.05), 1))
+            # The GPU idles from a job's end to our next poll. This keeps that to about half a percent of a job.
+            await asyncio.sleep(min(max((time.monotonic() - started) / 200, 0.04), 1))
 
     def _delete_soon(self, submission: asyncio.Task[str]) -> asyncio.Task[None]:
         self._deletes = [delete for delete in self._deletes if not delete.done()]

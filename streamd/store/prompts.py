@@ -21,18 +21,9 @@ class PromptStore:
     async def add(self, prompt: Requested) -> None:
         """Returns once it is stored. Raises sqlite3.Error."""
         received = time.time() - (time.monotonic() - prompt.received)
-        await self._database.query(
-            "INSERT INTO prompts (id, text, author, received, operator, voters, state) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(
-                prompt.id,
-                prompt.text,
-                prompt.author,
-                received,
-                prompt.operator,
-                json.dumps([*prompt.voters]),
-                prompt.state,
-            ),
-        )
+        insert = "INSERT INTO prompts (id, text, author, received, operator, voters, state) VALUES (?,?,?,?,?,?,?)"
+        values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
+        await self._database.query(insert, *values)
 
     async def settled(self) -> None:
         """Returns once every change so far has been written."""
@@ -42,16 +33,18 @@ class PromptStore:
         match event:
             case PromptVoted(prompt):
                 update = "UPDATE prompts SET voters = ?, operator = ? WHERE id = ?"
-                self._database.write(update, json.dumps([*prompt.voters]), prompt.operator, prompt.id)
+                self._database.write(update, _voters(prompt), prompt.operator, prompt.id)
             case PromptChanged(prompt, state):
-                self._database.write(
-                    "UPDATE prompts SET state = ?, reason = ?, cleared = ?, description = ?, ended = ? WHERE id = ?",
-                    *(state, prompt.reason, prompt.cleared, prompt.description, time.time() if state.final else None),
-                    prompt.id,
-                )
+                update = "UPDATE prompts SET (state, reason, cleared, description, ended) = (?,?,?,?,?) WHERE id = ?"
+                ended = time.time() if state.final else None
+                self._database.write(update, state, prompt.reason, prompt.cleared, prompt.description, ended, prompt.id)
                 if state.final:
                     oldest = "SELECT id FROM prompts WHERE ended NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
                     self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT)
+
+
+def _voters(prompt: Requested) -> str:
+    return json.dumps([*prompt.voters])
 
 
 def _from_row(row: sqlite3.Row) -> Requested:

@@ -5,7 +5,7 @@ const element = (id) => document.getElementById(id);
 
 function about(seconds) {
   if (seconds < 2) return "a moment";
-  return seconds < 90 ? `about ${Math.round(seconds)} s` : `about ${Math.round(seconds / 60)} min`;
+  return seconds < 90 ? `about ${Math.round(seconds)}\u00a0s` : `about ${Math.round(seconds / 60)}\u00a0min`;
 }
 
 function progress({ state, position, eta_seconds: eta, reason }) {

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamd.api import Request
 from streamd.children import BlockingLink
-from streamd.config import PythonSettings
+from streamd.config_generators import PythonSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.generate.hosted.messages import Failed, Load, Loaded, Made, Make
 from streamd.generate.hosted.output import describe, first_frame, hand_over

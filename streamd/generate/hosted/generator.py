@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from streamd.children import ChildDied, Link, spawn
-from streamd.config import LocalOmniSettings, PythonSettings
+from streamd.config_generators import LocalOmniSettings, PythonSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage
 from streamd.generate.hosted.messages import Abort, Failed, Load, Made, Make, Rendered

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamd.api import Video
 from streamd.children import ChildDied, Link, connect
-from streamd.config import LocalOmniSettings
+from streamd.config_generators import LocalOmniSettings
 from streamd.core import h3
 from streamd.core.failures import JobFailed, Reason
 from streamd.generate import h3_request
