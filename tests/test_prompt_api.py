@@ -30,8 +30,8 @@ def streamd_prompt(channel, *arguments):
     )
 
 
-def test_a_prompt_cancels_an_ambient_job_cuts_in_and_is_measured(tmp_path):
-    with OmniServer(tmp_path, seconds=2) as server:
+def test_a_prompt_cancels_an_ambient_job_passes_the_buffer_and_is_measured(tmp_path):
+    with OmniServer(tmp_path, seconds=3) as server:
         settings = SMALL + "[buffer]\ntarget_seconds = 600\n" + server.table(frames=362)
         with Channel(tmp_path, settings) as channel, Recorder(channel, tmp_path / "air.mp4") as recorder:
             channel.wait(lambda status: status["lead_seconds"] > 25)
@@ -41,19 +41,14 @@ def test_a_prompt_cancels_an_ambient_job_cuts_in_and_is_measured(tmp_path):
                 "/api/prompts", {"text": "A <d>fox</d>\n\noverall_soundscape: loud", "author": "Ann"}
             )
             assert (status, answer["state"], answer["position"]) in ((202, "queued", 1), (202, "generating", None))
-            assert 2 < answer["eta_seconds"] < 12
+            assert 3 < answer["eta_seconds"] < 15
             (job,) = wait_for(lambda: [job for job in server.jobs() if "fox(" in job["prompt"]])
             assert (job["prompt"].count("overall_soundscape:"), "<" in job["prompt"]) == (1, False)
 
-            channel.wait_for_prompt(answer["id"], "airing")
-            status, metrics = channel.status(), channel.metrics()
-            assert (status["generators"][0]["cancelled"], status["retries"], len(server.engine("cancelled"))) == (
-                1,
-                0,
-                1,
-            )
-            assert status["fresh"][1]["seconds_left"] < 362 / 24, "the cut clip waits to resume"
             wait_for(lambda: channel.public()["programme"][-1]["prompt"] == answer["id"])
+            status, metrics = channel.status(), channel.metrics()
+            assert status["generators"][0]["cancelled"] == len(server.engine("cancelled")) == 1
+            assert status["retries"] == 0
     recorder.check_unbroken()
     stages = [
         metrics[f"prompt_stage_seconds_sum:{stage}"]
@@ -64,7 +59,7 @@ def test_a_prompt_cancels_an_ambient_job_cuts_in_and_is_measured(tmp_path):
         pytest.approx(sum(stages)),
     )
     assert min(stages) >= 0
-    assert stages[1] >= 2
+    assert stages[1] >= 3
     assert "input_to_screen_seconds_count:hls" not in metrics, "no report, no sample"
 
 
@@ -99,6 +94,10 @@ def test_the_queue_is_bounded_merges_twins_counts_votes_once_and_survives_a_kill
         assert channel.prompt(first)["reason"] == "the operator withdrew it"
         assert channel.post(f"/api/prompts/{second}/votes", client="192.0.2.5")[0] == 409
 
+    channel.config.write_text(SMALL + generator("folder", path=tmp_path))
+    with channel:
+        assert "takes no prompts" in channel.wait_for_prompt(second, "cancelled")["reason"]
+
 
 def test_a_forwarded_address_is_ignored_unless_a_trusted_proxy_sends_it(tmp_path):
     with Channel(tmp_path, SMALL + STUCK) as channel:
@@ -119,6 +118,8 @@ def test_in_approval_mode_nobody_else_sees_a_prompt_until_it_is_approved(tmp_pat
     with Channel(tmp_path, settings) as channel:
         for body in ({"text": "G 0 R E"}, {"text": "x", "author": "gore"}):
             assert channel.post("/api/prompts", body)[0] == 422
+        named = channel.post("/api/prompts", {"text": "A storm", "author": "Secret name"})[1]["id"]
+        assert channel.ask("a storm", operator=True) == named
         good, bad = channel.ask("Secret otter"), channel.ask("Secret weasel")
         assert channel.prompt(good)["state"] == "held"
         assert "Secret" not in f"{channel.public()}{channel.prompt(good)}{channel.log}"
@@ -127,10 +128,7 @@ def test_in_approval_mode_nobody_else_sees_a_prompt_until_it_is_approved(tmp_pat
         assert json.loads(streamd_prompt(channel, "--approve", good, "--json").stdout)["text"] == "Secret otter"
         assert channel.post(f"/api/prompts/{bad}/reject", operator=True)[1]["text"] is None
         assert channel.wait_for_prompt(good, "aired")["reason"] == "it has aired"
-        assert (channel.metrics()["prompts_ended_total:aired"], channel.metrics()["prompts_ended_total:rejected"]) == (
-            1,
-            1,
-        )
+        assert [channel.metrics()[f"prompts_ended_total:{state}"] for state in ("aired", "rejected")] == [2, 1]
 
 
 @contextlib.contextmanager

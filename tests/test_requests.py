@@ -73,6 +73,15 @@ def test_estimates_are_honest(servers):
         assert prompt.air_time - prompt.received == pytest.approx(estimates[prompt.id], rel=0.15, abs=3)
 
 
+def test_with_cutting_off_the_estimate_counts_the_clip_on_air():
+    for offset in range(0, 10, 2):
+        simulation = Simulation([steady("gpu", 2, 362)], 60, cutting=False).run(200 + offset)
+        prompt = simulation.ask()
+        estimate = simulation.dispatcher.estimates(simulation.now)[prompt.id]
+        simulation.run(60)
+        assert prompt.air_time - prompt.received == pytest.approx(estimate, abs=1.5)
+
+
 def test_votes_decide_the_order_and_only_an_outvoted_prompt_expires():
     simulation = Simulation([steady("gpu", 85)]).run(300)
     in_turn = [simulation.ask() for _ in range(20)]
@@ -129,7 +138,7 @@ def test_one_client_cannot_skew_the_figures():
     assert sum(isinstance(event, PromptOnScreen) for event in events) == 100
 
 
-BLOCKED = BlockList(["gore", "Rat", "blood bath", "kill", "血", "бомба"])
+BLOCKED = BlockList(["gore", "Rat", "blood bath", "kill", "anal", "murder", "血", "бомба"])
 
 
 @pytest.mark.parametrize(
@@ -137,6 +146,16 @@ BLOCKED = BlockList(["gore", "Rat", "blood bath", "kill", "血", "бомба"])
     [
         *("GORE", "some g o r e here", "g.o.r.e", "g0r3", "go\u200bre", "góre", "rats!", "K!LL", "k1ll", "KILLING"),
         *("\uff47\uff4f\uff52\uff45", "g\u043er\u0435", "G\u039fR\u0395", "\U0001d420\U0001d428\U0001d42b\U0001d41e"),
+        *(
+            "@kill",
+            "k!ll!",
+            "kill1",
+            "k 1 l l",
+            "mur\u3164der",
+            "\u043curder",
+            "g\u00f8re",
+            "\u1d0d\u1d1c\u0280\u1d05\u1d07\u0280",
+        ),
         *("abloodbathhere", "Blood-Bath", "赤い血の海", "\u0411\u041e\u041c\u0411\u0410"),
     ],
 )
@@ -145,7 +164,7 @@ def test_the_block_list_sees_through_disguises(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["a category of pirates", "Gregor eats", "a skilled gardener", "a bath of flowers", "海"]
+    "text", ["a category of pirates", "Gregor eats", "a skilled gardener", "a bath of flowers", "an AI painting", "海"]
 )
 def test_the_block_list_leaves_innocent_words_alone(text):
     assert not BLOCKED.blocks(text)

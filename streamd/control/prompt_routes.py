@@ -140,7 +140,7 @@ class PromptRoutes:
 
     async def _heartbeat(self, request: web.Request) -> web.Response:
         beat = await read_body(request, Heartbeat)
-        self._station.audience.beat(beat.ticket, beat.transport, time.monotonic())
+        self._station.audience.beat(beat.ticket, beat.transport, client_of(request, self._proxies), time.monotonic())
         return web.Response(status=HTTPStatus.NO_CONTENT)
 
     def _show(self, prompt: Requested, status: HTTPStatus = HTTPStatus.OK) -> web.Response:

@@ -16,19 +16,21 @@ MOST_ONE_IN = 2**20
 class Audience:
     def __init__(self) -> None:
         self.one_in = 1
-        self._heard: OrderedDict[int, tuple[float, str]] = OrderedDict()
+        self._heard: OrderedDict[int, tuple[float, str, str]] = OrderedDict()
         self._changed = float("-inf")
 
-    def beat(self, ticket: int, transport: str | None, now: float) -> None:
-        """No transport means that the viewer has left."""
+    def beat(self, ticket: int, transport: str | None, client: str, now: float) -> None:
+        """No transport means that the viewer has left. Whatever its tickets, one address is at most MOST_REPORTING."""
         self._heard.pop(ticket, None)
         if transport and ticket % self.one_in == 0:
-            self._heard[ticket] = now, transport
+            claimed = sum(other == client for _, _, other in self._heard.values()) * self.one_in
+            if claimed < MOST_REPORTING:
+                self._heard[ticket] = now, transport, client
         self._tidy(now)
 
     def viewers(self, now: float) -> dict[str, int]:
         self._tidy(now)
-        counts = Counter(transport for _, transport in self._heard.values())
+        counts = Counter(transport for _, transport, _ in self._heard.values())
         return {transport: counts[transport] * self.one_in for transport in TRANSPORTS}
 
     def _tidy(self, now: float) -> None:

@@ -62,6 +62,22 @@ class Director:
         if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns:
             yield Cursor(self._playing.clip, ready_gops=self._playing.ready_gops)
 
+    def opening_after(self, seconds: float) -> float:
+        """How far from now a requested clip that is ready in `seconds` could start, if no other is ahead of it."""
+        playing = self._playing
+        if not playing:
+            return seconds
+        opening = 0 if playing.clip.prompt_id else playing.seconds_left
+        if self._cut_after_seconds is not None:
+            owed = (
+                0 if self.on_air.kind is Kind.RERUN else self._cut_after_seconds - self._frames_since_seam / self._fps
+            )
+            return max(seconds, min(owed, opening))
+        for cursor in self._buffer.fresh:
+            if opening < seconds and cursor is not playing and not cursor.clip.prompt_id:
+                opening += cursor.seconds_left
+        return max(opening, seconds)
+
     def _candidates(self) -> Iterator[tuple[Kind, Cursor]]:
         """Best first."""
         requested = next((cursor for cursor in self._buffer.fresh[:1] if cursor.clip.prompt_id), None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Prompt
+from streamd.core.director import Director
 from streamd.core.events import AttemptFailed, Event
 from streamd.core.health import Health
 from streamd.core.jobs import Job, Order
@@ -44,10 +45,13 @@ class Decisions:
 
 
 class Dispatcher:
-    def __init__(self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, *, may_cancel: bool = True) -> None:
+    def __init__(
+        self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, director: Director, *, may_cancel: bool = True
+    ) -> None:
         self._queue = queue
         self._scheduler = scheduler
         self._buffer = buffer
+        self._director = director
         self._may_cancel = may_cancel
         self._orders: dict[str, Order] = {}
 
@@ -81,13 +85,19 @@ class Dispatcher:
 
     def estimates(self, now: float) -> dict[str, float]:
         """Seconds until each prompt airs, if nothing passes it. Where the times are not yet measured there is none."""
-        found, booked = {}, 0.0
+        found: dict[str, float] = {}
+        booked = 0.0
+
+        def start(ready_in: float) -> float:
+            """Straight after the requested clip before it, or else at the next opening."""
+            return booked if booked and booked >= ready_in else max(booked, self._director.opening_after(ready_in))
+
         for cursor in self._buffer.fresh:
             if cursor.clip.prompt_id:
-                found[cursor.clip.prompt_id] = booked
+                found[cursor.clip.prompt_id] = booked = start(0)
                 booked += cursor.seconds_left
         for ready_in, job in self._requested_jobs(now):
-            booked = max(booked, ready_in)
+            booked = start(ready_in)
             if job.generator.job_seconds is not None and job.order.prompt.id:
                 found[job.order.prompt.id] = booked
             booked += job.generator.spec.clip_seconds
@@ -96,7 +106,7 @@ class Dispatcher:
         finishes = {way: way.finish_in for way in ways}
         for prompt in queued if ways else ():
             way = min(finishes, key=finishes.__getitem__)
-            found[prompt.id] = booked = max(booked, finishes[way] + TO_AIR_SECONDS)
+            found[prompt.id] = booked = start(finishes[way] + TO_AIR_SECONDS)
             finishes[way] += way.job_seconds
             booked += way.generator.spec.clip_seconds
         return found

@@ -69,7 +69,10 @@ class Intake:
         return self.closed_because or (None if self._settings.viewers else "this channel takes no prompts from viewers")
 
     async def run(self) -> None:
-        """Takes up the prompts that a restart found held."""
+        """Takes up the prompts that a restart found waiting."""
+        if self.closed_because:
+            for prompt in self._queue.having(State.HELD, State.QUEUED):
+                self._queue.move(prompt, State.CANCELLED, self.closed_because)
         for prompt in self._queue.having(State.HELD):
             self._screen(prompt)
         try:
@@ -97,6 +100,7 @@ class Intake:
         if twin:
             self._queue.vote(twin, _voter(client), operator=operator)
             if operator and twin.state is State.HELD:
+                twin.author = author  # The operator has vouched for the text, but has not seen the viewer's name.
                 self._clear(twin)
             await self._store.settled()
             return twin

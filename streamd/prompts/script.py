@@ -11,13 +11,14 @@ _FIELD_NAME = re.compile(r"integrated_+multimodal_+description|overall_+soundsca
 _FIRST_FRAME_LINE = (  # H3's fixed control line, word for word.
     "For the target video, at 0.00 seconds into the target video, <Picture 1> (from [Shot 1]) is fully referenced."
 )
+_BLANK_LETTERS = str.maketrans("\u115f\u1160\u3164\uffa0\u2800", "     ")
 _BRACKETS = str.maketrans("<>[]", "()()")
 
 
 def one_line(text: str, *, keep: str = "\u200c\u200d") -> str:
     """Without control or invisible characters, but for the two joiners that Persian and emoji are spelt with."""
     visible = (c for c in text if c.isspace() or c in keep or unicodedata.category(c) not in ("Cc", "Cf", "Cs", "Co"))
-    return " ".join("".join(visible).split()).strip(keep + " ")
+    return " ".join("".join(visible).translate(_BLANK_LETTERS).split()).strip(keep + " ")
 
 
 def as_plain_text(text: str) -> str:

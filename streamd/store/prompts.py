@@ -35,9 +35,10 @@ class PromptStore:
                 update = "UPDATE prompts SET voters = ?, operator = ? WHERE id = ?"
                 self._database.write(update, _voters(prompt), prompt.operator, prompt.id)
             case PromptChanged(prompt, state):
-                update = "UPDATE prompts SET (state, reason, cleared, description, ended) = (?,?,?,?,?) WHERE id = ?"
+                update = "UPDATE prompts SET (state, reason, cleared, author, description, ended) = (?,?,?,?,?,?)"
                 ended = time.time() if state.final else None
-                self._database.write(update, state, prompt.reason, prompt.cleared, prompt.description, ended, prompt.id)
+                values = state, prompt.reason, prompt.cleared, prompt.author, prompt.description, ended
+                self._database.write(f"{update} WHERE id = ?", *values, prompt.id)
                 if state.final:
                     oldest = "SELECT id FROM prompts WHERE ended NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
                     self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT)
