@@ -70,18 +70,23 @@ async def spawn(module: str, *, python: str = sys.executable) -> AsyncIterator[L
             pass_fds=[theirs.fileno()],
         )
         connection = ours.dup()
-    writer = None
+
+    def kill_group() -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    # What the child has forked holds its socket open, and would hide its death.
+    ended, writer = asyncio.ensure_future(process.wait()), None
+    ended.add_done_callback(lambda _: kill_group())
     try:
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_READ_LIMIT)
         yield Link(reader, writer)
     finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
         with contextlib.suppress(ProcessLookupError):
             process.kill()
         if writer:
             writer.transport.abort()
-        await process.wait()
+        await asyncio.wait([ended])
 
 
 async def supervise(

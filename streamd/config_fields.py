@@ -16,7 +16,10 @@ from streamd.core import h3
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     """A relative path starts at the settings file, wherever the daemon is started from."""
     base: Path = (info.context or {}).get("base", Path.cwd())
-    return Path(os.path.normpath(base / path.expanduser()))
+    try:
+        return Path(os.path.normpath(base / path.expanduser()))
+    except RuntimeError:
+        raise ValueError(f'"{path.parts[0]}" is nobody\'s home folder; for your own, start with "~/"') from None
 
 
 def _even(pixels: int) -> int:

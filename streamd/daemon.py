@@ -114,7 +114,7 @@ async def _build(settings: Settings, inputs: Inputs, state: State, bus: Bus) -> 
         emit=bus.emit,
     )
     prompts = PromptQueue(asking.queue_limit, bus.emit)
-    dispatcher = Dispatcher(prompts, scheduler, buffer, may_cancel=asking.cancel_ambient)
+    dispatcher = Dispatcher(prompts, scheduler, buffer, director, may_cancel=asking.cancel_ambient)
     latency = Latency(prompts, bus.emit)
 
     moderator = Adviser(asking.moderation, inputs.moderation_key) if asking.moderation else None
@@ -145,7 +145,7 @@ async def _build(settings: Settings, inputs: Inputs, state: State, bus: Bus) -> 
     parts += [partial(push.run, feed) for push in pushes]
     parts += [partial(webrtc.run, feed)] if webrtc else []
     parts += [partial(filler.run, state.directory)] if filler else []
-    parts.append(partial(prepare_again, outdated, library, buffer, preparer))
+    parts.append(partial(prepare_again, outdated, library, buffer, preparer, bus.emit))
     station = Station(
         settings=settings,
         state=state,

@@ -111,13 +111,20 @@ def test_a_changed_picture_size_prepares_the_stored_clips_again(tmp_path, clips)
     with Channel(tmp_path, SMALL, "--clips", clips) as channel:
         channel.wait_for_kind("rerun")
     (clips / "a.mp4").unlink()
-    channel.config.write_text("[channel]\nwidth = 336\nheight = 192\n")
+    channel.config.write_text("[channel]\nwidth = 336\nheight = 192\n[prepare]\nmax_clip_megabytes = 0.001\n")
     with channel, Recorder(channel, tmp_path / "air.mp4") as recorder:
         assert fresh_seconds(channel.wait(lambda status: status["aired_seconds"]["rerun"] >= 3)) == 0
     recorder.check_unbroken()
     assert {(frame.width, number_of(rgb(frame))) for frame in recorder.frames()} == {
         (336, n) for n in [None, *range(24)]
     }
+
+
+def test_a_folder_that_holds_the_state_directory_does_not_air_the_channels_own_clips(tmp_path):
+    (tmp_path / "state").mkdir()
+    drop_in(tmp_path / "state", "a.mp4", range(24))
+    with Channel(tmp_path, SMALL, "--clips", tmp_path / "state") as channel:
+        assert fresh_seconds(channel.wait(lambda status: status["aired_seconds"]["rerun"] >= 4)) == 1
 
 
 def test_a_damaged_clip_file_is_set_aside(tmp_path, clips):

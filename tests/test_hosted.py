@@ -83,6 +83,7 @@ async def test_a_function_that_fails_crashes_or_hangs_costs_one_job(tmp_path):
         "clip[0]": (Reason.BAD_OUTPUT, "expected one RGB clip"),
         "'nothing.mp4'": (Reason.BAD_OUTPUT, "is not a file"),
         "Video(clip, fps=0)": (Reason.BAD_OUTPUT, "cannot be right"),
+        "os._exit(1) if os.fork() else time.sleep(1000)": (Reason.CRASHED, "process ended"),
         "os._exit(1)": (Reason.CRASHED, "process ended"),
     }
     async with function(tmp_path) as model:
@@ -113,6 +114,15 @@ async def test_a_model_that_cannot_be_loaded_says_why(tmp_path, keys, words):
     async with driven(tmp_path, **keys) as model:
         with pytest.raises(JobFailed, match=words):
             await model.make("x")
+
+
+async def test_a_model_that_never_finishes_loading_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("streamd.generate.hosted.generator.COLD_DEADLINE_SECONDS", 1)
+    (tmp_path / "stuck.py").write_text("import time\ntime.sleep(1000)")
+    async with driven(tmp_path, kind="python", function="stuck:make") as model:
+        with pytest.raises(JobFailed, match="had not loaded after 1 s"):
+            await model.make("x")
+        assert processes("hosted.function") == []
 
 
 def test_the_documented_example_goes_on_air(tmp_path):

@@ -121,6 +121,12 @@ def test_a_folder_can_say_that_its_untagged_files_are_bt709(tmp_path):
     assert np.abs(told.astype(int) - RED).max() <= 5 < np.abs(untold.astype(int) - RED).max()
 
 
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = lavfi(tmp_path / "a.avi", red(), "-metadata", "title=Cafe")
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert len(decode(prepared(path))) == 24
+
+
 def test_hdr_is_tone_mapped(tmp_path):
     source = "color=0x404040:s=224x128:d=1:r=24"
     tags = ["-colorspace", "bt2020nc", "-color_primaries", "bt2020", "-color_trc", "smpte2084"]

@@ -44,7 +44,7 @@ def test_a_push_waits_for_its_target_rejoins_on_a_keyframe_and_never_shows_its_k
         for _ in range(2):
             with relay:
                 channel.wait(lambda status: all(pushes(status).values()))
-                relay.wait_for_log(r"2 tracks \(H264", count=2)
+                relay.wait_for_log(rf"path.{{1,2}}app/{KEY}.*2 tracks")
                 with av.open(f"{relay.rtmp}/app/{KEY}", timeout=20) as stream:
                     assert [track.codec_context.name for track in stream.streams] == ["h264", "aac"]
                     frames = [frame for frame, _ in zip(stream.decode(video=0), range(30), strict=False)]

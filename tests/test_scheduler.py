@@ -136,6 +136,13 @@ def test_a_server_that_keeps_failing_is_rested_and_tried_again(reason):
     assert [change.up for change in simulation.run(40).of(GeneratorChanged)] == [True, False, True]
 
 
+def test_a_server_that_was_down_is_tried_again_though_another_fills_the_buffer():
+    spare = Model("spare", lambda job, now: (0.01, Reason.CONNECTION) if now < 300 else (60, None))
+    simulation = Simulation([steady("fast", 1), spare])
+    assert simulation.run(200).scheduler.generators["spare"].up is False
+    assert simulation.run(200).scheduler.generators["spare"].up
+
+
 @settings(max_examples=12)
 @given(st.lists(st.floats(1, 100), min_size=1, max_size=6), st.floats(0, 0.6), st.integers(0, 999))
 def test_under_random_faults_every_job_is_accounted_for(speeds, failure_rate, seed):

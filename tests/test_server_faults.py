@@ -148,8 +148,8 @@ def test_a_server_that_is_silent_while_it_encodes_has_not_failed(tmp_path):
 def test_a_delete_that_leaves_the_gpu_running_only_delays_the_retry(tmp_path):
     """Upstream #6403."""
     with (
-        OmniServer(tmp_path, first="(unstoppable) (sleep=4)") as server,
-        on_air(tmp_path, [server], "A fox", deadline_seconds=2.5) as channel,
+        OmniServer(tmp_path, first="(unstoppable) (sleep=6)") as server,
+        on_air(tmp_path, [server], "A fox", deadline_seconds=4) as channel,
     ):
         (generator,) = channel.wait_for_kind("fresh")["generators"]
     assert (generator["retries"], server.engine("done")[0]) == ({"deadline": 1}, server.engine("start")[0])
@@ -189,6 +189,6 @@ def test_a_download_that_is_no_clip_or_never_ends_is_refused(tmp_path, word, unr
 
 @pytest.mark.parametrize("words", ["(hang) (conflict)", "(hang) (slow-post)"])
 def test_a_job_is_deleted_though_the_delete_is_refused_or_its_post_unanswered(tmp_path, words):
-    with OmniServer(tmp_path, first=words) as server, on_air(tmp_path, [server], "A", deadline_seconds=0.9) as channel:
+    with OmniServer(tmp_path, first=words) as server, on_air(tmp_path, [server], "A", deadline_seconds=2) as channel:
         assert channel.wait_for_kind("fresh")["generators"][0]["retries"]["deadline"] >= 1
         assert server.engine("start")[0] in server.engine("cancelled")

@@ -47,6 +47,7 @@ MISTAKES = [
     ("[buffer]\ntarget_seconds = nan", "buffer.target_seconds: expected a finite number"),
     ("[http]\nport = 8081", "http.admin_port: viewers already have port 8081"),
     ('[generators]\nkind = "folder"', "generators: expected a list; for tables, write the header in double brackets"),
+    ('state_dir = "~Videos/x"', 'state_dir: "~Videos" is nobody\'s home folder'),
     ("[channel\n", "not valid TOML"),
     ('[prompts]\nambient_file = "none.txt"', "prompts.ambient_file: cannot read"),
     (generator("folder", path="nowhere"), "nowhere is not a folder"),

@@ -58,7 +58,7 @@ def settings_from(
     """The file with the flags laid over it. Generators named by flags join the file's. Raises BadSettings."""
     table = read_table(config) if config else {}
     if state_dir:
-        table["state_dir"] = str(state_dir.expanduser().absolute())
+        table["state_dir"] = str(state_dir if str(state_dir).startswith("~") else state_dir.absolute())
     if isinstance(http := table.setdefault("http", {}), dict):
         http |= {key: value for key, value in (("port", port), ("admin_port", admin_port)) if value is not None}
 

@@ -82,7 +82,12 @@ class Scheduler:
 
     def start_jobs(self, now: float, lead_seconds: float, kept_free: Container[Health] = ()) -> list[Job]:
         """Decide which ambient jobs start now."""
-        started = []
+        # A generator that is down gets a trial job even if no clip is wanted: nothing else would show that it is back.
+        started = [
+            self.start(self._order_for(g, now), g, now)
+            for g in self.generators.values()
+            if self._is_due_a_trial(g, now)
+        ]
         covered = lead_seconds + self.in_flight_seconds
         openings = self._openings(now, kept_free)
         free = sum(opening.free for opening in openings)
@@ -136,23 +141,23 @@ class Scheduler:
         job.generator.cancelled += 1
         job.generator.wasted_seconds += now - job.started
 
-    def failed(self, job: Job, failure: JobFailed, now: float) -> None:
+    def failed(self, job: Job, failure: JobFailed, now: float, *, may_retry: bool = True) -> None:
         self._jobs[job.generator].remove(job)
         generator, order = job.generator, job.order
         generator.failures[failure.reason] += 1
         generator.last_error = failure.message
-        will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now)
+        will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now, may_retry)
         self._emit(AttemptFailed(generator.name, failure, will_retry, order.prompt.id))
         if generator.spec.takes_prompts:
             if job.accepted:
                 generator.wasted_seconds += (now if job.rendered_at is None else job.rendered_at) - job.started
             generator.failed(failure, order.prompt.text, now)
 
-    def _retry(self, order: Order, generator: Health, failure: JobFailed, now: float) -> bool:
+    def _retry(self, order: Order, generator: Health, failure: JobFailed, now: float, may_retry: bool) -> bool:
         order.failures += 1
         order.link = None  # The frame may be the cause, and the clip that it came from will have aired by the retry.
         order.failed_on.add(generator.name)
-        if failure.reason.permanent or order.failures > generator.spec.retries:
+        if not may_retry or failure.reason.permanent or order.failures > generator.spec.retries:
             self.dropped_prompts += 1
             return False
         order.not_before = now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
@@ -160,6 +165,10 @@ class Scheduler:
         if not order.prompt.id:  # A requested prompt goes back to its own queue.
             self._waiting.append(order)
         return True
+
+    def _is_due_a_trial(self, generator: Health, now: float) -> bool:
+        is_down = generator.spec.takes_prompts and generator.up is False
+        return is_down and now >= generator.rest_until and not self._jobs[generator]
 
     def _held_back(self, generator: Health) -> bool:
         """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""

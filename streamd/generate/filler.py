@@ -29,7 +29,8 @@ class Filler:
 
     async def run(self, state_dir: Path) -> None:
         async for listing in watch(self._folder, state_dir):
-            self._withdraw(listing)
+            if listing.trustworthy:
+                self._withdraw(listing)
             known = self.clips.keys() | self._unreadable
             new = next((file for file in listing.settled if file.key not in known), None)
             full = sum(clip.size_bytes for clip in self.clips.values()) >= self._max_bytes

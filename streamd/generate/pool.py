@@ -104,7 +104,11 @@ class Pool:
             if job.cancelled:
                 self._scheduler.cancelled(job, time.monotonic())
             else:
-                self._scheduler.failed(job, failure, time.monotonic())
+                # A prompt whose clip broke off after it had entered the buffer has already failed for good.
+                requested = self._prompts.get(job.order.prompt.id)
+                self._scheduler.failed(
+                    job, failure, time.monotonic(), may_retry=not (requested and requested.state.final)
+                )
         except Exception as error:
             log.exception("job %s failed in a way that is a bug in streamd", job.id)
             self._scheduler.failed(job, JobFailed(Reason.CRASHED, f"internal error: {error!r}"), time.monotonic())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamd.core.buffer import Buffer
+from streamd.core.events import ClipDropped, Emit
 from streamd.core.footage import Footage, MediaFile
 from streamd.generate.filler import Filler
 from streamd.prepare.errors import BadFootage
@@ -36,7 +37,9 @@ async def restore(library: Library, buffer: Buffer, filler: Filler | None, *, re
     return outdated
 
 
-async def prepare_again(outdated: Sequence[StoredClip], library: Library, buffer: Buffer, preparer: Preparer) -> None:
+async def prepare_again(
+    outdated: Sequence[StoredClip], library: Library, buffer: Buffer, preparer: Preparer, emit: Emit
+) -> None:
     """Fresh clips first. Each is made from its own clip file, which it then replaces."""
     if outdated:
         log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
@@ -45,13 +48,13 @@ async def prepare_again(outdated: Sequence[StoredClip], library: Library, buffer
         priority = Priority.FILLER if stored.has_aired else Priority.FRESH
         try:
             await library.begin_rewrite(old)
-            made = await preparer.prepare(Footage(MediaFile(path), old.title, str(path)), path, priority)
+            made = await preparer.prepare(Footage(MediaFile(path), old.title, str(path)), path, priority, own_file=True)
         except sqlite3.Error as error:
             log.error("cannot prepare the stored clips again: %s; they are kept for the next start", error)
             return
         except BadFootage as error:
             await library.set_aside(old, str(error))
-            library.remove(old.id)
+            emit(ClipDropped(old))
             continue
         clip = replace(old, frames=made.frames, fps=made.fps, size_bytes=made.size_bytes)
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)

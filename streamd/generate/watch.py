@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from streamd.store.state import MEDIA_FOLDERS
+
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".ogv", ".wmv"}
     | {".mxf", ".gif", ".3gp"}
@@ -46,11 +48,13 @@ class Listing:
     """The keys of all files, settled or not."""
     settled: tuple[VideoFile, ...]
     problem: str | None = None
+    trustworthy: bool = True
+    """False if the folder could not be read, but may well still be there."""
 
 
-async def watch(folder: Path, ignored: Path) -> AsyncIterator[Listing]:
-    """A listing after each look at the folder and its subfolders, other than `ignored`."""
-    watcher = _Watcher(folder, ignored)
+async def watch(folder: Path, state_dir: Path) -> AsyncIterator[Listing]:
+    """A listing after each look at the folder and its subfolders, but never of streamd's own clips."""
+    watcher = _Watcher(folder, state_dir)
     while True:
         started = time.monotonic()
         listing = await asyncio.to_thread(watcher.look)
@@ -61,29 +65,35 @@ async def watch(folder: Path, ignored: Path) -> AsyncIterator[Listing]:
 
 
 class _Watcher:
-    def __init__(self, folder: Path, ignored: Path) -> None:
+    def __init__(self, folder: Path, state_dir: Path) -> None:
         self._folder = folder
-        self._ignored = ignored
+        self._state_dir = state_dir
         self._unchanged_since: dict[VideoFile, float] = {}
 
     def look(self) -> Listing:
         try:
             ages = self._scan()
         except OSError as error:
-            return Listing(frozenset(), (), f"cannot read {self._folder}: {error.strerror}")
+            gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            return Listing(frozenset(), (), f"cannot read {self._folder}: {error.strerror}", trustworthy=gone)
         now, before = time.monotonic(), self._unchanged_since
         self._unchanged_since = {file: before.get(file, now) for file in ages}
-        settled = (file for file in ages if file in before and max(ages[file], now - before[file]) >= SETTLE_SECONDS)
+        settled = {file for file in ages if file in before and max(ages[file], now - before[file]) >= SETTLE_SECONDS}
+        forbidden = {file for file in settled if not os.access(file.path, os.R_OK)}
         problem = f"{self._folder} holds over {MAX_FILES} videos; move some away" if len(ages) >= MAX_FILES else None
-        return Listing(frozenset(file.key for file in ages), tuple(sorted(settled)), problem)
+        if forbidden:
+            problem = f"cannot read {min(forbidden).label}; change its permissions"
+        return Listing(frozenset(file.key for file in ages), tuple(sorted(settled - forbidden)), problem)
 
     def _scan(self) -> dict[VideoFile, float]:
         """Each file, with the seconds since anything about it changed."""
         ages: dict[VideoFile, float] = {}
-        folders = [self._folder]
+        folders, our_own = [self._folder], {os.path.realpath(self._state_dir / name) for name in MEDIA_FOLDERS}
         while folders and len(ages) < MAX_FILES:
             folder = folders.pop()
             try:
+                if os.path.realpath(folder) in our_own:
+                    raise OSError(0, "streamd keeps its own clips there; use another folder or state directory")
                 with os.scandir(folder) as listing:
                     entries = [entry for entry in listing if not entry.name.startswith(".")]
             except OSError:
@@ -93,7 +103,7 @@ class _Watcher:
             for entry in entries:
                 path = Path(entry.path)
                 try:
-                    if entry.is_dir(follow_symlinks=False) and path != self._ignored:
+                    if entry.is_dir(follow_symlinks=False):
                         folders.append(path)
                     elif path.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
                         status = entry.stat()

@@ -96,7 +96,7 @@ def _open(path: Path) -> InputContainer:
     if not path.stat().st_size:
         raise BadFootage("it is empty")
     try:
-        return av.open(f"file:{path}", options=dict(_OPTIONS))
+        return av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="replace")
     except (av.InvalidDataError, av.ArgumentError, av.EOFError) as error:
         raise BadFootage("it is not a video file, or is cut short") from error
 

@@ -3,8 +3,11 @@
 import asyncio
 import itertools
 import logging
+import math
+import sys
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
@@ -47,26 +50,30 @@ def recipe_for(settings: Settings) -> Recipe:
 
 
 class Preparer:
+    """Each priority has its own workers, because a process cannot take back the priority that it gave up, nor lay a
+    clip aside. Between GOPs, a worker waits while one of a higher priority is at work."""
+
     def __init__(self, recipe: Recipe, workers: int, *, takes_requests: bool = False) -> None:
-        """Requested clips have a worker of their own, since a process cannot take back the priority that it gave up."""
         self.unreadable = 0
         self.crashes = 0
         self.disk_problem: str | None = None
         self._recipe = recipe
-        self._workers = workers
+        self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
         # Callers wait for their ticket, and the scheduler starts no job while tickets pile up: that is the bound.
-        self._queue: asyncio.PriorityQueue[_Ticket] = asyncio.PriorityQueue()
-        self._requested: asyncio.PriorityQueue[_Ticket] = asyncio.PriorityQueue()
-        self._takes_requests = takes_requests
-        self._no_request_in_work = asyncio.Event()
-        self._no_request_in_work.set()
+        self._queues = {priority: asyncio.PriorityQueue[_Ticket]() for priority in Priority}
+        self._at_work: Counter[Priority] = Counter()
+        self._one_finished = asyncio.Event()
+        self._filler_wanted = asyncio.Event()
         self._arrivals = itertools.count()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for queue in [self._queue] * self._workers + [self._requested] * self._takes_requests:
-                serve = partial(self._serve, queue)
-                group.create_task(supervise("a preparing worker", "streamd.prepare.worker", serve, self._crashed))
+            for priority, count in self._workers.items():
+                if priority is Priority.FILLER:
+                    await self._filler_wanted.wait()  # Most channels never need this one.
+                for _ in range(count):
+                    serve = partial(self._serve, priority)
+                    group.create_task(supervise("a preparing worker", "streamd.prepare.worker", serve, self._crashed))
 
     async def prepare(
         self,
@@ -74,6 +81,7 @@ class Preparer:
         destination: Path,
         priority: Priority = Priority.FRESH,
         *,
+        own_file: bool = False,
         caption: str | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
@@ -82,7 +90,9 @@ class Preparer:
     ) -> Prepared:
         """Write the footage's clip file. Unreadable footage is named in the log, counted, and raises BadFootage."""
         requested = priority is Priority.REQUESTED
-        task = Task(footage.source, self._recipe, destination, caption, skip_first_frame, keep_last_frame, requested)
+        # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
+        recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
+        task = Task(footage.source, recipe, destination, caption, skip_first_frame, keep_last_frame, requested)
         ticket = _Ticket(
             priority, next(self._arrivals), task, on_start, on_gop, asyncio.get_running_loop().create_future()
         )
@@ -95,17 +105,18 @@ class Preparer:
         return outcome
 
     def _enqueue(self, ticket: _Ticket) -> None:
-        (self._requested if ticket.priority is Priority.REQUESTED else self._queue).put_nowait(ticket)
+        self._queues[ticket.priority].put_nowait(ticket)
+        if ticket.priority is Priority.FILLER:
+            self._filler_wanted.set()
 
-    async def _serve(self, queue: asyncio.PriorityQueue[_Ticket], link: Link) -> None:
-        await link.send(0 if queue is self._requested else NICENESS)
+    async def _serve(self, priority: Priority, link: Link) -> None:
+        await link.send(0 if priority is Priority.REQUESTED else NICENESS)
         while True:
-            ticket = await queue.get()
+            ticket = await self._queues[priority].get()
             if ticket.outcome.done():
                 continue
             ticket.on_start()
-            if queue is self._requested:
-                self._no_request_in_work.clear()
+            self._at_work[priority] += 1
             try:
                 outcome = await self._attempt(ticket, link)
             except ChildDied:
@@ -113,8 +124,8 @@ class Preparer:
                 self._settle(ticket, Unreadable("it crashes the decoder") if ticket.crashes >= ATTEMPTS else None)
                 raise
             finally:
-                if queue is self._requested:
-                    self._no_request_in_work.set()
+                self._at_work[priority] -= 1
+                self._one_finished.set()
             if isinstance(outcome, CannotWrite):
                 # The clip has cost GPU time, so it waits for space. Generation waits behind it.
                 if self.disk_problem is None:
@@ -138,8 +149,9 @@ class Preparer:
                 return message
             if not ticket.outcome.done():
                 ticket.on_gop(message)
-            if ticket.priority is not Priority.REQUESTED:
-                await self._no_request_in_work.wait()  # Between GOPs, other work gives a requested clip the cores.
+            while any(self._at_work[other] for other in Priority if other < ticket.priority):
+                self._one_finished.clear()
+                await self._one_finished.wait()
             await link.send(GoOn())
 
     def _settle(self, ticket: _Ticket, outcome: Prepared | Unreadable | None) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from streamd.store.database import Database, StateError
 
 TOKEN_FILE = "admin-token"
+MEDIA_FOLDERS = ("clips", "spool", "damaged")
 SEQUENCES_RESERVED = 1000
 
 
@@ -18,9 +19,7 @@ class State:
     def __init__(self, directory: Path) -> None:
         """Blocks. Takes the directory for this process alone."""
         self.directory = directory
-        self.clips_dir = directory / "clips"
-        self.spool_dir = directory / "spool"
-        self.damaged_dir = directory / "damaged"
+        self.clips_dir, self.spool_dir, self.damaged_dir = (directory / name for name in MEDIA_FOLDERS)
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = (directory / "lock").open("a")

@@ -66,7 +66,7 @@ class Simulation:
             emit=bus.emit,
         )
         self.prompts = PromptQueue(SETTINGS.queue_limit, bus.emit)
-        self.dispatcher = Dispatcher(self.prompts, self.scheduler, self.buffer, may_cancel=cutting)
+        self.dispatcher = Dispatcher(self.prompts, self.scheduler, self.buffer, self.director, may_cancel=cutting)
         bus.listen(self.events.append, self.prompts.on_event, self.dispatcher.on_event)
         self._prepare_seconds = prepare_seconds
         self._to_prepare = deque()

@@ -90,7 +90,7 @@ class Server:
         self.tasks[job_id] = asyncio.create_task(self._run(self.jobs[job_id], form, image))
         reply = web.json_response(self.jobs[job_id])
         if self._says(form["prompt"], "slow-post"):
-            await asyncio.sleep(1.5)
+            await asyncio.sleep(3)
         if self._says(form["prompt"], "forget"):
             del self.jobs[job_id]
         return reply

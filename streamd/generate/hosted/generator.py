@@ -10,6 +10,7 @@ from streamd.children import ChildDied, Link, spawn
 from streamd.config_generators import LocalOmniSettings, PythonSettings
 from streamd.core.failures import JobFailed, Reason
 from streamd.core.footage import Footage
+from streamd.core.health import COLD_DEADLINE_SECONDS
 from streamd.generate.hosted.messages import Abort, Failed, Load, Made, Make, Rendered
 from streamd.generate.protocol import Announce, Brief, Progress
 from streamd.store.library import remove_files
@@ -23,20 +24,20 @@ Reply = Rendered | Made | Failed
 class _Process:
     """One life of the child."""
 
-    def __init__(self, module: str, python: str, load: Load) -> None:
+    def __init__(self, module: str, python: str, load: Load, load_seconds: float) -> None:
         self.replies: dict[str, asyncio.Queue[Reply]] = {}
         self.link: asyncio.Future[Link | JobFailed] = asyncio.get_running_loop().create_future()
-        self.task = asyncio.create_task(self._live(module, python, load))
+        self.task = asyncio.create_task(self._live(module, python, load, load_seconds))
 
     async def kill(self) -> None:
         if not self.task.cancelling():
             self.task.cancel()
         await asyncio.wait([self.task])
 
-    async def _live(self, module: str, python: str, load: Load) -> None:
+    async def _live(self, module: str, python: str, load: Load, load_seconds: float) -> None:
         failure = JobFailed(Reason.CRASHED, "its process ended; the lines above in the log may say why")
         try:
-            async with spawn(module, python=python) as link:
+            async with spawn(module, python=python) as link, asyncio.timeout(load_seconds) as loading:
                 await link.send(load)
                 while True:
                     match message := await link.receive():
@@ -46,9 +47,12 @@ class _Process:
                             if job_id in self.replies:
                                 self.replies[job_id].put_nowait(message)
                         case _:
+                            loading.reschedule(None)
                             self.link.set_result(link)
         except ChildDied:
             pass
+        except TimeoutError:
+            failure = JobFailed(Reason.CRASHED, f"it had not loaded after {load_seconds:.0f} s")
         except OSError as error:
             failure = JobFailed(Reason.CRASHED, f"cannot start {python}: {error.strerror}; correct `python`")
         finally:
@@ -110,7 +114,8 @@ class HostedGenerator:
         if self._aborting:
             await asyncio.wait([self._aborting])
         if self._process is None or self._process.task.done():
-            self._process = _Process(self._module, self._python, self._load)
+            load_seconds = max(COLD_DEADLINE_SECONDS, self.spec.deadline_seconds or 0)
+            self._process = _Process(self._module, self._python, self._load, load_seconds)
         process, job_id = self._process, make.brief.job_id
         # Loading goes on if this job is cancelled: the next one gains from it.
         link = await asyncio.shield(process.link)
