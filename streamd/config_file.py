@@ -165,4 +165,4 @@ def _not_a_choice(value: object, expected: str) -> str:
     choices = [choice.strip(" '") for choice in expected.replace(" or ", ", ").split(",")]
     close = difflib.get_close_matches(str(value).lower(), choices, n=1) if isinstance(value, str) else []
     suggestion = f'; did you mean "{close[0]}"?' if close and close[0] != value else ""
-    return f"{json.dumps(value, default=str)} is not one of {', '.join(choices)}{suggestion}"
+    return f"{json.dumps(value, default=str, ensure_ascii=False)} is not one of {', '.join(choices)}{suggestion}"

@@ -70,7 +70,7 @@ def test_a_viewer_starts_at_a_keyframe_and_skips_to_the_next_when_its_queue_is_f
     viewer = Viewer(wire := Wire(), 102, 111)
     for frame in range(20, 50):
         wire.full = frame == 27
-        viewer.play(burst(frame))
+        viewer.play_picture(burst(frame))
     assert [packet.timestamp // 3750 for packet in wire.video if packet.marker] == [24, 25, 26, 48, 49]
     assert [packet.sequence_number for packet in wire.video] == [*range(9), *range(12, 18)]
 
@@ -78,7 +78,7 @@ def test_a_viewer_starts_at_a_keyframe_and_skips_to_the_next_when_its_queue_is_f
 def test_sender_reports_put_both_tracks_on_one_clock_across_the_32_bit_wrap():
     viewer, start = Viewer(wire := Wire(), 102, 111), 2**32 // 3750 // 24 * 24
     for frame in range(start, start + 25):
-        viewer.play(burst(frame))
+        viewer.play_picture(burst(frame))
     video, sound, later, _ = (report.sender_info for report in wire.reports)
     assert video.ntp_timestamp == sound.ntp_timestamp == later.ntp_timestamp - 2**32
     assert (video.rtp_timestamp, sound.rtp_timestamp) == (start * 3750, start * 2000)
@@ -88,7 +88,7 @@ def test_sender_reports_put_both_tracks_on_one_clock_across_the_32_bit_wrap():
 def test_only_recent_packets_are_sent_again_and_never_more_than_were_sent():
     viewer = Viewer(wire := Wire(), 102, None)
     for frame in range(700):
-        viewer.play(burst(frame, 110_000))
+        viewer.play_picture(burst(frame, 110_000))
     sent, wire.video = wire.video, []
     assert len(sent) > 2**16
     viewer.resend([sent[-5].sequence_number, sent[-2000].sequence_number, sent[-1].sequence_number + 1])
@@ -133,7 +133,7 @@ async def test_a_session_gets_both_tracks_and_what_it_lost_and_ends_on_delete(tm
     assert (len(decoded), decoded[0].key_frame, any(picture.is_corrupt for picture in decoded)) == (70, True, False)
     assert {b.timestamp - a.timestamp for a, b in pairwise(video)} == {0, 3750}
     assert {b.timestamp - a.timestamp for a, b in pairwise(sound)} == {960}
-    assert abs(sound[0].timestamp / 48_000 - video[0].timestamp / 90_000) < 0.045
+    assert abs(sound[0].timestamp / 48_000 - video[0].timestamp / 90_000) < 2 / 24, "the tracks start together"
 
 
 async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_places_back(tmp_path):

@@ -39,7 +39,11 @@ def test_webrtc_plays_across_slate_fresh_and_rerun_seams_in_stereo_and_in_sync(t
         write_clip(tmp_path / "clips" / "flash.mp4", flash, left_beep)
         viewer.wait_for_text("kind", "Rerun")
         left, right = viewer.page.evaluate("loudestOfEachChannel(2500)")
-        offsets = [viewer.watch(24) or viewer.page.evaluate("soundAheadMs()") for _ in range(5)]
+        # Chromium's buffers take a few seconds to settle.
+        offsets = []
+        while len(offsets) < 20 and not (len(offsets) >= 4 and np.abs(offsets[-4:]).max() <= 45):
+            viewer.watch(24)
+            offsets.append(viewer.page.evaluate("soundAheadMs()"))
         witness, stats = viewer.witness, viewer.page.evaluate("inbound('video')")
         assert channel.wait(lambda status: status["viewers"] == {"hls": 0, "webrtc": 1})
 
@@ -53,7 +57,7 @@ def test_webrtc_plays_across_slate_fresh_and_rerun_seams_in_stereo_and_in_sync(t
     assert "Fresh: flash" in witness["labels"]
     assert (stats["freezeCount"], stats["packetsLost"]) == (0, 0)
     assert left > 0.1 > 0.01 > right
-    assert abs(np.median(offsets)) <= 45, offsets
+    assert np.abs(offsets[-4:]).max() <= 45, offsets
 
 
 def test_with_two_percent_loss_the_picture_keeps_playing(tmp_path, browser):

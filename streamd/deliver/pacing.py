@@ -16,7 +16,7 @@ class Tick:
     keyframe: bool
     picture: bytes
     sound: tuple[SoundPacket, ...]
-    """The packets that start before the next frame. Leaving together keeps the two tracks on one clock."""
+    """The packets that start before the next frame."""
 
 
 def ticks(gop: AiredGop, fps: int, rendition: int, sound: Sequence[SoundPacket]) -> Iterator[Tick]:

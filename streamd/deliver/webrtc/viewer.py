@@ -19,13 +19,14 @@ class Viewer:
         self._can_decode = False
         self._resends_left = 0
 
-    def play(self, burst: Burst) -> None:
+    def play_sound(self, burst: Burst) -> None:
+        self._started |= burst.keyframe
+        if self._sound and self._started:
+            self._send(self._sound.packets(burst.sound))
+
+    def play_picture(self, burst: Burst) -> None:
         self._started |= burst.keyframe
         self._can_decode |= burst.keyframe
-        if not self._started:
-            return
-        if self._sound:
-            self._send(self._sound.packets(burst.sound))
         if self._video and self._can_decode:
             self._can_decode = self._send(self._video.packets(burst.video))
             # No more is sent again than was sent once: a congested path must not be answered with more traffic.

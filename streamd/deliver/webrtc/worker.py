@@ -21,6 +21,8 @@ from streamd.playout.feed import AiredGop, sleep_until
 log = logging.getLogger(__name__)
 
 TOO_LATE_SECONDS = 0.5
+SOUND_LEAD_SECONDS = 0.04
+"""Chromium holds sound back about this much longer than pictures, and does not correct so small a difference."""
 CERTIFICATE_SECONDS = 86_400
 """aiortc's last 30 days, and the process may well run for longer."""
 
@@ -54,15 +56,16 @@ class Worker:
         while True:
             gop = await self._gops.get()
             for tick in ticks(gop, self._fps, 0, gop.opus) if self._sessions else ():
-                await sleep_until(tick.air_time)
                 if time.monotonic() > tick.air_time + TOO_LATE_SECONDS:
                     for viewer in self._watching.values():
                         viewer.skip_to_keyframe()
                     continue
                 burst = packetise(tick, self._fps)
-                for transport, viewer in self._watching.items():
-                    if transport.connected:
-                        viewer.play(burst)
+                for lead, play in ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
+                    await sleep_until(tick.air_time - lead)
+                    for transport, viewer in self._watching.items():
+                        if transport.connected:
+                            play(viewer, burst)
 
     async def _session(self, offer: Offer) -> None:
         try:
