@@ -25,7 +25,7 @@ from streamd.generate.build import prompted_generator
 from streamd.generate.filler import Filler
 from streamd.generate.folder import FolderGenerator
 from streamd.generate.pool import Pool
-from streamd.generate.restore import prepare_again, restore
+from streamd.generate.restore import Reencoder, restore
 from streamd.inputs import Inputs
 from streamd.playout.clock import Playout
 from streamd.playout.feed import Feed
@@ -94,6 +94,7 @@ async def assemble(file: Settings, inputs: Inputs, state: State, bus: Bus) -> tu
         pool=Pool(generators, mind, preparer, library, OpenJobs(state), settings),
         preparer=preparer,
         filler=filler,
+        reencoder=Reencoder(library, mind.buffer, preparer, bus.emit),
         playout=Playout(format, mind, read_ahead, slate, feed, first_sequence, state.sequence_used, bus.emit),
         feed=feed,
         hls=HlsOutput(format, slate, run_number, first_sequence),
@@ -132,5 +133,5 @@ async def assemble(file: Settings, inputs: Inputs, state: State, bus: Bus) -> tu
     parts += [partial(output.run, feed) for output in (*station.pushes, station.webrtc) if output]
     parts += [partial(filler.run, state.directory)] if filler else []
     parts += [station.webhook.run] if station.webhook else []
-    parts += [state.watch_space, partial(prepare_again, outdated, library, mind.buffer, preparer, bus.emit)]
+    parts += [state.watch_space, partial(station.reencoder.run, outdated)]
     return station, desk, parts

@@ -123,3 +123,30 @@ def test_a_stepped_wall_clock_changes_nothing(tmp_path):
     recorder.check_unbroken()
     assert max(abs(date - time.time()) for date in dates) < 60
     assert (status["retries"], status["incident"]) == (0, None)
+
+
+def test_clips_wait_while_their_folder_is_away_and_then_air(tmp_path, clips):
+    drop_in(clips, "a.mp4", range(240))
+    drop_in(clips, "b.mp4", range(240, 264))
+    with Channel(tmp_path, SMALL, "--clips", clips) as channel:
+        channel.wait(lambda status: len(status["fresh"]) == 2)
+        away = (channel.state_dir / "clips").rename(tmp_path / "away")
+        status = channel.wait(lambda status: status["underruns"] and status["problems"])
+        assert "No such file or directory" in status["verdict"]["cause"]
+        away.rename(channel.state_dir / "clips")
+        status = channel.wait(lambda status: fresh_seconds(status) == 11)
+        assert (status["problems"], channel.metrics()["clips_damaged_total"]) == ([], 0)
+
+
+def test_clips_that_cannot_be_read_are_prepared_again_once_they_can(tmp_path, clips):
+    drop_in(clips, "a.mp4", range(24))
+    with Channel(tmp_path, SMALL, "--clips", clips) as channel:
+        channel.wait_for_kind("rerun")
+    (stored,) = (channel.state_dir / "clips").iterdir()
+    away = stored.rename(tmp_path / "away")
+    stored.symlink_to("/proc/self/mem")  # Reading it from the start gives EIO.
+    channel.config.write_text(SMALL.replace("224", "256"))
+    with channel:
+        assert "Input/output error" in channel.wait(lambda status: status["problems"])["problems"][0]
+        away.replace(stored)
+        assert channel.wait_for_kind("rerun")["on_air"]["title"] == "a"

@@ -192,15 +192,20 @@ def test_a_clip_file_gives_back_the_same_gops_from_anywhere(stored):
     assert ffmpeg("-xerror", "-i", path, "-map", "0", "-f", "null", "-") == ""
 
 
-@pytest.mark.parametrize("damage", ["cut", "zeroed", "missing"])
+@pytest.mark.parametrize("damage", ["cut", "zeroed"])
 def test_a_damaged_clip_file_is_noticed(stored, damage):
     path, clip, gops = stored
     data = path.read_bytes()
     path.write_bytes(data[: len(data) // 2] if damage == "cut" else data[:5000] + bytes(30_000) + data[35_000:])
-    if damage == "missing":
-        path.unlink()
     with pytest.raises(DamagedClip):
         read_gops(path, clip, 0, len(gops))
+
+
+@pytest.mark.parametrize(("target", "cause"), [("nowhere", "No such file"), ("/proc/self/mem", "Input/output error")])
+def test_a_clip_file_that_cannot_be_read_is_not_called_damaged(tmp_path, target, cause):
+    (tmp_path / "clip.mp4").symlink_to(target)
+    with pytest.raises(OSError, match=cause):
+        read_gops(tmp_path / "clip.mp4", Clip("a", "a", 24, 24, 0, "test"), 0, 1)
 
 
 @pytest.mark.parametrize(

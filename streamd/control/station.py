@@ -17,6 +17,7 @@ from streamd.deliver.push.output import PushOutput
 from streamd.deliver.webrtc.output import WebRtcOutput
 from streamd.generate.filler import Filler
 from streamd.generate.pool import Pool
+from streamd.generate.restore import Reencoder
 from streamd.playout.clock import Playout
 from streamd.playout.feed import Feed
 from streamd.prepare.preparer import Preparer
@@ -47,6 +48,7 @@ class Station:
     pool: Pool
     preparer: Preparer
     filler: Filler | None
+    reencoder: Reencoder
     playout: Playout
     feed: Feed
     hls: HlsOutput

@@ -63,6 +63,7 @@ def problems(station: Station) -> list[str]:
     found |= {"moderation": station.intake.problem, "MQTT": station.broker.problem}
     found["alert webhook"] = station.webhook.problem if station.webhook else None
     found |= {"state directory": station.mind.disk_problem(), "settings file": station.tuning.problem}
+    found["stored clips"] = station.mind.buffer.problem or station.reencoder.problem
     return [f"{subject}: {problem}" for subject, problem in found.items() if problem]
 
 

@@ -1,6 +1,7 @@
 """The clips that are ready to air: fresh ones in order, and the pool of reruns."""
 
 from collections import OrderedDict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streamd.core.clips import Clip, Kind
@@ -36,6 +37,8 @@ class Buffer:
         self.fresh: list[Cursor] = []
         self.reruns: OrderedDict[str, Clip] = OrderedDict()
         """Least recently aired first."""
+        self.unreadable: dict[str, str] = {}
+        """The cause, for each clip whose file cannot be read for now. It keeps its place, and others pass it."""
         self._oldest_first: dict[str, Clip] = {}
         self._lead_seconds: float | None = None
         self._withdrawn: deque[str] = deque(maxlen=64)
@@ -48,8 +51,34 @@ class Buffer:
     @property
     def lead_seconds(self) -> float:
         if self._lead_seconds is None:
-            self._lead_seconds = sum(cursor.seconds_ready for cursor in self.fresh)
+            self._lead_seconds = sum(cursor.seconds_ready for cursor in self.readable_fresh())
         return self._lead_seconds
+
+    @property
+    def unreadable_seconds(self) -> float:
+        """The fresh footage that is no lead, because it cannot be read."""
+        return sum(c.seconds_ready for c in self.fresh if c.clip.id in self.unreadable) if self.unreadable else 0
+
+    @property
+    def problem(self) -> str | None:
+        if not self.unreadable:
+            return None
+        clip_id, cause = next(iter(self.unreadable.items()))
+        others = f" and {len(self.unreadable) - 1} more" if len(self.unreadable) > 1 else ""
+        return f"cannot read clip {clip_id}{others}: {cause}"
+
+    def readable_fresh(self) -> Iterator[Cursor]:
+        return (cursor for cursor in self.fresh if cursor.clip.id not in self.unreadable)
+
+    def next_rerun(self) -> Clip | None:
+        return next((clip for clip in self.reruns.values() if clip.id not in self.unreadable), None)
+
+    def mark_unreadable(self, clip_id: str, cause: str) -> None:
+        if clip_id in self._oldest_first:
+            self.unreadable[clip_id], self._lead_seconds = cause, None
+
+    def mark_all_readable(self) -> None:
+        self.unreadable, self._lead_seconds = {}, None
 
     def get(self, clip_id: str) -> Clip | None:
         return self._oldest_first.get(clip_id)
@@ -90,7 +119,8 @@ class Buffer:
         aired = sum(map(len, cursor.clip.gops[cursor.next_gop : next_gop])) / cursor.clip.fps
         cursor.next_gop, lead = next_gop, self._lead_seconds
         # Summed afresh after each clip, so that rounding cannot add up.
-        self._lead_seconds = lead - aired if lead and cursor.ready_gops is None and not cursor.finished else None
+        counted = cursor.ready_gops is None and not cursor.finished and cursor.clip.id not in self.unreadable
+        self._lead_seconds = lead - aired if lead and counted else None
         self._emit(ClipAdvanced(cursor.clip, Kind.FRESH, next_gop))
         if cursor.finished:
             self.fresh.remove(cursor)
@@ -103,6 +133,7 @@ class Buffer:
                 self._withdrawn.append(clip_id)
             self.fresh, self._lead_seconds = [cursor for cursor in self.fresh if cursor.clip is not clip], None
             self.reruns.pop(clip_id, None)
+            self.unreadable.pop(clip_id, None)
             self._emit(ClipDropped(clip))
 
     def trim_reruns(self) -> None:

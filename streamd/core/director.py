@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from streamd.core.buffer import Buffer, Cursor
 from streamd.core.clips import Clip, Kind
@@ -73,7 +74,7 @@ class Director:
     def upcoming(self) -> Iterator[Cursor]:
         """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
         yield from (cursor for _, cursor in self._candidates())
-        yield from self._buffer.fresh[1:2]
+        yield from islice(self._buffer.readable_fresh(), 1, 2)
         if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns:
             yield Cursor(self._playing.clip, ready_gops=self._playing.ready_gops)
 
@@ -93,8 +94,12 @@ class Director:
 
     def _candidates(self) -> Iterator[tuple[Kind, Cursor]]:
         """Best first."""
-        requested = next((cursor for cursor in self._buffer.fresh[:1] if cursor.clip.prompt_id), None)
-        ambient = next((cursor for cursor in self._buffer.fresh if not cursor.clip.prompt_id), None)
+        requested = ambient = None
+        for cursor in self._buffer.readable_fresh():
+            if not cursor.clip.prompt_id:
+                ambient = cursor
+                break
+            requested = requested or cursor
         playing = self._playing
         if playing and not playing.finished and playing.clip in self._buffer:
             if requested and self._may_cut(playing):
@@ -102,7 +107,7 @@ class Director:
             # Otherwise even a rerun plays to its end: giving way at once would flash a second of it between late clips.
             yield self.on_air.kind, playing
         yield from ((Kind.FRESH, cursor) for cursor in (requested, ambient) if cursor)
-        if rerun := next(iter(self._buffer.reruns.values()), None):
+        if rerun := self._buffer.next_rerun():
             yield Kind.RERUN, Cursor(rerun)
 
     def _may_cut(self, playing: Cursor) -> bool:

@@ -22,6 +22,8 @@ EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
 CANCEL_SECONDS = 1.0
 """What cancelling costs: H3 stops only after its current step."""
+MOST_REPLACED_SECONDS = 600.0
+"""Unreadable fresh footage is replaced up to this much beyond the target, so that a failing disk is not filled."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Dispatcher:
         """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
         decisions = Decisions([], [])
         kept_free = self._place_requests(decisions, now) if self._queue.open else ()
-        decisions.start.extend(self._scheduler.start_jobs(now, self._buffer.lead_seconds, kept_free))
+        unreplaced = self._buffer.unreadable_seconds - self._scheduler.target_seconds - MOST_REPLACED_SECONDS
+        covered = self._buffer.lead_seconds + max(0, unreplaced)
+        decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
         return decisions
 
     def _place_requests(self, decisions: Decisions, now: float) -> set[Health]:
@@ -98,7 +102,7 @@ class Dispatcher:
             """Straight after the requested clip before it, or else at the next opening."""
             return booked if booked and booked >= ready_in else max(booked, self._director.opening_after(ready_in))
 
-        for cursor in self._buffer.fresh:
+        for cursor in self._buffer.readable_fresh():
             if cursor.clip.prompt_id:
                 found[cursor.clip.prompt_id] = booked = start(0)
                 booked += cursor.seconds_left
@@ -151,7 +155,7 @@ class Dispatcher:
 
     def _booked_seconds(self, now: float) -> float:
         """When the requested clips that are made or under way will have aired."""
-        booked = sum(cursor.seconds_left for cursor in self._buffer.fresh if cursor.clip.prompt_id)
+        booked = sum(cursor.seconds_left for cursor in self._buffer.readable_fresh() if cursor.clip.prompt_id)
         for ready_in, job in self._requested_jobs(now):
             booked = max(booked, ready_in) + job.generator.spec.clip_seconds
         return booked

@@ -104,6 +104,9 @@ class Mind:
         )
         if problem := self.disk_problem():
             advice = Advice(f"The state directory takes no writes: {problem}.", "Free space on its disk.")
+        elif problem := self.buffer.problem:
+            fix = "Check the clips folder of the state directory, and its disk. The clips air again by themselves."
+            advice = Advice(f"streamd {problem}.", fix)
         elif alarmed and could_be_deeper and not advice:
             advice = Advice("The target may be too small.", "Let streamd size it: streamd set target_seconds=auto")
         return judge(self.director, self.alarms, outlook, advice)

@@ -2,8 +2,11 @@
 
 import logging
 import sqlite3
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+
+from tenacity import AsyncRetrying, retry_if_result, wait_fixed
 
 from streamd.core.buffer import Buffer
 from streamd.core.events import ClipDropped, Emit
@@ -11,9 +14,14 @@ from streamd.core.footage import Footage, MediaFile
 from streamd.generate.filler import Filler
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
+from streamd.store.clipfile import DamagedClip
 from streamd.store.library import Library, StoredClip
 
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 2.0
+ATTEMPTS = 3
+"""For a sound file that a worker cannot use. It is then kept for the next start."""
 
 
 async def restore(library: Library, buffer: Buffer, filler: Filler | None, *, rehearsing: bool) -> list[StoredClip]:
@@ -37,26 +45,64 @@ async def restore(library: Library, buffer: Buffer, filler: Filler | None, *, re
     return outdated
 
 
-async def prepare_again(
-    outdated: Sequence[StoredClip], library: Library, buffer: Buffer, preparer: Preparer, emit: Emit
-) -> None:
-    """Fresh clips first. Each is made from its own clip file, which it then replaces."""
-    if outdated:
-        log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
-    for stored in sorted(outdated, key=lambda stored: stored.has_aired):
-        old, path = stored.clip, library.path_of(stored.clip.id)
-        priority = Priority.FILLER if stored.has_aired else Priority.FRESH
+class Reencoder:
+    """Prepares stored clips again, each from its own clip file, which it then replaces."""
+
+    def __init__(self, library: Library, buffer: Buffer, preparer: Preparer, emit: Emit) -> None:
+        self.problem: str | None = None
+        self._library = library
+        self._buffer = buffer
+        self._preparer = preparer
+        self._emit = emit
+        self._failures: Counter[str] = Counter()
+
+    async def run(self, outdated: Sequence[StoredClip]) -> None:
+        """Fresh clips first. A clip whose file cannot be read waits, and the others pass it."""
+        if outdated:
+            log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
+        left = sorted(outdated, key=lambda stored: stored.has_aired)
+
+        async def go_through() -> int:
+            left[:] = [stored for stored in left if not await self._attempt(stored)]
+            return len(left)
+
         try:
-            await library.begin_rewrite(old)
-            made = await preparer.prepare(Footage(MediaFile(path), old.title, str(path)), path, priority, own_file=True)
+            await AsyncRetrying(wait=wait_fixed(RETRY_SECONDS), retry=retry_if_result(bool))(go_through)
         except sqlite3.Error as error:
             log.error("cannot prepare the stored clips again: %s; they are kept for the next start", error)
-            return
-        except BadFootage as error:
-            await library.set_aside(old, str(error))
-            emit(ClipDropped(old))
-            continue
+        self.problem = None
+
+    async def _attempt(self, stored: StoredClip) -> bool:
+        """Returns whether there is nothing more to do for the clip."""
+        clip = stored.clip
+        try:
+            await self._library.check_readable(clip)
+            try:
+                await self._prepare(stored)
+            except BadFootage as error:
+                # A worker cannot tell a failed read from a bad file, so the store decides.
+                await self._library.read(clip, 0, len(clip.gops))
+                self._failures[clip.id] += 1
+                if self._failures[clip.id] < ATTEMPTS:
+                    return False
+                log.error("cannot prepare clip %s again: %s; it is kept for the next start", clip.id, error)
+        except DamagedClip as error:
+            await self._library.set_aside(clip, str(error))
+            self._emit(ClipDropped(clip))
+        except OSError as error:
+            if not self.problem:
+                log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
+            self.problem = f"cannot read clip {clip.id} to prepare it again: {error.strerror}"
+            return False
+        return True
+
+    async def _prepare(self, stored: StoredClip) -> None:
+        old, path = stored.clip, self._library.path_of(stored.clip.id)
+        priority = Priority.FILLER if stored.has_aired else Priority.FRESH
+        await self._library.begin_rewrite(old)
+        footage = Footage(MediaFile(path), old.title, str(path))
+        made = await self._preparer.prepare(footage, path, priority, own_file=True)
         clip = replace(old, frames=made.frames, fps=made.fps, size_bytes=made.size_bytes)
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)
-        library.end_rewrite(clip, next_gop)
-        buffer.add(clip, next_gop)
+        self._library.end_rewrite(clip, next_gop)
+        self._buffer.add(clip, next_gop)

@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+import time
+from collections import deque
+from dataclasses import dataclass
 
 from streamd.core.buffer import Buffer
 from streamd.core.clips import Clip
@@ -15,6 +18,18 @@ log = logging.getLogger(__name__)
 
 GOPS_AHEAD = 3
 GOPS_PER_READ = 4
+MOST_FAILED_READS = 8
+"""In one pass, so that a disk which fails every read costs little however many clips there are."""
+RETRY_SECONDS = 0.5
+MISSING_SECONDS = 600
+"""A file that stays missing this long, while others can be read, has been deleted by a person."""
+
+
+@dataclass(frozen=True)
+class _FailedRead:
+    clip: Clip
+    gop: int
+    since: float
 
 
 class ReadAhead:
@@ -24,6 +39,9 @@ class ReadAhead:
         self._library = library
         self._gops: dict[tuple[str, int], Gop] = {}
         self._stale = asyncio.Event()
+        self._failed: deque[_FailedRead] = deque()
+        """One for each clip that the buffer has marked unreadable."""
+        self._last_retry = self._last_good_read = float("-inf")
 
     def has(self, clip: Clip, gop: int) -> bool:
         return (clip.id, gop) in self._gops
@@ -45,19 +63,48 @@ class ReadAhead:
             await self.fill()
 
     async def fill(self) -> None:
-        while missing := self._first_missing():
+        if self._failed and time.monotonic() >= self._last_retry + RETRY_SECONDS:
+            await self._retry(self._failed.popleft())
+        failures = 0
+        while failures < MOST_FAILED_READS and (missing := self._first_missing()):
             clip, first = missing
             try:
-                gops = await self._library.read(clip, first, GOPS_PER_READ)
+                await self._read(clip, first)
             except OSError as error:
-                log.error("cannot read clips for now: %s", error.strerror)
-                return
-            except DamagedClip as error:
-                if clip in self._buffer:
-                    await self._library.set_aside(clip, str(error))
-                    self._buffer.drop(clip.id)
+                failures += 1
+                if clip in self._buffer and not self._buffer.unreadable:
+                    log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
+                self._buffer.mark_unreadable(clip.id, error.strerror or str(error))
+                self._failed.append(_FailedRead(clip, first, time.monotonic()))
+
+    async def _retry(self, failed: _FailedRead) -> None:
+        """One clip that can be read again is taken as a sign that all can. Any that cannot will be marked again."""
+        if failed.clip not in self._buffer:
+            return
+        self._last_retry = time.monotonic()
+        try:
+            await self._read(failed.clip, failed.gop)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS:
+                log.warning("the file of clip %s has gone; forgetting the clip", failed.clip.id)
+                self._buffer.drop(failed.clip.id)
             else:
-                self._gops.update(((clip.id, index), gop) for index, gop in enumerate(gops, first))
+                self._failed.append(failed)
+        else:
+            log.info("clips can be read again")
+            self._failed.clear()
+            self._buffer.mark_all_readable()
+
+    async def _read(self, clip: Clip, first: int) -> None:
+        try:
+            gops = await self._library.read(clip, first, GOPS_PER_READ)
+        except DamagedClip as error:
+            if clip in self._buffer:
+                await self._library.set_aside(clip, str(error))
+                self._buffer.drop(clip.id)
+        else:
+            self._last_good_read = time.monotonic()
+            self._gops.update(((clip.id, index), gop) for index, gop in enumerate(gops, first))
 
     def _first_missing(self) -> tuple[Clip, int] | None:
         """Also lets go of what is no longer wanted."""
@@ -65,6 +112,7 @@ class ReadAhead:
         reach = range(GOPS_AHEAD + GOPS_PER_READ)
         keep = {(place.clip.id, place.next_gop + step) for place in places for step in reach}
         self._gops = {key: gop for key, gop in self._gops.items() if key in keep}
+        places = [place for place in places if place.clip.id not in self._buffer.unreadable]
         for step in range(GOPS_AHEAD):
             for place in places:
                 gop, readable = place.next_gop + step, place.ready_gops or len(place.clip.gops)

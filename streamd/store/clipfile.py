@@ -5,15 +5,18 @@ Sound is stored as one FLAC packet for each frame, so a GOP's sound is found by 
 
 import contextlib
 import errno
+import io
 import os
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from streamd.core import h264
 from streamd.core.clips import Clip
@@ -22,11 +25,12 @@ from streamd.demux import packets
 
 # Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0", "codec_whitelist": "flac"}
-_PASSING_FAULTS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+T = TypeVar("T")
 
 
 class DamagedClip(Exception):
-    """A clip file does not hold what the database says it does."""
+    """A clip file was read whole, and does not hold what it should."""
 
 
 class ClipWriter:
@@ -79,15 +83,33 @@ class ClipWriter:
 def read_gops(path: Path, clip: Clip, first: int, count: int) -> list[Gop]:
     """Up to `count` GOPs from GOP `first` on. Blocks, and decodes only the sound.
 
-    Raises OSError if the fault is the machine's and may pass, and DamagedClip if it is the file's.
+    Raises DamagedClip if the file holds invalid data, and OSError for any fault that may pass.
     """
-    spans = clip.gops[first : first + count]
+    return _parse(path, lambda container: _gops(container, clip, first, count))
+
+
+def _parse(path: Path, parse: Callable[[InputContainer], T]) -> T:
+    with contextlib.suppress(Exception), av.open(f"file:{path}", format="mp4", options=dict(_NO_PROBING)) as container:
+        return parse(container)
+    # FFmpeg reports some failed reads as invalid data, and some invalid data as EIO. Bytes in memory leave no doubt.
     try:
-        *videos, sound = _read_tracks(path, range(spans[0].start, spans[-1].stop), clip.fps)
+        content = io.BytesIO(path.read_bytes())
+    except MemoryError:
+        raise OSError(errno.ENOMEM, os.strerror(errno.ENOMEM)) from None
+    try:
+        with av.open(content, "r", format="mp4", options=dict(_NO_PROBING)) as container:
+            return parse(container)
+    except DamagedClip:
+        raise
+    except MemoryError:
+        raise OSError(errno.ENOMEM, os.strerror(errno.ENOMEM)) from None
     except Exception as error:
-        if (number := getattr(error, "errno", None)) in _PASSING_FAULTS:
-            raise OSError(number, os.strerror(number)) from error
         raise DamagedClip(getattr(error, "strerror", None) or "it is not laid out as a clip file") from error
+
+
+def _gops(container: InputContainer, clip: Clip, first: int, count: int) -> list[Gop]:
+    spans = clip.gops[first : first + count]
+    *videos, sound = _read_tracks(container, range(spans[0].start, spans[-1].stop), clip.fps)
     tracks, pcm = [iter(video) for video in videos], iter(sound)
     gops = [
         Gop(tuple(tuple(islice(track, len(span))) for track in tracks), b"".join(islice(pcm, len(span))))
@@ -100,20 +122,19 @@ def read_gops(path: Path, clip: Clip, first: int, count: int) -> list[Gop]:
     return gops
 
 
-def _read_tracks(path: Path, wanted: range, fps: int) -> list[list[bytes]]:
+def _read_tracks(container: InputContainer, wanted: range, fps: int) -> list[list[bytes]]:
     """For each track, one entry a frame: H.264 as it is, and sound as PCM."""
-    with av.open(f"file:{path}", format="mp4", options=dict(_NO_PROBING)) as container:
-        video, audio = container.streams.video[0], container.streams.audio[0]
-        assert video.time_base
-        container.seek(round(Fraction(wanted.start, fps) / video.time_base), stream=video)
-        tracks: list[list[bytes]] = [[] for _ in container.streams]
-        for packet in packets(container):
-            if packet.pts is None or round(packet.pts * packet.time_base * fps) not in wanted:
-                continue
-            if packet.stream is audio:
-                tracks[-1] += (frame.to_ndarray().tobytes() for frame in audio.decode(packet))
-            else:
-                tracks[packet.stream_index].append(bytes(packet))
-            if all(len(track) == len(wanted) for track in tracks):
-                break
-        return tracks
+    video, audio = container.streams.video[0], container.streams.audio[0]
+    assert video.time_base
+    container.seek(round(Fraction(wanted.start, fps) / video.time_base), stream=video)
+    tracks: list[list[bytes]] = [[] for _ in container.streams]
+    for packet in packets(container):
+        if packet.pts is None or round(packet.pts * packet.time_base * fps) not in wanted:
+            continue
+        if packet.stream is audio:
+            tracks[-1] += (frame.to_ndarray().tobytes() for frame in audio.decode(packet))
+        else:
+            tracks[packet.stream_index].append(bytes(packet))
+        if all(len(track) == len(wanted) for track in tracks):
+            break
+    return tracks

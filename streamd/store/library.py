@@ -90,6 +90,10 @@ class Library:
             return self.unfinished[clip.id][first : first + count]
         return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
 
+    async def check_readable(self, clip: Clip) -> None:
+        """Raises OSError if the clip's file cannot be read for now."""
+        await asyncio.to_thread(self.path_of(clip.id).read_bytes)
+
     def remove(self, clip_id: str) -> None:
         self._database.write("DELETE FROM clips WHERE id = ?", clip_id)
         asyncio.get_running_loop().run_in_executor(None, remove_files, [self.path_of(clip_id)])
