@@ -30,7 +30,7 @@ from streamd.inputs import Inputs
 from streamd.playout.clock import Playout
 from streamd.playout.feed import Feed
 from streamd.playout.readahead import ReadAhead
-from streamd.playout.slate import encoding_of, make_slate
+from streamd.playout.slate import make_slate
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prompts.advisers import Adviser
 from streamd.prompts.ambient import AmbientPrompts
@@ -52,7 +52,7 @@ async def assemble(file: Settings, inputs: Inputs, state: State, bus: Bus) -> tu
     settings, format, random, feed = tuning.current, file.format, Random(), Feed()
     slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
     run_number, first_sequence = await state.begin_run()
-    library, prompt_store = Library(state, encoding_of(slate)), PromptStore(state.database)
+    library, prompt_store = Library(state, slate.encoding), PromptStore(state.database)
     generators = [
         FolderGenerator(name, section, library, state.directory)
         if isinstance(section, FolderSettings)
@@ -120,8 +120,8 @@ async def assemble(file: Settings, inputs: Inputs, state: State, bus: Bus) -> tu
     desk.restore()
     station.chronicle.restore()
     kinds = {name: section.kind for name, section in settings.named_generators.items()}
-    notes.save_soon("generators", kinds)  # So that a plan leaves out the job times of generators that have gone.
     outdated = await restore(library, mind.buffer, filler, rehearsing="rehearsal" in kinds.values())
+    notes.save_soon("generators", kinds)  # So that a plan leaves out the job times of generators that have gone.
     unaired = [cursor.clip for cursor in mind.buffer.fresh] + [old.clip for old in outdated if not old.has_aired]
     mind.prompts.restore(await prompt_store.load(), unaired)
     await station.pool.restore()

@@ -216,3 +216,15 @@ def test_what_stops_a_start_is_said_plainly(tmp_path):
     (tmp_path / "mine" / "spool" / "letter.txt").touch()
     assert "holds files" in refusal(tmp_path / "mine")
     assert (tmp_path / "mine" / "spool" / "letter.txt").exists()
+
+
+def test_clip_files_are_taken_back_in_when_the_database_is_empty(tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "format-2", tmp_path / "state")
+    files = {path.stem for path in (tmp_path / "state" / "clips").iterdir()}
+    (tmp_path / "state" / "streamd.db").write_bytes(b"")
+    with Channel(tmp_path, SMALL + rehearsal(hang_rate=1)) as channel:
+        channel.wait_for_kind("rerun")
+        wait_for(lambda: stored_clips(channel) == files)
+        assert "no record of 4 clip files" in channel.log
+    with channel:
+        assert (stored_clips(channel), "no record" in channel.log) == (files, False)

@@ -1,8 +1,11 @@
 """The channel's format, and the GOP: the unit that is buffered, cut and aired."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
+
+from streamd.core import h264
 
 SAMPLE_RATE = 48_000
 CHANNELS = 2
@@ -60,6 +63,12 @@ class Gop:
     @property
     def frames(self) -> int:
         return len(self.video[0])
+
+    @property
+    def encoding(self) -> str:
+        """A name for the encoder and the settings that made it. Only GOPs of one name can be spliced."""
+        parameters = b"".join(unit for frames in self.video for unit in h264.parameter_sets(frames[0]))
+        return hashlib.sha256(parameters).hexdigest()[:16]
 
 
 @lru_cache(maxsize=256)

@@ -1,12 +1,10 @@
 """The standby card: one GOP, made at start and kept in memory, so that it cannot fail."""
 
-import hashlib
 import math
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from streamd.core import h264
 from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.frames import FrameConverter
@@ -23,12 +21,6 @@ def make_slate(format: Format, channel_name: str) -> Gop:
     frames = (converter.convert(np.asarray(_with_dots(card, index / format.fps))) for index in range(format.fps))
     (video,) = encode_gops(frames, format.fps, format)
     return Gop(video, bytes(SAMPLE_RATE * BYTES_PER_SAMPLE))
-
-
-def encoding_of(slate: Gop) -> str:
-    """A name for what this encoder and these settings produce. Clips of another name cannot be spliced in."""
-    parameters = b"".join(unit for frames in slate.video for unit in h264.parameter_sets(frames[0]))
-    return hashlib.sha256(parameters).hexdigest()[:16]
 
 
 def _card(width: int, height: int, name: str) -> Image.Image:

@@ -7,7 +7,8 @@ import contextlib
 import errno
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from av.container import InputContainer
 
 from streamd.core import h264
 from streamd.core.clips import Clip
-from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
+from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop, split_into_gops
 from streamd.demux import packets
 
 # Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
@@ -31,6 +32,13 @@ T = TypeVar("T")
 
 class DamagedClip(Exception):
     """A clip file was read whole, and does not hold what it should."""
+
+
+@dataclass(frozen=True)
+class Description:
+    frames: int
+    fps: int
+    encoding: str
 
 
 class ClipWriter:
@@ -85,7 +93,19 @@ def read_gops(path: Path, clip: Clip, first: int, count: int) -> list[Gop]:
 
     Raises DamagedClip if the file holds invalid data, and OSError for any fault that may pass.
     """
-    return _parse(path, lambda container: _gops(container, clip, first, count))
+    return _parse(path, lambda container: _gops(container, clip.gops[first : first + count], clip.fps))
+
+
+def describe(path: Path) -> Description:
+    """Blocks. What a clip file says of itself. Raises as `read_gops` does."""
+
+    def parse(container: InputContainer) -> Description:
+        video = container.streams.video[0]
+        frames, fps = video.frames, round(video.average_rate or 0)
+        (first,) = _gops(container, split_into_gops(frames, fps)[:1], fps)
+        return Description(frames, fps, first.encoding)
+
+    return _parse(path, parse)
 
 
 def _parse(path: Path, parse: Callable[[InputContainer], T]) -> T:
@@ -107,9 +127,8 @@ def _parse(path: Path, parse: Callable[[InputContainer], T]) -> T:
         raise DamagedClip(getattr(error, "strerror", None) or "it is not laid out as a clip file") from error
 
 
-def _gops(container: InputContainer, clip: Clip, first: int, count: int) -> list[Gop]:
-    spans = clip.gops[first : first + count]
-    *videos, sound = _read_tracks(container, range(spans[0].start, spans[-1].stop), clip.fps)
+def _gops(container: InputContainer, spans: Sequence[range], fps: int) -> list[Gop]:
+    *videos, sound = _read_tracks(container, range(spans[0].start, spans[-1].stop), fps)
     tracks, pcm = [iter(video) for video in videos], iter(sound)
     gops = [
         Gop(tuple(tuple(islice(track, len(span))) for track in tracks), b"".join(islice(pcm, len(span))))
@@ -117,7 +136,7 @@ def _gops(container: InputContainer, clip: Clip, first: int, count: int) -> list
     ]
     for gop, span in zip(gops, spans, strict=True):
         whole = all(len(frames) == len(span) and all(map(h264.is_whole, frames)) for frames in gop.video)
-        if not whole or len(gop.pcm) != len(span) * SAMPLE_RATE // clip.fps * BYTES_PER_SAMPLE:
+        if not whole or len(gop.pcm) != len(span) * SAMPLE_RATE // fps * BYTES_PER_SAMPLE:
             raise DamagedClip(f"frames {span.start} to {span.stop - 1} are not all there")
     return gops
 

@@ -5,20 +5,24 @@ import contextlib
 import json
 import logging
 import sqlite3
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from streamd.core.clips import Clip, Kind
 from streamd.core.events import ClipAdvanced, ClipDropped, Event
 from streamd.core.media import Gop
-from streamd.store.clipfile import read_gops
+from streamd.store.clipfile import DamagedClip, describe, read_gops
 from streamd.store.state import State
 
 log = logging.getLogger(__name__)
 
 DAMAGED_FILES_KEPT = 10
-_CLIP_FILES = "[0-9a-f]" * 16 + ".*"
+_CLIP_ID = "[0-9a-f]" * 16
+_OPEN_JOBS = """
+    SELECT open_jobs.id, text, generator, prompt, kinds.value = 'rehearsal' AS rehearsal FROM open_jobs
+    LEFT JOIN json_each((SELECT value FROM meta WHERE key = 'generators')) AS kinds ON kinds.key = generator
+"""
 
 
 @dataclass(frozen=True)
@@ -49,33 +53,20 @@ class Library:
         return self._state.clips_dir / f"{clip_id}.mp4"
 
     async def load(self) -> list[StoredClip]:
-        """Every stored clip, oldest first. Files that a crash left without a record are removed."""
+        """Every stored clip, oldest first. Clip files that have no record are taken back in."""
         stored = [_from_row(row) for row in await self._database.query("SELECT * FROM clips ORDER BY position")]
         self._airings = max((entry.aired_order for entry in stored), default=0)
-        known = {self.path_of(entry.clip.id) for entry in stored}
-        strays = (path for path in self._state.clips_dir.glob(_CLIP_FILES) if path not in known)
-        await asyncio.to_thread(remove_files, strays)
-        return stored
+        found = await asyncio.to_thread(self._unrecorded, {entry.clip.id for entry in stored})
+        if found:
+            log.warning("the database has no record of %d clip files; taking them back in as reruns", len(found))
+            jobs = {row["id"]: row for row in await self._database.query(_OPEN_JOBS)}
+            found = [_made_by(jobs[entry.clip.id], entry) if entry.clip.id in jobs else entry for entry in found]
+            await self._insert(found)
+        return stored + found
 
     async def add(self, clip: Clip, source_key: str | None = None) -> None:
         """Record a clip whose file is in place, its source as taken and its job as done, together."""
-
-        def insert(connection: sqlite3.Connection) -> None:
-            connection.execute(
-                "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
-                " source_key, follows, prompt_id)"
-                " VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
-                " :rehearsal, :encoding, :source_key, :follows, :prompt_id)",
-                {**vars(clip), "encoding": self.encoding, "source_key": source_key},
-            )
-            connection.execute("DELETE FROM open_jobs WHERE id = ?", (clip.id,))
-            if source_key and not clip.filler:
-                connection.execute("REPLACE INTO seen_files VALUES (?)", (source_key,))
-
-        try:
-            await self._database.transact(insert)
-        except sqlite3.Error as error:
-            log.error("clip %s will air but not survive a restart: %s", clip.id, error)
+        await self._insert([StoredClip(clip, self.encoding, source_key, 0, 0)])
 
     async def begin_rewrite(self, clip: Clip) -> None:
         """Until `end_rewrite`, the clip's file is of no known encoding, whatever a crash leaves behind."""
@@ -100,11 +91,7 @@ class Library:
 
     async def set_aside(self, clip: Clip, cause: str) -> None:
         """Keep a damaged file where a person can look at it."""
-        self.damaged += 1
-        log.error(
-            "clip file %s is damaged (%s); moving it to %s", self.path_of(clip.id), cause, self._state.damaged_dir
-        )
-        await asyncio.to_thread(self._move_to_damaged, self.path_of(clip.id))
+        await asyncio.to_thread(self._set_aside, self.path_of(clip.id), cause)
 
     async def seen_files(self) -> set[str]:
         return {key for (key,) in await self._database.query("SELECT key FROM seen_files")}
@@ -126,10 +113,48 @@ class Library:
             case ClipDropped(clip):
                 self.remove(clip.id)
 
-    def _move_to_damaged(self, path: Path) -> None:
+    async def _insert(self, entries: Sequence[StoredClip]) -> None:
+        def insert(connection: sqlite3.Connection) -> None:
+            for entry in entries:
+                connection.execute(
+                    "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
+                    " source_key, follows, prompt_id, next_gop)"
+                    " VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
+                    " :rehearsal, :encoding, :source_key, :follows, :prompt_id, :next_gop)",
+                    vars(entry.clip) | vars(entry),
+                )
+                connection.execute("DELETE FROM open_jobs WHERE id = ?", (entry.clip.id,))
+                if entry.source_key and not entry.clip.filler:
+                    connection.execute("REPLACE INTO seen_files VALUES (?)", (entry.source_key,))
+
+        try:
+            await self._database.transact(insert)
+        except sqlite3.Error as error:
+            log.error("cannot record clip %s: %s; it will air all the same", entries[0].clip.id, error)
+
+    def _unrecorded(self, recorded: set[str]) -> list[StoredClip]:
+        """Blocks. The clip files that are not in `recorded`, as reruns, oldest first."""
+        remove_files(self._state.clips_dir.glob(f"{_CLIP_ID}.part"))
+        found = []
+        for path in (path for path in self._state.clips_dir.glob(f"{_CLIP_ID}.mp4") if path.stem not in recorded):
+            try:
+                status, file = path.stat(), describe(path)
+            except DamagedClip as error:
+                self._set_aside(path, str(error))
+            except OSError as error:
+                log.error("cannot read %s: %s; it is kept, and tried again at the next start", path, error.strerror)
+            else:
+                clip = Clip(path.stem, "Recovered clip", file.frames, file.fps, status.st_size, "recovered")
+                found.append((status.st_mtime, StoredClip(clip, file.encoding, None, len(clip.gops), 0)))
+        return [entry for _, entry in sorted(found, key=lambda pair: pair[0])]
+
+    def _set_aside(self, path: Path, cause: str) -> None:
+        """Blocks."""
+        self.damaged += 1
+        log.error("clip file %s is damaged (%s); moving it to %s", path, cause, self._state.damaged_dir)
         with contextlib.suppress(OSError):
             path.rename(self._state.damaged_dir / path.name)
-            newest_first = sorted(self._state.damaged_dir.glob(_CLIP_FILES), key=lambda file: -file.stat().st_ctime)
+            newest_first = sorted(self._state.damaged_dir.glob(f"{_CLIP_ID}.*"), key=lambda file: -file.stat().st_ctime)
             remove_files(newest_first[DAMAGED_FILES_KEPT:])
 
 
@@ -137,6 +162,12 @@ def remove_files(paths: Iterable[Path]) -> None:
     for path in paths:
         with contextlib.suppress(OSError):
             path.unlink()
+
+
+def _made_by(job: sqlite3.Row, found: StoredClip) -> StoredClip:
+    """The daemon died between writing the job's clip file and recording it, so the clip has not aired."""
+    known = {"title": job["text"], "generator": job["generator"], "prompt_id": job["prompt"]}
+    return replace(found, clip=replace(found.clip, **known, rehearsal=bool(job["rehearsal"])), next_gop=0)
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
