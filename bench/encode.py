@@ -18,7 +18,7 @@ import av
 import numpy as np
 
 from bench.common import race, row, sample_clips, verdict
-from streamd.core import h264
+from streamd.media import h264
 from streamd.prepare.encoder import Encoder
 from streamd.prepare.frames import convert_all
 

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from bench.common import race, sample_clips, scratch, verdict
-from streamd.config import Settings
-from streamd.core.footage import MediaFile
+from streamd.media.footage import MediaFile
 from streamd.prepare.pipeline import prepare
 from streamd.prepare.preparer import recipe_for
+from streamd.settings.model import Settings
 from streamd.store.clipfile import ClipWriter
 
 

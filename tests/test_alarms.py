@@ -10,15 +10,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamd.config import MqttSettings
-from streamd.control import webhook
-from streamd.control.mind_metrics import mind_metrics
-from streamd.control.mqtt import Mqtt
+from streamd.control.mqtt.client import Mqtt
 from streamd.control.station import BrokerState
-from streamd.control.webhook import Webhook
 from streamd.core.clips import Clip
 from streamd.core.events import Alert, AlertName
-from streamd.core.failures import Reason
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.metrics import core_metrics
+from streamd.monitoring import webhook
+from streamd.monitoring.webhook import Webhook
+from streamd.settings.model import MqttSettings
 from tests.support.mqtt import bot, broker
 from tests.support.programs import ROOT
 from tests.support.receiver import receiver
@@ -28,7 +28,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.patient
 CLIP = 124 / 24
 SCRAPE_SECONDS = 30
-HANG, REFUSAL = (FOREVER, None), (0.01, Reason.CONNECTION)
+HANG, REFUSAL = (FOREVER, None), (0.01, FailureReason.CONNECTION)
 
 
 def dying(share, death, start, end=FOREVER):
@@ -52,8 +52,8 @@ async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pag
         routes = Webhook(url, "tv", [], len), Mqtt(settings, None, SimpleNamespace(broker=BrokerState()), None, dict)
         simulation.bus.listen(*(route.on_event for route in routes))
         while simulation.now < DAY + 7200:
-            assert simulation.now > DAY or not (simulation.mind.alarms.incident or simulation.mind.alarms.warning)
-            for sample in (s for family in mind_metrics(simulation.mind, simulation.now) for s in family.samples):
+            assert simulation.now > DAY or not (simulation.core.alarms.incident or simulation.core.alarms.warning)
+            for sample in (s for family in core_metrics(simulation.core, simulation.now) for s in family.samples):
                 if sample.name in rules:
                     labels = ",".join(f'{key}="{value}"' for key, value in sample.labels.items())
                     column = scraped[f'{sample.name}{{job="streamd",{labels}}}']
@@ -131,8 +131,8 @@ def test_a_first_job_that_hangs_behind_a_stored_buffer_gives_a_warning():
 
 def test_declaring_the_share_ends_the_incident_and_the_verdict_says_when():
     simulation = Simulation([steady("gpu", 21.7)], alarms=True).run(300)
-    simulation.mind.follow(policy(expected_fresh_share=0.24))
-    verdict = simulation.mind.verdict(simulation.run(200).outlook, simulation.now)
+    simulation.core.follow(policy(expected_fresh_share=0.24))
+    verdict = simulation.core.verdict(simulation.run(200).outlook, simulation.now)
     assert re.fullmatch(r"Nothing. The incident ends after another (99|100) s without trouble.", verdict.action)
     assert alerts(simulation.run(102)) == ["incident_started", "incident_ended"]
 
@@ -146,7 +146,7 @@ def test_a_first_clip_that_never_comes_pages_unless_no_fresh_footage_is_expected
     simulation = Simulation([dying(1, REFUSAL, -1)], alarms=True)
     assert alerts(simulation.run(1790)) == []
     assert alerts(simulation.run(20)) == ["incident_started"]
-    assert simulation.mind.alarms.incident.trouble == "no_first_clip"
+    assert simulation.core.alarms.incident.trouble == "no_first_clip"
     assert alerts(Simulation([dying(1, REFUSAL, 100)], share=0, alarms=True).run(3600)) == []
 
 

@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from streamd.core.clips import Kind
-from streamd.core.failures import Reason
-from streamd.core.health import Chaining
+from streamd.core.clips import AirKind
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.jobs.generator_state import Chaining
 from tests.support.channel import Channel, generator
 from tests.support.hls import Recorder
 from tests.support.media import number_of, rgb
@@ -38,7 +38,7 @@ def test_chains_are_capped_run_side_by_side_and_air_in_order(servers):
     made = chains(simulation.made)
     assert {len(chain) for chain in made[:-8]} == {3}
     assert all(len({clip.title for clip in chain}) == 1 for chain in made)
-    aired = [slot.clip for slot in simulation.slots if slot.kind is Kind.FRESH and slot.gop == 0]
+    aired = [slot.clip for slot in simulation.slots if slot.kind is AirKind.FRESH and slot.gop == 0]
     assert len(chains(aired)) > 100, "no clip aired before the one that it follows"
     settled = aired[50:]
     assert all(later.follows in (None, earlier.id) for earlier, later in pairwise(settled))
@@ -59,7 +59,7 @@ def test_a_link_only_goes_to_a_generator_that_can_continue_it():
 
 def test_a_failed_link_ends_its_chain_and_its_prompt_starts_another():
     def behave(job, now):
-        return 10, Reason.SERVER_ERROR if job.link_number == 3 else None
+        return 10, FailureReason.SERVER_ERROR if job.link_number == 3 else None
 
     simulation = Simulation([model("gpu", behave, options={"chaining": CHAINING})], prepare_seconds=1).run(900)
     assert max(map(len, chains(simulation.made))) == 2

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamd.core.buffer import Buffer
-from streamd.core.clips import Clip, Kind
-from streamd.core.director import Director
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.director import Director
+from streamd.core.air.timeline import Timeline
+from streamd.core.clips import AirKind, Clip
 from streamd.core.events import Alert, ClipDropped, FreshResumed, Underrun
-from streamd.core.media import split_into_gops
-from streamd.core.timeline import Timeline
+from streamd.media.format import split_into_gops
 from tests.support.simulation import Simulation, steady
 
 
-class Desk:
+class Air:
     def __init__(self, rerun_bytes=100, cut_after_seconds=1.5):
         self.events = []
         self.buffer = Buffer(rerun_bytes, self.events.append)
@@ -25,7 +25,9 @@ class Desk:
     def air(self, gops, is_loaded=lambda clip, gop: True):
         """Fresh in capitals, reruns in lower case, the slate as a dash."""
         slots = [self.director.next(is_loaded) for _ in range(gops)]
-        return "".join("-" if not s.clip else s.clip.id.upper() if s.kind is Kind.FRESH else s.clip.id for s in slots)
+        return "".join(
+            "-" if not s.clip else s.clip.id.upper() if s.kind is AirKind.FRESH else s.clip.id for s in slots
+        )
 
 
 def test_gops_are_near_equal():
@@ -40,137 +42,137 @@ def test_gops_cover_a_clip_and_last_at_most_a_second(frames, fps):
 
 
 def test_the_slate_at_start_is_no_underrun_and_gives_way_at_the_next_gop():
-    desk = Desk()
-    assert desk.air(3) == "---"
-    desk.add("a")
-    assert desk.air(1) == "A"
-    assert desk.director.underruns == 0
+    air = Air()
+    assert air.air(3) == "---"
+    air.add("a")
+    assert air.air(1) == "A"
+    assert air.director.underruns == 0
 
 
 def test_each_fall_counts_once_and_reruns_go_least_recently_aired_first():
-    desk = Desk()
-    desk.add("a")
-    desk.add("b")
-    assert desk.air(10) == "AABBaabbaa"
-    assert desk.director.underruns == 1
-    desk.add("c")
-    assert desk.air(8) == "CCbbaacc"
-    assert desk.director.underruns == 2
-    assert desk.director.aired_frames == {Kind.FRESH: 6 * 24, Kind.RERUN: 12 * 24, Kind.SLATE: 0}
+    air = Air()
+    air.add("a")
+    air.add("b")
+    assert air.air(10) == "AABBaabbaa"
+    assert air.director.underruns == 1
+    air.add("c")
+    assert air.air(8) == "CCbbaacc"
+    assert air.director.underruns == 2
+    assert air.director.aired_frames == {AirKind.FRESH: 6 * 24, AirKind.RERUN: 12 * 24, AirKind.SLATE: 0}
 
 
 def test_a_rerun_plays_to_its_end():
-    desk = Desk()
-    desk.add("a", 96)
-    assert desk.air(5) == "AAAAa"
-    desk.add("b")
-    assert desk.air(5) == "aaaBB"
+    air = Air()
+    air.add("a", 96)
+    assert air.air(5) == "AAAAa"
+    air.add("b")
+    assert air.air(5) == "aaaBB"
 
 
 def test_lead_counts_only_fresh_footage_that_has_not_aired():
-    desk = Desk()
-    desk.add("f", filler=True)
-    desk.add("a", 124)
-    assert desk.buffer.lead_seconds == pytest.approx(124 / 24)
-    desk.air(1)
-    assert desk.buffer.lead_seconds == pytest.approx(103 / 24)
-    desk.air(9)
-    assert desk.buffer.lead_seconds == 0
+    air = Air()
+    air.add("f", filler=True)
+    air.add("a", 124)
+    assert air.buffer.lead_seconds == pytest.approx(124 / 24)
+    air.air(1)
+    assert air.buffer.lead_seconds == pytest.approx(103 / 24)
+    air.air(9)
+    assert air.buffer.lead_seconds == 0
 
 
 def test_filler_airs_before_the_first_clip_without_an_underrun():
-    desk = Desk()
-    desk.add("f", filler=True)
-    assert desk.air(4) == "ffff"
-    assert desk.director.underruns == 0
+    air = Air()
+    air.add("f", filler=True)
+    assert air.air(4) == "ffff"
+    assert air.director.underruns == 0
 
 
 def test_reruns_are_kept_by_bytes_and_filler_is_not_among_them():
-    desk = Desk(rerun_bytes=25)
-    desk.add("f", size=99, filler=True)
+    air = Air(rerun_bytes=25)
+    air.add("f", size=99, filler=True)
     for name in "abc":
-        desk.add(name, size=10)
-    desk.air(6)
-    assert set(desk.buffer.reruns) == {"f", "b", "c"}
-    assert [event.clip.id for event in desk.events if isinstance(event, ClipDropped)] == ["a"]
+        air.add(name, size=10)
+    air.air(6)
+    assert set(air.buffer.reruns) == {"f", "b", "c"}
+    assert [event.clip.id for event in air.events if isinstance(event, ClipDropped)] == ["a"]
 
 
 def test_a_rehearsal_never_displaces_real_footage():
-    desk = Desk(rerun_bytes=2)
-    desk.add("a")
-    desk.add("r", rehearsal=True)
-    desk.add("s", rehearsal=True)
-    desk.air(6)
-    assert set(desk.buffer.reruns) == {"a", "s"}
+    air = Air(rerun_bytes=2)
+    air.add("a")
+    air.add("r", rehearsal=True)
+    air.add("s", rehearsal=True)
+    air.air(6)
+    assert set(air.buffer.reruns) == {"a", "s"}
 
 
 def test_a_clip_that_the_disk_is_late_with_resumes_where_it_stopped():
-    desk = Desk()
-    desk.add("a", 72)
-    assert desk.air(3, lambda clip, gop: gop == 0) == "A--"
-    slot = desk.director.next(lambda clip, gop: True)
-    assert (slot.kind, slot.gop, slot.continues, desk.director.underruns) == (Kind.FRESH, 1, False, 1)
+    air = Air()
+    air.add("a", 72)
+    assert air.air(3, lambda clip, gop: gop == 0) == "A--"
+    slot = air.director.next(lambda clip, gop: True)
+    assert (slot.kind, slot.gop, slot.continues, air.director.underruns) == (AirKind.FRESH, 1, False, 1)
 
 
 def test_a_dropped_rerun_leaves_the_air_at_once():
-    desk = Desk()
-    desk.add("f", 96, filler=True)
-    assert desk.air(1) == "f"
-    desk.buffer.drop("f")
-    assert desk.air(1) == "-"
+    air = Air()
+    air.add("f", 96, filler=True)
+    assert air.air(1) == "f"
+    air.buffer.drop("f")
+    assert air.air(1) == "-"
 
 
 def test_a_requested_clip_cuts_into_an_ambient_one_that_has_had_its_time_and_that_one_resumes():
-    desk = Desk()
-    desk.add("a", 144)
-    desk.add("b")
-    assert desk.air(1) == "A"
-    desk.add("r", prompt_id="1")
-    assert desk.air(2) == "AR"
-    desk.add("s", prompt_id="2")
-    assert desk.air(9) == "RSSAAAABB"
-    assert desk.director.underruns == 0
+    air = Air()
+    air.add("a", 144)
+    air.add("b")
+    assert air.air(1) == "A"
+    air.add("r", prompt_id="1")
+    assert air.air(2) == "AR"
+    air.add("s", prompt_id="2")
+    assert air.air(9) == "RSSAAAABB"
+    assert air.director.underruns == 0
 
 
 def test_a_cut_clip_with_little_left_becomes_a_rerun():
-    desk = Desk()
-    desk.add("a", 72)
-    desk.air(2)
-    desk.add("r", prompt_id="1")
-    assert desk.air(4) == "RRaa"
+    air = Air()
+    air.add("a", 72)
+    air.air(2)
+    air.add("r", prompt_id="1")
+    assert air.air(4) == "RRaa"
 
 
 @pytest.mark.parametrize(("cut_after_seconds", "aired"), [(1.5, "RRfff"), (None, "fffRR")])
 def test_a_requested_clip_cuts_into_a_rerun_at_once_unless_cutting_is_off(cut_after_seconds, aired):
-    desk = Desk(cut_after_seconds=cut_after_seconds)
-    desk.add("f", 96, filler=True)
-    desk.air(1)
-    desk.add("r", prompt_id="1")
-    assert desk.air(5) == aired
+    air = Air(cut_after_seconds=cut_after_seconds)
+    air.add("f", 96, filler=True)
+    air.air(1)
+    air.add("r", prompt_id="1")
+    assert air.air(5) == aired
 
 
 def test_a_requested_clip_that_runs_out_falls_back_to_fresh_footage_and_resumes():
-    desk, clip = Desk(), Clip("r", "r", 72, 24, 0, "test", prompt_id="1")
-    desk.add("a", 144)
-    desk.buffer.add(clip, ready_gops=1)
-    assert desk.buffer.lead_seconds == 7
-    assert desk.air(3, lambda clip, gop: clip.id == "a" or gop < 1) == "RAA"
-    desk.buffer.add(clip)
-    assert (desk.air(4), desk.director.underruns) == ("RRAA", 0)
+    air, clip = Air(), Clip("r", "r", 72, 24, 0, "test", prompt_id="1")
+    air.add("a", 144)
+    air.buffer.add(clip, ready_gops=1)
+    assert air.buffer.lead_seconds == 7
+    assert air.air(3, lambda clip, gop: clip.id == "a" or gop < 1) == "RAA"
+    air.buffer.add(clip)
+    assert (air.air(4), air.director.underruns) == ("RRAA", 0)
 
 
 @given(st.lists(st.tuples(st.integers(12, 362), st.integers(0, 20)), max_size=30), st.integers(0, 5), st.randoms())
 def test_every_fresh_gop_airs_once_and_in_order(arrivals, rerun_bytes, random):
-    desk, slots, expected = Desk(rerun_bytes), [], []
+    air, slots, expected = Air(rerun_bytes), [], []
     for number, (frames, gops_until_next) in enumerate(arrivals):
-        desk.add(str(number), frames)
+        air.add(str(number), frames)
         expected += [(str(number), gop) for gop in range(len(split_into_gops(frames, 24)))]
-        slots += [desk.director.next(lambda clip, gop: random.random() > 0.1) for _ in range(gops_until_next)]
-    while desk.buffer.fresh or desk.director.on_air.kind is Kind.FRESH:
-        slots.append(desk.director.next(lambda clip, gop: True))
-    assert [(slot.clip.id, slot.gop) for slot in slots if slot.kind is Kind.FRESH] == expected
-    assert desk.director.underruns == sum(fresh for fresh, _ in groupby(slot.kind is Kind.FRESH for slot in slots))
-    assert len(desk.buffer.reruns) <= rerun_bytes
+        slots += [air.director.next(lambda clip, gop: random.random() > 0.1) for _ in range(gops_until_next)]
+    while air.buffer.fresh or air.director.on_air.kind is AirKind.FRESH:
+        slots.append(air.director.next(lambda clip, gop: True))
+    assert [(slot.clip.id, slot.gop) for slot in slots if slot.kind is AirKind.FRESH] == expected
+    assert air.director.underruns == sum(fresh for fresh, _ in groupby(slot.kind is AirKind.FRESH for slot in slots))
+    assert len(air.buffer.reruns) <= rerun_bytes
 
 
 def test_media_time_tracks_the_clock_when_every_sleep_runs_long():
@@ -193,22 +195,22 @@ def test_a_held_slate_airs_from_the_next_gop_is_no_underrun_and_loses_no_footage
     simulation = Simulation([steady("gpu", 2)], alarms=True).run(100)
     before, count = simulation.slots[-1], len(simulation.slots)
     simulation.director.holding_slate = True
-    assert {(slot.kind, slot.held) for slot in simulation.run(600).slots[count:]} == {(Kind.SLATE, True)}
+    assert {(slot.kind, slot.held) for slot in simulation.run(600).slots[count:]} == {(AirKind.SLATE, True)}
     simulation.director.holding_slate, count = False, len(simulation.slots)
     after = simulation.run(60).slots[count]
     assert (after.clip, after.gop, after.continues) == (before.clip, before.gop + 1, False)
     assert simulation.of(Underrun | FreshResumed | Alert) == []
-    assert simulation.mind.fresh_share.value == 1
+    assert simulation.core.fresh_share.value == 1
 
 
 def test_a_clip_that_is_skipped_while_it_is_encoded_never_comes_back():
     events = []
     buffer = Buffer(10, events.append)
-    director, premiere = Director(buffer, 24, events.append), Clip("a", "a", 96, 24, 1, "gpu", prompt_id="p")
-    buffer.add(premiere, ready_gops=1)
-    assert director.next(lambda *_: True).clip == premiere
+    director, growing = Director(buffer, 24, events.append), Clip("a", "a", 96, 24, 1, "gpu", prompt_id="p")
+    buffer.add(growing, ready_gops=1)
+    assert director.next(lambda *_: True).clip == growing
     director.skip()
-    buffer.add(premiere, ready_gops=2)
-    buffer.add(premiere)
-    assert (director.next(lambda *_: True).kind, buffer.lead_seconds) == (Kind.SLATE, 0)
-    assert events.count(ClipDropped(premiere)) == 2  # The second is for the file, which did not exist at the first.
+    buffer.add(growing, ready_gops=2)
+    buffer.add(growing)
+    assert (director.next(lambda *_: True).kind, buffer.lead_seconds) == (AirKind.SLATE, 0)
+    assert events.count(ClipDropped(growing)) == 2  # The second is for the file, which did not exist at the first.

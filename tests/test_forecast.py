@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from streamd.core.auto_target import AutoTarget
 from streamd.core.events import Underrun
-from streamd.core.failures import Reason
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.outlook.target import AutoTarget
 from tests.support import weeks
 from tests.support.simulation import FOREVER, Simulation, model, policy, steady
 
@@ -16,7 +16,7 @@ CLIP = 124 / 24
 
 
 def verdict(simulation):
-    return simulation.mind.verdict(simulation.outlook, simulation.now)
+    return simulation.core.verdict(simulation.outlook, simulation.now)
 
 
 def changing(at, before, after, name="gpu"):
@@ -30,7 +30,9 @@ def test_supply_is_unknown_until_a_warm_job_and_then_leaves_the_cold_one_out():
 
 
 def test_failed_jobs_count_against_supply():
-    simulation = Simulation([model("gpu", lambda job, now: (10, None if job.order.failures else Reason.SERVER_ERROR))])
+    simulation = Simulation(
+        [model("gpu", lambda job, now: (10, None if job.order.failures else FailureReason.SERVER_ERROR))]
+    )
     assert simulation.run(3000).outlook.supply == pytest.approx(CLIP / 20, rel=0.05)
 
 
@@ -65,10 +67,10 @@ def test_the_servers_that_it_asks_for_close_the_gap_and_one_fewer_does_not(secon
 
     alone = pool(1)
     more = alone.outlook.more_servers
-    assert alone.mind.fresh_share.value == pytest.approx(CLIP / seconds, rel=0.03)
+    assert alone.core.fresh_share.value == pytest.approx(CLIP / seconds, rel=0.03)
     assert alone.outlook.bottleneck == "generating"
     assert f"Add {more} more server" in verdict(alone).action
-    assert pool(more).mind.fresh_share.value < 0.995 < pool(more + 1).mind.fresh_share.value
+    assert pool(more).core.fresh_share.value < 0.995 < pool(more + 1).core.fresh_share.value
 
 
 def test_preparing_is_named_when_it_is_the_bottleneck():
@@ -80,7 +82,9 @@ def test_preparing_is_named_when_it_is_the_bottleneck():
 
 
 def test_a_generator_that_is_down_or_drained_supplies_nothing():
-    simulation = Simulation([changing(100, (2, None), (0.01, Reason.CONNECTION), "lost"), steady("other", 3)]).run(200)
+    simulation = Simulation(
+        [changing(100, (2, None), (0.01, FailureReason.CONNECTION), "lost"), steady("other", 3)]
+    ).run(200)
     assert simulation.outlook.supply == pytest.approx(CLIP / 3)
     assert verdict(simulation).cause.startswith("lost is down")
     other = simulation.scheduler.generators["other"]
@@ -96,14 +100,14 @@ def test_the_automatic_target_follows_the_slow_jobs_within_its_bounds_and_says_w
         return (25 if 8000 < now < 8006 else FOREVER if 20_000 < now < 21_000 else 2.5), None
 
     simulation = Simulation([model("gpu", behave)], None)
-    auto, scheduler = simulation.mind.auto_target, simulation.scheduler
+    auto, scheduler = simulation.core.auto_target, simulation.scheduler
     assert (simulation.run(600).scheduler.target_seconds, "to start with" in auto.reason) == (30, True)
     assert simulation.run(7000).scheduler.target_seconds < 10
     learnt = simulation.run(2000).scheduler.target_seconds
     assert 25 < learnt < 50
     assert f"{learnt} s covers that" in auto.reason
     assert simulation.run(15_000).scheduler.target_seconds == learnt, "an outage is no reason to hold more"
-    simulation.mind.follow(policy(None, target_bounds=(5, 20)))
+    simulation.core.follow(policy(None, target_bounds=(5, 20)))
     assert (scheduler.target_seconds, auto.reason.endswith("max_target_seconds is 20")) == (20, True)
 
 

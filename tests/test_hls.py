@@ -12,11 +12,11 @@ from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamd.core.media import split_into_gops
 from streamd.deliver.hls import output
 from streamd.deliver.hls.output import HlsOutput
 from streamd.deliver.hls.routes import HlsRoutes
 from streamd.deliver.hls.window import Segment, split_into_parts
+from streamd.media.format import split_into_gops
 from streamd.playout.feed import AiredGop, Feed
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from streamd.core.failures import JobFailed, Reason
+from streamd.core.jobs.failures import FailureReason, JobFailed
 from tests.support.channel import SMALL, Channel
 from tests.support.generators import driven
 from tests.support.media import decode, number_of, pcm_of, pitch, prepared, rgb
@@ -78,13 +78,13 @@ async def test_a_function_is_given_the_frame_to_start_from(tmp_path):
 
 async def test_a_function_that_fails_crashes_or_hangs_costs_one_job(tmp_path):
     failures = {
-        "1 / 0": (Reason.SERVER_ERROR, "model:make raised ZeroDivisionError"),
-        "None": (Reason.BAD_OUTPUT, "not NoneType"),
-        "clip[0]": (Reason.BAD_OUTPUT, "expected one RGB clip"),
-        "'nothing.mp4'": (Reason.BAD_OUTPUT, "is not a file"),
-        "Video(clip, fps=0)": (Reason.BAD_OUTPUT, "cannot be right"),
-        "os._exit(1) if os.fork() else time.sleep(1000)": (Reason.CRASHED, "process ended"),
-        "os._exit(1)": (Reason.CRASHED, "process ended"),
+        "1 / 0": (FailureReason.SERVER_ERROR, "model:make raised ZeroDivisionError"),
+        "None": (FailureReason.BAD_OUTPUT, "not NoneType"),
+        "clip[0]": (FailureReason.BAD_OUTPUT, "expected one RGB clip"),
+        "'nothing.mp4'": (FailureReason.BAD_OUTPUT, "is not a file"),
+        "Video(clip, fps=0)": (FailureReason.BAD_OUTPUT, "cannot be right"),
+        "os._exit(1) if os.fork() else time.sleep(1000)": (FailureReason.CRASHED, "process ended"),
+        "os._exit(1)": (FailureReason.CRASHED, "process ended"),
     }
     async with function(tmp_path) as model:
         for form, (reason, words) in failures.items():
@@ -93,13 +93,13 @@ async def test_a_function_that_fails_crashes_or_hangs_costs_one_job(tmp_path):
             assert failure.value.reason is reason
         hung = asyncio.create_task(model.make("time.sleep(1000)"))
         await until(lambda: len(model.steps) > len(failures))
-        (process,) = processes("hosted.function")
+        (process,) = processes("local.function")
         hung.cancel()
         await asyncio.wait([hung])
         assert list((tmp_path / "spool").iterdir()) == []
         assert numbers(await model.make("clip")) == list(range(24))
         assert not process.is_running()
-    assert processes("hosted.function") == []
+    assert processes("local.function") == []
 
 
 @pytest.mark.parametrize(
@@ -117,12 +117,12 @@ async def test_a_model_that_cannot_be_loaded_says_why(tmp_path, keys, words):
 
 
 async def test_a_model_that_never_finishes_loading_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr("streamd.generate.hosted.generator.COLD_DEADLINE_SECONDS", 1)
+    monkeypatch.setattr("streamd.generators.local.generator.COLD_DEADLINE_SECONDS", 1)
     (tmp_path / "stuck.py").write_text("import time\ntime.sleep(1000)")
     async with driven(tmp_path, kind="python", function="stuck:make") as model:
         with pytest.raises(JobFailed, match="had not loaded after 1 s"):
             await model.make("x")
-        assert processes("hosted.function") == []
+        assert processes("local.function") == []
 
 
 def test_the_documented_example_goes_on_air(tmp_path):
@@ -155,7 +155,7 @@ async def test_the_local_engine_hands_over_frames_aborts_and_is_replaced_when_de
         await until(lambda: log.read_text().count("start") == 3)
         hung.cancel()
         await asyncio.wait([hung])
-        for prompt, reason in (("(fail)", Reason.SERVER_ERROR), ("(dead)", Reason.CRASHED)):
+        for prompt, reason in (("(fail)", FailureReason.SERVER_ERROR), ("(dead)", FailureReason.CRASHED)):
             with pytest.raises(JobFailed, match="out of memory") as failure:
                 await model.make(prompt)
             assert failure.value.reason is reason

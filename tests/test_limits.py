@@ -6,7 +6,7 @@ import socket
 
 import psutil
 
-from streamd.control.listener import MAX_BODY_BYTES
+from streamd.control.http.listener import MAX_BODY_BYTES
 from tests.support.channel import PICTURE, Channel, fetch, generator, rehearsal
 from tests.support.media import ffmpeg
 from tests.support.waiting import wait_for

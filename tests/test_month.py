@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 
+from streamd.core.air.timeline import Timeline
 from streamd.core.events import PromptChanged
-from streamd.core.failures import Reason
-from streamd.core.prompt_queue import FINISHED_KEPT
-from streamd.core.timeline import Timeline
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.prompts.queue import FINISHED_KEPT
 from streamd.deliver.hls import playlist
 from streamd.deliver.hls.window import Part, Segment, Window, split_into_parts
 from streamd.plan.simulation import FPS, Simulation
@@ -35,7 +35,7 @@ class OnAir(Simulation):
         timeline.advance(slot.frames)
         self.sequence += 1
         if self.sequence % 50 == 0:
-            self.mind.review(self.now)
+            self.core.review(self.now)
 
     def playlist(self):
         return check_playlist(playlist.media(self.window, "0"))
@@ -50,9 +50,9 @@ def faulty(random):
         if dice < 0.001:
             outage = range(int(now), int(now + random.expovariate(1 / 1800)))
         if int(now) in outage:
-            return 0.01, Reason.CONNECTION
+            return 0.01, FailureReason.CONNECTION
         if dice < 0.04:
-            return (FOREVER, None) if dice < 0.004 else (random.uniform(0, 20), random.choice(list(Reason)))
+            return (FOREVER, None) if dice < 0.004 else (random.uniform(0, 20), random.choice(list(FailureReason)))
         return 14 * random.paretovariate(5), None
 
     return behave
@@ -83,9 +83,9 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
     for _ in range(30):
         for _ in range(12):
             asked += [channel.run(random.uniform(0, 5)).ask(votes=random.randrange(1, 4)) for _ in range(12)]
-            director = channel.mind.director
+            director = channel.core.director
             director.holding_slate = random.random() < 0.1
-            channel.run(30).mind.director.skip()
+            channel.run(30).core.director.skip()
             director.holding_slate = False
             before = channel.run(period - channel.now % period - 5).playlist()
             after = channel.run(5.001).playlist()
@@ -95,7 +95,7 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
             ends = [start + segment.duration for start, segment in zip(starts, whole, strict=True)]
             assert starts[1:] == pytest.approx(ends[:-1], abs=0.002)
             assert ends[-1] == pytest.approx(EPOCH + channel.now, abs=1.01)
-        sizes.append(sum(lengths_in([channel.mind, channel.window])))
+        sizes.append(sum(lengths_in([channel.core, channel.window])))
     channel.run(7200)
 
     assert channel.now > days * DAY

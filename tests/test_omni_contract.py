@@ -7,8 +7,8 @@ import json
 import av
 import pytest
 
-from streamd.core.failures import JobFailed, Reason
-from streamd.generate.omni_client import OmniClient
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.vllm_omni.client import OmniClient
 from tests.support.channel import SMALL, Channel, fetch
 from tests.support.generators import driven
 from tests.support.hls import Recorder
@@ -66,17 +66,17 @@ async def test_a_request_that_breaks_h3s_rules_is_accepted_and_then_fails_with_5
     assert fetch(url, headers, method="DELETE")[0] == 404
     with pytest.raises(JobFailed) as lost:
         await client.poll(job_id)
-    assert lost.value.reason is Reason.LOST
+    assert lost.value.reason is FailureReason.LOST
     await client.close()
 
 
 @pytest.mark.parametrize(
     ("options", "prompt", "reason", "words"),
     [
-        ({}, "(fail)", Reason.SERVER_ERROR, "out of memory"),
-        ({"api_key": None}, "x", Reason.UNAUTHORIZED, "wants an API key"),
-        ({"api_key": "wrong"}, "x", Reason.UNAUTHORIZED, "refused the API key"),
-        ({"megabytes": 0.001}, "x", Reason.BAD_OUTPUT, "max_clip_megabytes"),
+        ({}, "(fail)", FailureReason.SERVER_ERROR, "out of memory"),
+        ({"api_key": None}, "x", FailureReason.UNAUTHORIZED, "wants an API key"),
+        ({"api_key": "wrong"}, "x", FailureReason.UNAUTHORIZED, "refused the API key"),
+        ({"megabytes": 0.001}, "x", FailureReason.BAD_OUTPUT, "max_clip_megabytes"),
     ],
 )
 async def test_a_failure_has_its_reason_and_leaves_nothing_behind(server, tmp_path, options, prompt, reason, words):

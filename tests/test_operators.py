@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from streamd.cli import main, options
-from streamd.config_file import BadSettings, validate
-from streamd.control.tuning import Tuning
+from streamd.settings.live import LiveSettings
+from streamd.settings.loading import BadSettings, validate
 from tests.support.channel import SMALL, Channel, fetch, rehearsal, short_clips
 from tests.support.media import write_clip
 from tests.support.waiting import wait_for
@@ -153,13 +153,13 @@ def test_an_open_incident_is_not_announced_again_after_a_restart(tmp_path):
     ],
 )
 def test_a_change_with_a_mistake_in_it_changes_nothing(wanted, fix):
-    tuning = Tuning(validate({}, Path()), {})
+    live = LiveSettings(validate({}, Path()), {})
     with pytest.raises(BadSettings, match=fix):
-        tuning.change({"prompts.approval": True, **wanted})
-    assert (tuning.current, tuning.changes) == (tuning.file, {})
+        live.change({"prompts.approval": True, **wanted})
+    assert (live.current, live.changes) == (live.file, {})
 
 
 def test_a_stored_change_that_no_longer_fits_the_file_does_not_take_the_others_with_it():
     file = validate({"buffer": {"max_target_seconds": 60}}, Path())
-    tuning = Tuning(file, {"buffer.min_target_seconds": 100, "prompts.approval": True})
-    assert (tuning.changes, "min_target_seconds" in tuning.problem) == ({"prompts.approval": True}, True)
+    live = LiveSettings(file, {"buffer.min_target_seconds": 100, "prompts.approval": True})
+    assert (live.changes, "min_target_seconds" in live.problem) == ({"prompts.approval": True}, True)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from streamd.generate.probe import Trial
+from streamd.plan.probe import Trial
 from streamd.plan.sources import NoTimes, from_history, from_probe
 from tests.support.channel import SMALL, Channel, short_clips
 

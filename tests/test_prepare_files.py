@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from streamd.core.clips import Clip
-from streamd.core.footage import MediaFile
-from streamd.core.media import Rendition
+from streamd.media.footage import MediaFile
+from streamd.media.format import Rendition
 from streamd.prepare import filters
 from streamd.prepare.errors import BadFootage
 from streamd.store.clipfile import ClipWriter, DamagedClip, read_gops

@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streamd.core import h264
-from streamd.core.media import Format, Rendition
-from streamd.generate.scene import Scene
+from streamd.generators.rehearsal.landscape import Landscape
+from streamd.media import h264
+from streamd.media.format import Format, Rendition
 from streamd.playout.slate import make_slate
 from streamd.prepare.encoder import level_for
 from streamd.prepare.errors import BadFootage
@@ -99,7 +99,7 @@ def test_frames_that_cannot_be_used_say_why(frames, cause):
 
 
 def test_any_gop_can_follow_any_other():
-    clips = [prepared(InMemory(NOISE)), prepared(Scene("night", 1, 107, 224, 128)), [make_slate(FORMAT, "Test")]]
+    clips = [prepared(InMemory(NOISE)), prepared(Landscape("night", 1, 107, 224, 128)), [make_slate(FORMAT, "Test")]]
     gops = [gop for clip in clips for gop in clip]
     assert len({h264.parameter_sets(gop.video[0][0]) for gop in gops}) == 1
     shuffled = [gops[index] for index in np.random.default_rng(2).permutation(len(gops))]
@@ -117,7 +117,7 @@ def test_the_encode_is_constrained_baseline_at_a_sufficient_level():
 
 def test_a_rehearsal_has_h3s_shape_moves_and_follows_its_prompt_and_seed():
     def video(prompt, seed):
-        return Scene(prompt, seed, 124, 1344, 768).open()
+        return Landscape(prompt, seed, 124, 1344, 768).open()
 
     one = video("A lake", 1)
     assert (len(one.frames), one.frames[0].shape, one.frames[0].dtype) == (124, (768, 1344, 3), np.uint8)

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from streamd.core.footage import Footage
-from streamd.generate.scene import Scene
+from streamd.generators.rehearsal.landscape import Landscape
+from streamd.media.footage import Footage
 from streamd.prepare.preparer import Preparer, Priority
 from tests.support.media import RECIPE
 
@@ -12,7 +12,7 @@ async def test_an_ambient_clip_waits_between_gops_while_a_requested_one_is_prepa
     preparer, order, begun = Preparer(RECIPE, 1, takes_requests=True), [], asyncio.Event()
 
     def prepare(name, priority, **hooks):
-        footage = Footage(Scene(name, 0, 240, 224, 128), name, name)
+        footage = Footage(Landscape(name, 0, 240, 224, 128), name, name)
         return asyncio.create_task(preparer.prepare(footage, tmp_path / f"{name}.mp4", priority, **hooks))
 
     running = asyncio.create_task(preparer.run())

@@ -6,7 +6,7 @@ import av
 import pytest
 from PIL import Image
 
-from streamd.core.sizing import Sizing, size_channel
+from streamd.core.outlook.sizing import Sizing, size_channel
 from tests.support.channel import free_port, generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
 

@@ -168,7 +168,7 @@ def test_rtmp_passes_2_to_the_24_ms_and_connects_afresh_before_2_to_the_31(tmp_p
     slate, encoder, first = make_slate(FORMAT, "Test"), SoundEncoder("aac"), milliseconds * 24 // 1000 - 48
     with MediaMtx(tmp_path, paths="  all_others:") as relay:
         to = Target(f"{relay.rtmp}/app/key", None, "aac", 24, FORMAT.width, FORMAT.height)
-        connection = worker.Connection(to, first_frame=0)
+        connection = worker.RtmpSession(to, first_frame=0)
         for frame in range(first, first + 24 * 70, 24):  # The second case would reach 2^31 ms after 62.
             sound = encoder.encode(np.zeros((48_000, 2), np.int16), frame * 2000)
             connection = worker.push(AiredGop(0, frame, 0, 0, slate.video, sound), to, connection)

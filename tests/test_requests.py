@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from streamd.core.clips import Clip
 from streamd.core.events import FirstFrameDue, PlayerStalled, PromptChanged, PromptOnScreen
-from streamd.core.failures import Reason
-from streamd.core.latency import Latency
-from streamd.core.prompt_queue import PromptQueue
-from streamd.core.requested import Requested, State
-from streamd.generate.premiere import stays_ahead
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.prompts.latency import Latency
+from streamd.core.prompts.queue import PromptQueue
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.ingest.growing_clip import stays_ahead
 from streamd.prompts.blocklist import BlockList
 from tests.support.simulation import Simulation, model, steady
 from tests.support.workload import CLIP, DAY, a_day_of_prompts, h3
@@ -33,7 +33,7 @@ def test_with_the_queue_saturated_an_operators_prompt_airs_within_three_clips(se
     simulation, random, urgent, unaired = h3(), Random(2), [], set()
     while simulation.now < seconds:
         simulation.run(random.uniform(0, 10)).ask(votes=random.randint(1, 3))
-        unaired.add(len(simulation.prompts.having(State.READY)))
+        unaired.add(len(simulation.prompts.having(PromptState.READY)))
         if simulation.now > 600 * (len(urgent) + 2):
             urgent.append(simulation.ask(operator=True))
     simulation.run(60)
@@ -48,7 +48,7 @@ def test_a_prompt_takes_an_idle_generator_though_the_buffer_is_full():
         simulation.run(0.1)
     prompt = simulation.ask()
     simulation.run(4)
-    assert (prompt.started, prompt.state) == (prompt.received, State.AIRING)
+    assert (prompt.started, prompt.state) == (prompt.received, PromptState.AIRING)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_an_ambient_job_is_cancelled_only_if_the_lead_can_pay(seconds, options, 
         simulation.run(0.5)
     prompt = simulation.ask()
     gpu = simulation.run(200).scheduler.generators["gpu"]
-    assert (gpu.cancelled, gpu.failures, prompt.state) == (cancelled, {}, State.AIRED)
+    assert (gpu.cancelled, gpu.failures, prompt.state) == (cancelled, {}, PromptState.AIRED)
 
 
 @pytest.mark.parametrize("servers", [1, 3])
@@ -71,7 +71,7 @@ def test_estimates_are_honest(servers):
     asked = [simulation.run(600 if number == 0 else 0).ask() for number in range(10)]
     estimates = simulation.dispatcher.estimates(simulation.now)
     simulation.run(400)
-    assert unmeasured.state is State.AIRED
+    assert unmeasured.state is PromptState.AIRED
     for prompt in asked:
         assert prompt.air_time - prompt.received == pytest.approx(estimates[prompt.id], rel=0.15, abs=3)
 
@@ -89,13 +89,13 @@ def test_votes_decide_the_order_and_only_an_outvoted_prompt_expires():
     simulation = Simulation([steady("gpu", 85)]).run(300)
     in_turn = [simulation.ask() for _ in range(20)]
     simulation.run(3000)
-    assert {prompt.state for prompt in in_turn} == {State.AIRED}
+    assert {prompt.state for prompt in in_turn} == {PromptState.AIRED}
 
     unloved, loved = simulation.ask(), []
     for _ in range(10):
         loved.append(simulation.ask(votes=2))
         simulation.run(80)
-    assert (unloved.state, loved[0].state) == (State.EXPIRED, State.AIRED)
+    assert (unloved.state, loved[0].state) == (PromptState.EXPIRED, PromptState.AIRED)
 
 
 @settings(max_examples=15)
@@ -105,7 +105,7 @@ def test_under_random_faults_every_prompt_ends_in_one_final_state_with_a_reason(
 
     def behave(job, now):
         return random.uniform(2, 12), random.choice(
-            list(Reason)
+            list(FailureReason)
         ) if now < 900 and random.random() < failure_rate else None
 
     simulation = Simulation([model(f"gpu-{n}", behave) for n in range(servers)], prepare_seconds=0.5, seed=seed)
@@ -128,7 +128,7 @@ def test_a_clip_airs_early_only_when_the_encoder_will_stay_ahead():
 def test_one_client_cannot_skew_the_figures():
     events, queue = [], PromptQueue(5, lambda event: None)
     latency = Latency(queue, events.append)
-    queue.add(Requested("p", "x", received=100))
+    queue.add(RequestedPrompt("p", "x", received=100))
     assert latency.shown("p", "hls", "me", 105) is None
     latency.on_event(FirstFrameDue(Clip("c", "x", 24, 24, 0, "gpu", prompt_id="p"), air_time=110))
     answers = [latency.shown("p", "hls", "me", now) for now in (109.9, 111, 112, 121)]

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamd.core.clips import Kind
+from streamd.core.clips import AirKind
 from streamd.core.events import AttemptFailed, GeneratorChanged
-from streamd.core.failures import Reason
+from streamd.core.jobs.failures import FailureReason
 from tests.support.simulation import FOREVER, Simulation, model, steady
 
 pytestmark = pytest.mark.patient
@@ -35,8 +35,8 @@ def test_a_fast_generator_fills_the_buffer_to_the_target_and_then_rests():
 def test_a_slow_generator_never_rests_and_the_rest_is_reruns():
     simulation = Simulation([steady("gpu", 85.5)]).run(36_000)
     aired = simulation.director.aired_frames
-    assert aired[Kind.FRESH] / aired.total() == pytest.approx(CLIP / 85.5, rel=0.01)
-    assert aired[Kind.SLATE] == 86 * 24
+    assert aired[AirKind.FRESH] / aired.total() == pytest.approx(CLIP / 85.5, rel=0.01)
+    assert aired[AirKind.SLATE] == 86 * 24
 
 
 def test_generation_waits_when_preparing_falls_behind():
@@ -88,12 +88,14 @@ def test_deadlines_are_generous_when_cold_and_then_follow_the_measured_times():
 
 def test_a_server_that_has_really_become_slower_is_waited_for_in_the_end():
     simulation = Simulation([model("gpu", lambda job, now: (10 if now < 100 else 200, None))]).run(3000)
-    assert simulation.scheduler.generators["gpu"].failures == {Reason.DEADLINE: 3}
+    assert simulation.scheduler.generators["gpu"].failures == {FailureReason.DEADLINE: 3}
     assert simulation.scheduler.generators["gpu"].up
 
 
 def test_retries_back_off_and_are_capped():
-    simulation = Simulation([model("gpu", lambda job, now: (0.5, Reason.SERVER_ERROR))], prompts=["only"]).run(120)
+    simulation = Simulation([model("gpu", lambda job, now: (0.5, FailureReason.SERVER_ERROR))], prompts=["only"]).run(
+        120
+    )
     attempts = attempts_of(simulation, simulation.started[0].order)
     assert len(attempts) == 4
     gaps = [later.started - earlier.started - 0.5 for earlier, later in pairwise(attempts)]
@@ -103,7 +105,7 @@ def test_retries_back_off_and_are_capped():
     assert gpu.wasted_seconds == 0.5 * len(failures)
 
 
-@pytest.mark.parametrize("reason", [Reason.REFUSED, Reason.UNAUTHORIZED])
+@pytest.mark.parametrize("reason", [FailureReason.REFUSED, FailureReason.UNAUTHORIZED])
 def test_a_permanent_error_is_not_retried(reason):
     simulation = Simulation([model("gpu", lambda job, now: (0.1, reason))]).run(300)
     assert len({job.order for job in simulation.started}) == len(simulation.started) < 20
@@ -120,7 +122,7 @@ def test_a_retry_goes_to_another_server():
 @pytest.mark.parametrize("servers", [1, 3])
 def test_a_prompt_that_fails_everywhere_is_dropped_and_condemns_no_server(servers):
     def behave(job, now):
-        return (1, Reason.SERVER_ERROR) if job.order.prompt.text == "poison" else (20, None)
+        return (1, FailureReason.SERVER_ERROR) if job.order.prompt.text == "poison" else (20, None)
 
     models = [model(f"gpu-{number}", behave) for number in range(servers)]
     simulation = Simulation(models, prompts=["poison", "good", "fine"]).run(1800)
@@ -131,7 +133,7 @@ def test_a_prompt_that_fails_everywhere_is_dropped_and_condemns_no_server(server
     assert all(change.up for change in simulation.of(GeneratorChanged))
 
 
-@pytest.mark.parametrize("reason", [Reason.CONNECTION, Reason.SERVER_ERROR, Reason.UNAVAILABLE])
+@pytest.mark.parametrize("reason", [FailureReason.CONNECTION, FailureReason.SERVER_ERROR, FailureReason.UNAVAILABLE])
 def test_a_server_that_keeps_failing_is_rested_and_tried_again(reason):
     simulation = Simulation([model("gpu", lambda job, now: (0.01, reason) if 100 < now < 1000 else (2.5, None))])
     simulation.run(999)
@@ -140,7 +142,7 @@ def test_a_server_that_keeps_failing_is_rested_and_tried_again(reason):
 
 
 def test_a_server_that_was_down_is_tried_again_though_another_fills_the_buffer():
-    spare = model("spare", lambda job, now: (0.01, Reason.CONNECTION) if now < 300 else (60, None))
+    spare = model("spare", lambda job, now: (0.01, FailureReason.CONNECTION) if now < 300 else (60, None))
     simulation = Simulation([steady("fast", 1), spare])
     assert simulation.run(200).scheduler.generators["spare"].up is False
     assert simulation.run(200).scheduler.generators["spare"].up
@@ -154,7 +156,9 @@ def test_under_random_faults_every_job_is_accounted_for(speeds, failure_rate, se
     def erratic(seconds):
         def behave(job, now):
             if random.random() < failure_rate:
-                return random.choice([(FOREVER, None), *((seconds * random.random(), reason) for reason in Reason)])
+                return random.choice(
+                    [(FOREVER, None), *((seconds * random.random(), reason) for reason in FailureReason)]
+                )
             return seconds * random.uniform(0.5, 2), None
 
         return behave

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 from streamd.cli import main
 from streamd.cli.options import settings_from
-from streamd.config import Settings
-from streamd.config_file import sections_in, validate
-from streamd.inputs import read_inputs
+from streamd.h3.prompt_format import Style
 from streamd.prompts.ambient import AmbientPrompts, read_ambient
-from streamd.prompts.script import Style
-from streamd.textfile import UnreadableText
+from streamd.settings.inputs import read_inputs
+from streamd.settings.loading import sections_in, validate
+from streamd.settings.model import Settings
+from streamd.system.text import UnreadableText
 from tests.support.channel import generator
 
 ROOT = Path(__file__).parent.parent

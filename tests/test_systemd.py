@@ -14,7 +14,7 @@ import sys
 
 import pytest
 
-from streamd.control.systemd import Notifier
+from streamd.system.systemd import Notifier
 from tests.conftest import require
 from tests.support.channel import SMALL, Channel, fetch, rehearsal
 from tests.support.programs import ROOT
@@ -105,7 +105,7 @@ def test_under_systemd_it_notifies_reloads_takes_credentials_and_logs_json(tmp_p
 
 
 def test_in_the_journal_an_event_is_one_line_with_its_level(tmp_path):
-    program = "from streamd.control import log\nlog.set_up(verbose=False, as_json=False)\n"
+    program = "from streamd.system import logs as log\nlog.set_up(verbose=False, as_json=False)\n"
     program += "try: 1 / 0\nexcept Exception: log.log.exception('two\\nlines')"
     with (tmp_path / "journal").open("w") as journal:
         stream = os.fstat(journal.fileno())

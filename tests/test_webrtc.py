@@ -14,7 +14,7 @@ from aiortc.codecs.h264 import h264_depayload
 from aiortc.rtp import RtcpPacket, RtcpRtpfbPacket, RtpPacket
 
 from streamd.core.audience import MOST_REPORTING, Audience
-from streamd.deliver.pacing import Tick
+from streamd.deliver.ticks import Tick
 from streamd.deliver.webrtc import udp
 from streamd.deliver.webrtc.rtp import SOUND_SSRC, VIDEO_SSRC, packetise
 from streamd.deliver.webrtc.viewer import Viewer

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
-from streamd.config_file import BadSettings, Mistake
-from streamd.inputs import missing_folders, read_inputs
+from streamd.settings.inputs import missing_folders, read_inputs
+from streamd.settings.loading import BadSettings, Mistake
 
 
 @click.command()

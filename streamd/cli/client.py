@@ -20,10 +20,10 @@ from streamd.cli.options import (
     state_dir_option,
     state_dirs,
 )
-from streamd.config_file import BadSettings
-from streamd.control.ports import local_url
-from streamd.credentials import TOKEN_VARIABLE, configured_token, read_secret
-from streamd.store.state import CONTACT_FILE, TOKEN_FILE, Contact
+from streamd.settings.loading import BadSettings
+from streamd.store.directory import CONTACT_FILE, TOKEN_FILE, Contact
+from streamd.system.ports import local_url
+from streamd.system.secrets import TOKEN_VARIABLE, configured_token, read_secret
 
 TIMEOUT_SECONDS = 10
 # No proxy from the environment: it would be handed the token.

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from streamd.config import Settings
-from streamd.config_file import BadSettings, Mistake, Table, read_table, validate
+from streamd.settings.loading import BadSettings, Mistake, Table, read_table, validate
+from streamd.settings.model import Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 SYSTEM_STATE_DIR = Path("/var/lib/streamd")

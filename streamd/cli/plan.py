@@ -20,14 +20,14 @@ from streamd.cli.options import (
     state_dir_option,
     state_dirs,
 )
-from streamd.config import Settings
-from streamd.config_file import BadSettings
-from streamd.core.forecast import more_to_keep_up
-from streamd.core.timings import TIMINGS
+from streamd.core.outlook.forecast import more_to_keep_up
+from streamd.h3.timings import TIMINGS
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
 from streamd.plan.prediction import DAY, Prediction, Scenario, predict
-from streamd.store.state import DATABASE_FILE
+from streamd.settings.loading import BadSettings
+from streamd.settings.model import Settings
+from streamd.store.directory import DATABASE_FILE
 
 MOST_SERVERS = 256
 MOST_VALUES = 12

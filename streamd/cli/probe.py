@@ -22,17 +22,17 @@ from streamd.cli.options import (
     profile_option,
     settings_from,
 )
-from streamd.cli.probe_report import as_text, summarize
-from streamd.config import Settings
-from streamd.config_file import BadSettings, Mistake, validate
-from streamd.config_generators import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings
-from streamd.generate.build import prompted_generator
-from streamd.generate.probe import HostMemory, Plan, Probe
-from streamd.generate.scene import Scene
-from streamd.inputs import Inputs, read_inputs
+from streamd.generators.kinds import prompted_generator
+from streamd.generators.rehearsal.landscape import Landscape
+from streamd.h3.prompt_format import Style
+from streamd.plan.probe import HostMemory, Probe, ProbeSpec
+from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prepare.stills import contact_sheet
-from streamd.prompts.script import Style
+from streamd.settings.generators import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings
+from streamd.settings.inputs import Inputs, read_inputs
+from streamd.settings.loading import BadSettings, Mistake, validate
+from streamd.settings.model import Settings
 
 STILL_WAITING_SECONDS = 30
 
@@ -135,22 +135,28 @@ def _subject(settings: Settings, task: str) -> dict[str, Any]:
     }
 
 
-def _plan(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> Plan:
+def _plan(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
     idea, size, first_frame = options["prompt"] or inputs.ambient[0], (subject["width"], subject["height"]), None
     if options["task"] == "fl2va":
         try:
-            drawn = None if options["image"] else Image.fromarray(Scene(idea, 0, 24, *size).open().frames[0])
+            drawn = None if options["image"] else Image.fromarray(Landscape(idea, 0, 24, *size).open().frames[0])
             image = drawn or ImageOps.exif_transpose(Image.open(options["image"]))
             ImageOps.fit(image.convert("RGB"), size).save(png := io.BytesIO(), "PNG")
         except (OSError, Image.DecompressionBombError) as error:
             raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
         first_frame = png.getvalue()
     script = Style.of(settings.prompts).script(idea, from_first_frame=first_frame is not None)
-    return Plan(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
+    return ProbeSpec(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
 
 
 async def _measure(
-    settings: Settings, inputs: Inputs, plan: Plan, subject: dict[str, Any], spool: Path, out: Path, pid: int | None
+    settings: Settings,
+    inputs: Inputs,
+    plan: ProbeSpec,
+    subject: dict[str, Any],
+    spool: Path,
+    out: Path,
+    pid: int | None,
 ) -> dict[str, Any]:
     name = subject["generator"]
     generator = prompted_generator(name, settings.generators[0], inputs.api_keys.get(name), spool, settings.prepare)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamd.cli.client import Client, client_options, say, segment
-from streamd.config_file import shown
+from streamd.settings.loading import shown
 
 
 @click.command("set")

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from streamd.cli.client import Client, client_options, say
-from streamd.config_file import shown
-from streamd.core.advice import spoken
+from streamd.core.outlook.advice import format_duration
+from streamd.settings.loading import shown
 
 LISTED = 30
 ALARMED = ("warning", "incident")
@@ -73,12 +73,12 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     else:
         gap = f"; servers to add for real time: {status['more_servers']}" if status["more_servers"] else ""
         yield "Supply", f"{status['supply']:.3g}, limited by {status['bottleneck']}{gap}"
-        yield "Empty in", "never, at this pace" if status["keeping_up"] else spoken(status["empty_in_seconds"])
+        yield "Empty in", "never, at this pace" if status["keeping_up"] else format_duration(status["empty_in_seconds"])
     measured = "none yet" if share is None else f"{share:.1%} of the last hour"
     yield "Fresh", f"{measured}; {100 * status['expected_fresh_share']:g}% is expected"
     yield (
         "Up for",
-        f"{spoken(status['uptime_seconds'])}; underruns: {status['underruns']}, retries: {status['retries']}",
+        f"{format_duration(status['uptime_seconds'])}; underruns: {status['underruns']}, retries: {status['retries']}",
     )
     for generator in status["generators"]:
         usual = f", {generator['generation_seconds']:.1f} s a job" if generator["generation_seconds"] else ""

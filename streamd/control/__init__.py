@@ -1,1 +1,1 @@
-"""What people and monitoring talk to: HTTP routes, status and metrics."""
+"""What people send to the channel: operator actions, HTTP and MQTT."""

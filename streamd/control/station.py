@@ -4,29 +4,29 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from streamd.config import Settings
-from streamd.control.chronicle import Chronicle
-from streamd.control.durations import Durations
-from streamd.control.tuning import Tuning
-from streamd.control.webhook import Webhook
 from streamd.core.audience import Audience
-from streamd.core.latency import Latency
-from streamd.core.mind import Mind
+from streamd.core.channel import ChannelCore
+from streamd.core.prompts.latency import Latency
 from streamd.deliver.hls.output import HlsOutput
 from streamd.deliver.push.output import PushOutput
 from streamd.deliver.webrtc.output import WebRtcOutput
-from streamd.generate.filler import Filler
-from streamd.generate.pool import Pool
-from streamd.generate.restore import Reencoder
-from streamd.playout.clock import Playout
+from streamd.ingest.filler import Filler
+from streamd.ingest.reencoder import Reencoder
+from streamd.ingest.runner import JobRunner
+from streamd.monitoring.durations import Durations
+from streamd.monitoring.lead_sampler import LeadSampler
+from streamd.monitoring.webhook import Webhook
+from streamd.playout.air_loop import AirLoop
 from streamd.playout.feed import Feed
 from streamd.prepare.preparer import Preparer
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.prompts.intake import Intake
+from streamd.settings.live import LiveSettings
+from streamd.settings.model import Settings
+from streamd.store.clips import ClipStore
+from streamd.store.directory import StateDirectory
 from streamd.store.history import History
-from streamd.store.library import Library
-from streamd.store.notes import Notes
-from streamd.store.state import State
+from streamd.store.meta import MetaStore
 
 
 @dataclass
@@ -37,25 +37,25 @@ class BrokerState:
 
 @dataclass(frozen=True, kw_only=True)
 class Station:
-    tuning: Tuning
-    mind: Mind
-    state: State
-    notes: Notes
+    live: LiveSettings
+    core: ChannelCore
+    state: StateDirectory
+    notes: MetaStore
     history: History
-    library: Library
+    clip_store: ClipStore
     ambient: AmbientPrompts
     intake: Intake
-    pool: Pool
+    pool: JobRunner
     preparer: Preparer
     filler: Filler | None
     reencoder: Reencoder
-    playout: Playout
+    playout: AirLoop
     feed: Feed
     hls: HlsOutput
     webrtc: WebRtcOutput | None
     pushes: Sequence[PushOutput]
     latency: Latency
-    chronicle: Chronicle
+    chronicle: LeadSampler
     durations: Durations
     webhook: Webhook | None
     audience: Audience = field(default_factory=Audience)
@@ -64,4 +64,4 @@ class Station:
 
     @property
     def settings(self) -> Settings:
-        return self.tuning.current
+        return self.live.current

@@ -1,1 +1,1 @@
-"""The decisions. Objects here take events and the time, do no I/O, and import no sibling package."""
+"""The decisions, behind `ChannelCore`. They are given the time and do no I/O, so they also run in simulation."""

@@ -19,13 +19,13 @@ class Audience:
         self._heard: OrderedDict[int, tuple[float, str, str]] = OrderedDict()
         self._changed = float("-inf")
 
-    def beat(self, ticket: int, transport: str | None, client: str, now: float) -> None:
+    def beat(self, page_id: int, transport: str | None, client: str, now: float) -> None:
         """No transport means that the viewer has left. Whatever its tickets, one address is at most MOST_REPORTING."""
-        self._heard.pop(ticket, None)
-        if transport and ticket % self.one_in == 0:
+        self._heard.pop(page_id, None)
+        if transport and page_id % self.one_in == 0:
             claimed = sum(other == client for _, _, other in self._heard.values()) * self.one_in
             if claimed < MOST_REPORTING:
-                self._heard[ticket] = now, transport, client
+                self._heard[page_id] = now, transport, client
         self._tidy(now)
 
     def viewers(self, now: float) -> dict[str, int]:
@@ -38,7 +38,7 @@ class Audience:
             self._heard.popitem(last=False)
         if len(self._heard) > MOST_REPORTING:
             self.one_in, self._changed = min(2 * self.one_in, MOST_ONE_IN), now
-            sample = [(ticket, heard) for ticket, heard in self._heard.items() if ticket % self.one_in == 0]
+            sample = [(page_id, heard) for page_id, heard in self._heard.items() if page_id % self.one_in == 0]
             self._heard = OrderedDict(sample[-MOST_REPORTING:])
         elif len(self._heard) < MOST_REPORTING // 4 and self.one_in > 1 and now > self._changed + GONE_SECONDS:
             self.one_in, self._changed = self.one_in // 2, now

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from streamd.core.media import split_into_gops
+from streamd.media.format import split_into_gops
 
 
-class Kind(StrEnum):
+class AirKind(StrEnum):
     FRESH = "fresh"
     RERUN = "rerun"
     SLATE = "slate"

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from streamd.core.clips import Clip, Kind
-from streamd.core.failures import JobFailed, Reason
-from streamd.core.requested import Requested, State
+from streamd.core.clips import AirKind, Clip
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ClipAdvanced:
     """A GOP of the clip was committed. `next_gop` equals its GOP count when it has played to its end."""
 
     clip: Clip
-    kind: Kind
+    kind: AirKind
     next_gop: int
 
 
@@ -30,7 +30,7 @@ class ClipDropped:
 
 @dataclass(frozen=True)
 class Underrun:
-    fell_to: Kind
+    fell_to: AirKind
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class JobMeasured:
     generating_seconds: float
     preparing_seconds: float = 0
     clip_seconds: float = 0
-    failure: Reason | None = None
+    failure: FailureReason | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class FirstFrameDue:
 class GopCommitted:
     """`date` is the Unix time at which it airs."""
 
-    kind: Kind
+    kind: AirKind
     clip: Clip | None
     gop: int
     continues: bool
@@ -133,18 +133,18 @@ class Alert:
 
 @dataclass(frozen=True)
 class PromptChanged:
-    prompt: Requested
-    state: State
+    prompt: RequestedPrompt
+    state: PromptState
 
 
 @dataclass(frozen=True)
 class PromptVoted:
-    prompt: Requested
+    prompt: RequestedPrompt
 
 
 @dataclass(frozen=True)
 class PromptOnAir:
-    prompt: Requested
+    prompt: RequestedPrompt
     seconds: float
     stages: Mapping[str, float]
 

@@ -1,1 +1,1 @@
-"""The decisions on a simulated clock, for `streamd plan` and for tests."""
+"""Sizing a channel before it airs: the simulation behind `streamd plan`, and the probe."""

@@ -4,13 +4,13 @@ import itertools
 from dataclasses import dataclass, replace
 from random import Random
 
-from streamd.core.clips import Kind
-from streamd.core.dispatcher import CANCEL_SECONDS
+from streamd.core.clips import AirKind
 from streamd.core.events import Event, PromptOnAir
-from streamd.core.failures import Reason
-from streamd.core.health import GeneratorSpec
+from streamd.core.jobs.dispatcher import CANCEL_SECONDS
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.jobs.generator_state import GeneratorSpec
 from streamd.core.policy import Policy
-from streamd.plan.simulation import FPS, Behaviour, Model, Simulation
+from streamd.plan.simulation import FPS, JobOutcome, SimulatedGenerator, Simulation
 from streamd.plan.sources import Server, Times
 
 DAY = 86_400
@@ -46,15 +46,18 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     random, waits = Random(scenario.seed), list[float]()
     pool = enumerate(itertools.islice(itertools.cycle(scenario.times.servers), servers))
     simulation = Simulation(
-        [Model(GeneratorSpec(str(n), s.clip_seconds), _drawing(s, scenario.failure_rate, random)) for n, s in pool],
+        [
+            SimulatedGenerator(GeneratorSpec(str(n), s.clip_seconds), _drawing(s, scenario.failure_rate, random))
+            for n, s in pool
+        ],
         replace(scenario.policy, target_seconds=target, rerun_bytes=10),
         prepare_seconds=scenario.times.prepare_seconds,
         prepare_workers=scenario.prepare_workers,
         seed=scenario.seed,
     ).run(WARM_UP_SECONDS)
     simulation.cancel_seconds = CANCEL_SECONDS
-    director = simulation.mind.director
-    underruns_before, fresh_before = director.underruns, director.aired_frames[Kind.FRESH]
+    director = simulation.core.director
+    underruns_before, fresh_before = director.underruns, director.aired_frames[AirKind.FRESH]
     simulation.gpu_seconds = simulation.lead_integral = 0
 
     def note_wait(event: Event) -> None:
@@ -71,7 +74,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         servers=servers,
         target_seconds=target or "auto",
         underruns_per_day=round((director.underruns - underruns_before) * DAY / scenario.seconds, 1),
-        fresh_share=round(min(1, (director.aired_frames[Kind.FRESH] - fresh_before) / FPS / scenario.seconds), 4),
+        fresh_share=round(min(1, (director.aired_frames[AirKind.FRESH] - fresh_before) / FPS / scenario.seconds), 4),
         mean_lead_seconds=round(simulation.lead_integral / scenario.seconds, 1),
         input_to_air_median_seconds=round(waits[len(waits) // 2], 1) if waits else None,
         input_to_air_p95_seconds=round(waits[len(waits) * 95 // 100], 1) if waits else None,
@@ -79,9 +82,11 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     )
 
 
-def _drawing(server: Server, failure_rate: float, random: Random) -> Behaviour:
-    def behave(job: object, now: float) -> tuple[float, Reason | None]:
+def _drawing(server: Server, failure_rate: float, random: Random) -> JobOutcome:
+    def behave(job: object, now: float) -> tuple[float, FailureReason | None]:
         seconds, failure = random.choice(server.jobs)
-        return max(seconds, SHORTEST_JOB_SECONDS), Reason.SERVER_ERROR if random.random() < failure_rate else failure
+        return max(
+            seconds, SHORTEST_JOB_SECONDS
+        ), FailureReason.SERVER_ERROR if random.random() < failure_rate else failure
 
     return behave

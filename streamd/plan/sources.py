@@ -11,11 +11,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from streamd.core import h3
-from streamd.core.failures import Reason
-from streamd.core.timings import TIMINGS
-from streamd.store.state import DATABASE_FILE
-from streamd.textfile import UnreadableText, read_text
+from streamd.core.jobs.failures import FailureReason
+from streamd.h3 import rules as h3
+from streamd.h3.timings import TIMINGS
+from streamd.store.directory import DATABASE_FILE
+from streamd.system.text import UnreadableText, read_text
 
 PREPARE_SPEED = 5.0
 """Times real time. A profile has no figure of its own, so this is the low end of the one in docs/performance.md."""
@@ -32,7 +32,7 @@ class Server:
     """Each simulated job is drawn from `jobs`: its seconds, and what it failed with, if it did."""
 
     clip_seconds: float
-    jobs: Sequence[tuple[float, Reason | None]]
+    jobs: Sequence[tuple[float, FailureReason | None]]
 
     @property
     def supply(self) -> float:
@@ -83,9 +83,9 @@ def from_probe(path: Path) -> Times:
     if not made:
         raise NoTimes(f"no warm request in {path} gave a clip; run `streamd probe` again")
     seconds = [trial.rendered or 0 for trial in made]
-    jobs: list[tuple[float, Reason | None]] = [(each, None) for each in seconds]
+    jobs: list[tuple[float, FailureReason | None]] = [(each, None) for each in seconds]
     # A trace does not say when a request failed, so it is charged in full.
-    jobs += [(fmean(seconds), Reason.SERVER_ERROR)] * (len(warm) - len(made))
+    jobs += [(fmean(seconds), FailureReason.SERVER_ERROR)] * (len(warm) - len(made))
     preparing = fmean(max(0, (trial.prepared or 0) - (trial.completed or 0)) for trial in made)
     label = f"{len(warm)} warm requests in {path}{', a rehearsal' if probe.simulated else ''}"
     return Times(label, [Server(fmean(trial.clip_seconds or 0 for trial in made), jobs)], preparing)
@@ -109,7 +109,11 @@ def from_history(state_dir: Path) -> Times:
     servers = [
         Server(
             fmean(row[3] for row in made if row[0] == name),
-            [(seconds, Reason(failure) if failure else None) for own, seconds, failure, *_ in rows if own == name],
+            [
+                (seconds, FailureReason(failure) if failure else None)
+                for own, seconds, failure, *_ in rows
+                if own == name
+            ],
         )
         for name in dict.fromkeys(row[0] for row in made)
     ]

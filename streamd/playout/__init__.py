@@ -1,1 +1,1 @@
-"""The clock: commits one GOP at a time and feeds it to the outputs."""
+"""The air loop: commits one GOP at a time and feeds it to the outputs."""

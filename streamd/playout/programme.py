@@ -5,8 +5,8 @@ import contextlib
 from collections import deque
 from dataclasses import dataclass
 
-from streamd.core.clips import Clip, Kind
-from streamd.core.director import Slot
+from streamd.core.air.director import Slot
+from streamd.core.clips import AirKind, Clip
 from streamd.playout.feed import AiredGop
 
 KEPT_SECONDS = 60
@@ -16,11 +16,11 @@ KEPT_SECONDS = 60
 class Item:
     """An unbroken stretch of one clip, or of the slate. It lasts until the next item."""
 
-    kind: Kind
+    kind: AirKind
     clip: Clip | None
     first_frame: int
     date: float
-    premiere_of: str | None
+    first_frame_of: str | None
 
 
 class Programme:
@@ -31,7 +31,7 @@ class Programme:
 
     def record(self, slot: Slot, gop: AiredGop) -> None:
         if not (slot.continues and self.items):
-            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date, slot.premiere_of))
+            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date, slot.first_frame_of))
         while len(self.items) > 1 and self.items[1].date < gop.date - KEPT_SECONDS:
             self.items.popleft()
         self.sequence = gop.sequence

@@ -6,13 +6,13 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
-from streamd.core.buffer import Buffer
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.director import Director
 from streamd.core.clips import Clip
-from streamd.core.director import Director
 from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Event
-from streamd.core.media import Gop
+from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip
-from streamd.store.library import Library
+from streamd.store.clips import ClipStore
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ class _FailedRead:
 
 
 class ReadAhead:
-    def __init__(self, director: Director, buffer: Buffer, library: Library) -> None:
+    def __init__(self, director: Director, buffer: Buffer, clip_store: ClipStore) -> None:
         self._director = director
         self._buffer = buffer
-        self._library = library
+        self._clip_store = clip_store
         self._gops: dict[tuple[str, int], Gop] = {}
         self._stale = asyncio.Event()
         self._failed: deque[_FailedRead] = deque()
@@ -97,10 +97,10 @@ class ReadAhead:
 
     async def _read(self, clip: Clip, first: int) -> None:
         try:
-            gops = await self._library.read(clip, first, GOPS_PER_READ)
+            gops = await self._clip_store.read(clip, first, GOPS_PER_READ)
         except DamagedClip as error:
             if clip in self._buffer:
-                await self._library.set_aside(clip, str(error))
+                await self._clip_store.set_aside(clip, str(error))
                 self._buffer.drop(clip.id)
         else:
             self._last_good_read = time.monotonic()

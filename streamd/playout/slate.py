@@ -5,10 +5,10 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
+from streamd.media.fonts import font, shorten
+from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.frames import FrameConverter
-from streamd.prepare.lettering import font, shorten
 
 _BACKGROUND = (13, 16, 24)
 _ACCENT = (255, 184, 92)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from streamd.core.media import CHANNELS, SAMPLE_RATE
+from streamd.media.format import CHANNELS, SAMPLE_RATE
 
 BITS_PER_SECOND = 128_000
 SEAM_SAMPLES = SAMPLE_RATE // 200

@@ -6,8 +6,8 @@ import numpy as np
 from av import VideoFrame
 from PIL import Image, ImageDraw
 
+from streamd.media.fonts import font, shorten
 from streamd.prepare.frames import plane_view
-from streamd.prepare.lettering import font, shorten
 
 _BLACK, _WHITE, _GREY = 16, 235, 128
 

@@ -9,8 +9,8 @@ import av
 from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, Interpolation, VideoReformatter
 
-from streamd.core import h264
-from streamd.core.media import Format, Rendition, split_into_gops
+from streamd.media import h264
+from streamd.media.format import Format, Rendition, split_into_gops
 from streamd.prepare.picture import SMPTE170M
 
 # H.264 Table A-1: level, macroblocks a second, macroblocks a frame, kb/s.

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from streamd.demux import packets
+from streamd.media.demux import packets
 from streamd.prepare.errors import BadFootage
 
 MAX_PIXELS = 8192 * 4352

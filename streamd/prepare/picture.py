@@ -8,7 +8,7 @@ from itertools import groupby
 from av import VideoFrame
 from av.video.reformatter import ColorRange, ColorTrc
 
-from streamd.core.media import Format
+from streamd.media.format import Format
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.filters import filtered
 

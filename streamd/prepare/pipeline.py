@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import av
 
-from streamd.core.footage import MediaFile, RawSource
-from streamd.core.media import SAMPLE_RATE, Gop, split_into_gops
+from streamd.media.footage import MediaFile, RawSource
+from streamd.media.format import SAMPLE_RATE, Gop, split_into_gops
 from streamd.prepare import files, sound
 from streamd.prepare.caption import captioned
 from streamd.prepare.encoder import encode_gops

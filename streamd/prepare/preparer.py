@@ -12,11 +12,11 @@ from enum import IntEnum
 from functools import partial
 from pathlib import Path
 
-from streamd.children import ChildDied, Link, supervise
-from streamd.config import Settings
-from streamd.core.footage import Footage
+from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.tasks import CannotWrite, GoOn, Prepared, Progressed, Recipe, Task, Unreadable
+from streamd.settings.model import Settings
+from streamd.system.children import ChildDied, Connection, supervise
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Priority(IntEnum):
 
 
 @dataclass(order=True)
-class _Ticket:
+class _Entry:
     """Ordered by arrival, so that one which is put back keeps its place."""
 
     arrival: int
@@ -62,7 +62,7 @@ class Preparer:
         self._recipe = recipe
         self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
         # Callers wait for their ticket, and the scheduler starts no job while tickets pile up: that is the bound.
-        self._queues = {priority: asyncio.PriorityQueue[_Ticket]() for priority in Priority}
+        self._queues = {priority: asyncio.PriorityQueue[_Entry]() for priority in Priority}
         self._at_work: Counter[Priority] = Counter()
         self._one_finished = asyncio.Event()
         self._filler_wanted = asyncio.Event()
@@ -95,35 +95,35 @@ class Preparer:
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
         task = Task(footage.source, recipe, destination, caption, skip_first_frame, keep_last_frame, requested)
-        ticket = _Ticket(
+        entry = _Entry(
             next(self._arrivals), priority, task, on_start, on_gop, asyncio.get_running_loop().create_future()
         )
-        self._enqueue(ticket)
-        outcome = await ticket.outcome
+        self._enqueue(entry)
+        outcome = await entry.outcome
         if isinstance(outcome, Unreadable):
             self.unreadable += 1
             log.warning("skipping %s: %s", footage.label, outcome.cause)
             raise BadFootage(outcome.cause)
         return outcome
 
-    def _enqueue(self, ticket: _Ticket) -> None:
-        self._queues[ticket.priority].put_nowait(ticket)
-        if ticket.priority is Priority.FILLER:
+    def _enqueue(self, entry: _Entry) -> None:
+        self._queues[entry.priority].put_nowait(entry)
+        if entry.priority is Priority.FILLER:
             self._filler_wanted.set()
 
-    async def _serve(self, priority: Priority, link: Link) -> None:
-        await link.send(0 if priority is Priority.REQUESTED else NICENESS)
+    async def _serve(self, priority: Priority, connection: Connection) -> None:
+        await connection.send(0 if priority is Priority.REQUESTED else NICENESS)
         while True:
-            ticket = await self._queues[priority].get()
-            if ticket.outcome.done():
+            entry = await self._queues[priority].get()
+            if entry.outcome.done():
                 continue
-            ticket.on_start()
+            entry.on_start()
             self._at_work[priority] += 1
             try:
-                outcome = await self._attempt(ticket, link)
+                outcome = await self._attempt(entry, connection)
             except ChildDied:
-                ticket.crashes += 1
-                self._settle(ticket, Unreadable("it crashes the decoder") if ticket.crashes >= ATTEMPTS else None)
+                entry.crashes += 1
+                self._settle(entry, Unreadable("it crashes the decoder") if entry.crashes >= ATTEMPTS else None)
                 raise
             finally:
                 self._at_work[priority] -= 1
@@ -134,34 +134,34 @@ class Preparer:
                     log.error("cannot write clips: %s; free space in the state directory", outcome.cause)
                 self.disk_problem = outcome.cause
                 await asyncio.sleep(DISK_RETRY_SECONDS)
-                self._settle(ticket, None)
+                self._settle(entry, None)
             else:
                 self.disk_problem = None
-                self._settle(ticket, outcome)
+                self._settle(entry, outcome)
 
-    async def _attempt(self, ticket: _Ticket, link: Link) -> Prepared | Unreadable | CannotWrite:
-        await link.send(ticket.task)
+    async def _attempt(self, entry: _Entry, connection: Connection) -> Prepared | Unreadable | CannotWrite:
+        await connection.send(entry.task)
         while True:
             try:
                 async with asyncio.timeout(STUCK_SECONDS):
-                    message: Progressed | Prepared | Unreadable | CannotWrite = await link.receive()
+                    message: Progressed | Prepared | Unreadable | CannotWrite = await connection.receive()
             except TimeoutError:
                 raise ChildDied(f"no progress for {STUCK_SECONDS:g} s") from None
             if not isinstance(message, Progressed):
                 return message
-            if not ticket.outcome.done():
-                ticket.on_gop(message)
-            while any(self._at_work[other] for other in Priority if other < ticket.priority):
+            if not entry.outcome.done():
+                entry.on_gop(message)
+            while any(self._at_work[other] for other in Priority if other < entry.priority):
                 self._one_finished.clear()
                 await self._one_finished.wait()
-            await link.send(GoOn())
+            await connection.send(GoOn())
 
-    def _settle(self, ticket: _Ticket, outcome: Prepared | Unreadable | None) -> None:
+    def _settle(self, entry: _Entry, outcome: Prepared | Unreadable | None) -> None:
         """Without an outcome, the ticket takes its old place in the queue."""
         if outcome is None:
-            self._enqueue(ticket)
-        elif not ticket.outcome.done():
-            ticket.outcome.set_result(outcome)
+            self._enqueue(entry)
+        elif not entry.outcome.done():
+            entry.outcome.set_result(outcome)
 
     def _crashed(self, cause: str) -> None:
         self.crashes += 1

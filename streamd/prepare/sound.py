@@ -8,7 +8,7 @@ import numpy as np
 from av import AudioFrame
 from numpy.typing import NDArray
 
-from streamd.core.media import CHANNELS, SAMPLE_RATE
+from streamd.media.format import CHANNELS, SAMPLE_RATE
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.filters import filtered
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamd.api import Video
-from streamd.core.footage import RawVideo
+from streamd.media.footage import RawVideo
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import convert_all, plane_view
 

@@ -7,7 +7,7 @@ import av
 from av.video.reformatter import Interpolation
 from PIL import Image, ImageDraw
 
-from streamd.prepare.lettering import font
+from streamd.media.fonts import font
 
 # swscale's default way to RGB is a little too dark, which would add up from link to link of a chain.
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamd.core.footage import MediaFile, RawSource
-from streamd.core.media import Format, Gop
+from streamd.media.footage import MediaFile, RawSource
+from streamd.media.format import Format, Gop
 
 
 @dataclass(frozen=True)

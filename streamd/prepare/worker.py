@@ -7,15 +7,15 @@ from collections import deque
 
 import av
 
-from streamd.children import BlockingLink
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.pipeline import prepare
 from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
+from streamd.system.children import BlockingConnection
 
 
-def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
+def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | CannotWrite:
     latest: deque[tuple[av.VideoFrame, int]] = deque(maxlen=1)
     gops = prepare(
         task.source,
@@ -28,8 +28,10 @@ def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
         with ClipWriter(task.destination, task.recipe.format) as writer:
             for index, gop in enumerate(gops):
                 writer.write(gop)
-                link.send(Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None))
-                link.receive()
+                connection.send(
+                    Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None)
+                )
+                connection.receive()
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
         return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame)
     except BadFootage as error:
@@ -42,11 +44,11 @@ def work(task: Task, link: BlockingLink) -> Prepared | Unreadable | CannotWrite:
 
 
 def main() -> None:
-    link = BlockingLink()
-    os.nice(link.receive())
+    connection = BlockingConnection()
+    os.nice(connection.receive())
     gc.freeze()  # The libraries' objects never die, so the collection after each clip need not look at them.
     while True:
-        link.send(work(link.receive(), link))
+        connection.send(work(connection.receive(), connection))
         # PyAV's objects hold cycles, and with them whole pictures that Python does not count as large.
         gc.collect()
 

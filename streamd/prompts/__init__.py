@@ -1,1 +1,1 @@
-"""Where prompts come from, and how they are put to the model."""
+"""Where prompts come from: the ambient list, intake and screening."""

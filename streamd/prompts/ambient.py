@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 
 from streamd.core.clips import Prompt
-from streamd.textfile import UnreadableText, read_lines
+from streamd.system.text import UnreadableText, read_lines
 
 MAX_CHARACTERS = 4000
 """With the channel's style, this stays under the 7,000 that H3's authors give as its limit."""

@@ -11,14 +11,14 @@ from collections.abc import Coroutine
 from http import HTTPStatus
 from typing import Any
 
-from streamd.config import PromptSettings
-from streamd.core.cooldown import Cooldown
-from streamd.core.prompt_queue import PromptQueue, WrongState
-from streamd.core.requested import Requested, State
-from streamd.prompts.advisers import Adviser, NoAdvice
-from streamd.prompts.bans import Ban
+from streamd.core.prompts.bans import Ban
+from streamd.core.prompts.cooldown import Cooldown
+from streamd.core.prompts.queue import PromptQueue, WrongState
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.h3.prompt_format import one_line
 from streamd.prompts.blocklist import BlockList
-from streamd.prompts.script import one_line
+from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
+from streamd.settings.model import PromptSettings
 from streamd.store.prompts import PromptStore
 
 log = logging.getLogger(__name__)
@@ -28,9 +28,9 @@ FULL_RETRY_SECONDS = 30
 MODERATION_RETRY_SECONDS = (1, 2, 5, 10, 30)
 AWAITING_APPROVAL = "it is waiting for the operator's approval"
 ACTIONS = {
-    "approve": (State.QUEUED, None),
-    "reject": (State.REJECTED, "the operator turned it down"),
-    "cancel": (State.CANCELLED, "the operator withdrew it"),
+    "approve": (PromptState.QUEUED, None),
+    "reject": (PromptState.REJECTED, "the operator turned it down"),
+    "cancel": (PromptState.CANCELLED, "the operator withdrew it"),
 }
 
 
@@ -50,8 +50,8 @@ class Intake:
         queue: PromptQueue,
         store: PromptStore,
         block_list: BlockList,
-        moderator: Adviser | None,
-        expander: Adviser | None,
+        moderator: OpenAiEndpoint | None,
+        expander: OpenAiEndpoint | None,
         *,
         has_generator: bool,
     ) -> None:
@@ -78,9 +78,9 @@ class Intake:
     async def run(self) -> None:
         """Takes up the prompts that a restart found waiting."""
         if self.closed_because:
-            for prompt in self._queue.having(State.HELD, State.QUEUED):
-                self._queue.move(prompt, State.CANCELLED, self.closed_because)
-        for prompt in self._queue.having(State.HELD):
+            for prompt in self._queue.having(PromptState.HELD, PromptState.QUEUED):
+                self._queue.move(prompt, PromptState.CANCELLED, self.closed_because)
+        for prompt in self._queue.having(PromptState.HELD):
             if prompt.reason != AWAITING_APPROVAL:
                 self._screen(prompt)
         try:
@@ -89,7 +89,9 @@ class Intake:
             for task in self._tasks:
                 task.cancel()
 
-    async def submit(self, text: str, author: str | None, client: str | None, *, operator: bool = False) -> Requested:
+    async def submit(
+        self, text: str, author: str | None, client: str | None, *, operator: bool = False
+    ) -> RequestedPrompt:
         """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined."""
         now = time.monotonic()
         if because := self.closed_because if operator else self.closed_to_viewers_because:
@@ -110,12 +112,12 @@ class Intake:
                 raise Refused(HTTPStatus.UNPROCESSABLE_ENTITY, "that has a word in it that this channel does not allow")
         if twin:
             self._queue.vote(twin, _voter(client), operator=operator)
-            if operator and twin.state is State.HELD:
+            if operator and twin.state is PromptState.HELD:
                 twin.author = author  # The operator has vouched for the text, but has not seen the viewer's name.
                 self._clear(twin)
             await self._store.settled()
             return twin
-        prompt = Requested(secrets.token_hex(8), text, now, author, operator, {_voter(client)}, sender=sender)
+        prompt = RequestedPrompt(secrets.token_hex(8), text, now, author, operator, {_voter(client)}, sender=sender)
         self._queue.add(prompt)
         # Shielded: a sender who hangs up must not leave a prompt that is stored and never looked at.
         if not await asyncio.shield(self._spawn(self._admit(prompt))):
@@ -124,7 +126,7 @@ class Intake:
             )
         return prompt
 
-    def vote(self, prompt_id: str, client: str) -> Requested:
+    def vote(self, prompt_id: str, client: str) -> RequestedPrompt:
         prompt = self.find(prompt_id)
         self._refuse_if_banned(_voter(client), None)
         try:
@@ -134,13 +136,13 @@ class Intake:
             raise Refused(HTTPStatus.CONFLICT, str(error)) from error
         return prompt
 
-    def act(self, action: str, prompt_id: str) -> Requested:
+    def act(self, action: str, prompt_id: str) -> RequestedPrompt:
         """One of the operator's ACTIONS."""
         prompt = self.find(prompt_id)
         try:
             if action != "approve":
                 self._queue.move(prompt, *ACTIONS[action])
-            elif prompt.state is State.HELD:
+            elif prompt.state is PromptState.HELD:
                 self._clear(prompt)
             else:
                 raise WrongState(f"the prompt is {prompt.state}, not held")
@@ -148,7 +150,7 @@ class Intake:
             raise Refused(HTTPStatus.CONFLICT, str(error)) from error
         return prompt
 
-    def find(self, prompt_id: str) -> Requested:
+    def find(self, prompt_id: str) -> RequestedPrompt:
         if prompt := self._queue.get(prompt_id):
             return prompt
         raise Refused(HTTPStatus.NOT_FOUND, "there is no such prompt, or it ended long ago")
@@ -165,7 +167,7 @@ class Intake:
             raise Refused(HTTPStatus.UNPROCESSABLE_ENTITY, "the prompt is empty; say what you would like to see")
         return text, one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
 
-    async def _admit(self, prompt: Requested) -> bool:
+    async def _admit(self, prompt: RequestedPrompt) -> bool:
         try:
             await self._store.add(prompt)
         except sqlite3.Error as error:
@@ -175,19 +177,19 @@ class Intake:
         self._screen(prompt)
         return True
 
-    def _screen(self, prompt: Requested) -> None:
+    def _screen(self, prompt: RequestedPrompt) -> None:
         if self._moderator and not prompt.operator:
             prompt.reason = "it is being checked"
             self._spawn(self._moderate(prompt, self._moderator))
         else:
             self._pass(prompt)
 
-    async def _moderate(self, prompt: Requested, moderator: Adviser) -> None:
+    async def _moderate(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> None:
         attempt = 0
-        while prompt.state is State.HELD:
+        while prompt.state is PromptState.HELD:
             try:
                 flagged = await moderator.flags("\n".join(filter(None, [prompt.text, prompt.author])))
-            except NoAdvice as error:
+            except EndpointFailed as error:
                 if not self.problem:
                     log.error("the moderation endpoint fails, so prompts are held: %s", error)
                 self.problem = f"prompts are held because the endpoint fails: {error}"
@@ -195,13 +197,13 @@ class Intake:
                 attempt += 1
                 continue
             self.problem = None
-            if flagged and prompt.state is State.HELD:
-                self._queue.move(prompt, State.REJECTED, "moderation turned it down")
+            if flagged and prompt.state is PromptState.HELD:
+                self._queue.move(prompt, PromptState.REJECTED, "moderation turned it down")
             self._pass(prompt)
             break
 
-    def _pass(self, prompt: Requested) -> None:
-        if prompt.state is not State.HELD:
+    def _pass(self, prompt: RequestedPrompt) -> None:
+        if prompt.state is not PromptState.HELD:
             return
         if self._settings.approval and not prompt.operator:
             prompt.reason = AWAITING_APPROVAL
@@ -209,19 +211,19 @@ class Intake:
         else:
             self._clear(prompt)
 
-    def _clear(self, prompt: Requested) -> None:
+    def _clear(self, prompt: RequestedPrompt) -> None:
         if self._expander:
             prompt.expanding = True
             self._spawn(self._expand(prompt, self._expander))
-        self._queue.move(prompt, State.QUEUED)
+        self._queue.move(prompt, PromptState.QUEUED)
 
-    async def _expand(self, prompt: Requested, expander: Adviser) -> None:
+    async def _expand(self, prompt: RequestedPrompt, expander: OpenAiEndpoint) -> None:
         try:
             description = one_line(await expander.expand(prompt.text, self._settings.style))
             if await asyncio.to_thread(self.block_list.blocks, description):
-                raise NoAdvice("its answer holds a blocked word")
+                raise EndpointFailed("its answer holds a blocked word")
             prompt.description = description
-        except NoAdvice as error:
+        except EndpointFailed as error:
             log.warning("prompt %s goes unexpanded: %s", prompt.id, error)
         finally:
             prompt.expanding = False

@@ -19,10 +19,10 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from streamd.core import h264
 from streamd.core.clips import Clip
-from streamd.core.media import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop, split_into_gops
-from streamd.demux import packets
+from streamd.media import h264
+from streamd.media.demux import packets
+from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop, split_into_gops
 
 # Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0", "codec_whitelist": "flac"}

@@ -8,9 +8,9 @@ import time
 from dataclasses import dataclass
 
 from streamd.core.clips import Prompt
-from streamd.core.jobs import ChainLink, Job, Order
-from streamd.store.library import remove_files
-from streamd.store.state import State
+from streamd.core.jobs.job import ChainLink, Job, Order
+from streamd.store.clips import remove_files
+from streamd.store.directory import StateDirectory
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class OpenJob:
     order: Order
     seed: int
     date: float
-    ticket: str | None
+    remote_job_id: str | None
     """The generator's own name for it, once that is known."""
 
 
 class OpenJobs:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: StateDirectory) -> None:
         self._database = state.database
         self._spool = state.spool_dir
 
@@ -45,8 +45,8 @@ class OpenJobs:
             insert = "INSERT INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
             await self._database.query(insert, *values, link.first_frame if link else None)
 
-    def set_ticket(self, job_id: str, ticket: str) -> None:
-        self._database.write("UPDATE open_jobs SET ticket = ? WHERE id = ?", ticket, job_id)
+    def set_remote_job_id(self, job_id: str, remote_job_id: str) -> None:
+        self._database.write("UPDATE open_jobs SET ticket = ? WHERE id = ?", remote_job_id, job_id)
 
     async def remove(self, job_id: str) -> None:
         """With its spooled files."""

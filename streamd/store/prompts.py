@@ -5,8 +5,8 @@ import sqlite3
 import time
 
 from streamd.core.events import Event, PromptChanged, PromptVoted
-from streamd.core.prompt_queue import FINISHED_KEPT
-from streamd.core.requested import Requested, State
+from streamd.core.prompts.queue import FINISHED_KEPT
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.store.database import Database
 
 
@@ -14,18 +14,18 @@ class PromptStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def load(self) -> list[Requested]:
+    async def load(self) -> list[RequestedPrompt]:
         rows = await self._database.query("SELECT * FROM prompts ORDER BY ended, received")
         return [_from_row(row) for row in rows]
 
-    async def add(self, prompt: Requested) -> None:
+    async def add(self, prompt: RequestedPrompt) -> None:
         """Returns once it is stored. Raises sqlite3.Error."""
         received = time.time() - (time.monotonic() - prompt.received)
         insert = "INSERT INTO prompts (id, text, author, received, operator, voters, state, sender)"
         values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
         await self._database.query(f"{insert} VALUES (?,?,?,?,?,?,?,?)", *values, prompt.sender)
 
-    def note_reason(self, prompt: Requested) -> None:
+    def note_reason(self, prompt: RequestedPrompt) -> None:
         self._database.write("UPDATE prompts SET reason = ? WHERE id = ?", prompt.reason, prompt.id)
 
     async def settled(self) -> None:
@@ -47,16 +47,16 @@ class PromptStore:
                     self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT)
 
 
-def _voters(prompt: Requested) -> str:
+def _voters(prompt: RequestedPrompt) -> str:
     return json.dumps([*prompt.voters])
 
 
-def _from_row(row: sqlite3.Row) -> Requested:
-    return Requested(
+def _from_row(row: sqlite3.Row) -> RequestedPrompt:
+    return RequestedPrompt(
         **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender")},
         received=time.monotonic() - max(0, time.time() - row["received"]),
         operator=bool(row["operator"]),
         voters=set(json.loads(row["voters"])),
-        state=State(row["state"]),
+        state=PromptState(row["state"]),
         cleared=bool(row["cleared"]),
     )

@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import itertools
 
-from streamd.config_file import validate
-from streamd.generate.build import prompted_generator
-from streamd.generate.protocol import Brief
+from streamd.generators.kinds import prompted_generator
+from streamd.generators.protocol import JobRequest
+from streamd.settings.loading import validate
 
 
 class Driver:
@@ -22,7 +22,9 @@ class Driver:
         self.steps.append("rendered")
 
     async def make(self, prompt, first_frame=None):
-        return await self.generator.generate(Brief(f"job{next(self._numbers)}", prompt, prompt, 1, first_frame), self)
+        return await self.generator.generate(
+            JobRequest(f"job{next(self._numbers)}", prompt, prompt, 1, first_frame), self
+        )
 
 
 @contextlib.asynccontextmanager

@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from streamd.core import h264
-from streamd.core.footage import MediaFile, RawVideo
-from streamd.core.media import Format, Rendition
+from streamd.media import h264
+from streamd.media.footage import MediaFile, RawVideo
+from streamd.media.format import Format, Rendition
 from streamd.prepare.pipeline import prepare
 from streamd.prepare.tasks import Recipe
 from tests.support.channel import HEIGHT, WIDTH

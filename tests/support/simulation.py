@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from streamd.config import Settings
 from streamd.core.events import ClipAdded
-from streamd.core.health import GeneratorSpec
+from streamd.core.jobs.generator_state import GeneratorSpec
 from streamd.plan import simulation
 from streamd.plan.simulation import FPS
+from streamd.settings.model import Settings
 
 FOREVER = float("inf")
 DAY = 86_400
 
 
 def model(name, behave, frames=124, options=None):
-    return simulation.Model(GeneratorSpec(name, frames / FPS, **(options or {})), behave)
+    return simulation.SimulatedGenerator(GeneratorSpec(name, frames / FPS, **(options or {})), behave)
 
 
 def steady(name, seconds, frames=124, **options):
@@ -29,9 +29,9 @@ class Simulation(simulation.Simulation):
         """Without `cutting`, requested clips pass ambient ones but wait for the running job and the playing clip."""
         waiting = {} if cutting else {"cut_after_seconds": None, "cancel_ambient": False}
         super().__init__(models, policy(target, expected_fresh_share=share, **waiting), **options)
-        mind = self.mind
-        self.buffer, self.director, self.scheduler = mind.buffer, mind.director, mind.scheduler
-        self.prompts, self.dispatcher = mind.prompts, mind.dispatcher
+        core = self.core
+        self.buffer, self.director, self.scheduler = core.buffer, core.director, core.scheduler
+        self.prompts, self.dispatcher = core.prompts, core.dispatcher
         self.events, self.slots, self.started, self.leads = [], [], [], []
         self._alarms = alarms
         self.bus.listen(self.events.append)
@@ -42,7 +42,7 @@ class Simulation(simulation.Simulation):
 
     @property
     def outlook(self):
-        return self.mind.forecast.outlook(self.now)
+        return self.core.forecast.outlook(self.now)
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -51,7 +51,7 @@ class Simulation(simulation.Simulation):
         self.slots.append(super()._air())
         self.leads.append(self.buffer.lead_seconds)
         if self._alarms:
-            self.mind.review(self.now)
+            self.core.review(self.now)
 
     def _start(self, job):
         self.started.append(job)

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from streamd.core.failures import Reason
+from streamd.core.jobs.failures import FailureReason
 from streamd.plan.simulation import Simulation
 from tests.support.simulation import DAY, model, policy
 
@@ -19,7 +19,7 @@ def heavy_tailed(random, days):
 
 def failing(random, days):
     def behave(job, now):
-        return 7.28 * random.uniform(0.95, 1.05), Reason.SERVER_ERROR if random.random() < 0.05 else None
+        return 7.28 * random.uniform(0.95, 1.05), FailureReason.SERVER_ERROR if random.random() < 0.05 else None
 
     return [model("gpu", behave, 243)]
 
@@ -32,7 +32,13 @@ def server_lost(random, days):
         return 8.878 * random.uniform(0.9, 1.1), None
 
     def lost(job, now):
-        return working(job, now) if now < lost_at else (1e9, None) if now < lost_at + 30 else (0.01, Reason.CONNECTION)
+        return (
+            working(job, now)
+            if now < lost_at
+            else (1e9, None)
+            if now < lost_at + 30
+            else (0.01, FailureReason.CONNECTION)
+        )
 
     return [model("gpu-1", lost), model("gpu-2", working), model("gpu-3", working)]
 
@@ -44,7 +50,7 @@ def outcome(condition, target, days, seed=1):
     """Underruns and mean lead."""
     simulation = Simulation(condition(Random(seed), days), policy(target), prepare_seconds=0.9, seed=seed)
     simulation.run(days * DAY)
-    return simulation.mind.director.underruns, simulation.lead_integral / simulation.now
+    return simulation.core.director.underruns, simulation.lead_integral / simulation.now
 
 
 def best_fixed(condition, days, seed=1, targets=FIXED_TARGETS):

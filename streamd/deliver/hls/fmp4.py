@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Sequence
 
-from streamd.core import h264
-from streamd.core.media import CHANNELS, SAMPLE_RATE, Rendition
+from streamd.media import h264
+from streamd.media.format import CHANNELS, SAMPLE_RATE, Rendition
 from streamd.playout.sound import BITS_PER_SECOND, SoundPacket
 
 VIDEO_TIMESCALE = 90_000

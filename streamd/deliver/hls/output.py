@@ -7,9 +7,9 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from streamd.core.media import Format, Gop
 from streamd.deliver.hls import fmp4, playlist
 from streamd.deliver.hls.window import TARGET_DURATION, Part, Segment, Window, split_into_parts
+from streamd.media.format import Format, Gop
 from streamd.playout.feed import AiredGop, Feed, sleep_until
 from streamd.playout.sound import SoundPacket
 

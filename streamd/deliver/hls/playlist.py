@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from streamd.core.media import Format, Rendition
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window, part_frames
+from streamd.media.format import Format, Rendition
 from streamd.playout.sound import BITS_PER_SECOND
 
 MEDIA_PLAYLIST = "media.m3u8"

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from streamd.children import ChildDied, Link, supervise
-from streamd.config import PushSettings
-from streamd.core.media import Format
 from streamd.deliver.push.messages import Broke, Target
+from streamd.media.format import Format
 from streamd.playout.feed import Feed
+from streamd.settings.model import PushSettings
+from streamd.system.children import ChildDied, Connection, supervise
 
 QUEUE_DEPTH = 8
 STALE_SECONDS = 5.0
@@ -33,10 +33,10 @@ class PushOutput:
     async def run(self, feed: Feed) -> None:
         await supervise(f"push to {self.name}", "streamd.deliver.push.worker", partial(self._serve, feed), self._broke)
 
-    async def _serve(self, feed: Feed, link: Link) -> None:
+    async def _serve(self, feed: Feed, connection: Connection) -> None:
         try:
-            await link.send(self._target)
-            await link.receive()
+            await connection.send(self._target)
+            await connection.receive()
             # Subscribing only now means that each connection starts at a keyframe that has yet to air.
             with feed.subscribe(f"push-{self.name}", QUEUE_DEPTH) as queue:
                 while True:
@@ -44,8 +44,8 @@ class PushOutput:
                     if gop.air_time < time.monotonic() - STALE_SECONDS:
                         continue
                     async with asyncio.timeout(self._stall_seconds):
-                        await link.send(replace(gop, video=(gop.video[self._rendition],)))
-                        reply = await link.receive()
+                        await connection.send(replace(gop, video=(gop.video[self._rendition],)))
+                        reply = await connection.receive()
                     if isinstance(reply, Broke):
                         raise ChildDied(reply.cause)
                     self.up, self.problem = True, None

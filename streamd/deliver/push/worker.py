@@ -8,18 +8,18 @@ from fractions import Fraction
 
 import av
 
-from streamd.children import BlockingLink
-from streamd.core import h264
-from streamd.core.media import SAMPLE_RATE
-from streamd.deliver.pacing import Tick, ticks
 from streamd.deliver.push.messages import Broke, Ready, Sent, Target
+from streamd.deliver.ticks import Tick, ticks
+from streamd.media import h264
+from streamd.media.format import SAMPLE_RATE
 from streamd.playout.feed import AiredGop
+from streamd.system.children import BlockingConnection
 
 LONGEST_CONNECTION_SECONDS = 2**31 // 1000 - 60
 """After 24.8 days FFmpeg's FLV timestamps fall back to zero, and a target then stops passing the stream on."""
 
 
-class Connection:
+class RtmpSession:
     """Connects at the first frame. Its timestamps start from zero."""
 
     def __init__(self, target: Target, first_frame: int) -> None:
@@ -54,30 +54,30 @@ class Connection:
         self._container.mux(packet)
 
 
-def push(gop: AiredGop, target: Target, connection: Connection | None) -> Connection:
+def push(gop: AiredGop, target: Target, session: RtmpSession | None) -> RtmpSession:
     """Sends each frame at its air time. Returns the connection for the next GOP."""
-    if connection and connection.is_spent(gop.first_frame):
-        connection.close()
-        connection = None
-    connection = connection or Connection(target, gop.first_frame)
+    if session and session.is_spent(gop.first_frame):
+        session.close()
+        session = None
+    session = session or RtmpSession(target, gop.first_frame)
     for tick in ticks(gop, target.fps, 0, gop.aac if target.sound == "aac" else gop.opus):
         time.sleep(max(0, tick.air_time - time.monotonic()))
-        connection.send(tick)
-    return connection
+        session.send(tick)
+    return session
 
 
 def main() -> None:
-    link = BlockingLink()
-    target: Target = link.receive()
-    link.send(Ready())
-    connection = None
+    connection = BlockingConnection()
+    target: Target = connection.receive()
+    connection.send(Ready())
+    session = None
     try:
         while True:
-            connection = push(link.receive(), target, connection)
-            link.send(Sent())
+            session = push(connection.receive(), target, session)
+            connection.send(Sent())
     except Exception as error:
         # Never the whole error: it holds the URL, and so the key.
-        link.send(Broke(getattr(error, "strerror", None) or type(error).__name__))
+        connection.send(Broke(getattr(error, "strerror", None) or type(error).__name__))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamd.config import WebRtcSettings
+from streamd.settings.model import WebRtcSettings
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 
-from streamd.children import ChildDied, Link, supervise
-from streamd.config import WebRtcSettings
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
 from streamd.playout.feed import AiredGop, Feed
+from streamd.settings.model import WebRtcSettings
+from streamd.system.children import ChildDied, Connection, supervise
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ QUEUE_DEPTH = 2
 
 @dataclass(eq=False)
 class _Process:
-    link: Link
+    connection: Connection
     sessions: dict[str, asyncio.Future[Answer | Refusal]] = field(default_factory=dict)
 
 
@@ -64,7 +64,7 @@ class WebRtcOutput:
                 process = min(self._processes, key=lambda process: len(process.sessions))
                 process.sessions[session] = asyncio.get_running_loop().create_future()
                 answered = process.sessions[session]
-                await process.link.send(Offer(session, sdp))
+                await process.connection.send(Offer(session, sdp))
                 reply = await answered
         except (TimeoutError, ChildDied):
             return busy("WebRTC is not answering; watch /hls/live.m3u8 instead")
@@ -78,18 +78,18 @@ class WebRtcOutput:
         for process in list(self._processes):
             if process.sessions.pop(session, None):
                 with contextlib.suppress(ChildDied):
-                    await process.link.send(Ended(session))
+                    await process.connection.send(Ended(session))
 
-    async def _serve(self, feed: Feed, name: str, link: Link) -> None:
-        await link.send(Start(self.settings, self._fps))
-        await link.receive()
-        process = _Process(link)
+    async def _serve(self, feed: Feed, name: str, connection: Connection) -> None:
+        await connection.send(Start(self.settings, self._fps))
+        await connection.receive()
+        process = _Process(connection)
         self._processes.append(process)
         self._running.set()
         try:
             with feed.subscribe(name, QUEUE_DEPTH) as queue:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._forward(queue, link))
+                    tasks.create_task(self._forward(queue, connection))
                     tasks.create_task(self._listen(process))
         except* ChildDied as errors:
             raise errors.exceptions[0] from None
@@ -98,18 +98,18 @@ class WebRtcOutput:
             if not self._processes:
                 self._running.clear()
 
-    async def _forward(self, queue: asyncio.Queue[AiredGop], link: Link) -> None:
+    async def _forward(self, queue: asyncio.Queue[AiredGop], connection: Connection) -> None:
         while True:
             gop = await queue.get()
             try:
                 async with asyncio.timeout(STUCK_SECONDS):
-                    await link.send(replace(gop, video=gop.video[:1], aac=()))
+                    await connection.send(replace(gop, video=gop.video[:1], aac=()))
             except TimeoutError:
                 raise ChildDied("it stopped reading") from None
 
     async def _listen(self, process: _Process) -> None:
         while True:
-            message: Answer | Refusal | Ended = await process.link.receive()
+            message: Answer | Refusal | Ended = await process.connection.receive()
             answered = process.sessions.get(message.session)
             if answered and not answered.done() and not isinstance(message, Ended):
                 answered.set_result(message)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from aiortc.rtp import RtcpSdesPacket, RtcpSenderInfo, RtcpSourceInfo, RtcpSrPacket
 
-from streamd.core import h264
-from streamd.core.media import SAMPLE_RATE
-from streamd.deliver.pacing import Tick
+from streamd.deliver.ticks import Tick
+from streamd.media import h264
+from streamd.media.format import SAMPLE_RATE
 
 # Each session has its own keys, so all can share these.
 VIDEO_SSRC, SOUND_SSRC, CNAME = 0x5D000001, 0x5D000002, "streamd"

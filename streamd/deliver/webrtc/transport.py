@@ -18,9 +18,9 @@ from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
 from aiortc.rtp import RTCP_RTPFB_NACK, RtcpPacket, RtcpRtpfbPacket
 
-from streamd.config import WebRtcSettings
 from streamd.deliver.webrtc import udp
 from streamd.deliver.webrtc.sdp import Terms, write_answer
+from streamd.settings.model import WebRtcSettings
 
 MOST_UNREAD_DATAGRAMS = 64
 

@@ -9,14 +9,14 @@ from http import HTTPStatus
 import uvloop
 from aiortc import RTCCertificate
 
-from streamd.children import ChildDied, Link, connect
-from streamd.deliver.pacing import ticks
+from streamd.deliver.ticks import ticks
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start, Started
 from streamd.deliver.webrtc.rtp import packetise
 from streamd.deliver.webrtc.sdp import BadOffer, Terms, read_offer
 from streamd.deliver.webrtc.transport import Transport
 from streamd.deliver.webrtc.viewer import Viewer
 from streamd.playout.feed import AiredGop, sleep_until
+from streamd.system.children import ChildDied, Connection, connect
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ CERTIFICATE_SECONDS = 86_400
 
 
 class Worker:
-    def __init__(self, link: Link, start: Start) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, start: Start) -> None:
+        self._connection = connection
         self._settings = start.settings
         self._fps = start.fps
         self._gops: asyncio.Queue[AiredGop] = asyncio.Queue(maxsize=4)
@@ -40,9 +40,9 @@ class Worker:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._pace())
-            await self._link.send(Started())
+            await self._connection.send(Started())
             while True:
-                match await self._link.receive():
+                match await self._connection.receive():
                     case AiredGop() as gop:
                         if self._gops.full():
                             self._gops.get_nowait()
@@ -71,12 +71,12 @@ class Worker:
         try:
             await self._serve(offer.session, read_offer(offer.sdp))
         except BadOffer as error:
-            await self._link.send(Refusal(offer.session, HTTPStatus.BAD_REQUEST, str(error)))
+            await self._connection.send(Refusal(offer.session, HTTPStatus.BAD_REQUEST, str(error)))
         except Exception:  # Whatever one peer provokes must not take the other viewers with it.
             log.exception("a WebRTC session failed")
         finally:
             self._sessions.pop(offer.session, None)
-            await self._link.send(Ended(offer.session))
+            await self._connection.send(Ended(offer.session))
 
     async def _serve(self, session: str, terms: Terms) -> None:
         if time.monotonic() > self._certified + CERTIFICATE_SECONDS:
@@ -90,8 +90,8 @@ class Worker:
                 answer = await transport.open(self._settings)
             except OSError as error:
                 reason = f"cannot open a UDP port: {error.strerror}"
-                return await self._link.send(Refusal(session, HTTPStatus.SERVICE_UNAVAILABLE, reason))
-            await self._link.send(Answer(session, answer))
+                return await self._connection.send(Refusal(session, HTTPStatus.SERVICE_UNAVAILABLE, reason))
+            await self._connection.send(Answer(session, answer))
             with contextlib.suppress(TimeoutError, ConnectionError):
                 async with asyncio.timeout(self._settings.connect_seconds):
                     await transport.connect()
@@ -105,8 +105,8 @@ class Worker:
 
 
 async def main() -> None:
-    link = await connect()
-    await Worker(link, await link.receive()).run()
+    connection = await connect()
+    await Worker(connection, await connection.receive()).run()
 
 
 if __name__ == "__main__":

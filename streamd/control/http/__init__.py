@@ -1,0 +1,1 @@
+"""The two HTTP listeners. Each group of routes takes only the parts that it uses."""

@@ -1,0 +1,114 @@
+"""The operator's actions over HTTP."""
+
+from typing import Annotated, Any
+
+from aiohttp import web
+from pydantic import BaseModel, Field, RootModel
+
+from streamd.control.actions import OperatorActions
+from streamd.control.http.requests import VIA, read_body
+from streamd.control.station import Station
+from streamd.core.prompts.bans import Ban
+from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
+from streamd.settings.live import LIVE_KEYS, flattened, value_of
+
+
+class Patch(RootModel[dict[str, Any]]):
+    """the settings to change, such as {"buffer": {"target_seconds": 45}}; null resets one"""
+
+
+class Slate(BaseModel, strict=True):
+    """{"on": true} or {"on": false}"""
+
+    on: bool
+
+
+class BanRequest(BaseModel, strict=True):
+    """{"prompt": "<id>"} to ban its sender, or {"author": "<name of up to 40 characters>"}"""
+
+    prompt: str | None = None
+    author: Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS)] | None = None
+
+
+class ActionRoutes:
+    def __init__(self, station: Station, actions: OperatorActions) -> None:
+        self._station = station
+        self._actions = actions
+
+    def table(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/settings", self._get_settings),
+            web.patch("/api/settings", self._change_settings),
+            web.delete("/api/settings", self._reset_settings),
+            web.post("/api/slate", self._slate),
+            web.post("/api/skip", self._skip),
+            web.get("/api/clips", self._clips),
+            web.delete("/api/clips/{id}", self._remove_clip),
+            web.post("/api/generators/{name}/{action:drain|resume}", self._drain),
+            web.get("/api/bans", self._bans),
+            web.post("/api/bans", self._ban),
+            web.delete("/api/bans/{id}", self._unban),
+        ]
+
+    async def _get_settings(self, request: web.Request) -> web.Response:
+        return web.json_response(self._settings())
+
+    async def _change_settings(self, request: web.Request) -> web.Response:
+        wanted = dict(flattened((await read_body(request, Patch)).root))
+        return _done(await self._actions.change_settings(wanted, request[VIA]), **self._settings())
+
+    async def _reset_settings(self, request: web.Request) -> web.Response:
+        wanted = dict.fromkeys(self._station.live.changes)
+        return _done(await self._actions.change_settings(wanted, request[VIA]), **self._settings())
+
+    async def _slate(self, request: web.Request) -> web.Response:
+        on = (await read_body(request, Slate)).on
+        return _done(await self._actions.hold_slate(on, request[VIA]), on=on)
+
+    async def _skip(self, request: web.Request) -> web.Response:
+        return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))
+
+    async def _clips(self, request: web.Request) -> web.Response:
+        buffer = self._station.core.buffer
+        groups = {"fresh": [cursor.clip for cursor in buffer.fresh], "rerun": buffer.reruns.values()}
+        clips = [
+            {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
+            | {"generator": clip.generator, "prompt": clip.prompt_id}
+            for kind, group in groups.items()
+            for clip in group
+        ]
+        return web.json_response({"clips": clips})
+
+    async def _remove_clip(self, request: web.Request) -> web.Response:
+        return _done(await self._actions.remove_clip(request.match_info["id"], request[VIA]))
+
+    async def _drain(self, request: web.Request) -> web.Response:
+        name, drained = request.match_info["name"], request.match_info["action"] == "drain"
+        return _done(await self._actions.drain(name, drained, request[VIA]), drained=drained)
+
+    async def _bans(self, request: web.Request) -> web.Response:
+        return web.json_response({"bans": list(map(_ban_view, self._station.intake.bans))})
+
+    async def _ban(self, request: web.Request) -> web.Response:
+        order = await read_body(request, BanRequest)
+        ban, saved = await self._actions.ban(order.prompt, order.author, request[VIA])
+        return _done(saved, **_ban_view(ban))
+
+    async def _unban(self, request: web.Request) -> web.Response:
+        return _done(await self._actions.unban(request.match_info["id"], request[VIA]))
+
+    def _settings(self) -> dict[str, Any]:
+        """Only the keys that can change, none of which is a secret."""
+        live, answer = self._station.live, dict[str, Any]()
+        for key in LIVE_KEYS:
+            section, name = key.split(".")
+            answer.setdefault(section, {})[name] = value_of(live.current, key)
+        return answer | {"differences": live.differences}
+
+
+def _ban_view(ban: Ban) -> dict[str, Any]:
+    return {"id": ban.id, "of": "sender" if ban.sender else "name", "author": ban.author, "time": round(ban.date)}
+
+
+def _done(saved: bool, **details: Any) -> web.Response:
+    return web.json_response({"saved": saved, **details})

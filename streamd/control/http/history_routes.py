@@ -1,0 +1,73 @@
+"""The as-run log, the log of actions and the lead over time, over HTTP."""
+
+import csv
+import io
+import time
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from streamd.control.http.requests import read_number
+from streamd.store.history import AS_RUN_COLUMNS, ROWS_KEPT, SAMPLE_SECONDS, History
+
+MOST_ROWS = 1000
+MOST_POINTS = 720
+END_OF_TIME = 2**37
+
+
+class HistoryRoutes:
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def table(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/as-run", self._as_run),
+            web.get("/api/as-run.csv", self._export),
+            web.get("/api/actions", self._actions),
+            web.get("/api/history", self._samples),
+        ]
+
+    async def _as_run(self, request: web.Request) -> web.Response:
+        return web.json_response({"items": await self._history.as_run(*_span(request), _limit(request))})
+
+    async def _export(self, request: web.Request) -> web.StreamResponse:
+        span, last = _span(request), 0
+        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": "attachment; filename=as-run.csv"}
+        response = web.StreamResponse(headers=headers)
+        await response.prepare(request)
+        await response.write(_as_csv([AS_RUN_COLUMNS]))
+        while items := await self._history.as_run(*span, MOST_ROWS, after_id=last):
+            await response.write(_as_csv(map(_cells, items)))
+            last = items[-1]["id"]
+        return response
+
+    async def _actions(self, request: web.Request) -> web.Response:
+        return web.json_response({"actions": await self._history.actions(_limit(request))})
+
+    async def _samples(self, request: web.Request) -> web.Response:
+        seconds = read_number(request, "seconds", 3600, 60, ROWS_KEPT["samples"] * SAMPLE_SECONDS)
+        now, step = time.time(), max(SAMPLE_SECONDS, seconds / MOST_POINTS)
+        return web.json_response(
+            {"now": now, "step": step, "samples": await self._history.samples(now - seconds, step)}
+        )
+
+
+def _span(request: web.Request) -> tuple[float, float]:
+    return read_number(request, "since", 0, 0, END_OF_TIME), read_number(request, "until", END_OF_TIME, 0, END_OF_TIME)
+
+
+def _limit(request: web.Request) -> int:
+    return int(read_number(request, "limit", 100, 1, MOST_ROWS))
+
+
+def _cells(item: dict[str, Any]) -> list[object]:
+    item = item | {"time": datetime.fromtimestamp(item["time"], UTC).isoformat(timespec="milliseconds")}
+    # A spreadsheet would run a viewer's "=..." as a formula.
+    return [f"'{v}" if isinstance(v, str) and v.lstrip().startswith(tuple("=+-@")) else v for v in item.values()]
+
+
+def _as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,1 @@
+"""MQTT. `client` is imported only by a channel that has a broker."""

@@ -1,0 +1,200 @@
+"""MQTT: prompts and commands in, status and events out. Nothing else ever waits for the broker."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import ssl
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import aiomqtt
+from pydantic import BaseModel, ValidationError
+
+from streamd.control.actions import OperatorActions
+from streamd.control.http.prompt_routes import Submission
+from streamd.control.station import Station
+from streamd.core.events import (
+    Alert,
+    AlertName,
+    ClipAdvanced,
+    Event,
+    FreshResumed,
+    GeneratorChanged,
+    PromptChanged,
+    Underrun,
+)
+from streamd.monitoring.webhook import alert_details
+from streamd.prompts.intake import Refused
+from streamd.settings.model import MqttSettings
+
+log = logging.getLogger(__name__)
+
+STATUS_SECONDS = 5
+TIMEOUT_SECONDS = 5
+GOODBYE_SECONDS = 1.5
+LONGEST_PAUSE_SECONDS = 15
+MOST_PENDING = 1000
+MAX_PAYLOAD_BYTES = 64 * 1024
+
+
+class Command(BaseModel, strict=True):
+    command: Literal["prompt", "approve", "reject", "cancel"]
+    text: str = ""
+    id: str = ""
+
+
+class Mqtt:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        password: str | None,
+        station: Station,
+        actions: OperatorActions,
+        status: Callable[[], object],
+    ) -> None:
+        self._settings = settings
+        self._password = password
+        self._station = station
+        self._actions = actions
+        self._status = status
+        self._events: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
+        self._alerts: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
+        """Apart, so that the events of a long outage cannot push them out."""
+        self._arrived = asyncio.Event()
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case ClipAdvanced(clip, kind, 1):
+                self._announce("clip_aired", clip=clip.id, kind=kind, title=clip.title, prompt=clip.prompt_id)
+            case Alert(name):
+                self._announce(name, **alert_details(event))
+            case Underrun(fell_to):
+                self._announce("underrun", fell_to=fell_to)
+            case FreshResumed(dry_seconds):
+                self._announce("recovery", dry_seconds=round(dry_seconds, 1))
+            case GeneratorChanged(generator, up, problem):
+                self._announce("generator_up" if up else "generator_down", generator=generator, problem=problem)
+            case PromptChanged(prompt, state):
+                text, author = (prompt.text, prompt.author) if prompt.cleared else (None, None)
+                self._announce("prompt", id=prompt.id, state=state, reason=prompt.reason, text=text, author=author)
+
+    async def run(self) -> None:
+        tls, pause, broker = await asyncio.to_thread(self._tls), 0.5, self._station.broker
+        while True:
+            # A task of its own, because an error while disconnecting would otherwise swallow our cancellation.
+            connection = asyncio.create_task(self._connect(tls))
+            try:
+                await asyncio.wait([connection])
+            finally:
+                if connection.cancel():
+                    await asyncio.wait([connection], timeout=GOODBYE_SECONDS)
+            problem = f"no connection to the broker: {connection.result()}"
+            if broker.up is not False:
+                log.warning("MQTT: %s; will keep trying", problem)
+            pause = 0.5 if broker.up else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            broker.up, broker.problem = False, problem
+            await asyncio.sleep(pause)
+
+    async def _connect(self, tls: ssl.SSLContext | None) -> Exception | None:
+        """Serves one connection, and returns what ended it."""
+        try:
+            async with self._client(tls) as client:
+                log.info("connected to the MQTT broker")
+                self._station.broker.up, self._station.broker.problem = True, None
+                await self._serve(client)
+        except Exception as error:  # Nothing that a broker does may stop the channel.
+            return error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        return None
+
+    def _tls(self) -> ssl.SSLContext | None:
+        return (
+            ssl.create_default_context(cafile=self._settings.ca_file)
+            if self._settings.url.startswith("mqtts")
+            else None
+        )
+
+    def _client(self, tls: ssl.SSLContext | None) -> aiomqtt.Client:
+        address = urlsplit(self._settings.url)
+        return aiomqtt.Client(
+            address.hostname or "",
+            address.port or (8883 if tls else 1883),
+            username=self._settings.username,
+            password=self._password,
+            tls_context=tls,
+            will=aiomqtt.Will(self._topic("online"), "offline", qos=1, retain=True),
+            timeout=TIMEOUT_SECONDS,
+            keepalive=15,
+            max_queued_incoming_messages=MOST_PENDING,
+            logger=logging.Logger("mqtt", logging.CRITICAL),  # It would log a line for each message of a flood.
+        )
+
+    async def _serve(self, client: aiomqtt.Client) -> None:
+        for topic in ("prompt", "command") if self._settings.commands else ("prompt",):
+            await client.subscribe(self._topic(topic), qos=1)
+        await client.publish(self._topic("online"), "online", qos=1, retain=True)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for work in (self._listen(client), self._publish_status(client), self._publish_events(client)):
+                    tasks.create_task(work)
+        finally:
+            # A clean disconnect does not send the will.
+            with contextlib.suppress(aiomqtt.MqttError):
+                await client.publish(self._topic("online"), "offline", qos=1, retain=True, timeout=1)
+
+    async def _publish_status(self, client: aiomqtt.Client) -> None:
+        while True:
+            await client.publish(self._topic("status"), json.dumps(self._status()), qos=1, retain=True)
+            await asyncio.sleep(STATUS_SECONDS)
+
+    async def _publish_events(self, client: aiomqtt.Client) -> None:
+        while True:
+            self._arrived.clear()
+            # Each leaves its queue only once the broker has it, so a broken connection loses none.
+            while queue := self._alerts or self._events:
+                event = queue[0]
+                await client.publish(self._topic("event"), json.dumps(event), qos=1)
+                if queue[0] is event:
+                    queue.popleft()
+            await self._arrived.wait()
+
+    async def _listen(self, client: aiomqtt.Client) -> None:
+        async for message in client.messages:
+            # A retained message would be obeyed again at every reconnection.
+            if message.retain or not message.payload:
+                continue
+            topic = message.topic.value.rpartition("/")[2]
+            try:
+                if len(message.payload) > MAX_PAYLOAD_BYTES:
+                    self._announce("refused", topic=topic, reason="the message is over 64 KiB")
+                else:
+                    await (self._obey if topic == "command" else self._take)(message.payload.decode("utf-8-sig"))
+            except Refused as refusal:
+                self._announce("refused", topic=topic, reason=str(refusal))
+            except (UnicodeDecodeError, ValidationError):
+                self._announce(
+                    "refused", topic=topic, reason="the message is not UTF-8, or not the JSON that is expected"
+                )
+
+    async def _take(self, payload: str) -> None:
+        sent = Submission.model_validate_json(payload) if payload.lstrip().startswith("{") else Submission(text=payload)
+        client = f"mqtt {sent.author[:100].casefold()}" if sent.author else None
+        await self._station.intake.submit(sent.text, sent.author, client)
+
+    async def _obey(self, payload: str) -> None:
+        order = Command.model_validate_json(payload)
+        if order.command == "prompt":
+            await self._actions.submit_prompt(order.text, None, "MQTT")
+        else:
+            await self._actions.judge_prompt(order.command, order.id, "MQTT")
+
+    def _announce(self, name: str, **details: Any) -> None:
+        queue = self._alerts if isinstance(name, AlertName) else self._events
+        queue.append({"event": name, "time": round(time.time(), 3), **details})
+        self._arrived.set()
+
+    def _topic(self, name: str) -> str:
+        return f"{self._settings.prefix}/{name}"

@@ -1,0 +1,1 @@
+"""What airs next: the buffer, the director and the timeline."""

@@ -1,0 +1,188 @@
+"""When requested prompts start, on which generator, and at whose expense.
+
+They wait in the queue, where votes still count, until their clip would be ready just as the requested ones before it
+end. Then they take the generator that is quickest, cancelling its ambient job if the lead can pay for the lost work.
+"""
+
+from dataclasses import dataclass
+
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.director import Director
+from streamd.core.clips import Prompt
+from streamd.core.events import AttemptFailed, Event
+from streamd.core.jobs.generator_state import GeneratorState
+from streamd.core.jobs.job import Job, Order
+from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.prompts.queue import PromptQueue
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
+
+TO_AIR_SECONDS = 1.0
+"""From a clip in hand to its first frame: one GOP to encode, and on average half of one to wait."""
+EARLY_SECONDS = 1.5
+"""A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
+CANCEL_SECONDS = 1.0
+"""What cancelling costs: H3 stops only after its current step."""
+MOST_REPLACED_SECONDS = 600.0
+"""Unreadable fresh footage is replaced up to this much beyond the target, so that a failing disk is not filled."""
+
+
+@dataclass(frozen=True)
+class _Way:
+    """One way to get a clip made: on `generator` after `wait`, perhaps by cancelling `victim`."""
+
+    generator: GeneratorState
+    wait: float
+    job_seconds: float
+    victim: Job | None = None
+
+    @property
+    def finish_in(self) -> float:
+        return self.wait + self.job_seconds
+
+
+@dataclass(frozen=True)
+class Decisions:
+    start: list[Job]
+    cancel: list[Job]
+
+
+class Dispatcher:
+    def __init__(self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, director: Director) -> None:
+        self.may_cancel = True
+        self._queue = queue
+        self._scheduler = scheduler
+        self._buffer = buffer
+        self._director = director
+        self._orders: dict[str, Order] = {}
+
+    def decide(self, now: float) -> Decisions:
+        """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
+        decisions = Decisions([], [])
+        kept_free = self._place_requests(decisions, now) if self._queue.open else ()
+        unreplaced = self._buffer.unreadable_seconds - self._scheduler.target_seconds - MOST_REPLACED_SECONDS
+        covered = self._buffer.lead_seconds + max(0, unreplaced)
+        decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
+        return decisions
+
+    def _place_requests(self, decisions: Decisions, now: float) -> set[GeneratorState]:
+        """Returns the generators that are to be kept free for a request."""
+        kept_free = set[GeneratorState]()
+        self._orders = {key: order for key, order in self._orders.items() if key in self._queue.open}
+        self._queue.expire(self.estimates, now)
+        booked = self._booked_seconds(now)
+        for prompt in self._queue.in_order():
+            if not (open_ways := self._ways(now, kept_free)):
+                break
+            order = self._orders.setdefault(prompt.id, Order(Prompt(prompt.text, prompt.id)))
+            ways = [way for way in open_ways if self._scheduler.suits(order, way.generator, now)]
+            if prompt.expanding or not ways:
+                continue
+            way = min(ways, key=lambda way: way.finish_in)
+            too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
+            if too_early_by > way.job_seconds:
+                break  # There is time for a whole ambient job first.
+            if too_early_by <= 0 and way.wait == 0:
+                decisions.start.append(self._start(prompt, order, way.generator, now))
+            else:
+                kept_free.add(way.generator)
+                if too_early_by <= 0 and way.victim and not way.victim.cancelled:
+                    way.victim.cancelled = True
+                    decisions.cancel.append(way.victim)
+            booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.spec.clip_seconds
+        return kept_free
+
+    def estimates(self, now: float) -> dict[str, float]:
+        """Seconds until each prompt airs, if nothing passes it. Where the times are not yet measured there is none."""
+        found: dict[str, float] = {}
+        if self._director.holding_slate:
+            return found
+        booked = 0.0
+
+        def start(ready_in: float) -> float:
+            """Straight after the requested clip before it, or else at the next opening."""
+            return booked if booked and booked >= ready_in else max(booked, self._director.opening_after(ready_in))
+
+        for cursor in self._buffer.readable_fresh():
+            if cursor.clip.prompt_id:
+                found[cursor.clip.prompt_id] = booked = start(0)
+                booked += cursor.seconds_left
+        for ready_in, job in self._requested_jobs(now):
+            booked = start(ready_in)
+            if job.generator.job_seconds is not None and job.order.prompt.id:
+                found[job.order.prompt.id] = booked
+            booked += job.generator.spec.clip_seconds
+        queued = self._queue.in_order()
+        ways = [way for way in self._ways(now, set()) if way.generator.job_seconds is not None] if queued else []
+        finishes = {way: way.finish_in for way in ways}
+        for prompt in queued if ways else ():
+            way = min(finishes, key=finishes.__getitem__)
+            found[prompt.id] = booked = start(finishes[way] + TO_AIR_SECONDS)
+            finishes[way] += way.job_seconds
+            booked += way.generator.spec.clip_seconds
+        return found
+
+    def adopt(self, job_id: str, order: Order, generator_name: str, seed: int, now: float) -> Job | None:
+        """Take over a job of an earlier run, unless its generator or its prompt has gone."""
+        generator, prompt = self._scheduler.generators.get(generator_name), self._queue.get(order.prompt.id)
+        wanted = prompt.state is PromptState.QUEUED if prompt else not order.prompt.id
+        if not (generator and generator.spec.takes_prompts and wanted):
+            return None
+        if prompt:
+            self._orders[prompt.id] = order
+            self._queue.start(prompt, now)
+        job = self._scheduler.start(order, generator, now)
+        job.id, job.seed, job.adopted = job_id, seed, True
+        return job
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, AttemptFailed) and (prompt := self._queue.open.get(event.prompt_id or "")):
+            # The cause stays in the log: it can name a server, and viewers read this.
+            if event.will_retry and prompt.state is PromptState.GENERATING:
+                self._queue.move(prompt, PromptState.QUEUED, "an attempt failed; it will be tried again")
+            else:
+                self._queue.move(
+                    prompt, PromptState.FAILED, f"the generator could not make it ({event.failure.reason})"
+                )
+
+    def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
+        order.prompt = Prompt(prompt.text, prompt.id, prompt.description)
+        self._queue.start(prompt, now)
+        return self._scheduler.start(order, generator, now)
+
+    def _requested_jobs(self, now: float) -> list[tuple[float, Job]]:
+        """Those whose clips are not yet in the buffer, soonest first, with the seconds until they could air."""
+        generating = {prompt.id for prompt in self._queue.having(PromptState.GENERATING)}
+        jobs = (job for job in self._scheduler.jobs if job.order.prompt.id in generating)
+        return sorted(((self._scheduler.time_left(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
+
+    def _booked_seconds(self, now: float) -> float:
+        """When the requested clips that are made or under way will have aired."""
+        booked = sum(cursor.seconds_left for cursor in self._buffer.readable_fresh() if cursor.clip.prompt_id)
+        for ready_in, job in self._requested_jobs(now):
+            booked = max(booked, ready_in) + job.generator.spec.clip_seconds
+        return booked
+
+    def _ways(self, now: float, taken: set[GeneratorState]) -> list[_Way]:
+        """A generator that is down gets none: ambient jobs test it, so that it uses up no viewer's attempts."""
+        ways = []
+        for generator in self._scheduler.generators.values():
+            if not (generator.spec.takes_prompts and generator.usable) or generator in taken:
+                continue
+            seconds, running = self._scheduler.expected_seconds(generator, now), self._scheduler.running_on(generator)
+            if len(running) < generator.spec.max_in_flight:
+                ways.append(_Way(generator, max(0, generator.rest_until - now), seconds))
+                continue
+            wait = max(0.001, min(self._scheduler.time_left(job, now) for job in running))
+            victim = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
+            cancelling = victim and (victim.cancelled or wait > CANCEL_SECONDS)
+            ways.append(
+                _Way(generator, CANCEL_SECONDS, seconds, victim) if cancelling else _Way(generator, wait, seconds)
+            )
+        return ways
+
+    def _can_give_way(self, job: Job, now: float) -> bool:
+        spec, seconds = job.generator.spec, job.generator.job_seconds
+        if not (self.may_cancel and spec.can_cancel) or job.order.prompt.id or seconds is None:
+            return False
+        # After the loss, the lead must still cover the requested job, and the ambient one that is made again.
+        return self._buffer.lead_seconds - (now - job.started) >= 2 * seconds + CANCEL_SECONDS + TO_AIR_SECONDS

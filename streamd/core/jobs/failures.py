@@ -1,0 +1,43 @@
+"""The ways a job can fail, and whose fault each is."""
+
+from enum import StrEnum
+
+
+class FailureReason(StrEnum):
+    CONNECTION = "connection"
+    UNAVAILABLE = "unavailable"
+    UNAUTHORIZED = "unauthorized"
+    LOST = "lost"
+    CRASHED = "crashed"
+    STORAGE = "storage"
+    DEADLINE = "deadline"
+    SERVER_ERROR = "server_error"
+    BAD_OUTPUT = "bad_output"
+    REFUSED = "refused"
+
+    @property
+    def may_be_the_prompt(self) -> bool:
+        """vLLM-Omni reports a request it dislikes and a GPU out of memory alike, so these blame nobody for sure."""
+        return self in (
+            FailureReason.DEADLINE,
+            FailureReason.SERVER_ERROR,
+            FailureReason.BAD_OUTPUT,
+            FailureReason.REFUSED,
+        )
+
+    @property
+    def permanent(self) -> bool:
+        """The same request would get the same answer from this generator."""
+        return self in (FailureReason.REFUSED, FailureReason.UNAUTHORIZED)
+
+
+class JobFailed(Exception):
+    """A generator could not deliver. The message is for the operator, in plain words."""
+
+    def __init__(self, reason: FailureReason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

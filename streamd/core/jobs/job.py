@@ -1,0 +1,61 @@
+"""An order is one wanted clip; a job is one attempt at it, on one generator."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from streamd.core.clips import Prompt
+from streamd.core.jobs.generator_state import GeneratorState
+
+
+class JobStage(StrEnum):
+    GENERATING = "generating"
+    FETCHING = "fetching"
+    WAITING = "waiting"
+    PREPARING = "preparing"
+
+
+@dataclass(frozen=True)
+class ChainLink:
+    """Where a chained clip starts from. The first clip of a chain has none, and counts as number 1."""
+
+    number: int
+    follows: str
+    first_frame: bytes
+    size: tuple[int, int]
+
+
+@dataclass(eq=False)
+class Order:
+    prompt: Prompt
+    link: ChainLink | None = None
+    failures: int = 0
+    not_before: float = float("-inf")
+    failed_on: set[str] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Job:
+    id: str
+    order: Order
+    generator: GeneratorState
+    seed: int
+    started: float
+    deadline_seconds: float
+    stage_started: float
+    stage: JobStage = JobStage.GENERATING
+    accepted: bool = False
+    cancelled: bool = False
+    rendered_at: float | None = None
+    charged_seconds: float | None = None
+    """Its share of the generator's time, if that says something about the usual pace."""
+    adopted: bool = False
+    """An earlier run started it, so its times mean nothing."""
+
+    @property
+    def link_number(self) -> int:
+        return self.order.link.number if self.order.link else 1
+
+    @property
+    def will_be_continued(self) -> bool:
+        chaining = self.generator.spec.chaining
+        return chaining is not None and not self.order.prompt.id and self.link_number < chaining.links

@@ -1,0 +1,81 @@
+"""The smallest buffer target that would have ridden out the slow jobs and retries of the last two days.
+
+It measures their effect, not their causes: a dip is how far the lead fell before it was full again, plus any time spent
+dry. That holds for any mix of servers, job times and failures, and needs no model of them.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+HOURS_KEPT = 48
+MARGIN = 1.5
+"""The next dip may be deeper than any so far."""
+SPARE_SECONDS = 1.0
+STARTING_SECONDS = 30.0
+"""Held at least until an hour has been measured."""
+
+
+class AutoTarget:
+    def __init__(self, bounds: tuple[float, float]) -> None:
+        self.bounds = bounds
+        self.deepest_by_hour: deque[float] = deque([0.0], maxlen=HOURS_KEPT)
+        self._deepest = 0.0
+        self._into_hour = 0.0
+        self._lead: float | None = None
+        self._dip = 0.0
+        self._bottom = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return min(max(self._wanted, self.bounds[0]), self.bounds[1])
+
+    @property
+    def reason(self) -> str:
+        hours, wanted = len(self.deepest_by_hour), self._wanted
+        if wanted > self.needed:
+            why = f"under an hour is measured, so it holds {STARTING_SECONDS:g} s to start with"
+        else:
+            span = "the last hour" if hours == 1 else f"the last {hours} hours"
+            why = f"slow jobs and retries cost up to {self._deepest:.1f} s of lead in {span}; {wanted:g} s covers that"
+        bound = "min" if wanted < self.seconds else "max"
+        return why if wanted == self.seconds else f"{why}, but {bound}_target_seconds is {self.seconds:g}"
+
+    def restore(self, deepest_by_hour: Iterable[float]) -> None:
+        """The last hour goes on, so that restarts never count as hours measured."""
+        self.deepest_by_hour = deque([*deepest_by_hour] or [0], maxlen=HOURS_KEPT)
+        self._deepest = max(self.deepest_by_hour)
+
+    def observe(self, lead: float, target: float, seconds: float, *, dry: bool) -> None:
+        """`seconds` have aired since the last call."""
+        self._into_hour += seconds
+        if self._into_hour >= 3600:
+            self._into_hour = 0
+            self.deepest_by_hour.append(0)
+            self._deepest = max(self.deepest_by_hour)
+        if lead >= target or self._dip <= 0:
+            # A dip that the largest target would not have covered is an outage, which is no reason to hold more.
+            if self.deepest_by_hour[-1] < self._bottom <= self.bounds[1]:
+                self.deepest_by_hour[-1] = self._bottom
+                self._deepest = max(self._deepest, self._bottom)
+            self.forget_dip()
+        if self._lead is not None and lead < target:
+            self._dip += min(self._lead, target) - lead + (seconds if dry else 0)
+            self._bottom = max(self._bottom, self._dip)
+        self._lead = lead
+
+    def discount(self, seconds: float) -> None:
+        """Lead that was spent on purpose. More lead would only be spent as well, so it must not raise the target."""
+        self._dip -= seconds
+        self._bottom -= seconds
+
+    def forget_dip(self) -> None:
+        self._dip = self._bottom = 0
+
+    @property
+    def needed(self) -> float:
+        return math.ceil(MARGIN * self._deepest + SPARE_SECONDS)
+
+    @property
+    def _wanted(self) -> float:
+        return self.needed if len(self.deepest_by_hour) > 1 else max(self.needed, STARTING_SECONDS)

@@ -1,0 +1,1 @@
+"""Requested prompts: their states, their queue, bans and latency."""

@@ -1,0 +1,1 @@
+"""Building the parts, restoring their state, and running them."""

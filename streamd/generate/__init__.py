@@ -1,1 +1,0 @@
-"""Generators, and the pool that runs the scheduler's jobs on them."""

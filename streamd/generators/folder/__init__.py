@@ -1,0 +1,1 @@
+"""The `folder` generator: video files that something else has made."""

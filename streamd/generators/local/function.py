@@ -1,0 +1,64 @@
+"""The process of a `python` generator: imports the user's function once, and calls it for each clip."""
+
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable
+
+import numpy as np
+
+from streamd.api import Request
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.local.messages import Failed, Load, Loaded, Made, Make
+from streamd.generators.local.output import describe, first_frame, hand_over
+from streamd.settings.generators import PythonSettings
+from streamd.system.children import BlockingConnection
+
+
+def call(function: Callable[[Request], object], make: Make, load: Load) -> Made | Failed:
+    settings: PythonSettings = load.settings
+    request, image = make.request, first_frame(make.request)
+    argument = Request(
+        prompt=request.script,
+        idea=request.idea,
+        seed=request.seed,
+        width=settings.width,
+        height=settings.height,
+        frames=settings.frames,
+        output_path=make.file,
+        first_frame=None if image is None else np.array(image),
+        options=settings.options,
+    )
+    try:
+        result = function(argument)
+    except Exception as error:
+        traceback.print_exc()
+        return Failed(
+            request.job_id, JobFailed(FailureReason.SERVER_ERROR, f"{settings.function} raised {describe(error)}")
+        )
+    return hand_over(result, make, load.max_seconds, _peak_gpu_megabytes())
+
+
+def _peak_gpu_megabytes() -> float | None:
+    torch = sys.modules.get("torch")
+    return torch.cuda.max_memory_reserved() / 2**20 if torch and torch.cuda.is_initialized() else None
+
+
+def main() -> None:
+    connection = BlockingConnection()
+    load: Load = connection.receive()
+    sys.path.insert(0, str(load.settings.path))
+    try:
+        function = pkgutil.resolve_name(load.settings.function)
+    except Exception as error:
+        traceback.print_exc()
+        cause = f"cannot load {load.settings.function} ({describe(error)}); check function, path and python"
+        connection.send(Failed(None, JobFailed(FailureReason.CRASHED, cause)))
+        return
+    connection.send(Loaded())
+    while True:
+        connection.send(call(function, connection.receive(), load))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""In a generator's process: turns whatever the model gave into an answer for the daemon."""
+
+import io
+import os
+import shutil
+from pathlib import Path
+
+from PIL import Image
+
+from streamd.api import Video
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.local.messages import Failed, Made, Make
+from streamd.generators.protocol import JobRequest
+from streamd.media.footage import MediaFile
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.spool import spool
+
+
+def first_frame(request: JobRequest) -> Image.Image | None:
+    return Image.open(io.BytesIO(request.first_frame)).convert("RGB") if request.first_frame else None
+
+
+def hand_over(result: object, make: Make, max_seconds: float, peak_gpu_megabytes: float | None = None) -> Made | Failed:
+    """Blocks."""
+    job_id = make.request.job_id
+    try:
+        if isinstance(result, bytes):
+            make.file.write_bytes(result)
+        elif isinstance(result, str | os.PathLike):
+            if not Path(result).is_file():
+                raise BadFootage(f"{result} is not a file")
+            if Path(result) != make.file:
+                shutil.copyfile(result, make.file)  # The next call may well write to the same path.
+        else:
+            video = result if isinstance(result, Video) else Video(result)
+            return Made(job_id, spool(video, make.frames, max_seconds), peak_gpu_megabytes)
+        return Made(job_id, MediaFile(make.file), peak_gpu_megabytes)
+    except OSError as error:
+        return Failed(job_id, JobFailed(FailureReason.STORAGE, f"cannot save the clip: {error.strerror}; free space"))
+    except Exception as error:
+        return Failed(job_id, JobFailed(FailureReason.BAD_OUTPUT, f"what it returned cannot be used: {error}"))
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:500]

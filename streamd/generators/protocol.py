@@ -1,0 +1,54 @@
+"""What the pool asks of every generator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from streamd.core.jobs.generator_state import GeneratorSpec
+from streamd.media.footage import Footage
+
+
+@dataclass(frozen=True)
+class ResumedJob:
+    """What is known of a job that an earlier run started: when, and the generator's own name for it."""
+
+    date: float
+    remote_job_id: str | None
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    """One clip to make. `script` is `idea`, perhaps expanded, in H3's prompt format."""
+
+    job_id: str
+    idea: str
+    script: str
+    seed: int
+    first_frame: bytes | None = None
+    """A PNG that the clip must start with."""
+    resumed: ResumedJob | None = None
+
+
+class Progress(Protocol):
+    def accepted(self, remote_job_id: str | None = None) -> None:
+        """The generator has taken the job, and knows it as `ticket`."""
+
+    def rendered(self) -> None:
+        """The GPU is free for the next job, though the clip may still have to be fetched."""
+
+
+Announce = Callable[[bool, str | None], None]
+"""Says whether a generator that takes no prompts has a clip to give, and what is wrong with it, if anything."""
+
+
+class Generator(Protocol):
+    spec: GeneratorSpec
+
+    async def run(self, announce: Announce) -> None:
+        """Upkeep in the background, for as long as `generate` may be called."""
+
+    async def generate(self, request: JobRequest, progress: Progress) -> Footage:
+        """Make one clip, or raise JobFailed. When cancelled, stop the work wherever it runs.
+
+        Given `brief.earlier`, use what is left of that work before doing any of it again.
+        """

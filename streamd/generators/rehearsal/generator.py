@@ -1,0 +1,34 @@
+"""The `rehearsal` generator: behaves like an H3 server, in its timing and its faults, with no GPU."""
+
+import asyncio
+from random import Random
+
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.protocol import Announce, JobRequest, Progress
+from streamd.generators.rehearsal.landscape import Landscape
+from streamd.media.footage import Footage
+from streamd.settings.generators import RehearsalSettings
+
+
+class RehearsalGenerator:
+    def __init__(self, name: str, settings: RehearsalSettings) -> None:
+        self._settings = settings
+        self._timing = settings.timing
+        self.spec = settings.spec(name)
+        self._gpu = asyncio.Lock()
+
+    async def run(self, announce: Announce) -> None:
+        pass
+
+    async def generate(self, request: JobRequest, progress: Progress) -> Footage:
+        dice, settings, timing = Random(request.seed), self._settings, self._timing
+        progress.accepted()
+        async with self._gpu:
+            if dice.random() < settings.hang_rate:
+                await asyncio.Event().wait()
+            await asyncio.sleep(timing.job_seconds * (1 + dice.uniform(-settings.jitter, settings.jitter)))
+        if dice.random() < settings.failure_rate:
+            raise JobFailed(FailureReason.SERVER_ERROR, "a rehearsed failure (failure_rate is set)")
+        # The preparing worker draws each frame as it encodes it, so a clip's 384 MB never exist at once.
+        scene = Landscape(request.idea, request.seed, timing.frames, timing.width, timing.height)
+        return Footage(scene, request.idea, f"rehearsal job {request.job_id}", rehearsal=True)

@@ -1,0 +1,1 @@
+"""The `vllm-omni` generator: a vLLM-Omni server's asynchronous video routes."""

@@ -1,0 +1,36 @@
+"""Published H3 timings, from the vLLM-Omni project's blog, recipes and benchmarks.
+
+Each is one benchmark and predicts nothing about other hardware or shapes. The rehearsal generator replays them.
+"""
+
+from dataclasses import dataclass
+
+from streamd.h3 import rules as h3
+
+
+@dataclass(frozen=True)
+class Timing:
+    frames: int
+    job_seconds: float
+    width: int = 1344
+    height: int = 768
+
+    @property
+    def supply(self) -> float:
+        return self.frames / h3.FPS / self.job_seconds
+
+
+TIMINGS = {
+    # Not a published figure: twice real time, so that a first run fills its buffer quickly.
+    "default": Timing(124, 124 / h3.FPS / 2),
+    "fasth3-8xb300": Timing(124, 4.5),
+    "fasth3-8xb300-10s": Timing(243, 8.7),
+    "fasth3-8xb300-15s": Timing(362, 14.12),
+    "fasth3-vsa-8xb300": Timing(243, 7.28),
+    "fasth3-4xl20x": Timing(124, 8.878),
+    "h3-8xb300": Timing(124, 21.683),
+    "h3-2xh100": Timing(209, 174.8 / 4, 672, 384),
+    "h3-4xb300": Timing(209, 87.0, 1248, 768),
+    "h3-4xh200": Timing(124, 85.5),
+    "h3-2x5090": Timing(124, 518.0),
+}

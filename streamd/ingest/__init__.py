@@ -1,0 +1,1 @@
+"""Each way that a clip enters the buffer: a job, a clip that is still being encoded, filler, and re-encoding."""

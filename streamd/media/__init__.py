@@ -1,0 +1,1 @@
+"""The channel's format, GOPs, footage, H.264 framing, demuxing and fonts."""

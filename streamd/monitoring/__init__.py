@@ -1,0 +1,1 @@
+"""The status, metrics, the event log and alerts. Nothing here changes the channel."""

@@ -1,0 +1,155 @@
+"""Measures one generator at one task and shape, through the code that the channel itself would use."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.jobs.generator_state import COLD_DEADLINE_SECONDS
+from streamd.generators.protocol import Generator, JobRequest
+from streamd.media.footage import Footage
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.preparer import Preparer
+from streamd.store.clips import remove_files
+
+MEMORY_SAMPLE_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    idea: str
+    script: str
+    first_frame: bytes | None
+    warm_runs: int
+    co_batch: int
+    """How many requests to send together at the end; 0 for none."""
+    stagger_seconds: float
+
+
+@dataclass
+class Trial:
+    """One request. `submitted` counts from the probe's start, and the other times from `submitted`."""
+
+    phase: str
+    submitted: float
+    rendered: float | None = None
+    completed: float | None = None
+    playable: float | None = None
+    prepared: float | None = None
+    clip_seconds: float | None = None
+    peak_gpu_megabytes: float | None = None
+    error: str | None = None
+
+
+@dataclass
+class _Stopwatch:
+    trial: Trial
+    started: float = field(default_factory=time.monotonic)
+
+    def now(self) -> float:
+        return round(time.monotonic() - self.started, 3)
+
+    def accepted(self, remote_job_id: str | None = None) -> None:
+        pass
+
+    def rendered(self) -> None:
+        self.trial.rendered = self.now()
+
+    def playable(self, progress: object) -> None:
+        self.trial.playable = self.trial.playable or self.now()
+
+
+class Probe:
+    def __init__(
+        self, generator: Generator, preparer: Preparer, plan: ProbeSpec, clip_file: Path, tell: Callable[[str], None]
+    ) -> None:
+        self.trials: list[Trial] = []
+        self._generator = generator
+        self._preparer = preparer
+        self._plan = plan
+        self._clip_file = clip_file
+        self._tell = tell
+        self._started = time.monotonic()
+
+    async def measure(self) -> None:
+        """Stops early if the first request fails, since the rest would only fail the same way."""
+        plan = self._plan
+        self._tell("the first request, which is cold if the generator has only just started")
+        if (await self._request("cold", prepare=True)).error:
+            return
+        for run in range(1, plan.warm_runs + 1):
+            self._tell(f"warm request {run} of {plan.warm_runs}")
+            await self._request("warm", prepare=True)
+        self._tell("two requests at once, the second queued behind the first")
+        await self._together("queued", 2, 0)
+        if plan.co_batch:
+            self._tell(f"{plan.co_batch} requests, {plan.stagger_seconds:g} s apart")
+            await self._together("co-batch", plan.co_batch, plan.stagger_seconds)
+
+    async def _together(self, phase: str, count: int, apart: float) -> None:
+        async with asyncio.TaskGroup() as requests:
+            for index in range(count):
+                await asyncio.sleep(apart if index else 0)
+                requests.create_task(self._request(phase, prepare=False, ahead=count - 1))
+
+    async def _request(self, phase: str, *, prepare: bool, ahead: int = 0) -> Trial:
+        plan, trial = self._plan, Trial(phase, round(time.monotonic() - self._started, 3))
+        self.trials.append(trial)
+        watch = _Stopwatch(trial)
+        request = JobRequest(secrets.token_hex(8), plan.idea, plan.script, len(self.trials), plan.first_frame)
+        deadline = (self._generator.spec.deadline_seconds or COLD_DEADLINE_SECONDS) * (1 + ahead)
+        try:
+            async with asyncio.timeout(deadline):
+                footage = await self._generator.generate(request, watch)
+            trial.completed, trial.peak_gpu_megabytes = watch.now(), footage.peak_gpu_megabytes
+            trial.rendered = trial.rendered or trial.completed
+            try:
+                if prepare:
+                    await self._prepare(footage, watch)
+            finally:
+                await asyncio.to_thread(remove_files, footage.spooled)
+        except TimeoutError:
+            trial.error = f"{FailureReason.DEADLINE}: no clip after {deadline:.0f} s"
+        except JobFailed as failure:
+            trial.error = f"{failure.reason}: {failure}"
+        except BadFootage as error:
+            trial.error = f"{FailureReason.BAD_OUTPUT}: {error}"
+        self._tell(f"  failed, {trial.error}" if trial.error else f"  complete after {trial.completed:.2f} s")
+        return trial
+
+    async def _prepare(self, footage: Footage, watch: _Stopwatch) -> None:
+        made = await self._preparer.prepare(footage, self._clip_file, on_gop=watch.playable)
+        watch.trial.prepared, watch.trial.clip_seconds = watch.now(), made.frames / made.fps
+
+
+class HostMemory:
+    """The peak resident memory of a generator's processes, where they are on this machine and known."""
+
+    def __init__(self, server_pid: int | None) -> None:
+        self.peak_megabytes: float | None = None
+        self._server_pid = server_pid
+
+    async def watch(self) -> None:
+        while True:
+            if used := await asyncio.to_thread(self._sample):
+                self.peak_megabytes = max(self.peak_megabytes or 0, round(used / 2**20, 1))
+            await asyncio.sleep(MEMORY_SAMPLE_SECONDS)
+
+    def _sample(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            if self._server_pid:
+                roots = [psutil.Process(self._server_pid)]
+            else:
+                roots = [
+                    child
+                    for child in psutil.Process().children()
+                    if "streamd.generators.local." in " ".join(child.cmdline())
+                ]
+            return sum(member.memory_info().rss for root in roots for member in [root, *root.children(recursive=True)])
+        return 0

@@ -1,0 +1,122 @@
+"""A probe's trials as a report: data for JSON, and the same as a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from statistics import fmean, median
+from typing import Any
+
+from streamd.core.outlook.sizing import size_channel
+from streamd.plan.probe import ProbeSpec, Trial
+
+TRACE_FORMAT = 1
+
+
+def summarize(
+    subject: dict[str, Any], plan: ProbeSpec, trials: Sequence[Trial], host_megabytes: float | None
+) -> dict[str, Any]:
+    """Every figure is measured, or null."""
+
+    def good(phase: str) -> list[Trial]:
+        return [trial for trial in trials if trial.phase == phase and trial.completed is not None and not trial.error]
+
+    warm = [trial for trial in good("warm") if trial.prepared]
+    report = {
+        "format": TRACE_FORMAT,
+        **subject,
+        "cold_seconds": next((trial.completed for trial in good("cold")), None),
+        "warm_seconds": _spread(_column(warm, "completed")),
+        "first_playable_seconds": _spread(_column(warm, "playable")),
+        "peak_gpu_megabytes": max(_column(trials, "peak_gpu_megabytes"), default=None),
+        "peak_host_megabytes": host_megabytes,
+        "queued_seconds": sorted(_column(good("queued"), "completed")) if len(good("queued")) == 2 else None,
+        "co_batch": None,
+        "failures": [trial.error for trial in trials if trial.error],
+        "verdict": None,
+        "trace": [asdict(trial) for trial in trials],
+    }
+    if warm:
+        clip_seconds, completed = fmean(_column(warm, "clip_seconds")), _column(warm, "completed")
+        preparing = fmean(_column(warm, "prepared")) - fmean(completed)
+        verdict = size_channel(clip_seconds, [max(seconds, 0.001) for seconds in _column(warm, "rendered")], preparing)
+        report["verdict"] = {
+            **asdict(verdict),
+            "supply": round(verdict.supply, 4),
+            "clip_seconds": round(clip_seconds, 3),
+        }
+        if plan.co_batch and len(batch := good("co-batch")) == plan.co_batch:
+            report["co_batch"] = _co_batch(batch, plan, fmean(completed))
+    return report
+
+
+def _column(trials: Sequence[Trial], name: str) -> list[float]:
+    return [value for trial in trials if (value := getattr(trial, name)) is not None]
+
+
+def _spread(values: Sequence[float]) -> dict[str, float] | None:
+    return {"median": round(median(values), 3), "least": min(values), "most": max(values)} if values else None
+
+
+def _co_batch(batch: Sequence[Trial], plan: ProbeSpec, warm_seconds: float) -> dict[str, Any]:
+    latencies = _column(batch, "completed")
+    ends = [trial.submitted + latency for trial, latency in zip(batch, latencies, strict=True)]
+    # The same arrivals served one after another, worked out from the warm time.
+    free_at, waits = 0.0, []
+    for index in range(len(batch)):
+        free_at = max(free_at, index * plan.stagger_seconds) + warm_seconds
+        waits.append(free_at - index * plan.stagger_seconds)
+    return {
+        "requests": len(batch),
+        "stagger_seconds": plan.stagger_seconds,
+        "total_seconds": round(max(ends) - batch[0].submitted, 3),
+        "mean_latency_seconds": round(fmean(latencies), 3),
+        "in_turn_total_seconds": round(free_at, 3),
+        "in_turn_mean_latency_seconds": round(fmean(waits), 3),
+    }
+
+
+def as_text(report: dict[str, Any]) -> str:
+    shape = f"{report['task']}, {report['width']}x{report['height']}, {report['frames']} frames"
+    steps = f", {report['steps']} steps" if report["steps"] else ""
+    lines = [f"{report['generator']}: {shape}{steps}"]
+    if report["simulated"]:
+        lines.append("A rehearsal: the generation times are replayed, not a model's.")
+    lines += ["", *(f"  {label:<28}{value}" for label, value in _rows(report)), ""]
+    return "\n".join([*lines, *_verdict(report["verdict"])])
+
+
+def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    def spread(values: dict[str, float] | None) -> str:
+        return "{median:.2f} s  ({least:.2f} to {most:.2f})".format(**values) if values else "not measured"
+
+    cold, queued = report["cold_seconds"], report["queued_seconds"]
+    gpu, host = report["peak_gpu_megabytes"], report["peak_host_megabytes"]
+    yield "First (cold) request", "not measured" if cold is None else f"{cold:.2f} s"
+    yield "Warm request", spread(report["warm_seconds"])
+    yield "First playable media", spread(report["first_playable_seconds"])
+    yield "Second, queued request", f"{queued[1]:.2f} s  (the first took {queued[0]:.2f})" if queued else "not measured"
+    if batch := report["co_batch"]:
+        together = "{total_seconds:.2f} s in all, mean latency {mean_latency_seconds:.2f} s"
+        in_turn = "{in_turn_total_seconds:.2f} s in all, mean latency {in_turn_mean_latency_seconds:.2f} s"
+        yield "{requests} requests, {stagger_seconds:g} s apart".format(**batch), together.format(**batch)
+        yield "  in turn, by arithmetic", in_turn.format(**batch)
+    yield "Peak GPU memory", f"{gpu:,.0f} MiB, as the generator reports it" if gpu else "not reported"
+    yield (
+        "Peak host memory",
+        f"{host:,.0f} MiB" if host else "unknown (for a server on this machine, give --server-pid)",
+    )
+    for failure in report["failures"]:
+        yield "Failed", failure
+
+
+def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:
+    if not verdict:
+        yield "No verdict: no warm request gave a clip."
+        return
+    servers = verdict["servers"]
+    yield f"Supply is {verdict['supply']:.3g}: seconds of footage made each second."
+    need = "One such server keeps" if servers == 1 else f"It takes {servers} such servers to keep"
+    yield f"{need} a live channel fresh; one more lets you lose any."
+    yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out one failed job."
+    if verdict["prepare_workers"] > 1:
+        yield f"Preparing is slower than real time here: it needs {verdict['prepare_workers']} workers and their cores."
+    yield "This holds for this task, shape and machine only."

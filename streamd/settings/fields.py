@@ -1,0 +1,123 @@
+"""The kinds of value that settings take, each with its check."""
+
+import contextlib
+import ipaddress
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from streamd.h3 import rules as h3
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    """A relative path starts at the settings file, wherever the daemon is started from."""
+    base: Path = (info.context or {}).get("base", Path.cwd())
+    try:
+        return Path(os.path.normpath(base / path.expanduser()))
+    except RuntimeError:
+        raise ValueError(f'"{path.parts[0]}" is nobody\'s home folder; for your own, start with "~/"') from None
+
+
+def _even(pixels: int) -> int:
+    if pixels % 2:
+        raise ValueError(f"H.264 needs an even number of pixels; use {pixels - 1} or {pixels + 1}")
+    return pixels
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
+        raise ValueError('expected an address such as "http://127.0.0.1:8091"')
+    if parts.username or parts.password:
+        raise ValueError("a password in the address would reach the log; use api_key_env or api_key_file")
+    return url.rstrip("/").removesuffix("/v1")
+
+
+def _rtmp_url(url: str) -> str:
+    """No message repeats the URL, which may hold the stream key."""
+    if not re.fullmatch(r"rtmps?://[^/\s]+/\S+", url):
+        raise ValueError('expected an RTMP or RTMPS address with its application, such as "rtmp://127.0.0.1:1935/live"')
+    return url
+
+
+def _mqtt_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username or parts.password:
+        raise ValueError(
+            "a password in the address would reach the log; use username, and password_env or password_file"
+        )
+    if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.port == 0:
+        raise ValueError('expected an address such as "mqtt://127.0.0.1:1883", or "mqtts://" for TLS')
+    return url
+
+
+def check_webhook_url(url: str) -> str:
+    """No message repeats the URL, which is often the secret."""
+    with contextlib.suppress(ValueError):
+        if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise ValueError('expected an address such as "https://chat.example.com/hooks/abc"')
+
+
+def _target(value: object) -> object:
+    if value != "auto" and (isinstance(value, bool) or not isinstance(value, int | float) or not 1 <= value <= 86_400):
+        raise ValueError('expected "auto", or a number of seconds from 1 to 86400, without quotes')
+    return value
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f'expected an address or a network, such as "10.0.0.0/8", not "{text}"') from None
+
+
+def _ip_address(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        if not (address := ipaddress.ip_address(text)).is_unspecified:
+            return str(address)
+    raise ValueError(f'expected the IP address of one interface, such as "192.0.2.7", not "{text}"')
+
+
+def _port_range(ports: list[int]) -> list[int]:
+    if len(ports) != 2 or ports[0] > ports[1]:
+        raise ValueError("expected the first and the last port, such as [50000, 50199]")
+    return ports
+
+
+def _function_name(name: str) -> str:
+    module, _, function = name.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError('expected "module:function", such as "my_model:generate"; the module\'s folder goes in path')
+    return name
+
+
+LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
+Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Lead = Annotated[float, Field(ge=1, le=86_400)]
+Target = Annotated[float | Literal["auto"], BeforeValidator(_target)]
+WebhookUrl = Annotated[str, AfterValidator(check_webhook_url)]
+Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+Line = Annotated[str, Field(max_length=500)]
+Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
+IpAddress = Annotated[str, AfterValidator(_ip_address)]
+ChainLinks = Annotated[int, Field(ge=2, le=20)]
+Matrix = Literal["bt601", "bt709"]
+H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
+H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+MqttUrl = Annotated[str, AfterValidator(_mqtt_url)]
+Network = Annotated[str, AfterValidator(_network)]
+FunctionName = Annotated[str, AfterValidator(_function_name)]
+RtmpUrl = Annotated[str, Field(repr=False), AfterValidator(_rtmp_url)]
+PortRange = Annotated[list[Annotated[int, Field(ge=1024, le=65535)]], AfterValidator(_port_range)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, validate_default=True)

@@ -1,0 +1,94 @@
+"""What the settings point to: prompt lists, secrets and folders. They are read before anything starts."""
+
+import os
+import ssl
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from streamd.prompts.ambient import read_ambient
+from streamd.prompts.blocklist import BlockList
+from streamd.settings.fields import check_webhook_url
+from streamd.settings.generators import FolderSettings
+from streamd.settings.loading import BadSettings, Mistake
+from streamd.settings.model import Settings
+from streamd.system.secrets import configured_token, read_secret
+from streamd.system.text import read_lines
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class Inputs:
+    ambient: Sequence[str]
+    block_list: BlockList
+    admin_token: str | None
+    api_keys: dict[str, str | None]
+    """By generator name."""
+    stream_keys: dict[str, str | None]
+    """By push target name."""
+    moderation_key: str | None
+    expansion_key: str | None
+    mqtt_password: str | None
+    webhook_url: str | None
+
+
+def read_inputs(settings: Settings) -> Inputs:
+    """Blocks. Raises BadSettings with everything that is wrong."""
+    mistakes: list[Mistake] = []
+
+    def attempt(key: str, read: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return read(*arguments)
+        except ValueError as error:
+            mistakes.append(Mistake(key, str(error)))
+            return None
+
+    def secret(table: str, section: object, name: str) -> str | None:
+        """From the section's `<name>_env` or `<name>_file`, if it has them."""
+        variable, path = getattr(section, f"{name}_env", None), getattr(section, f"{name}_file", None)
+        return attempt(f"{table}.{name}_{'env' if variable else 'file'}", read_secret, variable, path)
+
+    prompts, pushes = settings.prompts, {f"push[{n}]": target for n, target in enumerate(settings.push, 1)}
+    generators = enumerate(settings.named_generators.items(), 1)
+    blocked = attempt("prompts.block_file", read_lines, prompts.block_file) if prompts.block_file else None
+    inputs = Inputs(
+        ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
+        block_list=BlockList(line for _, line in blocked or ()),
+        admin_token=attempt("http.admin_token_file", configured_token, settings.http.admin_token_file),
+        api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
+        stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},
+        moderation_key=secret("prompts.moderation", prompts.moderation, "api_key"),
+        expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
+        mqtt_password=secret("mqtt", settings.mqtt, "password"),
+        webhook_url=secret("alerts", settings.alerts, "webhook_url") or settings.alerts.webhook_url,
+    )
+    if inputs.webhook_url:
+        attempt("alerts.webhook_url", check_webhook_url, inputs.webhook_url)
+    for table, section in [*pushes.items(), ("mqtt", settings.mqtt)]:
+        if ca_file := getattr(section, "ca_file", None):
+            attempt(f"{table}.ca_file", _check_certificates, ca_file)
+    if mistakes:
+        raise BadSettings(mistakes)
+    return inputs
+
+
+def _check_certificates(path: Path) -> None:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise ValueError(f"cannot read certificates from {path}; give a PEM file") from error
+
+
+def missing_folders(settings: Settings) -> list[Mistake]:
+    """These do not stop the daemon, which waits for a share to come back, but they are worth telling."""
+    folders: dict[str, Path | None] = {"buffer.filler_dir": settings.buffer.filler_dir}
+    for number, section in enumerate(settings.generators, 1):
+        if isinstance(section, FolderSettings):
+            folders[f"generators[{number}].path"] = section.path
+    return [
+        Mistake(key, f"{folder} is not a folder; create it or correct the path")
+        for key, folder in folders.items()
+        if folder and not os.path.isdir(folder)  # noqa: PTH112 - Path.is_dir raises when access is denied
+    ]

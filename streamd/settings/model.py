@@ -1,0 +1,265 @@
+"""The typed settings. `config_file` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from streamd.core.policy import Policy
+from streamd.media.format import Format, Rendition
+from streamd.settings.fields import (
+    HttpUrl,
+    IpAddress,
+    Lead,
+    Line,
+    LocalPath,
+    MqttUrl,
+    Name,
+    Network,
+    Pixels,
+    Port,
+    PortRange,
+    RtmpUrl,
+    Section,
+    Share,
+    Target,
+    Variable,
+    WebhookUrl,
+)
+from streamd.settings.generators import GeneratorSettings, RehearsalSettings, generator_names
+
+MEGABYTE = 1_000_000
+
+
+class ChannelSettings(Section):
+    name: Annotated[str, Field(min_length=1, max_length=60)] = "streamd"
+    width: Pixels = 1344
+    height: Pixels = 768
+    fps: Literal[24, 25, 30, 50, 60] = 24
+    notice: Annotated[str, Field(max_length=80)] = "AI-generated"
+    model: Annotated[str, Field(max_length=80)] = "MiniMax H3"
+    caption: bool = False
+
+    def caption_for(self, title: str, *, rehearsal: bool) -> str | None:
+        parts = ["Rehearsal"] if rehearsal else [self.notice, self.model]
+        return " \N{MIDDLE DOT} ".join(filter(None, [*parts, title])) if self.caption else None
+
+
+class RenditionSettings(Section):
+    height: Pixels
+    max_kbps: Annotated[int, Field(ge=50, le=50_000)]
+
+
+class BufferSettings(Section):
+    target_seconds: Target = 30
+    min_target_seconds: Lead = 5
+    max_target_seconds: Lead = 300
+    expected_fresh_share: Share = 1
+    rerun_megabytes: Annotated[float, Field(ge=0, le=1e9)] = 2000
+    filler_dir: LocalPath | None = None
+    filler_megabytes: Annotated[float, Field(gt=0)] = 2000
+
+    @field_validator("max_target_seconds")
+    @classmethod
+    def _not_below_the_least(cls, most: float, info: ValidationInfo) -> float:
+        if most < (least := info.data.get("min_target_seconds", 0)):
+            raise ValueError(f"{most:g} is below min_target_seconds, which is {least:g}; change one of them")
+        return most
+
+
+class AlertSettings(Section):
+    warning_seconds: Annotated[float, Field(ge=0, le=86_400)] = 60
+    recovery_seconds: Annotated[float, Field(ge=0, le=86_400)] = 300
+    first_clip_seconds: Annotated[float, Field(ge=1, le=86_400)] = 1800
+    webhook_url: WebhookUrl | None = None
+    webhook_url_env: Variable | None = None
+    webhook_url_file: LocalPath | None = None
+
+
+class PrepareSettings(Section):
+    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] = "superfast"
+    crf: Annotated[int, Field(ge=10, le=40)] = 23
+    max_kbps: Annotated[int, Field(ge=100, le=50_000)] = 4000
+    loudness_lufs: Annotated[float, Field(ge=-36, le=-10)] = -18
+    workers: Annotated[int, Field(ge=1, le=64)] = 1
+    max_clip_seconds: Annotated[float, Field(ge=1, le=3600)] = 300
+    max_clip_megabytes: Annotated[float, Field(gt=0)] = 1000
+
+    @property
+    def max_clip_bytes(self) -> int:
+        return int(self.max_clip_megabytes * MEGABYTE)
+
+
+class EndpointSettings(Section):
+    """An OpenAI-compatible server."""
+
+    url: HttpUrl
+    model: str | None = None
+    api_key_env: Variable | None = None
+    api_key_file: LocalPath | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=120)] = 5
+
+
+class PromptSettings(Section):
+    ambient_file: LocalPath | None = None
+    style: Line = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
+    soundscape: Line = "The natural ambient sound of the scene, with no speech."
+    music: Line = "N/A"
+    viewers: bool = True
+    max_characters: Annotated[int, Field(ge=1, le=4000)] = 300
+    queue_limit: Annotated[int, Field(ge=1, le=500)] = 50
+    cooldown_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
+    block_file: LocalPath | None = None
+    approval: bool = False
+    cut_in: bool = True
+    cut_after_seconds: Annotated[float, Field(ge=0, le=60)] = 1.5
+    cancel_ambient: bool = True
+    moderation: EndpointSettings | None = None
+    expansion: EndpointSettings | None = None
+
+
+class MqttSettings(Section):
+    url: MqttUrl
+    prefix: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] = "streamd"
+    username: str | None = None
+    password_env: Variable | None = None
+    password_file: LocalPath | None = None
+    ca_file: LocalPath | None = None
+    commands: bool = False
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8080
+    admin_host: str = "127.0.0.1"
+    admin_port: Port = 8081
+    admin_token_file: LocalPath | None = None
+    trusted_proxies: list[Network] = []
+    max_connections: Annotated[int, Field(ge=16, le=1_000_000)] = 4000
+
+    @field_validator("admin_port")
+    @classmethod
+    def _own_port(cls, port: int, info: ValidationInfo) -> int:
+        if port and port == info.data.get("port"):
+            raise ValueError(f"viewers already have port {port}; give the admin listener another")
+        return port
+
+
+class IceServer(Section):
+    """For viewers to use, so all of it is public."""
+
+    url: Annotated[str, Field(pattern=r"^(stuns?|turns?):[\w.:\[\]?=-]+$")]
+    username: Line | None = None
+    credential: Line = ""
+
+
+class WebRtcSettings(Section):
+    enabled: bool = True
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
+    max_viewers: Annotated[int, Field(ge=1, le=100_000)] = 100
+    addresses: Annotated[list[IpAddress], Field(min_length=1, max_length=8)] = ["127.0.0.1"]
+    public_address: IpAddress | None = None
+    udp_ports: PortRange | None = None
+    ice_servers: Annotated[list[IceServer], Field(max_length=8)] = []
+    connect_seconds: Annotated[float, Field(ge=0.5, le=60)] = 10
+    silence_seconds: Annotated[float, Field(ge=2, le=120)] = 15
+
+    def advertised(self, address: str) -> list[str]:
+        """The addresses under which viewers are told of a socket. A NAT must forward its port unchanged."""
+        behind_nat = self.public_address and (":" in self.public_address) == (":" in address)
+        return [self.public_address, address] if self.public_address and behind_nat else [address]
+
+
+class PushSettings(Section):
+    name: Name
+    url: RtmpUrl
+    key_env: Variable | None = None
+    key_file: LocalPath | None = None
+    sound: Literal["aac", "opus"] = "aac"
+    rendition: str | None = None
+    ca_file: LocalPath | None = None
+    stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
+
+
+def _default_state_dir() -> Path:
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "streamd"
+
+
+class Settings(Section):
+    state_dir: LocalPath = Field(default_factory=_default_state_dir)
+    channel: ChannelSettings = ChannelSettings()
+    buffer: BufferSettings = BufferSettings()
+    alerts: AlertSettings = AlertSettings()
+    prepare: PrepareSettings = PrepareSettings()
+    prompts: PromptSettings = PromptSettings()
+    http: HttpSettings = HttpSettings()
+    mqtt: MqttSettings | None = None
+    webrtc: WebRtcSettings = WebRtcSettings()
+    renditions: Annotated[list[RenditionSettings], Field(max_length=4)] = []
+    push: Annotated[list[PushSettings], Field(max_length=64)] = []
+    generators: Annotated[
+        list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
+    ] = Field(default=[RehearsalSettings(kind="rehearsal")])
+
+    @field_validator("renditions")
+    @classmethod
+    def _each_smaller(cls, renditions: list[RenditionSettings], info: ValidationInfo) -> list[RenditionSettings]:
+        heights = [rendition.height for rendition in renditions]
+        if (channel := info.data.get("channel")) and max(heights, default=0) >= channel.height:
+            raise ValueError(f"the channel itself is the {channel.height}p rendition; list only smaller ones")
+        if len(set(heights)) < len(heights):
+            raise ValueError("two renditions have the same height; remove one")
+        return renditions
+
+    @field_validator("push")
+    @classmethod
+    def _can_be_served(cls, targets: list[PushSettings], info: ValidationInfo) -> list[PushSettings]:
+        if len({target.name for target in targets}) < len(targets):
+            raise ValueError("two targets have the same name; give each its own")
+        if "channel" in info.data and "renditions" in info.data:
+            names = [f"{picture.height}p" for picture in (info.data["channel"], *info.data["renditions"])]
+            for target in targets:
+                if target.rendition not in (None, *names):
+                    raise ValueError(f'there is no rendition "{target.rendition}"; use one of {", ".join(names)}')
+        return targets
+
+    @field_validator("generators")
+    @classmethod
+    def _named_apart(cls, generators: list[GeneratorSettings]) -> list[GeneratorSettings]:
+        for name, count in Counter(generator_names(generators)).items():
+            if count > 1:
+                raise ValueError(f'{count} generators are called "{name}"; give each its own name')
+        return generators
+
+    @property
+    def named_generators(self) -> dict[str, GeneratorSettings]:
+        return dict(zip(generator_names(self.generators), self.generators, strict=True))
+
+    @property
+    def policy(self) -> Policy:
+        buffer, prompts, alerts = self.buffer, self.prompts, self.alerts
+        return Policy(
+            target_seconds=None if buffer.target_seconds == "auto" else buffer.target_seconds,
+            target_bounds=(buffer.min_target_seconds, buffer.max_target_seconds),
+            expected_fresh_share=buffer.expected_fresh_share,
+            rerun_bytes=int(buffer.rerun_megabytes * MEGABYTE),
+            queue_limit=prompts.queue_limit,
+            cut_after_seconds=prompts.cut_after_seconds if prompts.cut_in else None,
+            cancel_ambient=prompts.cancel_ambient,
+            warning_seconds=alerts.warning_seconds,
+            recovery_seconds=alerts.recovery_seconds,
+            first_clip_seconds=alerts.first_clip_seconds,
+        )
+
+    @property
+    def format(self) -> Format:
+        full = Rendition(self.channel.width, self.channel.height, self.prepare.max_kbps)
+        smaller = (
+            Rendition(2 * round(full.width * other.height / full.height / 2), other.height, other.max_kbps)
+            for other in sorted(self.renditions, key=lambda other: -other.height)
+        )
+        return Format(self.channel.fps, (full, *smaller), self.prepare.preset, self.prepare.crf)

@@ -1,0 +1,121 @@
+"""The state directory: its layout, its lock, and the counters that must only rise."""
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import os
+import secrets
+import shutil
+import sqlite3
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from streamd.store.database import Database, StateError
+from streamd.system.text import UnreadableText, read_text
+
+DATABASE_FILE, TOKEN_FILE, CONTACT_FILE, RESERVE_FILE = "streamd.db", "admin-token", "contact.json", "reserve"
+MEDIA_FOLDERS = ("clips", "spool", "damaged")
+SEQUENCES_RESERVED = 1000
+RESERVE_BYTES = 2_000_000
+"""Held back on the disk, and given up when it is full, so that the daemon can still start."""
+SPACE_SECONDS = 5
+_RESERVE_SEQUENCES = "REPLACE INTO meta VALUES ('next_sequence', ?), ('sequence_date', ?)"
+
+
+@dataclass(frozen=True)
+class Contact:
+    """How a command on this host reaches the running daemon. The token lasts for one run."""
+
+    url: str
+    token: str
+
+
+class StateDirectory:
+    def __init__(self, directory: Path) -> None:
+        """Blocks. Takes the directory for this process alone."""
+        self.directory = directory
+        self.clips_dir, self.spool_dir, self.damaged_dir = (directory / name for name in MEDIA_FOLDERS)
+        try:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = (directory / "lock").open("a")
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._refuse_a_strangers_folder()
+            self.free_bytes = shutil.disk_usage(directory).free
+            if self.free_bytes < RESERVE_BYTES:
+                (directory / RESERVE_FILE).unlink(missing_ok=True)
+            self.database = Database(directory / DATABASE_FILE)
+            for folder in (self.clips_dir, self.spool_dir, self.damaged_dir):
+                folder.mkdir(exist_ok=True)
+        except BlockingIOError:
+            raise StateError(f"another streamd is using {directory}; stop it, or use another --state-dir") from None
+        except OSError as error:
+            raise StateError(f"cannot use {directory}: {error.strerror}; choose another with --state-dir") from error
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            (self.directory / CONTACT_FILE).unlink()
+        self.database.close()
+        self._lock.close()
+
+    def admin_token(self) -> str:
+        """Blocks. The stored token, made on first use."""
+        path = self.directory / TOKEN_FILE
+        try:
+            if not (path.exists() and read_text(path).strip()):
+                _write_private(path, secrets.token_urlsafe(32))
+            return read_text(path).strip()
+        except (OSError, UnreadableText) as error:
+            raise StateError(f"cannot keep the admin token: {error}") from error
+
+    def leave_contact(self, contact: Contact) -> None:
+        """Blocks. Without the file, commands fall back on the settings and the admin token."""
+        with contextlib.suppress(OSError):
+            _write_private(self.directory / CONTACT_FILE, json.dumps(asdict(contact)))
+
+    async def watch_space(self) -> None:
+        while True:
+            await asyncio.to_thread(self._look_at_space)
+            await asyncio.sleep(SPACE_SECONDS)
+
+    async def begin_run(self) -> tuple[int, int]:
+        """This run's number, and its first HLS sequence number: both above any that an earlier run can have used."""
+
+        def advance(connection: sqlite3.Connection) -> tuple[int, int]:
+            stored = {key: json.loads(value) for key, value in connection.execute("SELECT key, value FROM meta")}
+            run, sequence = stored.get("next_run", 0), stored.get("next_sequence", 0)
+            # A full disk may have kept the last run from reserving more, for as long as it has been since it last did.
+            sequence += 2 * int(max(0, time.time() - stored.get("sequence_date", time.time())))
+            connection.execute("REPLACE INTO meta VALUES ('next_run', ?)", (run + 1,))
+            connection.execute(_RESERVE_SEQUENCES, (sequence + SEQUENCES_RESERVED, time.time()))
+            return run, sequence
+
+        try:
+            return await self.database.transact(advance)
+        except sqlite3.Error as error:
+            raise StateError(f"cannot write to {self.directory}: {error}; free some space") from error
+
+    def sequence_used(self, sequence: int) -> None:
+        """Numbers are reserved well ahead of use, so that a crash cannot lose the highest one."""
+        if sequence % (SEQUENCES_RESERVED // 10) == 0:
+            self.database.write(_RESERVE_SEQUENCES, sequence + SEQUENCES_RESERVED, time.time())
+
+    def _look_at_space(self) -> None:
+        with contextlib.suppress(OSError):
+            self.free_bytes, reserve = shutil.disk_usage(self.directory).free, self.directory / RESERVE_FILE
+            if self.free_bytes > 3 * RESERVE_BYTES and not reserve.exists():
+                reserve.write_bytes(os.urandom(RESERVE_BYTES))  # Random, or a compressing file system would hold none.
+
+    def _refuse_a_strangers_folder(self) -> None:
+        """We delete what we do not recognise in our own folders, so they must really be ours."""
+        if (self.directory / DATABASE_FILE).exists():
+            return
+        for folder in (self.clips_dir, self.spool_dir, self.damaged_dir):
+            if folder.is_dir() and any(folder.iterdir()):
+                raise StateError(f"{folder} holds files but there is no streamd.db beside it; use another --state-dir")
+
+
+def _write_private(path: Path, line: str) -> None:
+    with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(line + "\n")

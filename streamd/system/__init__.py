@@ -1,0 +1,1 @@
+"""What any daemon needs: child processes, files, secrets, ports, logs and systemd. Nothing here knows of video."""
