@@ -88,7 +88,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'streamd_fresh_share{job="streamd", instance="tv"}', values: 0.3x130}
-      - {series: 'streamd_expected_fresh_share{job="streamd", instance="tv"}', values: 0.5x130}
+      - {series: 'streamd_least_fresh_share{job="streamd", instance="tv"}', values: 0.45x130}
     alert_rule_test:
       - alertname: StreamdFreshShareLow
         eval_time: 31m
@@ -101,7 +101,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'streamd_fresh_share{job="streamd", instance="tv"}', values: 0.0099x130}
-      - {series: 'streamd_expected_fresh_share{job="streamd", instance="tv"}', values: 0.01x130}
+      - {series: 'streamd_least_fresh_share{job="streamd", instance="tv"}', values: 0.009x130}
     alert_rule_test:
       - {alertname: StreamdFreshShareLow, eval_time: 31m, exp_alerts: []}
 

@@ -37,7 +37,7 @@ groups:
           runbook: docs/runbook.md#streamdslateonair
 
       - alert: StreamdFreshShareLow
-        expr: streamd_fresh_share < 0.9 * streamd_expected_fresh_share
+        expr: streamd_fresh_share < streamd_least_fresh_share
         for: 30m
         labels: {severity: ticket}
         annotations:

@@ -20,7 +20,7 @@ from streamd.cli.options import (
     state_dir_option,
     state_dirs,
 )
-from streamd.core.outlook.forecast import more_to_keep_up
+from streamd.core.outlook.sizing import more_to_keep_up
 from streamd.h3.timings import TIMINGS
 from streamd.plan import sources
 from streamd.plan.plot import as_svg

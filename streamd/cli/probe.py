@@ -22,9 +22,9 @@ from streamd.cli.options import (
     profile_option,
     settings_from,
 )
-from streamd.generators.kinds import prompted_generator
+from streamd.generators.context import GeneratorContext
+from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape
-from streamd.h3.prompt_format import Style
 from streamd.plan.probe import HostMemory, Probe, ProbeSpec
 from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
@@ -33,6 +33,7 @@ from streamd.settings.generators import FolderSettings, GeneratorSettings, H3Set
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
 from streamd.settings.model import Settings
+from streamd.system.clock import Clock
 
 STILL_WAITING_SECONDS = 30
 
@@ -74,12 +75,12 @@ def probe(as_json: bool, out: Path | None, server_pid: int | None, **options: An
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     subject = _subject(settings, options["task"])
-    plan = _plan(settings, inputs, subject, options)
+    spec = _spec(settings, inputs, subject, options)
     out = (out or Path(time.strftime("probe-%Y%m%d-%H%M%S"))).absolute()
     try:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out) as spool:
-            report = run_until_stopped(_measure(settings, inputs, plan, subject, Path(spool), out, server_pid))
+            report = run_until_stopped(_measure(settings, inputs, spec, subject, Path(spool), out, server_pid))
         if report is None:
             raise click.Abort
         (out / "probe.json").write_text(json.dumps(report, indent=2) + "\n")
@@ -99,7 +100,7 @@ def _tell(line: str) -> None:
 
 def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
     """The settings with only the chosen generator, in the shape that the flags ask for."""
-    choices = {name: g for name, g in settings.named_generators.items() if not isinstance(g, FolderSettings)}
+    choices = {name: g for name, g in settings.named_generators.items() if g.takes_prompts}
     name = options["name"] or (next(iter(choices)) if len(choices) == 1 else None)
     if name not in choices:
         fix = f"choose one of {', '.join(choices)}" if choices else "a folder has nothing to measure; give --omni URL"
@@ -126,7 +127,7 @@ def _subject(settings: Settings, task: str) -> dict[str, Any]:
     return {
         "generator": section.name,
         "kind": section.kind,
-        "simulated": isinstance(section, RehearsalSettings),
+        "simulated": section.simulated,
         "task": task,
         "width": shape.width,
         "height": shape.height,
@@ -135,7 +136,7 @@ def _subject(settings: Settings, task: str) -> dict[str, Any]:
     }
 
 
-def _plan(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
+def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
     idea, size, first_frame = options["prompt"] or inputs.ambient[0], (subject["width"], subject["height"]), None
     if options["task"] == "fl2va":
         try:
@@ -145,30 +146,31 @@ def _plan(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
         except (OSError, Image.DecompressionBombError) as error:
             raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
         first_frame = png.getvalue()
-    script = Style.of(settings.prompts).script(idea, from_first_frame=first_frame is not None)
+    script = settings.prompts.script_style.script(idea, from_first_frame=first_frame is not None)
     return ProbeSpec(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
 
 
 async def _measure(
     settings: Settings,
     inputs: Inputs,
-    plan: ProbeSpec,
+    spec: ProbeSpec,
     subject: dict[str, Any],
     spool: Path,
     out: Path,
     pid: int | None,
 ) -> dict[str, Any]:
     name = subject["generator"]
-    generator = prompted_generator(name, settings.generators[0], inputs.api_keys.get(name), spool, settings.prepare)
+    context = GeneratorContext(Clock(), spool, settings.prepare, inputs.api_keys.get(name))
+    generator = build_generator(name, settings.generators[0], context)
     preparer, memory = Preparer(recipe_for(settings), workers=1), HostMemory(pid)
-    run = Probe(generator, preparer, plan, out / "clip.mp4", _tell)
+    run = Probe(generator, preparer, spec, out / "clip.mp4", _tell)
     async with asyncio.TaskGroup() as tasks:
         helpers = [generator.run(lambda *_: None), preparer.run(), memory.watch(), _show_life()]
         running = [tasks.create_task(helper) for helper in helpers]
         await run.measure()
         for task in running:
             task.cancel()
-    return summarize(subject, plan, run.trials, memory.peak_megabytes)
+    return summarize(subject, spec, run.trials, memory.peak_megabytes)
 
 
 async def _show_life() -> None:

@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
-from streamd.daemon.resources import StartupResources, occupy
+from streamd.daemon.resources import StartupResources, acquire_resources
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
 from streamd.store.database import StateError
 from streamd.store.directory import TOKEN_FILE
+from streamd.system.clock import Clock
 from streamd.system.ports import CannotListen
 
 
@@ -26,20 +27,23 @@ def run(verbose: bool, log_format: str, **options: Any) -> None:
     try:
         settings = settings_from(**options)
         inputs = read_inputs(settings)
-        with occupy(settings) as resources:
+        clock = Clock()
+        with acquire_resources(settings, clock) as resources:
             # Loaded only now that the ports are taken: meanwhile players wait in their queues, and are not refused.
             # Stock hls.js gives up after three refusals in a row.
             gc.disable()
             from streamd.cli.loop import run_until_stopped
-            from streamd.daemon import run as daemon
-            from streamd.system import logs as log
+            from streamd.daemon.run import run_daemon
+            from streamd.system import logs
 
             gc.freeze()  # The libraries' objects never die, so no collection need pause playout to look at them.
             gc.enable()
-            log.set_up(verbose=verbose, as_json=log_format == "json")
-            one_line = log.log.info if log_format == "json" or log.to_journal() else None
+            logs.set_up(verbose=verbose, as_json=log_format == "json")
+            one_line = logs.log.info if log_format == "json" or logs.to_journal() else None
             announce = partial(_announce, settings, inputs, resources, one_line)
-            run_until_stopped(daemon.run(settings, inputs, resources, partial(settings_from, **options), announce))
+            run_until_stopped(
+                run_daemon(settings, inputs, resources, partial(settings_from, **options), announce, clock)
+            )
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     except (StateError, CannotListen) as error:

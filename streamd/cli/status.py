@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from streamd.cli.client import Client, client_options, say
-from streamd.core.outlook.advice import format_duration
 from streamd.settings.loading import shown
+from streamd.system.durations import format_duration
 
 LISTED = 30
 ALARMED = ("warning", "incident")

@@ -1,10 +1,14 @@
 """Counts viewers by their pages' heartbeats, which a cache cannot hide.
 
-Each page draws a random ticket. In a large audience only tickets that `one_in` divides report, and each stands for that
+Each page draws a random id. In a large audience only ids that `one_in` divides report, and each stands for that
 many viewers, so the heartbeats, and this table, stop growing.
 """
 
 from collections import Counter, OrderedDict
+from collections.abc import Iterator
+from typing import Any
+
+from streamd.system.reports import Metric, Reporter, gauge
 
 TRANSPORTS = ("hls", "webrtc")
 HEARTBEAT_SECONDS = 5
@@ -13,14 +17,14 @@ MOST_REPORTING = 500
 MOST_ONE_IN = 2**20
 
 
-class Audience:
+class Audience(Reporter):
     def __init__(self) -> None:
         self.one_in = 1
         self._heard: OrderedDict[int, tuple[float, str, str]] = OrderedDict()
         self._changed = float("-inf")
 
     def beat(self, page_id: int, transport: str | None, client: str, now: float) -> None:
-        """No transport means that the viewer has left. Whatever its tickets, one address is at most MOST_REPORTING."""
+        """No transport means that the viewer has left. Whatever its ids, one address is at most MOST_REPORTING."""
         self._heard.pop(page_id, None)
         if transport and page_id % self.one_in == 0:
             claimed = sum(other == client for _, _, other in self._heard.values()) * self.one_in
@@ -32,6 +36,12 @@ class Audience:
         self._tidy(now)
         counts = Counter(transport for _, transport, _ in self._heard.values())
         return {transport: counts[transport] * self.one_in for transport in TRANSPORTS}
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {"viewers": self.viewers(now)}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield gauge("viewers", "Viewer pages that are playing, by their heartbeats.", self.viewers(now), "transport")
 
     def _tidy(self, now: float) -> None:
         while self._heard and next(iter(self._heard.values()))[0] < now - GONE_SECONDS:

@@ -1,116 +1,330 @@
-"""All the decisions, wired together. The daemon runs them on the real clock, and `streamd plan` on a simulated one."""
+"""All the decisions, behind one class. The daemon drives it on the real clock, and `streamd plan` on a simulated one.
 
-from collections.abc import Callable, Iterable
+Commands change state and emit the events that store it. Queries change nothing, and what they return is read-only.
+Both raise `Refused` for a request that cannot be carried out.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 
 from streamd.core.air.buffer import Buffer
-from streamd.core.air.director import Director, IsLoaded, Slot
-from streamd.core.clips import AirKind, Prompt
-from streamd.core.events import Alert, Bus, Event, JobCancelled
+from streamd.core.air.director import Director
+from streamd.core.air.report import AirReport
+from streamd.core.air.slot import IsLoaded, Slot, Upcoming
+from streamd.core.audience import Audience
+from streamd.core.clips import AirKind, Clip, Prompt
+from streamd.core.events import Emit, GopCommitted
 from streamd.core.jobs.dispatcher import Dispatcher
-from streamd.core.jobs.generator_state import GeneratorSpec
+from streamd.core.jobs.failures import JobFailed
+from streamd.core.jobs.job import Decisions, Job, Order
+from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.outlook.advice import Advice, Verdict, diagnose, format_duration, judge
-from streamd.core.outlook.alarms import Alarms, Reading
-from streamd.core.outlook.forecast import Forecast, Outlook
-from streamd.core.outlook.fresh_share import FreshShare
-from streamd.core.outlook.target import AutoTarget
-from streamd.core.policy import Policy
+from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.outlook.assessor import Assessor
+from streamd.core.outlook.next_clip import NextClip, next_clip
+from streamd.core.outlook.report import OutlookReport
+from streamd.core.outlook.target import BufferTarget
+from streamd.core.outlook.verdict import Verdict
+from streamd.core.policy import CurrentPolicy
+from streamd.core.prompts.ban import Ban
+from streamd.core.prompts.ban_list import BanList
+from streamd.core.prompts.latency import Latency
 from streamd.core.prompts.queue import PromptQueue
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.saved import SavedState
+from streamd.core.stages import JobStage
+from streamd.system.reports import Reporter
 
 
 class ChannelCore:
     def __init__(
         self,
         specs: Iterable[GeneratorSpec],
-        policy: Policy,
+        policy: CurrentPolicy,
         *,
         fps: int,
         prepare_workers: int,
         next_ambient: Callable[[], Prompt],
         random: Random,
-        bus: Bus,
+        emit: Emit,
         disk_problem: Callable[[], str | None] = lambda: None,
     ) -> None:
-        self.disk_problem = disk_problem
-        self.fps = fps
-        self.buffer = Buffer(policy.rerun_bytes, bus.emit)
-        self.director = Director(self.buffer, fps, bus.emit)
-        self.scheduler = Scheduler(
-            specs, prepare_workers=prepare_workers, next_ambient=next_ambient, random=random, emit=bus.emit
+        self._emit = emit
+        self._prompts = PromptQueue(policy, emit)
+        self._bans = BanList(self._prompts, emit)
+        self._latency = Latency(self._prompts, emit)
+        self._audience = Audience()
+        self._buffer = Buffer(self._prompts, policy, emit)
+        self._director = Director(self._buffer, fps, policy, emit)
+        self._target = BufferTarget(policy, emit)
+        self._scheduler = Scheduler(
+            specs,
+            prepare_workers=prepare_workers,
+            next_ambient=next_ambient,
+            target_seconds=lambda: self._target.seconds,
+            random=random,
+            emit=emit,
         )
-        self.prompts = PromptQueue(policy.queue_limit, bus.emit)
-        self.dispatcher = Dispatcher(self.prompts, self.scheduler, self.buffer, self.director)
-        self.forecast = Forecast(self.scheduler, self.buffer)
-        self.auto_target = AutoTarget(policy.target_bounds)
-        self.fresh_share = FreshShare()
-        self.alarms = Alarms(policy)
-        self._emit = bus.emit
-        self.follow(policy)
-        bus.listen(self.prompts.on_event, self.dispatcher.on_event, self.forecast.on_event, self._on_event)
+        self._dispatcher = Dispatcher(self._prompts, self._scheduler, self._buffer, self._director, policy)
+        self._assessor = Assessor(
+            self._buffer, self._director, self._scheduler, self._target, policy, disk_problem, emit
+        )
+        self.reporters: tuple[Reporter, ...] = (
+            JobsReport(self._scheduler),
+            AirReport(self._buffer, self._director),
+            OutlookReport(self._assessor, self._target, policy),
+            self._prompts,
+            self._audience,
+        )
 
-    def follow(self, policy: Policy) -> None:
-        self.policy = self.alarms.policy = policy
-        self.auto_target.bounds = policy.target_bounds
-        self.scheduler.target_seconds = policy.target_seconds or self.auto_target.seconds
-        self.director.cut_after_seconds = policy.cut_after_seconds
-        self.dispatcher.may_cancel = policy.cancel_ambient
-        self.prompts.limit = policy.queue_limit
-        self.buffer.rerun_bytes = policy.rerun_bytes
-        self.buffer.trim_reruns()
+    def restore(self, saved: SavedState) -> None:
+        self._director.restore(saved.slate_held)
+        self._scheduler.restore(saved.drained)
+        self._bans.restore(saved.bans)
+        self._target.restore(saved.dips)
+        self._assessor.alarms.restore(saved.incident)
+        self._buffer.restore(saved.clips)
+        unaired = (entry.clip for entry in (*saved.clips, *saved.outdated_clips) if not entry.has_aired)
+        self._prompts.restore(saved.prompts, unaired)
+
+    def policy_changed(self) -> None:
+        """Apply a smaller rerun budget at once. Everything else is read from the policy when it is next used."""
+        self._buffer.trim_reruns()
+
+    # Air: commands
 
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
-        """Commit the next GOP, and take the measurements that go by airtime."""
-        slot = self.director.next(is_loaded)
-        if self.director.has_been_fresh and not slot.held:
-            seconds, fresh = slot.frames / self.fps, slot.kind is AirKind.FRESH
-            self.fresh_share.record(seconds, fresh=fresh)
-            self.auto_target.observe(self.buffer.lead_seconds, self.scheduler.target_seconds, seconds, dry=not fresh)
-            if not fresh and all(generator.drained for generator in self.scheduler.generators.values()):
-                self.auto_target.forget_dip()  # The operator made it.
-            self.scheduler.target_seconds = self.policy.target_seconds or self.auto_target.seconds
+        """Choose the next GOP, from those that are in memory."""
+        slot = self._director.next(is_loaded)
+        self._assessor.measure(slot)
         return slot
 
-    def review(self, now: float) -> None:
-        """Raise or clear the alarms. Call it once for each slot."""
-        slot, generators = self.director.on_air, self.scheduler.generators.values()
-        if slot.held:
-            self.alarms.warning = False
-            return
-        round_seconds = sum(map(self.forecast.clip_seconds, generators))
-        reading = Reading(
-            outlook=self.forecast.outlook(now),
-            fresh=slot.kind is AirKind.FRESH,
-            has_been_fresh=self.director.has_been_fresh,
-            buffer_is_full=self.buffer.lead_seconds >= self.scheduler.target_seconds,
-            all_down=not any(generator.usable for generator in generators),
-            round_seconds=round_seconds,
-        )
-        before = self.alarms.incident
-        if not (name := self.alarms.review(reading, slot.frames / self.fps, now)):
-            return
-        if before:
-            self._emit(Alert(name, f"The incident is over, {format_duration(now - before.opened)} after it began."))
-        else:
-            verdict = self.verdict(reading.outlook, now)
-            self._emit(Alert(name, verdict.summary, verdict.cause, verdict.action))
+    def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:
+        """The slot has gone to the outputs, and airs at that monotonic time and Unix date."""
+        if prompt_id := slot.first_frame_of:
+            self._latency.first_frame_due(prompt_id, air_time)
+        self._emit(GopCommitted(slot, slot.frames / self._director.fps, date))
 
-    def verdict(self, outlook: Outlook, now: float) -> Verdict:
-        alarmed = bool(self.alarms.incident or self.alarms.warning)
-        advice = diagnose(self.scheduler, outlook, self.policy.expected_fresh_share, now, alarmed=alarmed)
-        could_be_deeper = (
-            outlook.supply is not None
-            and min(self.auto_target.needed, self.auto_target.seconds) > self.scheduler.target_seconds
-        )
-        if problem := self.disk_problem():
-            advice = Advice(f"The state directory takes no writes: {problem}.", "Free space on its disk.")
-        elif problem := self.buffer.problem:
-            fix = "Check the clips folder of the state directory, and its disk. The clips air again by themselves."
-            advice = Advice(f"streamd {problem}.", fix)
-        elif alarmed and could_be_deeper and not advice:
-            advice = Advice("The target may be too small.", "Let streamd size it: streamd set target_seconds=auto")
-        return judge(self.director, self.alarms, outlook, advice)
+    def review_alarms(self, now: float) -> None:
+        """Call it once for each slot."""
+        self._assessor.review(now)
 
-    def _on_event(self, event: Event) -> None:
-        if isinstance(event, JobCancelled):
-            self.auto_target.discount(event.wasted_seconds)
+    def hold_slate(self, held: bool) -> None:
+        self._director.hold_slate(held)
+
+    def skip(self, clip_id: str | None = None) -> Clip:
+        """Leave the clip on air, and return it. `clip_id` keeps a late request from skipping the clip after it."""
+        if not (clip := self.on_air.clip):
+            raise Refused(RefusalReason.CONFLICT, "the slate is on air, so there is no clip to skip")
+        if clip_id not in (None, clip.id):
+            raise Refused(RefusalReason.CONFLICT, "that clip is no longer on air")
+        self._prompts.clip_lost(clip, "the operator skipped its clip")
+        self._director.skip()
+        return clip
+
+    def add_clip(self, clip: Clip, next_gop: int = 0) -> None:
+        """For a clip that no job of this run has made."""
+        self._buffer.add(clip, next_gop)
+
+    def drop_clip(self, clip: Clip) -> None:
+        """For a clip that is damaged or has lost its source, in the buffer or not. Its record and file are deleted."""
+        self._buffer.drop(clip)
+
+    def remove_clip(self, clip_id: str) -> Clip:
+        """As `drop_clip`, at an operator's request."""
+        if not (clip := self._buffer.get(clip_id)):
+            raise Refused(RefusalReason.NOT_FOUND, "there is no such clip; it may have left the reruns already")
+        self._prompts.clip_lost(clip, "the operator removed its clip")
+        self._buffer.drop(clip)
+        return clip
+
+    def mark_unreadable(self, clip_id: str, cause: str) -> None:
+        self._buffer.mark_unreadable(clip_id, cause)
+
+    def mark_all_readable(self) -> None:
+        self._buffer.mark_all_readable()
+
+    # Air: queries
+
+    @property
+    def on_air(self) -> Slot:
+        return self._director.on_air
+
+    @property
+    def lead_seconds(self) -> float:
+        return self._buffer.lead_seconds
+
+    @property
+    def target_seconds(self) -> float:
+        return self._target.seconds
+
+    @property
+    def underruns(self) -> int:
+        return self._director.underruns
+
+    def aired_seconds(self, kind: AirKind) -> float:
+        return self._director.aired_frames[kind] / self._director.fps
+
+    def has_clip(self, clip: Clip) -> bool:
+        return clip in self._buffer
+
+    def clips(self) -> dict[AirKind, list[Clip]]:
+        """The fresh clips and the reruns, each in the order in which they would air."""
+        fresh = [cursor.clip for cursor in self._buffer.fresh]
+        return {AirKind.FRESH: fresh, AirKind.RERUN: list(self._buffer.reruns.values())}
+
+    def upcoming(self) -> list[Upcoming]:
+        """The places that are worth reading ahead."""
+        return [
+            Upcoming(cursor.clip, cursor.next_gop, self._buffer.readable_gops(cursor))
+            for cursor in self._director.upcoming()
+        ]
+
+    def next_clip(self, now: float) -> NextClip | None:
+        """None unless the slate is on air."""
+        if self.on_air.kind is not AirKind.SLATE:
+            return None
+        return next_clip(self._buffer, self._director, self._scheduler.jobs, now)
+
+    def verdict(self, now: float) -> Verdict:
+        return self._assessor.verdict(now)
+
+    # Jobs: commands. Whoever runs a job reports its life through these, in this order.
+
+    def decide_jobs(self, now: float) -> Decisions:
+        """Call it after every change, and at least once a second."""
+        return self._dispatcher.decide(now, self._target.seconds)
+
+    def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
+        """Take over a job of an earlier run, unless its generator or its prompt has gone."""
+        return self._dispatcher.adopt(job_id, order, generator, seed, now)
+
+    def job_accepted(self, job: Job) -> None:
+        self._scheduler.accepted(job)
+
+    def job_reached(self, job: Job, stage: JobStage, now: float) -> None:
+        """FETCHING may be left out, and reaching the same stage again changes nothing."""
+        if job.stage is not stage:
+            self._scheduler.advance(job, stage, now)
+        if stage is JobStage.AWAITING_WORKER:
+            self._prompts.note_generated(job.order.prompt.id, now)
+
+    def job_playable(self, clip: Clip, ready_gops: int, now: float) -> None:
+        """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
+        self._prompts.note_playable(clip.prompt_id, now)
+        self._buffer.add(clip, ready_gops=ready_gops)
+
+    def job_prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float) -> None:
+        """The clip is whole and stored. `last_frame` is needed if the job `will_be_continued`."""
+        self._prompts.note_playable(clip.prompt_id, now)
+        self._buffer.add(clip)
+        self._scheduler.prepared(job, clip.seconds, now, last_frame)
+
+    def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:
+        """The job has ended without a clip, at any stage. If core had cancelled it, that counts as no failure."""
+        if growing := self._buffer.get(job.id):
+            self._buffer.drop(growing)
+        if job.cancelled:
+            self._target.discount(self._scheduler.cancelled(job, now))
+            return
+        prompt = self._prompts.get(job.order.prompt.id)
+        will_retry = self._scheduler.failed(job, failure, now, may_retry=not (prompt and prompt.state.final))
+        self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
+
+    def set_availability(self, generator: str, has_work: bool, problem: str | None) -> None:
+        """For a generator that takes no prompts: whether it has a clip to give, and what is wrong with it."""
+        self._scheduler.generators[generator].set_availability(has_work, problem)
+
+    def drain(self, generator: str, drained: bool) -> None:
+        self._scheduler.drain(generator, drained)
+
+    # Prompts: commands
+
+    def add_prompt(self, prompt: RequestedPrompt) -> None:
+        """It starts out held. The caller stores it, and calls `discard_prompt` if that fails."""
+        self._prompts.add(prompt)
+
+    def discard_prompt(self, prompt: RequestedPrompt) -> None:
+        self._prompts.discard(prompt)
+
+    def hold_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
+        self._prompts.hold(prompt, reason)
+
+    def release_prompt(self, prompt: RequestedPrompt, author: str | None, *, expanding: bool = False) -> None:
+        """Queue a held prompt under that name. If it is `expanding`, it starts only after `prompt_expanded`."""
+        self._prompts.release(prompt, author, expanding=expanding)
+
+    def prompt_expanded(self, prompt: RequestedPrompt, description: str | None) -> None:
+        self._prompts.expanded(prompt, description)
+
+    def reject_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
+        self._prompts.move(prompt, PromptState.REJECTED, reason)
+
+    def cancel_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
+        self._prompts.move(prompt, PromptState.CANCELLED, reason)
+
+    def vote(self, prompt: RequestedPrompt, voter: str, *, operator: bool = False) -> bool:
+        """Returns False if this voter has been counted already."""
+        return self._prompts.vote(prompt, voter, operator=operator)
+
+    def ban(self, ban: Ban) -> Ban:
+        """Returns the earlier ban, if one covers the same sender or name."""
+        return self._bans.add(ban)
+
+    def lift_ban(self, ban_id: str) -> None:
+        self._bans.lift(ban_id)
+
+    # Prompts: queries
+
+    @property
+    def bans(self) -> Sequence[Ban]:
+        return self._bans.bans
+
+    def is_banned(self, sender: str | None, author: str | None) -> bool:
+        return self._bans.covering(sender, author) is not None
+
+    def prompt(self, prompt_id: str) -> RequestedPrompt:
+        if prompt := self._prompts.get(prompt_id):
+            return prompt
+        raise Refused(RefusalReason.NOT_FOUND, "there is no such prompt, or it ended long ago")
+
+    def prompts_in(self, *states: PromptState) -> list[RequestedPrompt]:
+        """Oldest first. Prompts that have ended are not listed."""
+        return self._prompts.having(*states)
+
+    def queued_prompts(self) -> list[RequestedPrompt]:
+        """In the order in which they would start."""
+        return self._prompts.in_order()
+
+    def duplicate_of(self, text: str) -> RequestedPrompt | None:
+        return self._prompts.duplicate_of(text)
+
+    def has_room_for_prompt(self, *, operator: bool) -> bool:
+        return self._prompts.has_room(operator=operator)
+
+    def estimates(self, now: float) -> Mapping[str, float]:
+        """By prompt id, the seconds until it airs."""
+        return self._dispatcher.estimates(now)
+
+    # Players
+
+    def player_showed(self, prompt_id: str, transport: str, client: str, now: float) -> float:
+        """A player has shown the first frame of a prompt's clip. Returns input-to-screen."""
+        if (seconds := self._latency.shown(prompt_id, transport, client, now)) is None:
+            raise Refused(RefusalReason.CONFLICT, "that prompt's clip has not just gone on air")
+        return seconds
+
+    def player_started(self, transport: str, seconds: float, client: str, now: float) -> None:
+        self._latency.player_started(transport, seconds, client, now)
+
+    def player_stalled(self, transport: str, client: str, now: float) -> None:
+        self._latency.player_stalled(transport, client, now)
+
+    def heartbeat(self, page_id: int, transport: str | None, client: str, now: float) -> None:
+        self._audience.beat(page_id, transport, client, now)
+
+    @property
+    def heartbeat_one_in(self) -> int:
+        """Only pages whose id this divides are to send heartbeats."""
+        return self._audience.one_in

@@ -24,7 +24,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Clip:
-    """A prepared clip, whole in the store."""
+    """A prepared clip. One that is still being encoded has a `size_bytes` of 0."""
 
     id: str
     title: str
@@ -45,3 +45,16 @@ class Clip:
     @cached_property
     def gops(self) -> tuple[range, ...]:
         return split_into_gops(self.frames, self.fps)
+
+
+@dataclass(frozen=True)
+class SavedClip:
+    """A clip as an earlier run left it. Reruns with a lower `aired_order` aired longer ago."""
+
+    clip: Clip
+    next_gop: int
+    aired_order: int
+
+    @property
+    def has_aired(self) -> bool:
+        return self.next_gop >= len(self.clip.gops)

@@ -1,21 +1,42 @@
-"""What the decisions announce. The store, the log and the metrics listen; nothing here knows of them."""
+"""What the writer of each piece of state announces. The store, the log and the metrics observe these.
+
+No decision depends on an event: inside core, one part calls another.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
+from typing import Any
 
+from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.outlook.alerts import Alert, Incident
+from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.stages import JobStage, PromptStage
+
+
+class Event:
+    """The base of all events, which are frozen dataclasses."""
+
+
+Emit = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
-class ClipAdded:
+class ClipAdded(Event):
     clip: Clip
 
 
 @dataclass(frozen=True)
-class ClipAdvanced:
+class ClipGrew(Event):
+    """More GOPs can be read of a clip that is already in the buffer."""
+
+    clip: Clip
+
+
+@dataclass(frozen=True)
+class ClipAdvanced(Event):
     """A GOP of the clip was committed. `next_gop` equals its GOP count when it has played to its end."""
 
     clip: Clip
@@ -24,28 +45,37 @@ class ClipAdvanced:
 
 
 @dataclass(frozen=True)
-class ClipDropped:
+class ClipDropped(Event):
     clip: Clip
 
 
 @dataclass(frozen=True)
-class Underrun:
+class GopCommitted(Event):
+    """`date` is the Unix time at which it airs."""
+
+    slot: Slot
+    seconds: float
+    date: float
+
+
+@dataclass(frozen=True)
+class Underrun(Event):
     fell_to: AirKind
 
 
 @dataclass(frozen=True)
-class FreshResumed:
+class FreshResumed(Event):
     dry_seconds: float
 
 
 @dataclass(frozen=True)
-class JobDelivered:
+class JobDelivered(Event):
     generator: str
     seconds: float
 
 
 @dataclass(frozen=True)
-class JobMeasured:
+class JobMeasured(Event):
     """A job that says something about the usual pace: not a cold or cancelled one, nor a trial of a down generator."""
 
     generator: str
@@ -56,134 +86,121 @@ class JobMeasured:
 
 
 @dataclass(frozen=True)
-class JobCancelled:
-    wasted_seconds: float
-
-
-@dataclass(frozen=True)
-class StageEnded:
-    stage: str
+class StageEnded(Event):
+    stage: JobStage
     seconds: float
 
 
 @dataclass(frozen=True)
-class AttemptFailed:
+class AttemptFailed(Event):
     generator: str
     failure: JobFailed
     will_retry: bool
-    prompt_id: str | None
 
 
 @dataclass(frozen=True)
-class GeneratorChanged:
+class GeneratorChanged(Event):
     generator: str
     up: bool
     problem: str | None
 
 
 @dataclass(frozen=True)
-class ClipGrew:
-    """More of a clip that is already in the buffer can be read."""
-
-    clip: Clip
-
-
-@dataclass(frozen=True)
-class FirstFrameDue:
-    """The very first frame of a requested clip is committed, to air at this monotonic time."""
-
-    clip: Clip
-    air_time: float
-
-
-@dataclass(frozen=True)
-class GopCommitted:
-    """`date` is the Unix time at which it airs."""
-
-    kind: AirKind
-    clip: Clip | None
-    gop: int
-    continues: bool
-    held: bool
-    seconds: float
-    date: float
-
-
-class AlertName(StrEnum):
-    WARNING = "warning"
-    INCIDENT_STARTED = "incident_started"
-    INCIDENT_ENDED = "incident_ended"
-
-
-@dataclass(frozen=True)
-class Alert:
-    name: AlertName
-    summary: str
-    cause: str | None = None
-    action: str | None = None
-
-    @property
-    def severity(self) -> str:
-        return {AlertName.WARNING: "ticket", AlertName.INCIDENT_STARTED: "page"}.get(self.name, "resolved")
-
-    @property
-    def text(self) -> str:
-        return " ".join(filter(None, [self.summary, self.cause, self.action]))
-
-
-@dataclass(frozen=True)
-class PromptChanged:
+class PromptChanged(Event):
     prompt: RequestedPrompt
     state: PromptState
 
 
 @dataclass(frozen=True)
-class PromptVoted:
+class PromptEdited(Event):
+    """Its votes, reason or description changed, and its state did not."""
+
     prompt: RequestedPrompt
 
 
 @dataclass(frozen=True)
-class PromptOnAir:
+class PromptOnAir(Event):
     prompt: RequestedPrompt
     seconds: float
-    stages: Mapping[str, float]
+    stages: Mapping[PromptStage, float]
 
 
 @dataclass(frozen=True)
-class PromptOnScreen:
+class PromptOnScreen(Event):
     transport: str
     seconds: float
     delivery_seconds: float
 
 
 @dataclass(frozen=True)
-class PlayerStarted:
+class PlayerStarted(Event):
     transport: str
     seconds: float
 
 
 @dataclass(frozen=True)
-class PlayerStalled:
+class PlayerStalled(Event):
     transport: str
 
 
-Event = (
-    (ClipAdded | ClipGrew | ClipAdvanced | ClipDropped | FirstFrameDue | GopCommitted | Underrun | FreshResumed)
-    | (JobDelivered | JobMeasured | JobCancelled | StageEnded | AttemptFailed | GeneratorChanged | Alert)
-    | (PromptChanged | PromptVoted | PromptOnAir | PromptOnScreen | PlayerStarted | PlayerStalled)
-)
-Emit = Callable[[Event], None]
+@dataclass(frozen=True)
+class AlertRaised(Event):
+    alert: Alert
 
 
-class Bus:
-    """Hands each event to every listener at once. Listeners must not block."""
+@dataclass(frozen=True)
+class IncidentChanged(Event):
+    incident: Incident | None
 
-    def __init__(self) -> None:
-        self._listeners: list[Emit] = []
 
-    def listen(self, *listeners: Emit) -> None:
-        self._listeners += listeners
+@dataclass(frozen=True)
+class UnsentAlertsChanged(Event):
+    bodies: list[dict[str, Any]]
 
-    def emit(self, event: Event) -> None:
-        for listener in self._listeners:
-            listener(event)
+
+@dataclass(frozen=True)
+class DipsChanged(Event):
+    """The deepest fall of the lead in each of the last hours, which the automatic target is sized from."""
+
+    seconds: list[float]
+
+
+@dataclass(frozen=True)
+class LeadSampled(Event):
+    lowest_lead: float
+    target: float
+    underruns: int
+
+
+@dataclass(frozen=True)
+class OperatorActed(Event):
+    via: str
+    action: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class SettingsChanged(Event):
+    """All the live changes in force, by dotted key."""
+
+    changes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SlateChanged(Event):
+    held: bool
+
+
+@dataclass(frozen=True)
+class DrainedChanged(Event):
+    generators: list[str]
+
+
+@dataclass(frozen=True)
+class BansChanged(Event):
+    bans: tuple[Ban, ...]
+
+
+@dataclass(frozen=True)
+class RemovedFillerChanged(Event):
+    file_keys: list[str]

@@ -1,26 +1,44 @@
-"""Wiring, and nothing else: builds the parts from the settings, and puts back in them what was stored."""
+"""Builds the parts from the settings, and gives each the few others that it needs. Nothing here decides anything."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Any
 
+from aiohttp import web
+
 from streamd.control.actions import OperatorActions
-from streamd.control.station import Station
+from streamd.control.http.action_routes import ActionRoutes
+from streamd.control.http.channel_routes import ChannelRoutes
+from streamd.control.http.clients import Clients
+from streamd.control.http.health_routes import HealthRoutes
+from streamd.control.http.history_routes import HistoryRoutes
+from streamd.control.http.player_routes import PlayerRoutes
+from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
+from streamd.control.http.status_routes import StatusRoutes
+from streamd.control.mqtt.state import BrokerState
 from streamd.core.channel import ChannelCore
-from streamd.core.events import Bus
-from streamd.core.prompts.latency import Latency
+from streamd.daemon.reload import Reloader
+from streamd.daemon.restore import restore
 from streamd.deliver.hls.output import HlsOutput
-from streamd.deliver.push.output import PushOutput
+from streamd.deliver.hls.routes import HlsRoutes
+from streamd.deliver.push.output import PushOutputs
 from streamd.deliver.webrtc.output import WebRtcOutput
-from streamd.generators.folder.generator import FolderGenerator
-from streamd.generators.kinds import prompted_generator
+from streamd.deliver.webrtc.routes import WhepRoutes
+from streamd.generators.context import GeneratorContext
+from streamd.generators.kinds import build_generator
 from streamd.ingest.filler import Filler
-from streamd.ingest.reencoder import Reencoder, restore
+from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
-from streamd.monitoring.durations import Durations
+from streamd.monitoring.bus import Bus
+from streamd.monitoring.disk import DiskReport
+from streamd.monitoring.event_log import log_event
 from streamd.monitoring.lead_sampler import LeadSampler
+from streamd.monitoring.metrics import Metrics
+from streamd.monitoring.stage_times import StageTimes
+from streamd.monitoring.status import Status
 from streamd.monitoring.webhook import Webhook
 from streamd.playout.air_loop import AirLoop
 from streamd.playout.feed import Feed
@@ -28,112 +46,155 @@ from streamd.playout.readahead import ReadAhead
 from streamd.playout.slate import make_slate
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prompts.ambient import AmbientPrompts
+from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import OpenAiEndpoint
 from streamd.prompts.intake import Intake
-from streamd.settings.generators import FolderSettings
+from streamd.prompts.screening import Screener
 from streamd.settings.inputs import Inputs
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE, Settings
+from streamd.settings.model import MEGABYTE, EndpointSettings, Settings
 from streamd.store.clips import ClipStore
+from streamd.store.database import DatabaseFailed, StateError
 from streamd.store.directory import StateDirectory
 from streamd.store.history import History
 from streamd.store.meta import MetaStore
 from streamd.store.open_jobs import OpenJobs
 from streamd.store.prompts import PromptStore
-from streamd.system import logs as log
+from streamd.store.sequences import Sequences
+from streamd.system.clock import Clock
 
-Part = Callable[[], Coroutine[Any, Any, None]]
+MakePreparer = Callable[..., Preparer]
+"""Takes the arguments of `Preparer`."""
 
 
-async def assemble(
-    file: Settings, inputs: Inputs, state: StateDirectory, bus: Bus
-) -> tuple[Station, OperatorActions, list[Part]]:
-    """Also returns the coroutines that run the parts, in the order to start them."""
-    notes, history = await MetaStore.load(state.database), History(state.database)
-    live = LiveSettings(file, notes.get("settings", {}))
-    settings, format, random, feed = live.current, file.format, Random(), Feed()
+@dataclass(frozen=True)
+class Daemon:
+    """What `run_daemon` needs of the parts. No part is given this."""
+
+    loops: list[Callable[[], Coroutine[Any, Any, None]]]
+    """In the order in which to start them."""
+    viewer_routes: list[web.RouteDef]
+    admin_routes: list[web.RouteDef]
+    air_loop: AirLoop
+    hls: HlsOutput
+    webrtc: WebRtcOutput
+    status: Status
+    reloader: Reloader
+
+
+async def build(
+    settings: Settings, inputs: Inputs, state: StateDirectory, clock: Clock, make_preparer: MakePreparer
+) -> Daemon:
+    """Returns with the stored state restored, and nothing running yet."""
+    bus, random, format = Bus(), Random(), settings.format
+    live = LiveSettings(settings, bus.emit)
     slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
-    run_number, first_sequence = await state.begin_run()
-    clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database)
+
+    # The store
+    meta, history = MetaStore(state.database, clock), History(state.database, clock)
+    clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
+    sequences = Sequences(meta, clock)
+    try:
+        run_number, first_sequence = await sequences.begin_run()
+    except DatabaseFailed as error:
+        raise StateError(f"cannot write to {state.directory}: {error}; free some space") from error
+
+    # Core
     generators = [
-        FolderGenerator(name, section, clip_store, state.directory)
-        if isinstance(section, FolderSettings)
-        else prompted_generator(name, section, inputs.api_keys[name], state.spool_dir, settings.prepare)
+        build_generator(
+            name, section, GeneratorContext(clock, state.spool_dir, settings.prepare, inputs.api_keys[name], state)
+        )
         for name, section in settings.named_generators.items()
     ]
-    takes_prompts = any(generator.spec.takes_prompts for generator in generators)
-    preparer = Preparer(recipe_for(settings), settings.prepare.workers, takes_requests=takes_prompts)
-    ambient = AmbientPrompts(inputs.ambient, random)
-
-    bus.listen(log.on_event, prompt_store.on_event, history.on_event)
+    preparer = make_preparer(recipe_for(settings), settings.prepare.workers, takes_requests=settings.takes_prompts)
+    ambient, disk = AmbientPrompts(inputs.ambient, random), DiskReport(state, preparer)
     core = ChannelCore(
         [generator.spec for generator in generators],
-        settings.policy,
+        live.policy,
         fps=format.fps,
         prepare_workers=settings.prepare.workers,
         next_ambient=ambient.next,
         random=random,
-        bus=bus,
-        disk_problem=lambda: preparer.disk_problem or state.database.problem,
+        emit=bus.emit,
+        disk_problem=disk.write_problem,
     )
-    asking = settings.prompts
-    moderator = OpenAiEndpoint(asking.moderation, inputs.moderation_key) if asking.moderation else None
-    expander = OpenAiEndpoint(asking.expansion, inputs.expansion_key) if asking.expansion else None
-    block_list, filler = inputs.block_list, None
+
+    # Prompts
+    moderator = _endpoint(settings.prompts.moderation, inputs.moderation_key)
+    expander = _endpoint(settings.prompts.expansion, inputs.expansion_key)
+    screener = Screener(core, live, await asyncio.to_thread(BlockList, inputs.blocked), moderator, expander)
+    intake = Intake(core, live, prompt_store, screener, clock)
+
+    # Ingest
+    runner = JobRunner(generators, core, preparer, clip_store, OpenJobs(state, clock), live, clock)
+    reencoder, filler = Reencoder(core, preparer, clip_store), None
     if folder := settings.buffer.filler_dir:
-        filler = Filler(folder, int(settings.buffer.filler_megabytes * MEGABYTE), core.buffer, preparer, clip_store)
-    read_ahead = ReadAhead(core.director, core.buffer, clip_store)
-    unsent_alerts = notes.get("unsent_alerts", []), partial(notes.save_soon, "unsent_alerts")
-    station = Station(
+        max_bytes = int(settings.buffer.filler_megabytes * MEGABYTE)
+        filler = Filler(folder, max_bytes, core, preparer, clip_store, clock, bus.emit)
+
+    # Playout and outputs
+    read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
+    air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock)
+    hls = HlsOutput(format, slate, run_number, first_sequence)
+    webrtc, pushes = WebRtcOutput(settings.webrtc, format.fps), PushOutputs(settings.push, inputs.stream_keys, format)
+
+    # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
+    webhook = Webhook(inputs.webhook_url, settings.channel.name, clock, bus.emit)
+    broker, stage_times = BrokerState(), StageTimes()
+    reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, webhook, disk]
+    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus]
+    status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
+    bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
+    bus.observe(read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
+    bus.observe(stage_times.on_event, metrics.on_event, webhook.on_event)
+
+    await restore(
+        meta=meta,
+        clip_store=clip_store,
+        prompt_store=prompt_store,
         live=live,
         core=core,
-        state=state,
-        notes=notes,
-        history=history,
-        clip_store=clip_store,
-        ambient=ambient,
-        intake=Intake(asking, core.prompts, prompt_store, block_list, moderator, expander, has_generator=takes_prompts),
-        pool=JobRunner(generators, core, preparer, clip_store, OpenJobs(state), settings),
-        preparer=preparer,
         filler=filler,
-        reencoder=Reencoder(clip_store, core.buffer, preparer, bus.emit),
-        playout=AirLoop(format, core, read_ahead, slate, feed, first_sequence, state.sequence_used, bus.emit),
-        feed=feed,
-        hls=HlsOutput(format, slate, run_number, first_sequence),
-        webrtc=WebRtcOutput(settings.webrtc, format.fps) if settings.webrtc.enabled else None,
-        pushes=[PushOutput(target, inputs.stream_keys[target.name], format) for target in settings.push],
-        latency=Latency(core.prompts, bus.emit),
-        chronicle=LeadSampler(core, notes, history),
-        durations=Durations(),
-        webhook=Webhook(url, settings.channel.name, *unsent_alerts) if (url := inputs.webhook_url) else None,
+        reencoder=reencoder,
+        runner=runner,
+        webhook=webhook,
+        read_ahead=read_ahead,
+        clock=clock,
     )
-    listeners = (
-        clip_store,
-        read_ahead,
-        station.latency,
-        station.pool,
-        station.chronicle,
-        station.durations,
-        station.webhook,
-    )
-    bus.listen(*(listener.on_event for listener in listeners if listener))
 
-    actions = OperatorActions(station)
-    actions.restore()
-    station.chronicle.restore()
-    kinds = {name: section.kind for name, section in settings.named_generators.items()}
-    outdated = await restore(clip_store, core.buffer, filler, rehearsing="rehearsal" in kinds.values())
-    notes.save_soon("generators", kinds)  # So that a plan leaves out the job times of generators that have gone.
-    unaired = [cursor.clip for cursor in core.buffer.fresh] + [old.clip for old in outdated if not old.has_aired]
-    core.prompts.restore(await prompt_store.load(), unaired)
-    await station.pool.restore()
-    await read_ahead.fill()
+    # HLS is first, because it must be subscribed before the first GOP is committed.
+    loops: list[Callable[[], Coroutine[Any, Any, None]]] = [partial(hls.run, feed, clock), air_loop.run, read_ahead.run]
+    loops += [preparer.run, runner.run, intake.run, screener.run, reencoder.run, webhook.run, state.watch_space]
+    loops += [partial(pushes.run, feed, clock), partial(webrtc.run, feed)]
+    loops += [partial(filler.run, state.directory)] if filler else []
 
-    # HLS first: it must be subscribed before the first GOP is committed.
-    parts: list[Part] = [partial(station.hls.run, feed), station.playout.run, read_ahead.run, preparer.run]
-    parts += [station.pool.run, station.intake.run]
-    parts += [partial(output.run, feed) for output in (*station.pushes, station.webrtc) if output]
-    parts += [partial(filler.run, state.directory)] if filler else []
-    parts += [station.webhook.run] if station.webhook else []
-    parts += [state.watch_space, partial(station.reencoder.run, outdated)]
-    return station, actions, parts
+    # Control
+    actions = OperatorActions(core, live, intake, screener, filler, state.database.settled, clock, bus.emit)
+    if settings.mqtt:
+        from streamd.control.mqtt.client import MqttClient  # Its libraries would slow every other channel's restart.
+
+        mqtt = MqttClient(settings.mqtt, inputs.mqtt_password, broker, intake, actions, status.read, clock)
+        bus.observe(mqtt.on_event)
+        loops.append(mqtt.run)
+    clients = Clients(settings.http.trusted_proxies)
+    viewer_routes = [
+        *ChannelRoutes(core, live, intake, air_loop.programme, hls.token, clock).table(),
+        *ViewerPromptRoutes(core, intake, clients, clock).table(),
+        *PlayerRoutes(core, clients, clock).table(),
+        *HealthRoutes(air_loop, hls).table(),
+        *HlsRoutes(hls).table(),
+        *(WhepRoutes(webrtc).table() if settings.webrtc.enabled else []),
+    ]
+    admin_routes = [
+        *StatusRoutes(status, metrics).table(),
+        *OperatorPromptRoutes(core, actions, clock).table(),
+        *ActionRoutes(core, live, actions).table(),
+        *HistoryRoutes(history, clock).table(),
+        *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
+    ]
+    reloader = Reloader(live, inputs, core, ambient, screener, bus.emit)
+    return Daemon(loops, viewer_routes, admin_routes, air_loop, hls, webrtc, status, reloader)
+
+
+def _endpoint(settings: EndpointSettings | None, api_key: str | None) -> OpenAiEndpoint | None:
+    return OpenAiEndpoint(settings, api_key) if settings else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from streamd.settings.model import Settings
 from streamd.store.directory import StateDirectory
+from streamd.system.clock import Clock
 from streamd.system.ports import bind, local_url
 
 
@@ -20,11 +21,11 @@ class StartupResources:
 
 
 @contextlib.contextmanager
-def occupy(settings: Settings) -> Iterator[StartupResources]:
+def acquire_resources(settings: Settings, clock: Clock) -> Iterator[StartupResources]:
     """Blocks. Raises StateError or CannotListen."""
     http = settings.http
     with (
-        contextlib.closing(StateDirectory(settings.state_dir)) as state,
+        contextlib.closing(StateDirectory(settings.state_dir, clock)) as state,
         bind(http.host, http.port, "--port") as viewer,
         bind(http.admin_host, http.admin_port, "--admin-port") as admin,
     ):

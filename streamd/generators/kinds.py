@@ -1,24 +1,41 @@
-"""Generators from their settings."""
+"""The one table of generator kinds."""
 
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from streamd.generators.local.generator import LocalGenerator
+from streamd.generators.context import GeneratorContext
+from streamd.generators.folder.generator import FolderGenerator
+from streamd.generators.local.generator import local_omni_generator, python_generator
 from streamd.generators.protocol import Generator
 from streamd.generators.rehearsal.generator import RehearsalGenerator
-from streamd.generators.remote import OmniGenerator
-from streamd.settings.generators import FolderSettings, GeneratorSettings, OmniSettings, RehearsalSettings
-from streamd.settings.model import PrepareSettings
+from streamd.generators.vllm_omni.backend import omni_generator
+from streamd.settings.generators import (
+    FolderSettings,
+    GeneratorSection,
+    GeneratorSettings,
+    LocalOmniSettings,
+    OmniSettings,
+    PythonSettings,
+    RehearsalSettings,
+)
 
 
-def prompted_generator(
-    name: str, section: GeneratorSettings, api_key: str | None, spool: Path, limits: PrepareSettings
-) -> Generator:
-    """Any kind but `folder`, which alone needs the store."""
-    assert not isinstance(section, FolderSettings)
-    match section:
-        case OmniSettings():
-            return OmniGenerator(name, section, api_key, spool, limits.max_clip_bytes)
-        case RehearsalSettings():
-            return RehearsalGenerator(name, section)
-        case _:
-            return LocalGenerator(name, section, spool, limits.max_clip_seconds)
+@dataclass(frozen=True)
+class GeneratorKind:
+    settings: type[GeneratorSection]
+    build: Callable[[str, Any, GeneratorContext], Generator]
+    """From a name, an instance of `settings`, and the context."""
+
+
+GENERATOR_KINDS = {
+    "vllm-omni": GeneratorKind(OmniSettings, omni_generator),
+    "vllm-omni-local": GeneratorKind(LocalOmniSettings, local_omni_generator),
+    "python": GeneratorKind(PythonSettings, python_generator),
+    "folder": GeneratorKind(FolderSettings, FolderGenerator),
+    "rehearsal": GeneratorKind(RehearsalSettings, RehearsalGenerator),
+}
+
+
+def build_generator(name: str, settings: GeneratorSettings, context: GeneratorContext) -> Generator:
+    return GENERATOR_KINDS[settings.kind].build(name, settings, context)

@@ -1,16 +1,16 @@
-"""What the pool asks of every generator."""
+"""What the job runner asks of every generator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from streamd.core.jobs.generator_state import GeneratorSpec
+from streamd.core.jobs.spec import GeneratorSpec
 from streamd.media.footage import Footage
 
 
 @dataclass(frozen=True)
 class ResumedJob:
-    """What is known of a job that an earlier run started: when, and the generator's own name for it."""
+    """What is known of a job that an earlier run started: its Unix time, and the server's id for it."""
 
     date: float
     remote_job_id: str | None
@@ -31,7 +31,7 @@ class JobRequest:
 
 class Progress(Protocol):
     def accepted(self, remote_job_id: str | None = None) -> None:
-        """The generator has taken the job, and knows it as `ticket`."""
+        """The generator has taken the job, and its server knows it as `remote_job_id`."""
 
     def rendered(self) -> None:
         """The GPU is free for the next job, though the clip may still have to be fetched."""
@@ -50,5 +50,5 @@ class Generator(Protocol):
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         """Make one clip, or raise JobFailed. When cancelled, stop the work wherever it runs.
 
-        Given `brief.earlier`, use what is left of that work before doing any of it again.
+        Given `request.resumed`, use what is left of that work before doing any of it again.
         """

@@ -3,22 +3,14 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Self
 
-from streamd.settings.model import PromptSettings
+from streamd.system.plain_text import one_line
 
 _FIELD_NAME = re.compile(r"integrated_+multimodal_+description|overall_+soundscape|non_+diegetic_+music", re.IGNORECASE)
 _FIRST_FRAME_LINE = (  # H3's fixed control line, word for word.
     "For the target video, at 0.00 seconds into the target video, <Picture 1> (from [Shot 1]) is fully referenced."
 )
-_BLANK_LETTERS = str.maketrans("\u115f\u1160\u3164\uffa0\u2800", "     ")
 _BRACKETS = str.maketrans("<>[]", "()()")
-
-
-def one_line(text: str, *, keep: str = "\u200c\u200d") -> str:
-    """Without control or invisible characters, but for the two joiners that Persian and emoji are spelt with."""
-    visible = (c for c in text if c.isspace() or c in keep or unicodedata.category(c) not in ("Cc", "Cf", "Cs", "Co"))
-    return " ".join("".join(visible).translate(_BLANK_LETTERS).split()).strip(keep + " ")
 
 
 def as_plain_text(text: str) -> str:
@@ -34,10 +26,6 @@ class Style:
     picture: str
     soundscape: str
     music: str
-
-    @classmethod
-    def of(cls, settings: PromptSettings) -> Self:
-        return cls(settings.style, settings.soundscape, settings.music)
 
     def script(self, idea: str, *, from_first_frame: bool = False) -> str:
         description = as_plain_text(idea)

@@ -16,8 +16,12 @@ class Timing:
     height: int = 768
 
     @property
+    def clip_seconds(self) -> float:
+        return self.frames / h3.FPS
+
+    @property
     def supply(self) -> float:
-        return self.frames / h3.FPS / self.job_seconds
+        return self.clip_seconds / self.job_seconds
 
 
 TIMINGS = {

@@ -2,40 +2,70 @@
 
 import logging
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
-from streamd.core.air.buffer import Buffer
+from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
+from streamd.core.events import Emit, RemovedFillerChanged
 from streamd.generators.folder.watch import Listing, VideoFile, watch
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
-from streamd.store.clips import ClipStore
+from streamd.store.clips import ClipStore, StoredClip
+from streamd.system.clock import Clock
+from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
 
+REMOVED_KEPT = 10_000
 
-class Filler:
-    def __init__(self, folder: Path, max_bytes: int, buffer: Buffer, preparer: Preparer, clip_store: ClipStore) -> None:
-        self.clips: dict[str, Clip] = {}
-        """By the key of the file that each was made from."""
-        self.problem: str | None = None
-        self.removed: list[str] = []
-        """The keys of files that the operator has taken off the air."""
+
+class Filler(Reporter):
+    def __init__(
+        self,
+        folder: Path,
+        max_bytes: int,
+        core: ChannelCore,
+        preparer: Preparer,
+        clip_store: ClipStore,
+        clock: Clock,
+        emit: Emit,
+    ) -> None:
         self._folder = folder
         self._max_bytes = max_bytes
-        self._buffer = buffer
+        self._core = core
         self._preparer = preparer
         self._clip_store = clip_store
+        self._clock = clock
+        self._emit = emit
+        self._clips: dict[str, Clip] = {}
+        """By the key of the file that each was made from."""
+        self._removed: list[str] = []
+        """The keys of files that the operator has taken off the air."""
         self._unreadable: set[str] = set()
+        self._problem: str | None = None
+
+    def restore(self, stored: Iterable[StoredClip], removed: list[str]) -> None:
+        self._clips = {entry.source_key: entry.clip for entry in stored if entry.clip.filler and entry.source_key}
+        self._removed = removed
+
+    def exclude(self, clip: Clip) -> None:
+        """The operator has removed the clip. Its file stays in their folder, and must not be taken again."""
+        keys = [key for key, made in self._clips.items() if made.id == clip.id]
+        self._removed = [*self._removed, *keys][-REMOVED_KEPT:]
+        self._emit(RemovedFillerChanged(self._removed))
+
+    def problems(self) -> dict[str, str | None]:
+        return {"filler": self._problem}
 
     async def run(self, state_dir: Path) -> None:
-        async for listing in watch(self._folder, state_dir):
+        async for listing in watch(self._folder, state_dir, self._clock):
             if listing.trustworthy:
                 self._withdraw(listing)
-            known = {*self.clips, *self._unreadable, *self.removed}
+            known = {*self._clips, *self._unreadable, *self._removed}
             new = next((file for file in listing.settled if file.key not in known), None)
-            full = sum(clip.size_bytes for clip in self.clips.values()) >= self._max_bytes
+            full = sum(clip.size_bytes for clip in self._clips.values()) >= self._max_bytes
             too_much = "some filler is left out; raise buffer.filler_megabytes" if new and full else None
             self._report(listing.problem or too_much)
             if new and not full:
@@ -43,9 +73,9 @@ class Filler:
 
     def _withdraw(self, listing: Listing) -> None:
         self._unreadable &= listing.present
-        for key, clip in list(self.clips.items()):
-            if key not in listing.present or clip not in self._buffer:
-                self._buffer.drop(self.clips.pop(key).id)
+        for key, clip in list(self._clips.items()):
+            if key not in listing.present or not self._core.has_clip(clip):
+                self._core.drop_clip(self._clips.pop(key))
 
     async def _take(self, file: VideoFile) -> None:
         clip_id = secrets.token_hex(8)
@@ -57,10 +87,10 @@ class Filler:
             return
         clip = Clip(clip_id, file.title, made.frames, made.fps, made.size_bytes, "filler", filler=True)
         await self._clip_store.add(clip, file.key)
-        self.clips[file.key] = clip
-        self._buffer.add(clip)
+        self._clips[file.key] = clip
+        self._core.add_clip(clip)
 
     def _report(self, problem: str | None) -> None:
-        if problem and problem != self.problem:
+        if problem and problem != self._problem:
             log.warning("filler: %s", problem)
-        self.problem = problem
+        self._problem = problem

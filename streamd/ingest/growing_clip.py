@@ -1,13 +1,13 @@
 """Puts a requested clip in the buffer while it is still being encoded, once the encoder will stay ahead of air."""
 
-import time
 from collections.abc import Callable
 
-from streamd.core.air.buffer import Buffer
+from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.media.format import Gop
 from streamd.prepare.tasks import Progressed
 from streamd.store.clips import ClipStore
+from streamd.system.clock import Clock
 
 SAFETY = 1.5
 LONGEST_SECONDS = 30
@@ -20,13 +20,16 @@ def stays_ahead(encoded_seconds: float, total_seconds: float, elapsed: float) ->
 
 
 class GrowingClip:
-    def __init__(self, buffer: Buffer, clip_store: ClipStore, admit: Callable[[int, int], Clip]) -> None:
-        """`admit` is called with the frame count and rate, when the clip may air."""
-        self._buffer = buffer
+    def __init__(
+        self, core: ChannelCore, clip_store: ClipStore, clock: Clock, clip_of: Callable[[int, int, int], Clip]
+    ) -> None:
+        """`clip_of` makes the clip from its frame count, rate and size."""
+        self._core = core
         self._clip_store = clip_store
-        self._admit = admit
+        self._clock = clock
+        self._clip_of = clip_of
         self._gops: list[Gop] = []
-        self._started = time.monotonic()
+        self._started = clock.now()
         self._clip: Clip | None = None
 
     def on_gop(self, progress: Progressed) -> None:
@@ -38,14 +41,13 @@ class GrowingClip:
         if encoded == progress.frames:
             return  # The last one comes with the file, so a clip cannot end before it is stored.
         self._gops.append(progress.gop)
-        if not self._clip and stays_ahead(encoded / progress.fps, seconds, time.monotonic() - self._started):
-            self._clip = self._admit(progress.frames, progress.fps)
-            self._clip_store.unfinished[self._clip.id] = self._gops
+        now = self._clock.now()
+        if not self._clip and stays_ahead(encoded / progress.fps, seconds, now - self._started):
+            self._clip = self._clip_of(progress.frames, progress.fps, 0)
+            self._clip_store.begin_unfinished(self._clip.id, self._gops)
         if self._clip:
-            self._buffer.add(self._clip, ready_gops=len(self._gops))
+            self._core.job_playable(self._clip, len(self._gops), now)
 
-    def end(self, *, whole: bool) -> None:
+    def close(self) -> None:
         if self._clip:
-            del self._clip_store.unfinished[self._clip.id]
-            if not whole:
-                self._buffer.drop(self._clip.id)
+            self._clip_store.end_unfinished(self._clip.id)

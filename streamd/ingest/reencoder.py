@@ -1,21 +1,20 @@
-"""Puts the stored clips back in the buffer at start, and prepares again those of another encoding."""
+"""Prepares stored clips again when the picture settings or the encoder have changed."""
 
 import logging
-import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from tenacity import AsyncRetrying, retry_if_result, wait_fixed
 
-from streamd.core.air.buffer import Buffer
-from streamd.core.events import ClipDropped, Emit
-from streamd.ingest.filler import Filler
+from streamd.core.channel import ChannelCore
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
 from streamd.store.clipfile import DamagedClip
 from streamd.store.clips import ClipStore, StoredClip
+from streamd.store.database import DatabaseFailed
+from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
 
@@ -24,55 +23,37 @@ ATTEMPTS = 3
 """For a sound file that a worker cannot use. It is then kept for the next start."""
 
 
-async def restore(
-    clip_store: ClipStore, buffer: Buffer, filler: Filler | None, *, rehearsing: bool
-) -> list[StoredClip]:
-    """Returns the clips that cannot be spliced in as they are."""
-    usable: list[StoredClip] = []
-    outdated: list[StoredClip] = []
-    for stored in await clip_store.load():
-        clip, current = stored.clip, stored.encoding == clip_store.encoding
-        if clip.filler and not (filler and current):
-            clip_store.remove(clip.id)  # It is only a copy of a file in the operator's folder.
-        elif rehearsing or not clip.rehearsal:  # A first try-out must not turn up later on the real channel.
-            (usable if current else outdated).append(stored)
-    for stored in usable:
-        buffer.add(stored.clip, stored.next_gop)
-        if filler and stored.clip.filler and stored.source_key:
-            filler.clips[stored.source_key] = stored.clip
-    for stored in sorted(usable, key=lambda stored: stored.aired_order):
-        if stored.clip.id in buffer.reruns:
-            buffer.mark_aired(stored.clip)
-    buffer.trim_reruns()
-    return outdated
+class Reencoder(Reporter):
+    """Each is made from its own clip file, which it then replaces."""
 
-
-class Reencoder:
-    """Prepares stored clips again, each from its own clip file, which it then replaces."""
-
-    def __init__(self, clip_store: ClipStore, buffer: Buffer, preparer: Preparer, emit: Emit) -> None:
-        self.problem: str | None = None
+    def __init__(self, core: ChannelCore, preparer: Preparer, clip_store: ClipStore) -> None:
+        self._problem: str | None = None
         self._clip_store = clip_store
-        self._buffer = buffer
+        self._core = core
         self._preparer = preparer
-        self._emit = emit
+        self._outdated: list[StoredClip] = []
         self._failures: Counter[str] = Counter()
 
-    async def run(self, outdated: Sequence[StoredClip]) -> None:
+    def restore(self, outdated: Iterable[StoredClip]) -> None:
+        self._outdated = sorted(outdated, key=lambda stored: stored.has_aired)
+
+    def problems(self) -> dict[str, str | None]:
+        return {"re-encoding": self._problem}
+
+    async def run(self) -> None:
         """Fresh clips first. A clip whose file cannot be read waits, and the others pass it."""
-        if outdated:
-            log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
-        left = sorted(outdated, key=lambda stored: stored.has_aired)
-
-        async def go_through() -> int:
-            left[:] = [stored for stored in left if not await self._attempt(stored)]
-            return len(left)
-
+        if count := len(self._outdated):
+            log.info("the picture settings or the encoder changed; preparing %d stored clips again", count)
         try:
-            await AsyncRetrying(wait=wait_fixed(RETRY_SECONDS), retry=retry_if_result(bool))(go_through)
-        except sqlite3.Error as error:
+            await AsyncRetrying(wait=wait_fixed(RETRY_SECONDS), retry=retry_if_result(bool))(self._go_through)
+        except DatabaseFailed as error:
             log.error("cannot prepare the stored clips again: %s; they are kept for the next start", error)
-        self.problem = None
+        self._problem = None
+
+    async def _go_through(self) -> int:
+        """Returns how many clips are left."""
+        self._outdated = [stored for stored in self._outdated if not await self._attempt(stored)]
+        return len(self._outdated)
 
     async def _attempt(self, stored: StoredClip) -> bool:
         """Returns whether there is nothing more to do for the clip."""
@@ -90,11 +71,11 @@ class Reencoder:
                 log.error("cannot prepare clip %s again: %s; it is kept for the next start", clip.id, error)
         except DamagedClip as error:
             await self._clip_store.set_aside(clip, str(error))
-            self._emit(ClipDropped(clip))
+            self._core.drop_clip(clip)
         except OSError as error:
-            if not self.problem:
+            if not self._problem:
                 log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
-            self.problem = f"cannot read clip {clip.id} to prepare it again: {error.strerror}"
+            self._problem = f"cannot read clip {clip.id} to prepare it again: {error.strerror}"
             return False
         return True
 
@@ -107,4 +88,4 @@ class Reencoder:
         clip = replace(old, frames=made.frames, fps=made.fps, size_bytes=made.size_bytes)
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)
         self._clip_store.end_rewrite(clip, next_gop)
-        self._buffer.add(clip, next_gop)
+        self._core.add_clip(clip, next_gop)

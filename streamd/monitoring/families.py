@@ -1,25 +1,22 @@
-"""Metric families from values that are read at each scrape."""
+"""Turns what the parts report into Prometheus metric families."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-Values = float | Mapping[Any, float | None] | None
-"""One value, or one for each tuple of labels."""
+from streamd.system.reports import Reporter
 
-
-def gauge(name: str, help: str, values: Values, *labels: str) -> Metric:
-    return _filled(GaugeMetricFamily(f"streamd_{name}", help, labels=labels), values)
-
-
-def counter(name: str, help: str, values: Values, *labels: str) -> Metric:
-    return _filled(CounterMetricFamily(f"streamd_{name}", help, labels=labels), values)
+_FAMILIES: dict[str, type[GaugeMetricFamily | CounterMetricFamily]] = {
+    "gauge": GaugeMetricFamily,
+    "counter": CounterMetricFamily,
+}
 
 
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Values) -> Metric:
+def families(reporters: Iterable[Reporter], now: float) -> Iterator[GaugeMetricFamily | CounterMetricFamily]:
     """A value that is not yet measured is left out, never given as 0."""
-    for labels, value in (values if isinstance(values, Mapping) else {(): values}).items():
-        if value is not None:
-            family.add_metric(labels, float(value))
-    return family
+    for metric in (metric for reporter in reporters for metric in reporter.metrics(now)):
+        family = _FAMILIES[metric.type](f"streamd_{metric.name}", metric.help, labels=metric.labels)
+        for labels, value in (metric.values if isinstance(metric.values, Mapping) else {(): metric.values}).items():
+            if value is not None:
+                family.add_metric(list(map(str, labels if isinstance(labels, tuple) else [labels])), float(value))
+        yield family

@@ -3,70 +3,77 @@
 import asyncio
 import html
 import logging
-import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import aiohttp
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from streamd.core.events import Alert, Event
+from streamd.core.events import AlertRaised, Emit, Event, UnsentAlertsChanged
+from streamd.system.clock import Clock
+from streamd.system.reports import Metric, Reporter, gauge
 
 log = logging.getLogger(__name__)
 
 MOST_PENDING = 100
 TIMEOUT_SECONDS = 10
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 60
-Body = dict[str, Any]
+_BACKOFF = wait_exponential(1, max=60)
 
 
-def alert_details(alert: Alert) -> Body:
-    return {"severity": alert.severity, "summary": alert.summary, "cause": alert.cause, "action": alert.action}
-
-
-class Webhook:
-    def __init__(self, url: str, channel: str, unsent: Iterable[Body], keep: Callable[[list[Body]], None]) -> None:
-        """`keep` is given what is unsent whenever that changes, so that no page is lost to a restart."""
-        self.problem: str | None = None
+class Webhook(Reporter):
+    def __init__(self, url: str | None, channel: str, clock: Clock, emit: Emit) -> None:
+        """Without a `url` it sends nothing."""
         self._url = url
         self._channel = channel
-        self._unsent = deque(unsent, maxlen=MOST_PENDING)
-        self._keep = keep
+        self._clock = clock
+        self._emit = emit
+        self._problem: str | None = None
+        self._unsent: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
         self._arrived = asyncio.Event()
 
+    def restore(self, unsent: Iterable[dict[str, Any]]) -> None:
+        self._unsent.extend(unsent)
+
     def on_event(self, event: Event) -> None:
-        if isinstance(event, Alert):
+        if isinstance(event, AlertRaised) and self._url:
+            alert = event.alert
             # Chat services show `text`. A cause may quote a server, whose "<!channel>" must stay text.
-            text = html.escape(f"{self._channel}: {event.text}", quote=False)
-            body = {"event": event.name, "time": round(time.time(), 3), "channel": self._channel, "text": text}
-            self._unsent.append(body | alert_details(event))
-            self._keep([*self._unsent])
+            text = html.escape(f"{self._channel}: {alert.text}", quote=False)
+            body = {"event": alert.name, "time": round(self._clock.date(), 3), "channel": self._channel, "text": text}
+            self._unsent.append(body | alert.details)
+            self._emit(UnsentAlertsChanged([*self._unsent]))
             self._arrived.set()
 
     async def run(self) -> None:
         """In order, so that an incident's end never comes before its start."""
-        while True:
+        while self._url:
             self._arrived.clear()
-            pause = FIRST_PAUSE_SECONDS
             while self._unsent:
-                if await self._post(body := self._unsent[0]):
-                    await asyncio.sleep(pause)
-                    pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
-                elif self._unsent[0] is body:
-                    self._unsent.popleft()
-                    self._keep([*self._unsent])
+                await AsyncRetrying(wait=_BACKOFF, retry=retry_if_result(bool))(self._post_oldest, self._url)
             await self._arrived.wait()
 
-    async def _post(self, body: Body) -> bool:
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield gauge("webhook_up", "0 while the alert webhook fails.", self._problem is None if self._url else None)
+
+    def problems(self) -> dict[str, str | None]:
+        return {"alert webhook": self._problem}
+
+    async def _post_oldest(self, url: str) -> bool:
         """Returns whether to try again."""
-        status, limit = None, aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+        body, status, limit = self._unsent[0], None, aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         try:
-            async with aiohttp.request("POST", self._url, json=body, timeout=limit, allow_redirects=False) as response:
+            async with aiohttp.request("POST", url, json=body, timeout=limit, allow_redirects=False) as response:
                 status = response.status
             problem = None if status < 300 else f"it answered HTTP {status}"
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             problem = f"it cannot be reached ({type(error).__name__})"
-        if problem and problem != self.problem:
+        if problem and problem != self._problem:
             log.error("the alert webhook fails: %s", problem)
-        self.problem = problem
-        return status is None or status >= 500 or status in (408, 429)
+        self._problem = problem
+        if status is None or status >= 500 or status in (408, 429):
+            return True
+        if self._unsent[0] is body:  # A full queue may have pushed it out meanwhile.
+            self._unsent.popleft()
+            self._emit(UnsentAlertsChanged([*self._unsent]))
+        return False

@@ -6,11 +6,11 @@ from random import Random
 
 from streamd.core.clips import AirKind
 from streamd.core.events import Event, PromptOnAir
-from streamd.core.jobs.dispatcher import CANCEL_SECONDS
 from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.generator_state import GeneratorSpec
+from streamd.core.jobs.job import CANCEL_SECONDS
+from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import Policy
-from streamd.plan.simulation import FPS, JobOutcome, SimulatedGenerator, Simulation
+from streamd.plan.simulation import JobOutcome, SimulatedGenerator, Simulation
 from streamd.plan.sources import Server, Times
 
 DAY = 86_400
@@ -53,18 +53,17 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         replace(scenario.policy, target_seconds=target, rerun_bytes=10),
         prepare_seconds=scenario.times.prepare_seconds,
         prepare_workers=scenario.prepare_workers,
+        cancel_seconds=CANCEL_SECONDS,
         seed=scenario.seed,
     ).run(WARM_UP_SECONDS)
-    simulation.cancel_seconds = CANCEL_SECONDS
-    director = simulation.core.director
-    underruns_before, fresh_before = director.underruns, director.aired_frames[AirKind.FRESH]
-    simulation.gpu_seconds = simulation.lead_integral = 0
+    core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
+    underruns_before, fresh_before = core.underruns, core.aired_seconds(AirKind.FRESH)
 
     def note_wait(event: Event) -> None:
         if isinstance(event, PromptOnAir):
             waits.append(event.seconds)
 
-    simulation.bus.listen(note_wait)
+    simulation.observers.append(note_wait)
     arrivals, moment = Random(scenario.seed), 0.0
     while scenario.prompts_per_hour and moment < scenario.seconds:
         simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
@@ -73,20 +72,20 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     return Prediction(
         servers=servers,
         target_seconds=target or "auto",
-        underruns_per_day=round((director.underruns - underruns_before) * DAY / scenario.seconds, 1),
-        fresh_share=round(min(1, (director.aired_frames[AirKind.FRESH] - fresh_before) / FPS / scenario.seconds), 4),
-        mean_lead_seconds=round(simulation.lead_integral / scenario.seconds, 1),
+        underruns_per_day=round((core.underruns - underruns_before) * DAY / scenario.seconds, 1),
+        fresh_share=round(min(1, (core.aired_seconds(AirKind.FRESH) - fresh_before) / scenario.seconds), 4),
+        mean_lead_seconds=round((simulation.lead_integral - lead_before) / scenario.seconds, 1),
         input_to_air_median_seconds=round(waits[len(waits) // 2], 1) if waits else None,
         input_to_air_p95_seconds=round(waits[len(waits) * 95 // 100], 1) if waits else None,
-        gpu_use=round(min(1, simulation.gpu_seconds / servers / scenario.seconds), 3),
+        gpu_use=round(min(1, (simulation.gpu_seconds - gpu_before) / servers / scenario.seconds), 3),
     )
 
 
 def _drawing(server: Server, failure_rate: float, random: Random) -> JobOutcome:
-    def behave(job: object, now: float) -> tuple[float, FailureReason | None]:
+    def outcome(job: object, now: float) -> tuple[float, FailureReason | None]:
         seconds, failure = random.choice(server.jobs)
         return max(
             seconds, SHORTEST_JOB_SECONDS
         ), FailureReason.SERVER_ERROR if random.random() < failure_rate else failure
 
-    return behave
+    return outcome

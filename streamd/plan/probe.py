@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.generator_state import COLD_DEADLINE_SECONDS
+from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer
-from streamd.store.clips import remove_files
+from streamd.system.files import remove_files
 
 MEMORY_SAMPLE_SECONDS = 0.2
 
@@ -61,36 +61,39 @@ class _Stopwatch:
     def rendered(self) -> None:
         self.trial.rendered = self.now()
 
+    def prepared(self, clip_seconds: float) -> None:
+        self.trial.prepared, self.trial.clip_seconds = self.now(), clip_seconds
+
     def playable(self, progress: object) -> None:
         self.trial.playable = self.trial.playable or self.now()
 
 
 class Probe:
     def __init__(
-        self, generator: Generator, preparer: Preparer, plan: ProbeSpec, clip_file: Path, tell: Callable[[str], None]
+        self, generator: Generator, preparer: Preparer, spec: ProbeSpec, clip_file: Path, tell: Callable[[str], None]
     ) -> None:
         self.trials: list[Trial] = []
         self._generator = generator
         self._preparer = preparer
-        self._plan = plan
+        self._spec = spec
         self._clip_file = clip_file
         self._tell = tell
         self._started = time.monotonic()
 
     async def measure(self) -> None:
         """Stops early if the first request fails, since the rest would only fail the same way."""
-        plan = self._plan
+        spec = self._spec
         self._tell("the first request, which is cold if the generator has only just started")
         if (await self._request("cold", prepare=True)).error:
             return
-        for run in range(1, plan.warm_runs + 1):
-            self._tell(f"warm request {run} of {plan.warm_runs}")
+        for run in range(1, spec.warm_runs + 1):
+            self._tell(f"warm request {run} of {spec.warm_runs}")
             await self._request("warm", prepare=True)
         self._tell("two requests at once, the second queued behind the first")
         await self._together("queued", 2, 0)
-        if plan.co_batch:
-            self._tell(f"{plan.co_batch} requests, {plan.stagger_seconds:g} s apart")
-            await self._together("co-batch", plan.co_batch, plan.stagger_seconds)
+        if spec.co_batch:
+            self._tell(f"{spec.co_batch} requests, {spec.stagger_seconds:g} s apart")
+            await self._together("co-batch", spec.co_batch, spec.stagger_seconds)
 
     async def _together(self, phase: str, count: int, apart: float) -> None:
         async with asyncio.TaskGroup() as requests:
@@ -99,10 +102,10 @@ class Probe:
                 requests.create_task(self._request(phase, prepare=False, ahead=count - 1))
 
     async def _request(self, phase: str, *, prepare: bool, ahead: int = 0) -> Trial:
-        plan, trial = self._plan, Trial(phase, round(time.monotonic() - self._started, 3))
+        spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3))
         self.trials.append(trial)
         watch = _Stopwatch(trial)
-        request = JobRequest(secrets.token_hex(8), plan.idea, plan.script, len(self.trials), plan.first_frame)
+        request = JobRequest(secrets.token_hex(8), spec.idea, spec.script, len(self.trials), spec.first_frame)
         deadline = (self._generator.spec.deadline_seconds or COLD_DEADLINE_SECONDS) * (1 + ahead)
         try:
             async with asyncio.timeout(deadline):
@@ -125,7 +128,7 @@ class Probe:
 
     async def _prepare(self, footage: Footage, watch: _Stopwatch) -> None:
         made = await self._preparer.prepare(footage, self._clip_file, on_gop=watch.playable)
-        watch.trial.prepared, watch.trial.clip_seconds = watch.now(), made.frames / made.fps
+        watch.prepared(made.frames / made.fps)
 
 
 class HostMemory:

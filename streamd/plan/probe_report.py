@@ -12,7 +12,7 @@ TRACE_FORMAT = 1
 
 
 def summarize(
-    subject: dict[str, Any], plan: ProbeSpec, trials: Sequence[Trial], host_megabytes: float | None
+    subject: dict[str, Any], spec: ProbeSpec, trials: Sequence[Trial], host_megabytes: float | None
 ) -> dict[str, Any]:
     """Every figure is measured, or null."""
 
@@ -43,8 +43,8 @@ def summarize(
             "supply": round(verdict.supply, 4),
             "clip_seconds": round(clip_seconds, 3),
         }
-        if plan.co_batch and len(batch := good("co-batch")) == plan.co_batch:
-            report["co_batch"] = _co_batch(batch, plan, fmean(completed))
+        if spec.co_batch and len(batch := good("co-batch")) == spec.co_batch:
+            report["co_batch"] = _co_batch(batch, spec, fmean(completed))
     return report
 
 
@@ -56,17 +56,17 @@ def _spread(values: Sequence[float]) -> dict[str, float] | None:
     return {"median": round(median(values), 3), "least": min(values), "most": max(values)} if values else None
 
 
-def _co_batch(batch: Sequence[Trial], plan: ProbeSpec, warm_seconds: float) -> dict[str, Any]:
+def _co_batch(batch: Sequence[Trial], spec: ProbeSpec, warm_seconds: float) -> dict[str, Any]:
     latencies = _column(batch, "completed")
     ends = [trial.submitted + latency for trial, latency in zip(batch, latencies, strict=True)]
     # The same arrivals served one after another, worked out from the warm time.
     free_at, waits = 0.0, []
     for index in range(len(batch)):
-        free_at = max(free_at, index * plan.stagger_seconds) + warm_seconds
-        waits.append(free_at - index * plan.stagger_seconds)
+        free_at = max(free_at, index * spec.stagger_seconds) + warm_seconds
+        waits.append(free_at - index * spec.stagger_seconds)
     return {
         "requests": len(batch),
-        "stagger_seconds": plan.stagger_seconds,
+        "stagger_seconds": spec.stagger_seconds,
         "total_seconds": round(max(ends) - batch[0].submitted, 3),
         "mean_latency_seconds": round(fmean(latencies), 3),
         "in_turn_total_seconds": round(free_at, 3),

@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from streamd.core.air.director import Slot
+from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.events import Bus, FirstFrameDue
+from streamd.core.events import Emit, Event
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.generator_state import GeneratorSpec
-from streamd.core.jobs.job import Job, JobStage
+from streamd.core.jobs.job import Job
+from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import Policy
-from streamd.core.prompts.latency import Latency
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
-from streamd.prompts.ambient import BUILT_IN, AmbientPrompts
+from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.stages import JobStage
+from streamd.h3.rules import FPS
+from streamd.prompts.ambient import AmbientPrompts
+from streamd.settings.ambient_list import BUILT_IN_PROMPTS
 
-FPS = 24
 JobOutcome = Callable[[Job, float], tuple[float, FailureReason | None]]
 """From a job and the time: the seconds that it takes, and what it then fails with, if it does."""
 
@@ -29,7 +30,7 @@ JobOutcome = Callable[[Job, float], tuple[float, FailureReason | None]]
 @dataclass(frozen=True)
 class SimulatedGenerator:
     spec: GeneratorSpec
-    behave: JobOutcome
+    outcome: JobOutcome
 
 
 class Simulation:
@@ -42,25 +43,29 @@ class Simulation:
         *,
         prepare_seconds: float = 0,
         prepare_workers: int = 1,
-        prompts: Sequence[str] = BUILT_IN,
+        prompts: Sequence[str] = BUILT_IN_PROMPTS,
+        cancel_seconds: float = 0,
         seed: int = 0,
     ) -> None:
         self.now = 0.0
-        self.cancel_seconds = 0.0
+        self.policy = policy
+        self.cancel_seconds = cancel_seconds
         self.gpu_seconds = 0.0
         self.lead_integral = 0.0
-        self.bus, random = Bus(), Random(seed)
+        self.observers: list[Emit] = []
+        """Unlike on the daemon's bus, one that raises ends the simulation."""
+        random = Random(seed)
         self.core = ChannelCore(
             [model.spec for model in models],
-            policy,
+            lambda: self.policy,
             fps=FPS,
             prepare_workers=prepare_workers,
             next_ambient=AmbientPrompts(prompts, random).next,
             random=random,
-            bus=self.bus,
+            emit=self._emit,
         )
-        self.bus.listen(Latency(self.core.prompts, self.bus.emit).on_event)
-        self._behaviours = {model.spec.name: model.behave for model in models}
+        self._generating: set[Job] = set()
+        self._outcomes = {model.spec.name: model.outcome for model in models}
         self._prepare_seconds = prepare_seconds
         self._idle_workers = prepare_workers
         self._to_prepare: deque[Job] = deque()
@@ -69,7 +74,7 @@ class Simulation:
         self.after(0, self._air)
 
     def run(self, seconds: float) -> "Simulation":
-        end, agenda, decide = self.now + seconds, self._agenda, self.core.dispatcher.decide
+        end, agenda, decide = self.now + seconds, self._agenda, self.core.decide_jobs
         while agenda[0][0] <= end:
             self.now, _, action = heapq.heappop(agenda)
             action()
@@ -86,57 +91,57 @@ class Simulation:
 
     def ask(self, text: str = "wish", *, operator: bool = False, votes: int = 1) -> RequestedPrompt | None:
         """A requested prompt, or None if the queue is full."""
-        queue = self.core.prompts
-        if not queue.has_room(operator=operator):
+        if not self.core.has_room_for_prompt(operator=operator):
             return None
         voters = set(map(str, range(votes)))
-        queue.add(prompt := RequestedPrompt(str(next(self._order)), text, self.now, operator=operator, voters=voters))
-        queue.move(prompt, PromptState.QUEUED)
+        prompt = RequestedPrompt(str(next(self._order)), text, self.now, operator=operator, voters=voters)
+        self.core.add_prompt(prompt)
+        self.core.release_prompt(prompt, None)
         self.after(0, lambda: None)
         return prompt
 
+    def _emit(self, event: Event) -> None:
+        for observer in self.observers:
+            observer(event)
+
     def _air(self) -> Slot:
-        slot = self.core.next_slot(_always_loaded)
-        if slot.clip and slot.first_frame_of:
-            self.bus.emit(FirstFrameDue(slot.clip, self.now + COMMIT_AHEAD_SECONDS))
-        self.lead_integral += self.core.buffer.lead_seconds * slot.frames / FPS
+        slot, air_time = self.core.next_slot(_always_loaded), self.now + COMMIT_AHEAD_SECONDS
+        self.core.slot_committed(slot, air_time, date=air_time)
+        self.lead_integral += self.core.lead_seconds * slot.frames / FPS
         self.after(slot.frames / FPS, self._air)
         return slot
 
     def _start(self, job: Job) -> None:
-        seconds, reason = self._behaviours[job.generator.name](job, self.now)
+        seconds, reason = self._outcomes[job.generator.name](job, self.now)
+        failure = JobFailed(reason, f"simulated {reason}") if reason else None
         if reason is not FailureReason.CONNECTION:
-            self.core.scheduler.accepted(job)
+            self.core.job_accepted(job)
         if seconds > job.deadline_seconds:
-            seconds, reason = job.deadline_seconds, FailureReason.DEADLINE
-        self.after(seconds, partial(self._end, job, reason))
+            seconds, failure = job.deadline_seconds, job.deadline_failure
+        self._generating.add(job)
+        self.after(seconds, partial(self._end, job, failure))
 
-    def _end(self, job: Job, reason: FailureReason | None) -> None:
-        scheduler = self.core.scheduler
-        if job not in scheduler.jobs_of(job.generator):
+    def _end(self, job: Job, failure: JobFailed | None) -> None:
+        if job not in self._generating:
             return
+        self._generating.remove(job)
         self.gpu_seconds += self.now - job.started
-        if job.cancelled:
-            scheduler.cancelled(job, self.now)
-        elif reason:
-            scheduler.failed(job, JobFailed(reason, f"simulated {reason}"), self.now)
+        if failure or job.cancelled:
+            self.core.job_failed(job, failure or job.deadline_failure, self.now)
         else:
-            scheduler.advance(job, JobStage.WAITING, self.now)
+            self.core.job_reached(job, JobStage.AWAITING_WORKER, self.now)
             self._to_prepare.append(job)
             self._prepare_next()
 
     def _prepare_next(self) -> None:
         if self._idle_workers and self._to_prepare:
             self._idle_workers -= 1
-            self.core.scheduler.advance(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
+            self.core.job_reached(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
             self.after(self._prepare_seconds, partial(self._prepared, job))
 
     def _prepared(self, job: Job) -> None:
-        prompt, link, spec = job.order.prompt, job.order.link, job.generator.spec
-        frames, follows = round(spec.clip_seconds * FPS), link.follows if link else None
-        clip = Clip(job.id, prompt.text, frames, FPS, 1, spec.name, follows=follows, prompt_id=prompt.id)
-        self.core.buffer.add(clip)
-        self.core.scheduler.prepared(job, clip.seconds, self.now, last_frame=b"simulated")
+        clip = job.clip(job.order.prompt.text, round(job.generator.spec.clip_seconds * FPS), FPS, size_bytes=1)
+        self.core.job_prepared(job, clip, b"simulated", self.now)
         self._idle_workers += 1
         self._prepare_next()
 

@@ -1,8 +1,6 @@
 """Where a plan's job times come from: a probe's trace, the channel's history, or a published profile."""
 
-import contextlib
 import json
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +10,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from streamd.core.jobs.failures import FailureReason
-from streamd.h3 import rules as h3
+from streamd.generators.kinds import GENERATOR_KINDS
 from streamd.h3.timings import TIMINGS
+from streamd.store.database import DatabaseFailed
 from streamd.store.directory import DATABASE_FILE
-from streamd.system.text import UnreadableText, read_text
+from streamd.store.job_times import read_job_times
+from streamd.system.files import UnreadableText, read_text
 
 PREPARE_SPEED = 5.0
 """Times real time. A profile has no figure of its own, so this is the low end of the one in docs/performance.md."""
@@ -65,7 +65,7 @@ class _Probe(BaseModel):
 def from_profile(name: str, jitter: float) -> Times:
     timing = TIMINGS[name]
     spread = (1 + jitter * (2 * step / (JITTER_STEPS - 1) - 1) for step in range(JITTER_STEPS))
-    server = Server(timing.frames / h3.FPS, [(timing.job_seconds * factor, None) for factor in spread])
+    server = Server(timing.clip_seconds, [(timing.job_seconds * factor, None) for factor in spread])
     return Times(f"the {name} profile, with {jitter:.0%} jitter", [server], server.clip_seconds / PREPARE_SPEED)
 
 
@@ -93,29 +93,23 @@ def from_probe(path: Path) -> Times:
 
 def from_history(state_dir: Path) -> Times:
     """Blocks. The jobs of its present generators. It only reads, so the daemon may be running."""
-    path, rows, kinds = (state_dir / DATABASE_FILE).absolute(), [], {}
-    columns = "generator, generating_seconds, failure, clip_seconds, preparing_seconds"
+    path = (state_dir / DATABASE_FILE).absolute()
     try:
-        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            for (stored,) in database.execute("SELECT value FROM meta WHERE key = 'generators'").fetchall():
-                kinds = {name: kind for name, kind in json.loads(stored).items() if kind != "folder"}
-            rows = [row for row in database.execute(f"SELECT {columns} FROM job_times") if row[0] in kinds]
-    except sqlite3.Error as error:
-        if "no such table" not in str(error):
-            raise NoTimes(f"cannot read {path}: {error}; give the channel's --state-dir, or use --profile") from error
-    made = [row for row in rows if row[2] is None]
-    if not made:
+        kinds, measured = read_job_times(path)
+    except DatabaseFailed as error:
+        raise NoTimes(f"cannot read {path}: {error}; give the channel's --state-dir, or use --profile") from error
+    sections = {name: GENERATOR_KINDS[kind].settings for name, kind in kinds.items() if kind in GENERATOR_KINDS}
+    jobs = [job for job in measured if job.generator in sections and sections[job.generator].takes_prompts]
+    if not (made := [job for job in jobs if job.failure is None]):
         raise NoTimes(f"the channel in {state_dir} has not finished a warm job yet; use --trace or --profile")
     servers = [
         Server(
-            fmean(row[3] for row in made if row[0] == name),
-            [
-                (seconds, FailureReason(failure) if failure else None)
-                for own, seconds, failure, *_ in rows
-                if own == name
-            ],
+            fmean(job.clip_seconds for job in made if job.generator == name),
+            [(job.generating_seconds, job.failure) for job in jobs if job.generator == name],
         )
-        for name in dict.fromkeys(row[0] for row in made)
+        for name in dict.fromkeys(job.generator for job in made)
     ]
-    label = f"the channel's last {len(rows)} jobs{', a rehearsal' if 'rehearsal' in kinds.values() else ''}"
-    return Times(label, servers, fmean(row[4] for row in made))
+    rehearsal = ", a rehearsal" if any(section.simulated for section in sections.values()) else ""
+    return Times(
+        f"the channel's last {len(jobs)} jobs{rehearsal}", servers, fmean(job.preparing_seconds for job in made)
+    )

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from streamd.core.air.director import Slot
+from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
-from streamd.core.events import Emit, FirstFrameDue, GopCommitted
 from streamd.media.format import Format, Gop
-from streamd.playout.feed import AiredGop, Feed, sleep_until
+from streamd.playout.feed import AiredGop, Feed
 from streamd.playout.programme import Programme
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.sound import Seams, SoundEncoder
+from streamd.system.clock import Clock
+from streamd.system.reports import Metric, Reporter, counter
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ FIRST_SECOND = 10
 STALLED_SECONDS = 3.0
 
 
-class AirLoop:
+class AirLoop(Reporter):
     def __init__(
         self,
         format: Format,
@@ -35,12 +36,12 @@ class AirLoop:
         feed: Feed,
         first_sequence: int,
         sequence_used: Callable[[int], None],
-        emit: Emit,
+        clock: Clock,
     ) -> None:
         self.programme = Programme()
-        self.late_gops = 0
         self.on_air = asyncio.Event()
         """Set once the timeline has come from its back-dated start to the present."""
+        self._late_gops = 0
         self._format = format
         self._core = core
         self._read_ahead = read_ahead
@@ -48,42 +49,45 @@ class AirLoop:
         self._feed = feed
         self._sequence = first_sequence
         self._sequence_used = sequence_used
-        self._emit = emit
+        self._clock = clock
         self._seams = Seams()
         self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
         # Its own thread, so that the air path never queues behind disk work.
         self._sound_thread = ThreadPoolExecutor(1, "sound")
         back = PREROLL_SECONDS - COMMIT_AHEAD_SECONDS
-        self.timeline = Timeline(format.fps, FIRST_SECOND * format.fps, time.monotonic() - back, time.time() - back)
+        self.timeline = Timeline(format.fps, FIRST_SECOND * format.fps, clock.now() - back, clock.date() - back)
 
     @property
     def advancing(self) -> bool:
-        return time.monotonic() - self.timeline.air_time < STALLED_SECONDS
+        return self._clock.now() - self.timeline.air_time < STALLED_SECONDS
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {"late_gops": self._late_gops}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield counter("late_gops", "GOPs that were committed after their air time.", self._late_gops)
 
     async def run(self) -> None:
         with self._sound_thread:
             for _ in range(PREROLL_SECONDS):
-                await self._commit(self._core.director.on_air, self._slate)
+                await self._commit(self._core.on_air, self._slate)
             while True:
-                await sleep_until(self.timeline.commit_time)
-                if lost := self.timeline.recover(time.monotonic()):
+                await self._clock.sleep_until(self.timeline.commit_time)
+                if lost := self.timeline.recover(self._clock.now()):
                     log.warning("playout was stopped for %.1f s; going on from now", lost)
                 slot = self._core.next_slot(self._read_ahead.has)
                 gop = await self._commit(slot, self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate)
                 self._read_ahead.refresh_soon()
-                self.late_gops += self.on_air.is_set() and (lost > 0 or time.monotonic() > gop.air_time)
+                self._late_gops += self.on_air.is_set() and (lost > 0 or self._clock.now() > gop.air_time)
                 self.on_air.set()
-                seconds = slot.frames / self._format.fps
-                self._emit(GopCommitted(slot.kind, slot.clip, slot.gop, slot.continues, slot.held, seconds, gop.date))
-                self._core.review(time.monotonic())
+                self._core.slot_committed(slot, gop.air_time, gop.date)
+                self._core.review_alarms(self._clock.now())
 
     async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
         aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop)
         self._sequence_used(self._sequence)
         self._sequence += 1
         self.timeline.advance(gop.frames)
-        if slot.clip and slot.first_frame_of:
-            self._emit(FirstFrameDue(slot.clip, aired.air_time))
         self.programme.record(slot, aired)
         self._feed.publish(aired)
         return aired

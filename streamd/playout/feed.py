@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streamd.playout.sound import SoundPacket
+from streamd.system.reports import Metric, Reporter, counter
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class AiredGop:
         return len(self.video[0])
 
 
-class Feed:
+class Feed(Reporter):
     def __init__(self) -> None:
         self.dropped: Counter[str] = Counter()
         self._queues: dict[str, asyncio.Queue[AiredGop]] = {}
@@ -41,14 +41,12 @@ class Feed:
         finally:
             del self._queues[output]
 
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield counter("output_dropped_gops", "GOPs that an output was too slow to take.", self.dropped, "output")
+
     def publish(self, gop: AiredGop) -> None:
         for output, queue in self._queues.items():
             if queue.full():
                 queue.get_nowait()
                 self.dropped[output] += 1
             queue.put_nowait(gop)
-
-
-async def sleep_until(moment: float) -> None:
-    """Sleeping to a moment, never for a span, is what keeps a late wake-up from adding up."""
-    await asyncio.sleep(max(0, moment - time.monotonic()))

@@ -5,7 +5,7 @@ import contextlib
 from collections import deque
 from dataclasses import dataclass
 
-from streamd.core.air.director import Slot
+from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
 from streamd.playout.feed import AiredGop
 
@@ -14,7 +14,7 @@ KEPT_SECONDS = 60
 
 @dataclass(frozen=True)
 class Item:
-    """An unbroken stretch of one clip, or of the slate. It lasts until the next item."""
+    """An unbroken span of one clip, or of the slate. It lasts until the next item."""
 
     kind: AirKind
     clip: Clip | None

@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import time
 from collections import deque
 from dataclasses import dataclass
 
-from streamd.core.air.buffer import Buffer
-from streamd.core.air.director import Director
+from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Event
 from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip
 from streamd.store.clips import ClipStore
+from streamd.system.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +32,14 @@ class _FailedRead:
 
 
 class ReadAhead:
-    def __init__(self, director: Director, buffer: Buffer, clip_store: ClipStore) -> None:
-        self._director = director
-        self._buffer = buffer
+    def __init__(self, core: ChannelCore, clip_store: ClipStore, clock: Clock) -> None:
+        self._core = core
+        self._clock = clock
         self._clip_store = clip_store
         self._gops: dict[tuple[str, int], Gop] = {}
         self._stale = asyncio.Event()
         self._failed: deque[_FailedRead] = deque()
-        """One for each clip that the buffer has marked unreadable."""
+        """One for each clip that is marked unreadable."""
         self._last_retry = self._last_good_read = float("-inf")
 
     def has(self, clip: Clip, gop: int) -> bool:
@@ -63,7 +62,7 @@ class ReadAhead:
             await self.fill()
 
     async def fill(self) -> None:
-        if self._failed and time.monotonic() >= self._last_retry + RETRY_SECONDS:
+        if self._failed and self._clock.now() >= self._last_retry + RETRY_SECONDS:
             await self._retry(self._failed.popleft())
         failures = 0
         while failures < MOST_FAILED_READS and (missing := self._first_missing()):
@@ -72,50 +71,49 @@ class ReadAhead:
                 await self._read(clip, first)
             except OSError as error:
                 failures += 1
-                if clip in self._buffer and not self._buffer.unreadable:
+                if self._core.has_clip(clip) and not self._failed:
                     log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
-                self._buffer.mark_unreadable(clip.id, error.strerror or str(error))
-                self._failed.append(_FailedRead(clip, first, time.monotonic()))
+                self._core.mark_unreadable(clip.id, error.strerror or str(error))
+                self._failed.append(_FailedRead(clip, first, self._clock.now()))
 
     async def _retry(self, failed: _FailedRead) -> None:
         """One clip that can be read again is taken as a sign that all can. Any that cannot will be marked again."""
-        if failed.clip not in self._buffer:
+        if not self._core.has_clip(failed.clip):
             return
-        self._last_retry = time.monotonic()
+        self._last_retry = self._clock.now()
         try:
             await self._read(failed.clip, failed.gop)
         except OSError as error:
             if isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS:
                 log.warning("the file of clip %s has gone; forgetting the clip", failed.clip.id)
-                self._buffer.drop(failed.clip.id)
+                self._core.drop_clip(failed.clip)
             else:
                 self._failed.append(failed)
         else:
             log.info("clips can be read again")
             self._failed.clear()
-            self._buffer.mark_all_readable()
+            self._core.mark_all_readable()
 
     async def _read(self, clip: Clip, first: int) -> None:
         try:
             gops = await self._clip_store.read(clip, first, GOPS_PER_READ)
         except DamagedClip as error:
-            if clip in self._buffer:
+            if self._core.has_clip(clip):
                 await self._clip_store.set_aside(clip, str(error))
-                self._buffer.drop(clip.id)
+                self._core.drop_clip(clip)
         else:
-            self._last_good_read = time.monotonic()
+            self._last_good_read = self._clock.now()
             self._gops.update(((clip.id, index), gop) for index, gop in enumerate(gops, first))
 
     def _first_missing(self) -> tuple[Clip, int] | None:
         """Also lets go of what is no longer wanted."""
-        places = list(self._director.upcoming())
+        places = self._core.upcoming()
         reach = range(GOPS_AHEAD + GOPS_PER_READ)
         keep = {(place.clip.id, place.next_gop + step) for place in places for step in reach}
         self._gops = {key: gop for key, gop in self._gops.items() if key in keep}
-        places = [place for place in places if place.clip.id not in self._buffer.unreadable]
         for step in range(GOPS_AHEAD):
             for place in places:
-                gop, readable = place.next_gop + step, place.ready_gops or len(place.clip.gops)
-                if gop < readable and not self.has(place.clip, gop):
+                gop = place.next_gop + step
+                if gop < place.readable_gops and not self.has(place.clip, gop):
                     return place.clip, gop
         return None

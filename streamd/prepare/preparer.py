@@ -6,17 +6,20 @@ import logging
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.tasks import CannotWrite, GoOn, Prepared, Progressed, Recipe, Task, Unreadable
 from streamd.settings.model import Settings
-from streamd.system.children import ChildDied, Connection, supervise
+from streamd.system.children import supervise
+from streamd.system.connection import ChildDied, Connection
+from streamd.system.reports import Metric, Reporter, counter
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,10 @@ ATTEMPTS = 3
 STUCK_SECONDS = 120.0
 DISK_RETRY_SECONDS = 2.0
 NICENESS = 10
+
+Supervise = Callable[
+    [str, str, Callable[[Connection], Awaitable[None]], Callable[[str], None]], Coroutine[Any, Any, None]
+]
 
 
 class Priority(IntEnum):
@@ -51,17 +58,21 @@ def recipe_for(settings: Settings) -> Recipe:
     return Recipe(settings.format, limits.loudness_lufs, limits.max_clip_seconds, limits.max_clip_bytes)
 
 
-class Preparer:
+class Preparer(Reporter):
     """Each priority has its own workers, because a process cannot take back the priority that it gave up, nor lay a
     clip aside. Between GOPs, a worker waits while one of a higher priority is at work."""
 
-    def __init__(self, recipe: Recipe, workers: int, *, takes_requests: bool = False) -> None:
-        self.unreadable = 0
-        self.crashes = 0
+    def __init__(
+        self, recipe: Recipe, workers: int, *, takes_requests: bool = False, run_worker: Supervise = supervise
+    ) -> None:
+        """Tests replace `run_worker` to get canned GOPs without a process."""
         self.disk_problem: str | None = None
+        self._unreadable = 0
+        self._crashes = 0
+        self._run_worker = run_worker
         self._recipe = recipe
         self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
-        # Callers wait for their ticket, and the scheduler starts no job while tickets pile up: that is the bound.
+        # Callers wait for their entry, and the scheduler starts no job while entries pile up: that is the bound.
         self._queues = {priority: asyncio.PriorityQueue[_Entry]() for priority in Priority}
         self._at_work: Counter[Priority] = Counter()
         self._one_finished = asyncio.Event()
@@ -75,7 +86,9 @@ class Preparer:
                     await self._filler_wanted.wait()  # Most channels never need this one.
                 for _ in range(count):
                     serve = partial(self._serve, priority)
-                    group.create_task(supervise("a preparing worker", "streamd.prepare.worker", serve, self._crashed))
+                    group.create_task(
+                        self._run_worker("a preparing worker", "streamd.prepare.worker", serve, self._crashed)
+                    )
 
     async def prepare(
         self,
@@ -101,10 +114,17 @@ class Preparer:
         self._enqueue(entry)
         outcome = await entry.outcome
         if isinstance(outcome, Unreadable):
-            self.unreadable += 1
+            self._unreadable += 1
             log.warning("skipping %s: %s", footage.label, outcome.cause)
             raise BadFootage(outcome.cause)
         return outcome
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {"preparing": {"unreadable_clips": self._unreadable, "worker_crashes": self._crashes}}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
+        yield counter("worker_crashes", "Preparing workers that had to be replaced.", self._crashes)
 
     def _enqueue(self, entry: _Entry) -> None:
         self._queues[entry.priority].put_nowait(entry)
@@ -157,11 +177,11 @@ class Preparer:
             await connection.send(GoOn())
 
     def _settle(self, entry: _Entry, outcome: Prepared | Unreadable | None) -> None:
-        """Without an outcome, the ticket takes its old place in the queue."""
+        """Without an outcome, the entry takes its old place in the queue."""
         if outcome is None:
             self._enqueue(entry)
         elif not entry.outcome.done():
             entry.outcome.set_result(outcome)
 
     def _crashed(self, cause: str) -> None:
-        self.crashes += 1
+        self._crashes += 1

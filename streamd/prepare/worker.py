@@ -12,7 +12,7 @@ from streamd.prepare.pipeline import prepare
 from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
-from streamd.system.children import BlockingConnection
+from streamd.system.connection import BlockingConnection
 
 
 def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | CannotWrite:

@@ -1,50 +1,13 @@
 """The channel's own prompts, for when nobody asks for anything."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from random import Random
 
 from streamd.core.clips import Prompt
-from streamd.system.text import UnreadableText, read_lines
-
-MAX_CHARACTERS = 4000
-"""With the channel's style, this stays under the 7,000 that H3's authors give as its limit."""
-
-BUILT_IN = (
-    "Morning mist lifts off a mountain lake while a heron stands in the shallows",
-    "A night train crosses a stone viaduct, its windows glowing above a snowy valley",
-    "Waves roll onto a black sand beach under the green light of an aurora",
-    "A hot-air balloon drifts over terraced rice fields at sunrise",
-    "Rain falls on a narrow street of paper lanterns and noodle stalls",
-    "A red fox trots through a birch wood as the first snow comes down",
-    "Wind combs the dunes of a desert while the sun sinks behind them",
-    "Fireflies rise from a summer meadow beside an old wooden barn",
-    "A lighthouse sweeps its beam across a stormy sea at dusk",
-    "Sunbeams slant through a kelp forest as a school of silver fish turns",
-    "Clouds pour over a high pass like a slow waterfall",
-    "A potter's hands shape a bowl on the wheel in a sunlit workshop",
-    "A small sailing boat glides between limestone islands at golden hour",
-    "Steam curls from a hot spring in a canyon of red rock",
-    "Cherry petals drift along a canal under a row of stone bridges",
-    "The Milky Way turns above an observatory on a bare summit",
-)
-
-
-def read_ambient(path: Path | None) -> Sequence[str]:
-    """Blocks. The prompts in a file, one a line, or the built-in ones."""
-    if path is None:
-        return BUILT_IN
-    lines = read_lines(path)
-    if not lines:
-        raise UnreadableText(f"{path} holds no prompts; write one on each line")
-    for number, line in lines:
-        if len(line) > MAX_CHARACTERS:
-            raise UnreadableText(f"{path}, line {number}, is longer than {MAX_CHARACTERS} characters; shorten it")
-    return [line for _, line in lines]
 
 
 class AmbientPrompts:
-    """Deals the list like a pack of cards, so that each prompt comes once before any comes again."""
+    """Goes through the list in shuffled rounds, so that each prompt comes once before any comes again."""
 
     def __init__(self, texts: Sequence[str], random: Random) -> None:
         self._random = random
@@ -53,12 +16,12 @@ class AmbientPrompts:
 
     def replace(self, texts: Sequence[str]) -> None:
         self._texts = texts
-        self._pack: list[str] = []
+        self._round: list[str] = []
 
     def next(self) -> Prompt:
-        if not self._pack:
-            self._pack = self._random.sample(self._texts, len(self._texts))
-            if self._pack[-1] == self._last:
-                self._pack.reverse()
-        self._last = self._pack.pop()
+        if not self._round:
+            self._round = self._random.sample(self._texts, len(self._texts))
+            if self._round[-1] == self._last:
+                self._round.reverse()
+        self._last = self._round.pop()
         return Prompt(self._last)

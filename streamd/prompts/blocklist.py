@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from streamd.h3.prompt_format import one_line
+from streamd.system.plain_text import one_line
 
 SHORTEST_SUBSTRING = 6
 """A shorter Latin entry must stand as words of its own, or "ass" would block "grass"."""

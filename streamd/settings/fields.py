@@ -4,8 +4,9 @@ import contextlib
 import ipaddress
 import os
 import re
+from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
@@ -96,6 +97,18 @@ def _function_name(name: str) -> str:
     return name
 
 
+class Applies(Enum):
+    """When a changed setting takes effect. A field without one of these marks needs a restart."""
+
+    LIVE = auto()
+    ON_RELOAD = auto()
+
+
+T = TypeVar("T")
+Live = Annotated[T, Applies.LIVE]
+"""A setting that the API, `streamd set` and a reload can change. Whatever uses it must read it at each use."""
+Reloaded = Annotated[T, Applies.ON_RELOAD]
+"""A setting that only a reload can change, because the API may not name files."""
 LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
 Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
 Port = Annotated[int, Field(ge=0, le=65535)]

@@ -1,11 +1,11 @@
 """The settings of each kind of generator."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from streamd.core.jobs.generator_state import Chaining, GeneratorSpec
+from streamd.core.jobs.spec import Chaining, GeneratorSpec
 from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
 from streamd.settings.fields import (
@@ -25,6 +25,10 @@ from streamd.settings.fields import (
 
 
 class GeneratorSection(Section):
+    takes_prompts: ClassVar[bool] = True
+    simulated: ClassVar[bool] = False
+    """Whether its footage and its times must be labelled as a rehearsal."""
+
     name: Name | None = None
 
 
@@ -126,12 +130,16 @@ class PythonSettings(PromptedSettings):
 
 
 class FolderSettings(GeneratorSection):
+    takes_prompts = False
+
     kind: Literal["folder"]
     path: LocalPath
     untagged_matrix: Matrix = "bt601"
 
 
 class RehearsalSettings(PromptedSettings):
+    simulated = True
+
     kind: Literal["rehearsal"]
     profile: str = "default"
     frames: H3Frames | None = None
@@ -158,7 +166,7 @@ class RehearsalSettings(PromptedSettings):
         return Timing(frames, seconds, self.width or base.width, self.height or base.height)
 
     def _traits(self) -> dict[str, Any]:
-        return {"clip_seconds": self.timing.frames / h3.FPS}
+        return {"clip_seconds": self.timing.clip_seconds}
 
 
 GeneratorSettings = OmniSettings | LocalOmniSettings | PythonSettings | FolderSettings | RehearsalSettings

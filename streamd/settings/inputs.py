@@ -3,18 +3,17 @@
 import os
 import ssl
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamd.prompts.ambient import read_ambient
-from streamd.prompts.blocklist import BlockList
+from streamd.settings.ambient_list import read_ambient
 from streamd.settings.fields import check_webhook_url
 from streamd.settings.generators import FolderSettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
+from streamd.system.files import read_lines
 from streamd.system.secrets import configured_token, read_secret
-from streamd.system.text import read_lines
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ T = TypeVar("T")
 @dataclass(frozen=True, repr=False)
 class Inputs:
     ambient: Sequence[str]
-    block_list: BlockList
+    blocked: Sequence[str]
     admin_token: str | None
     api_keys: dict[str, str | None]
     """By generator name."""
@@ -32,6 +31,9 @@ class Inputs:
     expansion_key: str | None
     mqtt_password: str | None
     webhook_url: str | None
+
+    def has_same_secrets(self, other: "Inputs") -> bool:
+        return replace(self, ambient=other.ambient, blocked=other.blocked) == other
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -55,7 +57,7 @@ def read_inputs(settings: Settings) -> Inputs:
     blocked = attempt("prompts.block_file", read_lines, prompts.block_file) if prompts.block_file else None
     inputs = Inputs(
         ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
-        block_list=BlockList(line for _, line in blocked or ()),
+        blocked=[line for _, line in blocked or ()],
         admin_token=attempt("http.admin_token_file", configured_token, settings.http.admin_token_file),
         api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
         stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},

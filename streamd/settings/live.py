@@ -6,37 +6,52 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from streamd.settings.loading import BadSettings, Mistake, validate
+from streamd.core.events import Emit, SettingsChanged
+from streamd.core.policy import Policy
+from streamd.settings.fields import Applies
+from streamd.settings.loading import BadSettings, Mistake, sections_in, validate
 from streamd.settings.model import Settings
+from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
 
-_LIVE = {
-    "buffer": "target_seconds min_target_seconds max_target_seconds expected_fresh_share rerun_megabytes",
-    "alerts": "warning_seconds recovery_seconds first_clip_seconds",
-    "prompts": "style soundscape music viewers max_characters queue_limit cooldown_seconds approval cut_in"
-    " cut_after_seconds cancel_ambient",
-}
-LIVE_KEYS = tuple(f"{section}.{key}" for section, keys in _LIVE.items() for key in keys.split())
-RELOADED_KEYS = (*LIVE_KEYS, "prompts.ambient_file", "prompts.block_file")
-"""The API may not name files, so only a reload changes those two."""
+
+def _keys_that_apply(*when: Applies) -> tuple[str, ...]:
+    return tuple(
+        f"{section}.{key}"
+        for section, holder in Settings.model_fields.items()
+        for model in sections_in(holder.annotation)
+        for key, field in model.model_fields.items()
+        if any(mark in field.metadata for mark in when)
+    )
 
 
-class LiveSettings:
-    def __init__(self, file: Settings, changes: dict[str, Any]) -> None:
-        """`changes` are by dotted key, and win over the file until they are reset."""
-        self.file = self.current = file
-        self.changes: dict[str, Any] = {}
+LIVE_KEYS = _keys_that_apply(Applies.LIVE)
+RELOADED_KEYS = _keys_that_apply(Applies.LIVE, Applies.ON_RELOAD)
+_RELOADED_SECTIONS = {key.partition(".")[0] for key in RELOADED_KEYS}
+
+
+class LiveSettings(Reporter):
+    """Parts read `current` or `policy` at each use. `changes` are by dotted key, and win over the file until reset."""
+
+    def __init__(self, file: Settings, emit: Emit) -> None:
         self.awaiting_restart: list[str] = []
-        self.problem: str | None = None
+        self._problem: str | None = None
+        self._emit = emit
+        self._apply(file, {})
+
+    def policy(self) -> Policy:
+        return self._policy
+
+    def restore(self, changes: dict[str, Any]) -> None:
+        """A stored change that no longer fits the file is left out, and the others hold."""
         with contextlib.suppress(BadSettings):
-            self.current, self.changes = _with(file, changes), changes
+            self._apply(self.file, changes)
         for key in changes.keys() - self.changes.keys():
             try:
-                self.change({key: changes[key]})
+                self._apply(self.file, self.changes | {key: changes[key]})
             except BadSettings as error:
-                self.problem = f"the live change of {key} no longer fits it, and is ignored: {error}"
-                log.error("settings file: %s", self.problem)
+                self._report(f"the live change of {key} no longer fits it, and is ignored: {error}")
 
     @property
     def differences(self) -> list[dict[str, Any]]:
@@ -50,16 +65,40 @@ class LiveSettings:
             fix = "it cannot change while the channel runs; edit the settings file and restart"
             raise BadSettings([Mistake(key, fix) for key in fixed])
         changes = {key: value for key, value in (self.changes | dict(wanted)).items() if value is not None}
-        self.current = _with(self.file, changes)
-        unchanged = {key for key in wanted if value_of(self.current, key) == value_of(self.file, key)}
-        self.changes = {key: value for key, value in changes.items() if key not in unchanged}
+        result = _with(self.file, changes)
+        unchanged = {key for key in wanted if value_of(result, key) == value_of(self.file, key)}
+        self._apply(self.file, {key: value for key, value in changes.items() if key not in unchanged})
+        self._emit(SettingsChanged(self.changes))
 
-    def reload(self, fresh: Settings) -> None:
-        """Raises BadSettings, and then changes nothing."""
-        file = _with(self.file, {key: value_of(fresh, key) for key in RELOADED_KEYS})
-        self.current, self.file = _with(file, self.changes), file
-        ours, theirs = (dict(flattened(settings.model_dump())) for settings in (file, fresh))
+    def reload(self, reread: Settings, *, secrets_changed: bool) -> None:
+        """Take the keys that a reload may change. Raises BadSettings, and then changes nothing."""
+        self._apply(_with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS}), self.changes)
+        ours, theirs = (dict(flattened(settings.model_dump())) for settings in (self.file, reread))
         self.awaiting_restart = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
+        self.awaiting_restart += ["a changed secret"] if secrets_changed else []
+        self._problem = None
+
+    def reload_failed(self, error: BadSettings) -> None:
+        self._report(f"not reloaded, so the old settings hold: {'; '.join(map(str, error.mistakes))}")
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {
+            "channel": self.current.channel.name,
+            "settings": {"differences": self.differences, "awaiting_restart": self.awaiting_restart},
+        }
+
+    def problems(self) -> dict[str, str | None]:
+        return {"settings file": self._problem}
+
+    def _apply(self, file: Settings, changes: dict[str, Any]) -> None:
+        self.current: Settings = _with(file, changes)
+        self.file: Settings = file
+        self.changes: dict[str, Any] = changes
+        self._policy: Policy = self.current.policy
+
+    def _report(self, problem: str) -> None:
+        self._problem = problem
+        log.error("settings file: %s", problem)
 
 
 def value_of(settings: Settings, key: str) -> Any:
@@ -83,7 +122,7 @@ def _with(settings: Settings, values: Mapping[str, Any]) -> Settings:
         if not name:
             homes = [live for live in LIVE_KEYS if live.endswith(f".{key}")]
             raise BadSettings([Mistake(key, f"name its section too, as in {(homes or LIVE_KEYS)[0]}")])
-        known = getattr(settings, section).model_dump() if section in _LIVE else {}
+        known = getattr(settings, section).model_dump() if section in _RELOADED_SECTIONS else {}
         table.setdefault(section, known)[name] = value
     checked = validate(table, Path("/"))
     return settings.model_copy(update={section: getattr(checked, section) for section in table})

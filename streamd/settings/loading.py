@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from streamd.settings.model import Settings
-from streamd.system.text import UnreadableText, read_text
+from streamd.system.files import UnreadableText, read_text
 
 Table = dict[str, Any]
 Location = tuple[str | int, ...]

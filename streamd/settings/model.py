@@ -1,4 +1,4 @@
-"""The typed settings. `config_file` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
+"""The typed settings. `loading` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
 
 import os
 from collections import Counter
@@ -8,12 +8,14 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from streamd.core.policy import Policy
+from streamd.h3.prompt_format import Style
 from streamd.media.format import Format, Rendition
 from streamd.settings.fields import (
     HttpUrl,
     IpAddress,
     Lead,
     Line,
+    Live,
     LocalPath,
     MqttUrl,
     Name,
@@ -21,6 +23,7 @@ from streamd.settings.fields import (
     Pixels,
     Port,
     PortRange,
+    Reloaded,
     RtmpUrl,
     Section,
     Share,
@@ -53,11 +56,11 @@ class RenditionSettings(Section):
 
 
 class BufferSettings(Section):
-    target_seconds: Target = 30
-    min_target_seconds: Lead = 5
-    max_target_seconds: Lead = 300
-    expected_fresh_share: Share = 1
-    rerun_megabytes: Annotated[float, Field(ge=0, le=1e9)] = 2000
+    target_seconds: Live[Target] = 30
+    min_target_seconds: Live[Lead] = 5
+    max_target_seconds: Live[Lead] = 300
+    expected_fresh_share: Live[Share] = 1
+    rerun_megabytes: Live[Annotated[float, Field(ge=0, le=1e9)]] = 2000
     filler_dir: LocalPath | None = None
     filler_megabytes: Annotated[float, Field(gt=0)] = 2000
 
@@ -70,9 +73,9 @@ class BufferSettings(Section):
 
 
 class AlertSettings(Section):
-    warning_seconds: Annotated[float, Field(ge=0, le=86_400)] = 60
-    recovery_seconds: Annotated[float, Field(ge=0, le=86_400)] = 300
-    first_clip_seconds: Annotated[float, Field(ge=1, le=86_400)] = 1800
+    warning_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 60
+    recovery_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 300
+    first_clip_seconds: Live[Annotated[float, Field(ge=1, le=86_400)]] = 1800
     webhook_url: WebhookUrl | None = None
     webhook_url_env: Variable | None = None
     webhook_url_file: LocalPath | None = None
@@ -103,21 +106,25 @@ class EndpointSettings(Section):
 
 
 class PromptSettings(Section):
-    ambient_file: LocalPath | None = None
-    style: Line = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
-    soundscape: Line = "The natural ambient sound of the scene, with no speech."
-    music: Line = "N/A"
-    viewers: bool = True
-    max_characters: Annotated[int, Field(ge=1, le=4000)] = 300
-    queue_limit: Annotated[int, Field(ge=1, le=500)] = 50
-    cooldown_seconds: Annotated[float, Field(ge=0, le=86_400)] = 20
-    block_file: LocalPath | None = None
-    approval: bool = False
-    cut_in: bool = True
-    cut_after_seconds: Annotated[float, Field(ge=0, le=60)] = 1.5
-    cancel_ambient: bool = True
+    ambient_file: Reloaded[LocalPath | None] = None
+    style: Live[Line] = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
+    soundscape: Live[Line] = "The natural ambient sound of the scene, with no speech."
+    music: Live[Line] = "N/A"
+    viewers: Live[bool] = True
+    max_characters: Live[Annotated[int, Field(ge=1, le=4000)]] = 300
+    queue_limit: Live[Annotated[int, Field(ge=1, le=500)]] = 50
+    cooldown_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 20
+    block_file: Reloaded[LocalPath | None] = None
+    approval: Live[bool] = False
+    cut_in: Live[bool] = True
+    cut_after_seconds: Live[Annotated[float, Field(ge=0, le=60)]] = 1.5
+    cancel_ambient: Live[bool] = True
     moderation: EndpointSettings | None = None
     expansion: EndpointSettings | None = None
+
+    @property
+    def script_style(self) -> Style:
+        return Style(self.style, self.soundscape, self.music)
 
 
 class MqttSettings(Section):
@@ -238,6 +245,10 @@ class Settings(Section):
     @property
     def named_generators(self) -> dict[str, GeneratorSettings]:
         return dict(zip(generator_names(self.generators), self.generators, strict=True))
+
+    @property
+    def takes_prompts(self) -> bool:
+        return any(generator.takes_prompts for generator in self.generators)
 
     @property
     def policy(self) -> Policy:

@@ -1,50 +1,40 @@
-"""The stored clips, how far each has aired, and which folder files have been taken."""
+"""The stored clips: their files, their records, and how far each has aired."""
 
 import asyncio
 import contextlib
-import json
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from streamd.core.clips import AirKind, Clip
+from streamd.core.clips import AirKind, Clip, SavedClip
 from streamd.core.events import ClipAdvanced, ClipDropped, Event
 from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip, describe, read_gops
+from streamd.store.database import DatabaseFailed
 from streamd.store.directory import StateDirectory
+from streamd.system.files import remove_files
+from streamd.system.reports import Metric, Reporter, counter
 
 log = logging.getLogger(__name__)
 
 DAMAGED_FILES_KEPT = 10
 _CLIP_ID = "[0-9a-f]" * 16
-_OPEN_JOBS = """
-    SELECT open_jobs.id, text, generator, prompt, kinds.value = 'rehearsal' AS rehearsal FROM open_jobs
-    LEFT JOIN json_each((SELECT value FROM meta WHERE key = 'generators')) AS kinds ON kinds.key = generator
-"""
 
 
 @dataclass(frozen=True)
-class StoredClip:
-    clip: Clip
+class StoredClip(SavedClip):
     encoding: str
     """Equal for clips whose GOPs can be spliced."""
     source_key: str | None
-    next_gop: int
-    aired_order: int
-
-    @property
-    def has_aired(self) -> bool:
-        return self.next_gop >= len(self.clip.gops)
 
 
-class ClipStore:
+class ClipStore(Reporter):
     def __init__(self, state: StateDirectory, encoding: str) -> None:
         self.encoding = encoding
-        self.damaged = 0
-        self.unfinished: dict[str, list[Gop]] = {}
-        """The GOPs so far of clips that may air before their files are whole."""
+        self._damaged = 0
+        self._unfinished: dict[str, Sequence[Gop]] = {}
         self._state = state
         self._database = state.database
         self._airings = 0
@@ -52,21 +42,21 @@ class ClipStore:
     def path_of(self, clip_id: str) -> Path:
         return self._state.clips_dir / f"{clip_id}.mp4"
 
-    async def load(self) -> list[StoredClip]:
+    async def load(self, rehearsal_generators: Container[str]) -> list[StoredClip]:
         """Every stored clip, oldest first. Clip files that have no record are taken back in."""
         stored = [_from_row(row) for row in await self._database.query("SELECT * FROM clips ORDER BY position")]
         self._airings = max((entry.aired_order for entry in stored), default=0)
         found = await asyncio.to_thread(self._unrecorded, {entry.clip.id for entry in stored})
         if found:
             log.warning("the database has no record of %d clip files; taking them back in as reruns", len(found))
-            jobs = {row["id"]: row for row in await self._database.query(_OPEN_JOBS)}
-            found = [_made_by(jobs[entry.clip.id], entry) if entry.clip.id in jobs else entry for entry in found]
+            jobs = {row["id"]: row for row in await self._database.query("SELECT * FROM open_jobs")}
+            found = [_made_by(jobs.get(entry.clip.id), entry, rehearsal_generators) for entry in found]
             await self._insert(found)
         return stored + found
 
     async def add(self, clip: Clip, source_key: str | None = None) -> None:
         """Record a clip whose file is in place, its source as taken and its job as done, together."""
-        await self._insert([StoredClip(clip, self.encoding, source_key, 0, 0)])
+        await self._insert([StoredClip(clip, 0, 0, self.encoding, source_key)])
 
     async def begin_rewrite(self, clip: Clip) -> None:
         """Until `end_rewrite`, the clip's file is of no known encoding, whatever a crash leaves behind."""
@@ -76,9 +66,16 @@ class ClipStore:
         update = "UPDATE clips SET encoding = ?, frames = ?, fps = ?, size_bytes = ?, next_gop = ? WHERE id = ?"
         self._database.write(update, self.encoding, clip.frames, clip.fps, clip.size_bytes, next_gop, clip.id)
 
+    def begin_unfinished(self, clip_id: str, gops: Sequence[Gop]) -> None:
+        """Until `end_unfinished`, the clip is read from `gops`, which may grow, because its file is not whole yet."""
+        self._unfinished[clip_id] = gops
+
+    def end_unfinished(self, clip_id: str) -> None:
+        del self._unfinished[clip_id]
+
     async def read(self, clip: Clip, first: int, count: int) -> list[Gop]:
-        if clip.id in self.unfinished:
-            return self.unfinished[clip.id][first : first + count]
+        if clip.id in self._unfinished:
+            return list(self._unfinished[clip.id][first : first + count])
         return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
 
     async def check_readable(self, clip: Clip) -> None:
@@ -93,14 +90,6 @@ class ClipStore:
         """Keep a damaged file where a person can look at it."""
         await asyncio.to_thread(self._set_aside, self.path_of(clip.id), cause)
 
-    async def seen_files(self) -> set[str]:
-        return {key for (key,) in await self._database.query("SELECT key FROM seen_files")}
-
-    def forget_files(self, keys: Iterable[str]) -> None:
-        self._database.write(
-            "DELETE FROM seen_files WHERE key IN (SELECT value FROM json_each(?))", json.dumps([*keys])
-        )
-
     def on_event(self, event: Event) -> None:
         match event:
             case ClipAdvanced(clip, AirKind.FRESH, next_gop):
@@ -112,6 +101,9 @@ class ClipStore:
                 self._database.write("UPDATE clips SET aired_order = ? WHERE id = ?", self._airings, clip.id)
             case ClipDropped(clip):
                 self.remove(clip.id)
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield counter("clips_damaged", "Stored clips that were set aside.", self._damaged)
 
     async def _insert(self, entries: Sequence[StoredClip]) -> None:
         def insert(connection: sqlite3.Connection) -> None:
@@ -129,7 +121,7 @@ class ClipStore:
 
         try:
             await self._database.transact(insert)
-        except sqlite3.Error as error:
+        except DatabaseFailed as error:
             log.error("cannot record clip %s: %s; it will air all the same", entries[0].clip.id, error)
 
     def _unrecorded(self, recorded: set[str]) -> list[StoredClip]:
@@ -145,12 +137,12 @@ class ClipStore:
                 log.error("cannot read %s: %s; it is kept, and tried again at the next start", path, error.strerror)
             else:
                 clip = Clip(path.stem, "Recovered clip", file.frames, file.fps, status.st_size, "recovered")
-                found.append((status.st_mtime, StoredClip(clip, file.encoding, None, len(clip.gops), 0)))
+                found.append((status.st_mtime, StoredClip(clip, len(clip.gops), 0, file.encoding, None)))
         return [entry for _, entry in sorted(found, key=lambda pair: pair[0])]
 
     def _set_aside(self, path: Path, cause: str) -> None:
         """Blocks."""
-        self.damaged += 1
+        self._damaged += 1
         log.error("clip file %s is damaged (%s); moving it to %s", path, cause, self._state.damaged_dir)
         with contextlib.suppress(OSError):
             path.rename(self._state.damaged_dir / path.name)
@@ -158,16 +150,14 @@ class ClipStore:
             remove_files(newest_first[DAMAGED_FILES_KEPT:])
 
 
-def remove_files(paths: Iterable[Path]) -> None:
-    for path in paths:
-        with contextlib.suppress(OSError):
-            path.unlink()
-
-
-def _made_by(job: sqlite3.Row, found: StoredClip) -> StoredClip:
-    """The daemon died between writing the job's clip file and recording it, so the clip has not aired."""
+def _made_by(job: sqlite3.Row | None, found: StoredClip, rehearsal_generators: Container[str]) -> StoredClip:
+    """If its job is still open, the daemon died between writing the file and recording it, so it has not aired."""
+    if not job:
+        return found
     known = {"title": job["text"], "generator": job["generator"], "prompt_id": job["prompt"]}
-    return replace(found, clip=replace(found.clip, **known, rehearsal=bool(job["rehearsal"])), next_gop=0)
+    return replace(
+        found, clip=replace(found.clip, **known, rehearsal=job["generator"] in rehearsal_generators), next_gop=0
+    )
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
@@ -175,4 +165,4 @@ def _from_row(row: sqlite3.Row) -> StoredClip:
         name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator", "follows", "prompt_id")
     }
     clip = Clip(**columns, filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
-    return StoredClip(clip, row["encoding"], row["source_key"], row["next_gop"], row["aired_order"])
+    return StoredClip(clip, row["next_gop"], row["aired_order"], row["encoding"], row["source_key"])

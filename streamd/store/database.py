@@ -4,97 +4,17 @@ import asyncio
 import logging
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from streamd.store.migrations import FORMAT_VERSION, MIGRATIONS
+from streamd.system.clock import Clock
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-MIGRATIONS = (
-    """
-    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE clips (
-        position INTEGER PRIMARY KEY AUTOINCREMENT,
-        id TEXT NOT NULL UNIQUE,
-        title TEXT NOT NULL,
-        frames INTEGER NOT NULL,
-        fps INTEGER NOT NULL,
-        size_bytes INTEGER NOT NULL,
-        generator TEXT NOT NULL,
-        filler INTEGER NOT NULL,
-        rehearsal INTEGER NOT NULL,
-        follows TEXT,
-        prompt_id TEXT,
-        encoding TEXT NOT NULL,
-        source_key TEXT,
-        next_gop INTEGER NOT NULL DEFAULT 0,
-        aired_order INTEGER NOT NULL DEFAULT 0
-    );
-    CREATE TABLE seen_files (key TEXT PRIMARY KEY);
-    CREATE TABLE prompts (
-        id TEXT PRIMARY KEY,
-        text TEXT NOT NULL,
-        author TEXT,
-        received REAL NOT NULL,
-        operator INTEGER NOT NULL,
-        voters TEXT NOT NULL,
-        state TEXT NOT NULL,
-        reason TEXT,
-        cleared INTEGER NOT NULL DEFAULT 0,
-        description TEXT,
-        ended REAL
-    );
-    CREATE INDEX prompts_by_end ON prompts (ended);
-    """,
-    """
-    ALTER TABLE prompts ADD COLUMN sender TEXT;
-    CREATE TABLE open_jobs (
-        id TEXT PRIMARY KEY,
-        time REAL NOT NULL,
-        generator TEXT NOT NULL,
-        seed INTEGER NOT NULL,
-        text TEXT NOT NULL,
-        prompt TEXT,
-        description TEXT,
-        chain TEXT,
-        first_frame BLOB,
-        ticket TEXT
-    );
-    CREATE TABLE as_run (
-        id INTEGER PRIMARY KEY,
-        time REAL NOT NULL,
-        seconds REAL NOT NULL,
-        kind TEXT NOT NULL,
-        clip TEXT,
-        from_seconds REAL,
-        title TEXT,
-        generator TEXT,
-        prompt TEXT,
-        rehearsal INTEGER
-    );
-    CREATE TABLE actions (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, via TEXT NOT NULL, action TEXT NOT NULL, detail TEXT NOT NULL
-    );
-    CREATE TABLE samples (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, lead REAL NOT NULL, target REAL NOT NULL, underruns INTEGER NOT NULL
-    );
-    CREATE INDEX samples_by_time ON samples (time);
-    CREATE TABLE job_times (
-        id INTEGER PRIMARY KEY,
-        time REAL NOT NULL,
-        generator TEXT NOT NULL,
-        generating_seconds REAL NOT NULL,
-        preparing_seconds REAL NOT NULL,
-        clip_seconds REAL NOT NULL,
-        failure TEXT
-    );
-    """,
-)
-"""Entry N takes the state from format N to format N + 1. A released entry never changes."""
-FORMAT_VERSION = len(MIGRATIONS)
 MOST_PENDING_WRITES = 10_000
 RECOVERY_SECONDS = 6
 
@@ -103,10 +23,15 @@ class StateError(Exception):
     """The state directory cannot be used. The message gives the cause and the fix."""
 
 
+class DatabaseFailed(Exception):
+    """A read, or a write that was waited for, did not succeed. The message is SQLite's."""
+
+
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, clock: Clock) -> None:
         """Blocks. Opens the database, making or migrating it as needed."""
         self.problem: str | None = None
+        self._clock = clock
         self._last_failed = float("-inf")
         self._pending = threading.Semaphore(MOST_PENDING_WRITES)
         try:
@@ -118,8 +43,11 @@ class Database:
         self._thread = ThreadPoolExecutor(1, "database")
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` in one transaction, after every write asked for so far."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+        """Run `work` in one transaction, after every write asked for so far. Raises DatabaseFailed."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+        except sqlite3.Error as error:
+            raise DatabaseFailed(str(error)) from error
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         return await self.transact(lambda connection: connection.execute(sql, values).fetchall())
@@ -160,7 +88,7 @@ class Database:
         try:
             changed = self._transact(lambda connection: connection.execute(sql, values).rowcount)
             # On a full disk a write that needs no new page still succeeds, so one success proves little.
-            if changed and time.monotonic() > self._last_failed + RECOVERY_SECONDS:
+            if changed and self._clock.now() > self._last_failed + RECOVERY_SECONDS:
                 self.problem = None
         except sqlite3.Error as error:
             self._report(str(error))
@@ -170,4 +98,4 @@ class Database:
     def _report(self, problem: str) -> None:
         if self.problem is None:
             log.error("cannot write to the database: %s; the channel goes on, but a restart would forget", problem)
-        self.problem, self._last_failed = problem, time.monotonic()
+        self.problem, self._last_failed = problem, self._clock.now()

@@ -1,4 +1,4 @@
-"""The state directory: its layout, its lock, and the counters that must only rise."""
+"""The state directory: its layout, its lock, and its free space."""
 
 import asyncio
 import contextlib
@@ -7,21 +7,18 @@ import json
 import os
 import secrets
 import shutil
-import sqlite3
-import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from streamd.store.database import Database, StateError
-from streamd.system.text import UnreadableText, read_text
+from streamd.system.clock import Clock
+from streamd.system.files import UnreadableText, read_text
 
 DATABASE_FILE, TOKEN_FILE, CONTACT_FILE, RESERVE_FILE = "streamd.db", "admin-token", "contact.json", "reserve"
 MEDIA_FOLDERS = ("clips", "spool", "damaged")
-SEQUENCES_RESERVED = 1000
 RESERVE_BYTES = 2_000_000
 """Held back on the disk, and given up when it is full, so that the daemon can still start."""
 SPACE_SECONDS = 5
-_RESERVE_SEQUENCES = "REPLACE INTO meta VALUES ('next_sequence', ?), ('sequence_date', ?)"
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Contact:
 
 
 class StateDirectory:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, clock: Clock) -> None:
         """Blocks. Takes the directory for this process alone."""
         self.directory = directory
         self.clips_dir, self.spool_dir, self.damaged_dir = (directory / name for name in MEDIA_FOLDERS)
@@ -41,11 +38,11 @@ class StateDirectory:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = (directory / "lock").open("a")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._refuse_a_strangers_folder()
+            self._refuse_a_foreign_folder()
             self.free_bytes = shutil.disk_usage(directory).free
             if self.free_bytes < RESERVE_BYTES:
                 (directory / RESERVE_FILE).unlink(missing_ok=True)
-            self.database = Database(directory / DATABASE_FILE)
+            self.database = Database(directory / DATABASE_FILE, clock)
             for folder in (self.clips_dir, self.spool_dir, self.damaged_dir):
                 folder.mkdir(exist_ok=True)
         except BlockingIOError:
@@ -79,35 +76,13 @@ class StateDirectory:
             await asyncio.to_thread(self._look_at_space)
             await asyncio.sleep(SPACE_SECONDS)
 
-    async def begin_run(self) -> tuple[int, int]:
-        """This run's number, and its first HLS sequence number: both above any that an earlier run can have used."""
-
-        def advance(connection: sqlite3.Connection) -> tuple[int, int]:
-            stored = {key: json.loads(value) for key, value in connection.execute("SELECT key, value FROM meta")}
-            run, sequence = stored.get("next_run", 0), stored.get("next_sequence", 0)
-            # A full disk may have kept the last run from reserving more, for as long as it has been since it last did.
-            sequence += 2 * int(max(0, time.time() - stored.get("sequence_date", time.time())))
-            connection.execute("REPLACE INTO meta VALUES ('next_run', ?)", (run + 1,))
-            connection.execute(_RESERVE_SEQUENCES, (sequence + SEQUENCES_RESERVED, time.time()))
-            return run, sequence
-
-        try:
-            return await self.database.transact(advance)
-        except sqlite3.Error as error:
-            raise StateError(f"cannot write to {self.directory}: {error}; free some space") from error
-
-    def sequence_used(self, sequence: int) -> None:
-        """Numbers are reserved well ahead of use, so that a crash cannot lose the highest one."""
-        if sequence % (SEQUENCES_RESERVED // 10) == 0:
-            self.database.write(_RESERVE_SEQUENCES, sequence + SEQUENCES_RESERVED, time.time())
-
     def _look_at_space(self) -> None:
         with contextlib.suppress(OSError):
             self.free_bytes, reserve = shutil.disk_usage(self.directory).free, self.directory / RESERVE_FILE
             if self.free_bytes > 3 * RESERVE_BYTES and not reserve.exists():
                 reserve.write_bytes(os.urandom(RESERVE_BYTES))  # Random, or a compressing file system would hold none.
 
-    def _refuse_a_strangers_folder(self) -> None:
+    def _refuse_a_foreign_folder(self) -> None:
         """We delete what we do not recognise in our own folders, so they must really be ours."""
         if (self.directory / DATABASE_FILE).exists():
             return

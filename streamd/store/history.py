@@ -1,10 +1,10 @@
 """What happened: the as-run log, the operator's actions, the lead over time, and the jobs' times. Each has a bound."""
 
-import time
 from typing import Any
 
-from streamd.core.events import Event, GopCommitted, JobMeasured
+from streamd.core.events import Event, GopCommitted, JobMeasured, LeadSampled, OperatorActed
 from streamd.store.database import Database
+from streamd.system.clock import Clock
 
 SAMPLE_SECONDS = 5
 ROWS_KEPT = {"as_run": 600_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
@@ -13,32 +13,30 @@ AS_RUN_COLUMNS = ("id", "time", "seconds", "kind", "clip", "from_seconds", "titl
 
 
 class History:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
+        self._clock = clock
         self._item_started = False
 
     def on_event(self, event: Event) -> None:
         match event:
-            case GopCommitted(continues=True) if self._item_started:
+            case GopCommitted(slot, seconds) if slot.continues and self._item_started:
                 update = "UPDATE as_run SET seconds = seconds + ? WHERE id = (SELECT max(id) FROM as_run)"
-                self._database.write(update, event.seconds)
-            case GopCommitted(clip=clip):
+                self._database.write(update, seconds)
+            case GopCommitted(slot, seconds, date):
                 self._item_started = True
-                item: dict[str, object] = {"time": event.date, "seconds": event.seconds}
-                item["kind"] = "held" if event.held else event.kind
-                if clip:
-                    item |= {"clip": clip.id, "from_seconds": clip.gops[event.gop].start / clip.fps}
+                item: dict[str, object] = {"time": date, "seconds": seconds, "kind": "held" if slot.held else slot.kind}
+                if clip := slot.clip:
+                    item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}
                     item |= {"title": clip.title[:TITLE_CHARACTERS], "generator": clip.generator}
                     item |= {"prompt": clip.prompt_id, "rehearsal": clip.rehearsal}
                 self._append("as_run", **item)
             case JobMeasured():
-                self._append("job_times", time=time.time(), **vars(event))
-
-    def add_action(self, via: str, action: str, detail: str) -> None:
-        self._append("actions", time=time.time(), via=via, action=action, detail=detail)
-
-    def add_sample(self, lead: float, target: float, underruns: int) -> None:
-        self._append("samples", time=time.time(), lead=lead, target=target, underruns=underruns)
+                self._append("job_times", time=self._clock.date(), **vars(event))
+            case OperatorActed():
+                self._append("actions", time=self._clock.date(), **vars(event))
+            case LeadSampled(lead, target, underruns):
+                self._append("samples", time=self._clock.date(), lead=lead, target=target, underruns=underruns)
 
     async def actions(self, limit: int) -> list[dict[str, Any]]:
         """Newest first."""

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import json
 import sqlite3
-import time
 from dataclasses import dataclass
 
 from streamd.core.clips import Prompt
 from streamd.core.jobs.job import ChainLink, Job, Order
-from streamd.store.clips import remove_files
+from streamd.store.database import DatabaseFailed
 from streamd.store.directory import StateDirectory
+from streamd.system.clock import Clock
+from streamd.system.files import remove_files
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,12 @@ class OpenJob:
     seed: int
     date: float
     remote_job_id: str | None
-    """The generator's own name for it, once that is known."""
+    """The server's own id for it, once that is known. Its column is `ticket`."""
 
 
 class OpenJobs:
-    def __init__(self, state: StateDirectory) -> None:
+    def __init__(self, state: StateDirectory, clock: Clock) -> None:
+        self._clock = clock
         self._database = state.database
         self._spool = state.spool_dir
 
@@ -40,8 +42,17 @@ class OpenJobs:
         """Returns once it is stored. If the disk refuses, the job goes ahead all the same."""
         prompt, link = job.order.prompt, job.order.link
         chain = json.dumps([link.number, link.follows, *link.size]) if link else None
-        values = job.id, time.time(), job.generator.name, job.seed, prompt.text, prompt.id, prompt.description, chain
-        with contextlib.suppress(sqlite3.Error):
+        values = (
+            job.id,
+            self._clock.date(),
+            job.generator.name,
+            job.seed,
+            prompt.text,
+            prompt.id,
+            prompt.description,
+            chain,
+        )
+        with contextlib.suppress(DatabaseFailed):
             insert = "INSERT INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
             await self._database.query(insert, *values, link.first_frame if link else None)
 

@@ -1,4 +1,4 @@
-"""The log: one line an event."""
+"""Sets up logging: one line a record, as text, JSON or for the journal."""
 
 import atexit
 import contextlib
@@ -11,20 +11,6 @@ from datetime import UTC, datetime
 from logging.handlers import QueueHandler, QueueListener
 
 from aiohttp.http_exceptions import HttpProcessingError
-
-from streamd.core.clips import AirKind
-from streamd.core.events import (
-    Alert,
-    AlertName,
-    AttemptFailed,
-    ClipAdded,
-    ClipAdvanced,
-    Event,
-    FreshResumed,
-    GeneratorChanged,
-    PromptChanged,
-    Underrun,
-)
 
 log = logging.getLogger("streamd")
 
@@ -81,32 +67,3 @@ def set_up(*, verbose: bool, as_json: bool) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
-
-
-def on_event(event: Event) -> None:
-    match event:
-        case ClipAdded(clip):
-            log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
-        case ClipAdvanced(clip, kind, 1):
-            log.log(logging.INFO if kind is AirKind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
-        case PromptChanged(prompt, state):
-            level = logging.INFO if state.final else logging.DEBUG
-            log.log(level, "prompt %s: %s%s", prompt.id, state, f" ({prompt.reason})" if prompt.reason else "")
-        case Underrun(fell_to):
-            log.warning(
-                "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is AirKind.RERUN else "the slate"
-            )
-        case Alert(name):
-            level = {AlertName.WARNING: logging.WARNING, AlertName.INCIDENT_STARTED: logging.ERROR}.get(
-                name, logging.INFO
-            )
-            log.log(level, "%s: %s", name.replace("_", " "), event.text)
-        case FreshResumed(dry_seconds):
-            log.info("fresh footage is back after %.0f s", dry_seconds)
-        case AttemptFailed(generator, failure, will_retry, _):
-            outcome = "will retry" if will_retry else "not retried"
-            log.warning("job on %s failed (%s, %s): %s", generator, failure.reason, outcome, failure)
-        case GeneratorChanged(generator, True, _):
-            log.info("generator %s is up", generator)
-        case GeneratorChanged(generator, False, problem):
-            log.error("generator %s is down: %s", generator, problem)

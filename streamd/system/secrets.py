@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from streamd.system.text import read_text
+from streamd.system.files import read_text
 
 TOKEN_VARIABLE = "STREAMD_ADMIN_TOKEN"
 

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field, RootModel
 
 from streamd.control.actions import OperatorActions
 from streamd.control.http.requests import VIA, read_body
-from streamd.control.station import Station
-from streamd.core.prompts.bans import Ban
+from streamd.core.channel import ChannelCore
+from streamd.core.prompts.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
-from streamd.settings.live import LIVE_KEYS, flattened, value_of
+from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
 
 
 class Patch(RootModel[dict[str, Any]]):
@@ -31,8 +31,9 @@ class BanRequest(BaseModel, strict=True):
 
 
 class ActionRoutes:
-    def __init__(self, station: Station, actions: OperatorActions) -> None:
-        self._station = station
+    def __init__(self, core: ChannelCore, live: LiveSettings, actions: OperatorActions) -> None:
+        self._core = core
+        self._live = live
         self._actions = actions
 
     def table(self) -> list[web.RouteDef]:
@@ -58,7 +59,7 @@ class ActionRoutes:
         return _done(await self._actions.change_settings(wanted, request[VIA]), **self._settings())
 
     async def _reset_settings(self, request: web.Request) -> web.Response:
-        wanted = dict.fromkeys(self._station.live.changes)
+        wanted = dict.fromkeys(self._live.changes)
         return _done(await self._actions.change_settings(wanted, request[VIA]), **self._settings())
 
     async def _slate(self, request: web.Request) -> web.Response:
@@ -69,12 +70,10 @@ class ActionRoutes:
         return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))
 
     async def _clips(self, request: web.Request) -> web.Response:
-        buffer = self._station.core.buffer
-        groups = {"fresh": [cursor.clip for cursor in buffer.fresh], "rerun": buffer.reruns.values()}
         clips = [
             {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
             | {"generator": clip.generator, "prompt": clip.prompt_id}
-            for kind, group in groups.items()
+            for kind, group in self._core.clips().items()
             for clip in group
         ]
         return web.json_response({"clips": clips})
@@ -87,11 +86,11 @@ class ActionRoutes:
         return _done(await self._actions.drain(name, drained, request[VIA]), drained=drained)
 
     async def _bans(self, request: web.Request) -> web.Response:
-        return web.json_response({"bans": list(map(_ban_view, self._station.intake.bans))})
+        return web.json_response({"bans": list(map(_ban_view, self._core.bans))})
 
     async def _ban(self, request: web.Request) -> web.Response:
-        order = await read_body(request, BanRequest)
-        ban, saved = await self._actions.ban(order.prompt, order.author, request[VIA])
+        body = await read_body(request, BanRequest)
+        ban, saved = await self._actions.ban(body.prompt, body.author, request[VIA])
         return _done(saved, **_ban_view(ban))
 
     async def _unban(self, request: web.Request) -> web.Response:
@@ -99,7 +98,7 @@ class ActionRoutes:
 
     def _settings(self) -> dict[str, Any]:
         """Only the keys that can change, none of which is a secret."""
-        live, answer = self._station.live, dict[str, Any]()
+        live, answer = self._live, dict[str, Any]()
         for key in LIVE_KEYS:
             section, name = key.split(".")
             answer.setdefault(section, {})[name] = value_of(live.current, key)

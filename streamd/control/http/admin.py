@@ -1,31 +1,16 @@
 """The admin listener. Everything but /metrics and the console's sign-in page needs a token."""
 
 import hmac
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client import CONTENT_TYPE_LATEST
 
-from streamd.control.actions import OperatorActions
-from streamd.control.http.action_routes import ActionRoutes
-from streamd.control.http.history_routes import HistoryRoutes
-from streamd.control.http.prompt_routes import OperatorPromptRoutes
 from streamd.control.http.requests import VIA, refusals_as_json
-from streamd.control.station import Station
-from streamd.core.status import status
-from streamd.deliver.hls.routes import HlsRoutes
-from streamd.monitoring.metrics import Metrics
 
 
 def admin_app(
-    station: Station,
-    actions: OperatorActions,
-    metrics: Metrics,
-    pages: Sequence[web.RouteDef],
-    token: str,
-    local_token: str,
+    pages: Sequence[web.RouteDef], routes: Iterable[web.RouteDef], token: str, local_token: str
 ) -> web.Application:
     """`local_token` is the one that commands on this host find in the state directory."""
     open_paths = {"/metrics", *(page.path for page in pages)}
@@ -45,17 +30,8 @@ def admin_app(
         response.headers["Cache-Control"] = "no-store"
         return response
 
-    async def get_metrics(request: web.Request) -> web.Response:
-        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    async def get_status(request: web.Request) -> web.Response:
-        return web.json_response(status(station, time.monotonic()))
-
     app = web.Application(middlewares=[require_token, refusals_as_json])
-    app.add_routes([*pages, web.get("/metrics", get_metrics), web.get("/api/status", get_status)])
-    app.add_routes([*OperatorPromptRoutes(station, actions).table(), *ActionRoutes(station, actions).table()])
-    # The console's picture comes from here, since the viewer port may be out of its reach.
-    app.add_routes([*HistoryRoutes(station.history).table(), *HlsRoutes(station.hls).table()])
+    app.add_routes([*pages, *routes])
     return app
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -11,6 +10,7 @@ from aiohttp import web
 
 from streamd.control.http.requests import read_number
 from streamd.store.history import AS_RUN_COLUMNS, ROWS_KEPT, SAMPLE_SECONDS, History
+from streamd.system.clock import Clock
 
 MOST_ROWS = 1000
 MOST_POINTS = 720
@@ -18,7 +18,8 @@ END_OF_TIME = 2**37
 
 
 class HistoryRoutes:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, clock: Clock) -> None:
+        self._clock = clock
         self._history = history
 
     def table(self) -> list[web.RouteDef]:
@@ -48,7 +49,7 @@ class HistoryRoutes:
 
     async def _samples(self, request: web.Request) -> web.Response:
         seconds = read_number(request, "seconds", 3600, 60, ROWS_KEPT["samples"] * SAMPLE_SECONDS)
-        now, step = time.time(), max(SAMPLE_SECONDS, seconds / MOST_POINTS)
+        now, step = self._clock.date(), max(SAMPLE_SECONDS, seconds / MOST_POINTS)
         return web.json_response(
             {"now": now, "step": step, "samples": await self._history.samples(now - seconds, step)}
         )

@@ -18,14 +18,14 @@ _FULL = b"there are too many connections; try again\n"
 
 @contextlib.asynccontextmanager
 async def serve(app: web.Application, listener: socket.socket, max_connections: int) -> AsyncIterator[None]:
-    door = _ConnectionLimits(app, max_connections)
-    await door.runner.setup()
-    server = await asyncio.get_running_loop().create_server(door.admit, sock=listener.dup(), backlog=BACKLOG)
+    limits = _ConnectionLimits(app, max_connections)
+    await limits.runner.setup()
+    server = await asyncio.get_running_loop().create_server(limits.admit, sock=listener.dup(), backlog=BACKLOG)
     try:
         yield
     finally:
         server.close()
-        await door.runner.cleanup()
+        await limits.runner.cleanup()
 
 
 class _ConnectionLimits:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamd.control.station import Station
+from streamd.core.channel import ChannelCore
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 
 LISTED = 20
@@ -11,10 +11,10 @@ LISTED = 20
 class PromptViews:
     """Positions and estimates at one moment."""
 
-    def __init__(self, station: Station, now: float) -> None:
-        self._queue = station.core.prompts
-        self._queued = station.core.prompts.in_order()
-        self._estimates = station.core.dispatcher.estimates(now)
+    def __init__(self, core: ChannelCore, now: float) -> None:
+        self._core = core
+        self._queued = core.queued_prompts()
+        self._estimates = core.estimates(now)
 
     def one(self, prompt: RequestedPrompt, *, for_operator: bool = False) -> dict[str, Any]:
         visible = prompt.cleared or for_operator
@@ -34,7 +34,7 @@ class PromptViews:
         ahead = [
             prompt
             for state in (PromptState.AIRING, PromptState.READY, PromptState.GENERATING)
-            for prompt in self._queue.having(state)
+            for prompt in self._core.prompts_in(state)
         ]
         return {
             "queue": [self.one(prompt) for prompt in [*ahead, *self._queued[:LISTED]]],

@@ -8,11 +8,20 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
-from streamd.prompts.intake import Refused
+from streamd.core.refusals import RefusalReason, Refused
 
 Body = TypeVar("Body", bound=BaseModel)
 VIA = web.RequestKey("via", str)
 """How an operator's request came, for the log of actions."""
+_STATUSES = {
+    RefusalReason.MALFORMED: HTTPStatus.BAD_REQUEST,
+    RefusalReason.INVALID: HTTPStatus.UNPROCESSABLE_ENTITY,
+    RefusalReason.FORBIDDEN: HTTPStatus.FORBIDDEN,
+    RefusalReason.NOT_FOUND: HTTPStatus.NOT_FOUND,
+    RefusalReason.CONFLICT: HTTPStatus.CONFLICT,
+    RefusalReason.TOO_SOON: HTTPStatus.TOO_MANY_REQUESTS,
+    RefusalReason.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
 
 @web.middleware
@@ -21,7 +30,7 @@ async def refusals_as_json(request: web.Request, handler: Handler) -> web.Stream
         return await handler(request)
     except Refused as refusal:
         headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
-        return web.json_response({"error": str(refusal)}, status=refusal.status, headers=headers)
+        return web.json_response({"error": str(refusal)}, status=_STATUSES[refusal.reason], headers=headers)
 
 
 async def read_body(request: web.Request, model: type[Body]) -> Body:
@@ -29,7 +38,7 @@ async def read_body(request: web.Request, model: type[Body]) -> Body:
     try:
         return model.model_validate_json(await request.read())
     except ValidationError:
-        raise Refused(HTTPStatus.BAD_REQUEST, f"send JSON in UTF-8: {model.__doc__}") from None
+        raise Refused(RefusalReason.MALFORMED, f"send JSON in UTF-8: {model.__doc__}") from None
 
 
 def read_number(request: web.Request, name: str, default: float, least: float, most: float) -> float:
@@ -38,5 +47,5 @@ def read_number(request: web.Request, name: str, default: float, least: float, m
     except ValueError:
         number = math.nan
     if not least <= number <= most:
-        raise Refused(HTTPStatus.BAD_REQUEST, f"{name} must be a number from {least:.0f} to {most:.0f}")
+        raise Refused(RefusalReason.MALFORMED, f"{name} must be a number from {least:.0f} to {most:.0f}")
     return number

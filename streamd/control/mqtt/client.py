@@ -5,7 +5,6 @@ import contextlib
 import json
 import logging
 import ssl
-import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any, Literal
@@ -13,13 +12,12 @@ from urllib.parse import urlsplit
 
 import aiomqtt
 from pydantic import BaseModel, ValidationError
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from streamd.control.actions import OperatorActions
-from streamd.control.http.prompt_routes import Submission
-from streamd.control.station import Station
+from streamd.control.actions import OperatorActions, PromptAction
+from streamd.control.mqtt.state import BrokerState
 from streamd.core.events import (
-    Alert,
-    AlertName,
+    AlertRaised,
     ClipAdvanced,
     Event,
     FreshResumed,
@@ -27,40 +25,45 @@ from streamd.core.events import (
     PromptChanged,
     Underrun,
 )
-from streamd.monitoring.webhook import alert_details
-from streamd.prompts.intake import Refused
+from streamd.core.outlook.alerts import AlertName
+from streamd.core.refusals import Refused
+from streamd.prompts.intake import Intake, Submission
 from streamd.settings.model import MqttSettings
-
-log = logging.getLogger(__name__)
+from streamd.system.clock import Clock
 
 STATUS_SECONDS = 5
 TIMEOUT_SECONDS = 5
-GOODBYE_SECONDS = 1.5
-LONGEST_PAUSE_SECONDS = 15
+DISCONNECT_SECONDS = 1.5
+RECONNECT_SECONDS = 0.5
 MOST_PENDING = 1000
 MAX_PAYLOAD_BYTES = 64 * 1024
+_BACKOFF = wait_exponential(1, max=15)
 
 
 class Command(BaseModel, strict=True):
-    command: Literal["prompt", "approve", "reject", "cancel"]
+    command: Literal["prompt", PromptAction]
     text: str = ""
     id: str = ""
 
 
-class Mqtt:
+class MqttClient:
     def __init__(
         self,
         settings: MqttSettings,
         password: str | None,
-        station: Station,
+        broker: BrokerState,
+        intake: Intake,
         actions: OperatorActions,
         status: Callable[[], object],
+        clock: Clock,
     ) -> None:
         self._settings = settings
         self._password = password
-        self._station = station
+        self._broker = broker
+        self._intake = intake
         self._actions = actions
         self._status = status
+        self._clock = clock
         self._events: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
         self._alerts: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
         """Apart, so that the events of a long outage cannot push them out."""
@@ -70,8 +73,8 @@ class Mqtt:
         match event:
             case ClipAdvanced(clip, kind, 1):
                 self._announce("clip_aired", clip=clip.id, kind=kind, title=clip.title, prompt=clip.prompt_id)
-            case Alert(name):
-                self._announce(name, **alert_details(event))
+            case AlertRaised(alert):
+                self._announce(alert.name, **alert.details)
             case Underrun(fell_to):
                 self._announce("underrun", fell_to=fell_to)
             case FreshResumed(dry_seconds):
@@ -83,28 +86,29 @@ class Mqtt:
                 self._announce("prompt", id=prompt.id, state=state, reason=prompt.reason, text=text, author=author)
 
     async def run(self) -> None:
-        tls, pause, broker = await asyncio.to_thread(self._tls), 0.5, self._station.broker
+        tls = await asyncio.to_thread(self._tls)
         while True:
-            # A task of its own, because an error while disconnecting would otherwise swallow our cancellation.
-            connection = asyncio.create_task(self._connect(tls))
-            try:
-                await asyncio.wait([connection])
-            finally:
-                if connection.cancel():
-                    await asyncio.wait([connection], timeout=GOODBYE_SECONDS)
-            problem = f"no connection to the broker: {connection.result()}"
-            if broker.up is not False:
-                log.warning("MQTT: %s; will keep trying", problem)
-            pause = 0.5 if broker.up else min(2 * pause, LONGEST_PAUSE_SECONDS)
-            broker.up, broker.problem = False, problem
-            await asyncio.sleep(pause)
+            await AsyncRetrying(wait=_BACKOFF, retry=retry_if_result(bool))(self._never_connected, tls)
+            await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def _never_connected(self, tls: ssl.SSLContext | None) -> bool:
+        """Makes one attempt, which lasts as long as the connection does."""
+        # A task of its own, because an error while disconnecting would otherwise swallow our cancellation.
+        connection = asyncio.create_task(self._connect(tls))
+        try:
+            await asyncio.wait([connection])
+        finally:
+            if connection.cancel():
+                await asyncio.wait([connection], timeout=DISCONNECT_SECONDS)
+        was_up = self._broker.is_up
+        self._broker.disconnected(connection.result())
+        return not was_up
 
     async def _connect(self, tls: ssl.SSLContext | None) -> Exception | None:
         """Serves one connection, and returns what ended it."""
         try:
             async with self._client(tls) as client:
-                log.info("connected to the MQTT broker")
-                self._station.broker.up, self._station.broker.problem = True, None
+                self._broker.connected()
                 await self._serve(client)
         except Exception as error:  # Nothing that a broker does may stop the channel.
             return error.exceptions[0] if isinstance(error, ExceptionGroup) else error
@@ -171,7 +175,9 @@ class Mqtt:
                 if len(message.payload) > MAX_PAYLOAD_BYTES:
                     self._announce("refused", topic=topic, reason="the message is over 64 KiB")
                 else:
-                    await (self._obey if topic == "command" else self._take)(message.payload.decode("utf-8-sig"))
+                    await (self._run_command if topic == "command" else self._take_prompt)(
+                        message.payload.decode("utf-8-sig")
+                    )
             except Refused as refusal:
                 self._announce("refused", topic=topic, reason=str(refusal))
             except (UnicodeDecodeError, ValidationError):
@@ -179,21 +185,21 @@ class Mqtt:
                     "refused", topic=topic, reason="the message is not UTF-8, or not the JSON that is expected"
                 )
 
-    async def _take(self, payload: str) -> None:
+    async def _take_prompt(self, payload: str) -> None:
         sent = Submission.model_validate_json(payload) if payload.lstrip().startswith("{") else Submission(text=payload)
         client = f"mqtt {sent.author[:100].casefold()}" if sent.author else None
-        await self._station.intake.submit(sent.text, sent.author, client)
+        await self._intake.submit(sent.text, sent.author, client)
 
-    async def _obey(self, payload: str) -> None:
-        order = Command.model_validate_json(payload)
-        if order.command == "prompt":
-            await self._actions.submit_prompt(order.text, None, "MQTT")
+    async def _run_command(self, payload: str) -> None:
+        sent = Command.model_validate_json(payload)
+        if sent.command == "prompt":
+            await self._actions.submit_prompt(sent.text, None, "MQTT")
         else:
-            await self._actions.judge_prompt(order.command, order.id, "MQTT")
+            await self._actions.act_on_prompt(sent.command, sent.id, "MQTT")
 
     def _announce(self, name: str, **details: Any) -> None:
         queue = self._alerts if isinstance(name, AlertName) else self._events
-        queue.append({"event": name, "time": round(time.time(), 3), **details})
+        queue.append({"event": name, "time": round(self._clock.date(), 3), **details})
         self._arrived.set()
 
     def _topic(self, name: str) -> str:

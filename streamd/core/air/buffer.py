@@ -1,11 +1,13 @@
 """The clips that are ready to air: fresh ones in order, and the pool of reruns."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from streamd.core.clips import AirKind, Clip
+from streamd.core.clips import AirKind, Clip, SavedClip
 from streamd.core.events import ClipAdded, ClipAdvanced, ClipDropped, ClipGrew, Emit
+from streamd.core.policy import CurrentPolicy
+from streamd.core.prompts.queue import PromptQueue
 
 
 @dataclass(eq=False)
@@ -32,8 +34,7 @@ class Cursor:
 
 
 class Buffer:
-    def __init__(self, rerun_bytes: int, emit: Emit) -> None:
-        self.rerun_bytes = rerun_bytes
+    def __init__(self, prompts: PromptQueue, policy: CurrentPolicy, emit: Emit) -> None:
         self.fresh: list[Cursor] = []
         self.reruns: OrderedDict[str, Clip] = OrderedDict()
         """Least recently aired first."""
@@ -43,6 +44,8 @@ class Buffer:
         self._lead_seconds: float | None = None
         self._withdrawn: deque[str] = deque(maxlen=64)
         """Clips that were dropped while they were still being encoded, and so will be offered again."""
+        self._prompts = prompts
+        self._policy = policy
         self._emit = emit
 
     def __contains__(self, clip: Clip) -> bool:
@@ -69,6 +72,9 @@ class Buffer:
 
     def readable_fresh(self) -> Iterator[Cursor]:
         return (cursor for cursor in self.fresh if cursor.clip.id not in self.unreadable)
+
+    def readable_gops(self, cursor: Cursor) -> int:
+        return 0 if cursor.clip.id in self.unreadable else cursor.ready_gops or len(cursor.clip.gops)
 
     def next_rerun(self) -> Clip | None:
         return next((clip for clip in self.reruns.values() if clip.id not in self.unreadable), None)
@@ -103,7 +109,18 @@ class Buffer:
             self.reruns.move_to_end(clip.id, last=False)
         else:
             self.fresh.insert(self._place_for(clip), cursor)
+        if not known:
+            self._prompts.clip_ready(clip)
         self._emit(ClipGrew(clip) if known else ClipAdded(clip))
+
+    def restore(self, clips: Sequence[SavedClip]) -> None:
+        """`clips` are oldest first."""
+        for saved in clips:
+            self.add(saved.clip, saved.next_gop)
+        for saved in sorted(clips, key=lambda saved: saved.aired_order):
+            if saved.clip.id in self.reruns:
+                self.mark_aired(saved.clip)
+        self.trim_reruns()
 
     def _place_for(self, clip: Clip) -> int:
         """Requested clips pass the ambient ones. A chained one follows the clip it continues, if that is still here."""
@@ -121,27 +138,29 @@ class Buffer:
         # Summed afresh after each clip, so that rounding cannot add up.
         counted = cursor.ready_gops is None and not cursor.finished and cursor.clip.id not in self.unreadable
         self._lead_seconds = lead - aired if lead and counted else None
+        self._prompts.clip_advanced(cursor.clip, finished=cursor.finished)
         self._emit(ClipAdvanced(cursor.clip, AirKind.FRESH, next_gop))
         if cursor.finished:
             self.fresh.remove(cursor)
             self.reruns[cursor.clip.id] = cursor.clip
             self.trim_reruns()
 
-    def drop(self, clip_id: str) -> None:
-        if clip := self._oldest_first.pop(clip_id, None):
-            if any(cursor.clip is clip and cursor.ready_gops is not None for cursor in self.fresh):
-                self._withdrawn.append(clip_id)
-            self.fresh, self._lead_seconds = [cursor for cursor in self.fresh if cursor.clip is not clip], None
-            self.reruns.pop(clip_id, None)
-            self.unreadable.pop(clip_id, None)
-            self._emit(ClipDropped(clip))
+    def drop(self, clip: Clip) -> None:
+        if self._oldest_first.pop(clip.id, None):
+            if any(cursor.clip.id == clip.id and cursor.ready_gops is not None for cursor in self.fresh):
+                self._withdrawn.append(clip.id)
+            self.fresh, self._lead_seconds = [cursor for cursor in self.fresh if cursor.clip.id != clip.id], None
+            self.reruns.pop(clip.id, None)
+            self.unreadable.pop(clip.id, None)
+        self._prompts.clip_lost(clip, "its clip was lost")
+        self._emit(ClipDropped(clip))
 
     def trim_reruns(self) -> None:
         """Keep the newest clips that fit. Filler has its own budget, and a rehearsal never displaces real footage."""
         kept = [clip for clip in self._oldest_first.values() if clip.id in self.reruns and not clip.filler]
-        excess = sum(clip.size_bytes for clip in kept) - self.rerun_bytes
+        excess = sum(clip.size_bytes for clip in kept) - self._policy().rerun_bytes
         for clip in sorted(kept, key=lambda clip: not clip.rehearsal):
             if excess <= 0:
                 break
             excess -= clip.size_bytes
-            self.drop(clip.id)
+            self.drop(clip)

@@ -1,48 +1,28 @@
 """What to air next, one GOP at a time: a requested clip, else an ambient one, else a rerun, else the slate."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
 
 from streamd.core.air.buffer import Buffer, Cursor
-from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, Emit, FreshResumed, Underrun
-
-IsLoaded = Callable[[Clip, int], bool]
+from streamd.core.air.slot import IsLoaded, Slot
+from streamd.core.clips import AirKind
+from streamd.core.events import ClipAdvanced, Emit, FreshResumed, SlateChanged, Underrun
+from streamd.core.policy import CurrentPolicy
 
 WORTH_RESUMING_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Slot:
-    """One GOP's place on air. `continues` is false at a seam."""
-
-    kind: AirKind
-    clip: Clip | None
-    gop: int
-    frames: int
-    continues: bool
-    held: bool = False
-    """The slate, because the operator asked for it."""
-
-    @property
-    def first_frame_of(self) -> str | None:
-        """The requested prompt whose very first frame this is."""
-        return self.clip.prompt_id if self.clip and self.kind is AirKind.FRESH and self.gop == 0 else None
-
-
 class Director:
-    def __init__(self, buffer: Buffer, fps: int, emit: Emit, cut_after_seconds: float | None = None) -> None:
-        """A requested clip may cut into an ambient one after `cut_after_seconds`. With None, it cuts into nothing."""
+    def __init__(self, buffer: Buffer, fps: int, policy: CurrentPolicy, emit: Emit) -> None:
         self.on_air = Slot(AirKind.SLATE, None, 0, fps, continues=True)
-        self.cut_after_seconds = cut_after_seconds
         self.holding_slate = False
         self.has_been_fresh = False
         self.underruns = 0
         self.aired_frames: Counter[AirKind] = Counter(dict.fromkeys(AirKind, 0))
         self._buffer = buffer
-        self._fps = fps
+        self.fps = fps
+        self._policy = policy
         self._emit = emit
         self._playing: Cursor | None = None
         self._frames_since_seam = 0
@@ -58,9 +38,16 @@ class Director:
         else:
             self._playing, held = None, self.holding_slate
             continues = self.on_air.kind is AirKind.SLATE and self.on_air.held == held
-            slot = Slot(AirKind.SLATE, None, 0, self._fps, continues, held)
+            slot = Slot(AirKind.SLATE, None, 0, self.fps, continues, held)
         self._account(slot)
         return slot
+
+    def hold_slate(self, held: bool) -> None:
+        self.holding_slate = held
+        self._emit(SlateChanged(held))
+
+    def restore(self, holding_slate: bool) -> None:
+        self.holding_slate = holding_slate
 
     def skip(self) -> None:
         """Leave the clip on air at the next GOP. What is left of a fresh one counts as aired."""
@@ -69,7 +56,7 @@ class Director:
             if playing.ready_gops is None:
                 self._buffer.move_on(playing, len(playing.clip.gops))
             else:
-                self._buffer.drop(playing.clip.id)  # It has no file yet, so it cannot be a rerun.
+                self._buffer.drop(playing.clip)  # It has no file yet, so it cannot be a rerun.
 
     def upcoming(self) -> Iterator[Cursor]:
         """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
@@ -84,10 +71,8 @@ class Director:
         if not playing:
             return seconds
         opening = 0 if playing.clip.prompt_id else playing.seconds_left
-        if self.cut_after_seconds is not None:
-            owed = (
-                0 if self.on_air.kind is AirKind.RERUN else self.cut_after_seconds - self._frames_since_seam / self._fps
-            )
+        if (cut_after := self._policy().cut_after_seconds) is not None:
+            owed = 0 if self.on_air.kind is AirKind.RERUN else cut_after - self._frames_since_seam / self.fps
             return max(seconds, min(owed, opening))
         for cursor in self._buffer.fresh:
             if opening < seconds and cursor is not playing and not cursor.clip.prompt_id:
@@ -113,10 +98,10 @@ class Director:
             yield AirKind.RERUN, Cursor(rerun)
 
     def _may_cut(self, playing: Cursor) -> bool:
-        if self.cut_after_seconds is None:
+        if (cut_after := self._policy().cut_after_seconds) is None:
             return False
-        had_its_time = self._frames_since_seam >= self.cut_after_seconds * self._fps
-        return self.on_air.kind is AirKind.RERUN or (had_its_time and not playing.clip.prompt_id)
+        aired_long_enough = self._frames_since_seam >= cut_after * self.fps
+        return self.on_air.kind is AirKind.RERUN or (aired_long_enough and not playing.clip.prompt_id)
 
     def _advance(self, kind: AirKind, cursor: Cursor) -> Slot:
         clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
@@ -133,14 +118,14 @@ class Director:
         return slot
 
     def _give_up_if_short(self, cut: Cursor) -> None:
-        """A cut clip resumes later, since GPU time is the costly thing, unless what is left would be a mere flash."""
+        """A cut clip resumes later, because GPU time is costly, unless what is left would be a mere flash."""
         if cut.seconds_left < WORTH_RESUMING_SECONDS:
             self._buffer.move_on(cut, len(cut.clip.gops))
 
     def _account(self, slot: Slot) -> None:
         if slot.kind is AirKind.FRESH:
             if self._dry_frames is not None:
-                self._emit(FreshResumed(self._dry_frames / self._fps))
+                self._emit(FreshResumed(self._dry_frames / self.fps))
             self.has_been_fresh, self._dry_frames = True, None
         elif self.has_been_fresh and not slot.held:
             if self._dry_frames is None:

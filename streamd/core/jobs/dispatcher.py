@@ -1,18 +1,18 @@
-"""When requested prompts start, on which generator, and at whose expense.
+"""When requested prompts start, on which generator, and which ambient job is cancelled for them.
 
 They wait in the queue, where votes still count, until their clip would be ready just as the requested ones before it
 end. Then they take the generator that is quickest, cancelling its ambient job if the lead can pay for the lost work.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
 from streamd.core.clips import Prompt
-from streamd.core.events import AttemptFailed, Event
 from streamd.core.jobs.generator_state import GeneratorState
-from streamd.core.jobs.job import Job, Order
+from streamd.core.jobs.job import CANCEL_SECONDS, Decisions, Job, Order
 from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 
@@ -20,46 +20,40 @@ TO_AIR_SECONDS = 1.0
 """From a clip in hand to its first frame: one GOP to encode, and on average half of one to wait."""
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
-CANCEL_SECONDS = 1.0
-"""What cancelling costs: H3 stops only after its current step."""
 MOST_REPLACED_SECONDS = 600.0
 """Unreadable fresh footage is replaced up to this much beyond the target, so that a failing disk is not filled."""
 
 
 @dataclass(frozen=True)
 class _Way:
-    """One way to get a clip made: on `generator` after `wait`, perhaps by cancelling `victim`."""
+    """One way to get a clip made: on `generator` after `wait`, perhaps by cancelling `to_cancel`."""
 
     generator: GeneratorState
     wait: float
     job_seconds: float
-    victim: Job | None = None
+    to_cancel: Job | None = None
 
     @property
     def finish_in(self) -> float:
         return self.wait + self.job_seconds
 
 
-@dataclass(frozen=True)
-class Decisions:
-    start: list[Job]
-    cancel: list[Job]
-
-
 class Dispatcher:
-    def __init__(self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, director: Director) -> None:
-        self.may_cancel = True
+    def __init__(
+        self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, director: Director, policy: CurrentPolicy
+    ) -> None:
+        self._policy = policy
         self._queue = queue
         self._scheduler = scheduler
         self._buffer = buffer
         self._director = director
         self._orders: dict[str, Order] = {}
 
-    def decide(self, now: float) -> Decisions:
+    def decide(self, now: float, target_seconds: float) -> Decisions:
         """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
         decisions = Decisions([], [])
         kept_free = self._place_requests(decisions, now) if self._queue.open else ()
-        unreplaced = self._buffer.unreadable_seconds - self._scheduler.target_seconds - MOST_REPLACED_SECONDS
+        unreplaced = self._buffer.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
         covered = self._buffer.lead_seconds + max(0, unreplaced)
         decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
         return decisions
@@ -85,10 +79,10 @@ class Dispatcher:
                 decisions.start.append(self._start(prompt, order, way.generator, now))
             else:
                 kept_free.add(way.generator)
-                if too_early_by <= 0 and way.victim and not way.victim.cancelled:
-                    way.victim.cancelled = True
-                    decisions.cancel.append(way.victim)
-            booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.spec.clip_seconds
+                if too_early_by <= 0 and way.to_cancel and not way.to_cancel.cancelled:
+                    self._scheduler.cancel(way.to_cancel)
+                    decisions.cancel.append(way.to_cancel)
+            booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.pace.clip_seconds
         return kept_free
 
     def estimates(self, now: float) -> dict[str, float]:
@@ -108,17 +102,17 @@ class Dispatcher:
                 booked += cursor.seconds_left
         for ready_in, job in self._requested_jobs(now):
             booked = start(ready_in)
-            if job.generator.job_seconds is not None and job.order.prompt.id:
+            if job.generator.pace.job_seconds is not None and job.order.prompt.id:
                 found[job.order.prompt.id] = booked
-            booked += job.generator.spec.clip_seconds
+            booked += job.generator.pace.clip_seconds
         queued = self._queue.in_order()
-        ways = [way for way in self._ways(now, set()) if way.generator.job_seconds is not None] if queued else []
+        ways = [way for way in self._ways(now, set()) if way.generator.pace.job_seconds is not None] if queued else []
         finishes = {way: way.finish_in for way in ways}
         for prompt in queued if ways else ():
             way = min(finishes, key=finishes.__getitem__)
             found[prompt.id] = booked = start(finishes[way] + TO_AIR_SECONDS)
             finishes[way] += way.job_seconds
-            booked += way.generator.spec.clip_seconds
+            booked += way.generator.pace.clip_seconds
         return found
 
     def adopt(self, job_id: str, order: Order, generator_name: str, seed: int, now: float) -> Job | None:
@@ -130,22 +124,10 @@ class Dispatcher:
         if prompt:
             self._orders[prompt.id] = order
             self._queue.start(prompt, now)
-        job = self._scheduler.start(order, generator, now)
-        job.id, job.seed, job.adopted = job_id, seed, True
-        return job
-
-    def on_event(self, event: Event) -> None:
-        if isinstance(event, AttemptFailed) and (prompt := self._queue.open.get(event.prompt_id or "")):
-            # The cause stays in the log: it can name a server, and viewers read this.
-            if event.will_retry and prompt.state is PromptState.GENERATING:
-                self._queue.move(prompt, PromptState.QUEUED, "an attempt failed; it will be tried again")
-            else:
-                self._queue.move(
-                    prompt, PromptState.FAILED, f"the generator could not make it ({event.failure.reason})"
-                )
+        return self._scheduler.adopt(job_id, order, generator, seed, now)
 
     def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
-        order.prompt = Prompt(prompt.text, prompt.id, prompt.description)
+        order = self._orders[prompt.id] = replace(order, prompt=Prompt(prompt.text, prompt.id, prompt.description))
         self._queue.start(prompt, now)
         return self._scheduler.start(order, generator, now)
 
@@ -159,7 +141,7 @@ class Dispatcher:
         """When the requested clips that are made or under way will have aired."""
         booked = sum(cursor.seconds_left for cursor in self._buffer.readable_fresh() if cursor.clip.prompt_id)
         for ready_in, job in self._requested_jobs(now):
-            booked = max(booked, ready_in) + job.generator.spec.clip_seconds
+            booked = max(booked, ready_in) + job.generator.pace.clip_seconds
         return booked
 
     def _ways(self, now: float, taken: set[GeneratorState]) -> list[_Way]:
@@ -173,16 +155,16 @@ class Dispatcher:
                 ways.append(_Way(generator, max(0, generator.rest_until - now), seconds))
                 continue
             wait = max(0.001, min(self._scheduler.time_left(job, now) for job in running))
-            victim = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
-            cancelling = victim and (victim.cancelled or wait > CANCEL_SECONDS)
+            to_cancel = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
+            cancelling = to_cancel and (to_cancel.cancelled or wait > CANCEL_SECONDS)
             ways.append(
-                _Way(generator, CANCEL_SECONDS, seconds, victim) if cancelling else _Way(generator, wait, seconds)
+                _Way(generator, CANCEL_SECONDS, seconds, to_cancel) if cancelling else _Way(generator, wait, seconds)
             )
         return ways
 
     def _can_give_way(self, job: Job, now: float) -> bool:
-        spec, seconds = job.generator.spec, job.generator.job_seconds
-        if not (self.may_cancel and spec.can_cancel) or job.order.prompt.id or seconds is None:
+        spec, seconds = job.generator.spec, job.generator.pace.job_seconds
+        if not (self._policy().cancel_ambient and spec.can_cancel) or job.order.prompt.id or seconds is None:
             return False
         # After the loss, the lead must still cover the requested job, and the ambient one that is made again.
         return self._buffer.lead_seconds - (now - job.started) >= 2 * seconds + CANCEL_SECONDS + TO_AIR_SECONDS

@@ -1,17 +1,14 @@
 """An order is one wanted clip; a job is one attempt at it, on one generator."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 
-from streamd.core.clips import Prompt
+from streamd.core.clips import Clip, Prompt
+from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import GeneratorState
+from streamd.core.stages import JobStage
 
-
-class JobStage(StrEnum):
-    GENERATING = "generating"
-    FETCHING = "fetching"
-    WAITING = "waiting"
-    PREPARING = "preparing"
+CANCEL_SECONDS = 1.0
+"""What cancelling costs: H3 stops only after its current step."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,8 @@ class Order:
 
 @dataclass(eq=False)
 class Job:
+    """Only `Scheduler` writes these fields."""
+
     id: str
     order: Order
     generator: GeneratorState
@@ -59,3 +58,29 @@ class Job:
     def will_be_continued(self) -> bool:
         chaining = self.generator.spec.chaining
         return chaining is not None and not self.order.prompt.id and self.link_number < chaining.links
+
+    @property
+    def deadline_failure(self) -> JobFailed:
+        return JobFailed(FailureReason.DEADLINE, f"no clip after {self.deadline_seconds:.0f} s; cancelled the job")
+
+    def clip(self, title: str, frames: int, fps: int, size_bytes: int, *, rehearsal: bool = False) -> Clip:
+        """The clip that this job has made. It takes the job's id."""
+        return Clip(
+            id=self.id,
+            title=title,
+            frames=frames,
+            fps=fps,
+            size_bytes=size_bytes,
+            generator=self.generator.name,
+            rehearsal=rehearsal,
+            follows=self.order.link.follows if self.order.link else None,
+            prompt_id=self.order.prompt.id,
+        )
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The jobs that the caller is to start, and those that it is to cancel."""
+
+    start: list[Job]
+    cancel: list[Job]

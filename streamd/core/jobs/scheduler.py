@@ -11,20 +11,24 @@ from dataclasses import dataclass, field
 from random import Random
 
 from streamd.core.clips import Prompt
-from streamd.core.events import AttemptFailed, Emit, JobCancelled, JobDelivered, JobMeasured, StageEnded
+from streamd.core.events import AttemptFailed, DrainedChanged, Emit, JobDelivered, JobMeasured, StageEnded
 from streamd.core.jobs.failures import JobFailed
-from streamd.core.jobs.generator_state import Activity, GeneratorSpec, GeneratorState
-from streamd.core.jobs.job import ChainLink, Job, JobStage, Order
+from streamd.core.jobs.generator_state import Activity, GeneratorState
+from streamd.core.jobs.job import ChainLink, Job, Order
+from streamd.core.jobs.pace import Throughput
+from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.stages import JobStage
 
 LONGEST_BACKOFF_SECONDS = 30.0
-PATIENCE_SECONDS = 60.0
+OTHER_GENERATOR_SECONDS = 60.0
 """How long a retry waits for a generator that it has not yet failed on."""
 PLANNING_HORIZON_JOBS = 1000
-MOST_WAITING_ORDERS = 512
+MOST_PENDING_ORDERS = 512
 
 
 @dataclass(order=True)
-class _Opening:
+class _Vacancy:
     """A generator's next chance to take a job."""
 
     finish_in: float
@@ -41,18 +45,21 @@ class Scheduler:
         *,
         prepare_workers: int,
         next_ambient: Callable[[], Prompt],
+        target_seconds: Callable[[], float],
         random: Random,
         emit: Emit,
     ) -> None:
-        self.target_seconds = 0.0
+        self.preparing = Throughput()
+        """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
         self.dropped_prompts = 0
         self.prepare_workers = prepare_workers
         self._jobs: dict[GeneratorState, list[Job]] = {generator: [] for generator in self.generators.values()}
         self._next_ambient = next_ambient
+        self._target_seconds = target_seconds
         self._random = random
         self._emit = emit
-        self._waiting: deque[Order] = deque(maxlen=MOST_WAITING_ORDERS)
+        self._pending_orders: deque[Order] = deque(maxlen=MOST_PENDING_ORDERS)
 
     @property
     def jobs(self) -> list[Job]:
@@ -60,7 +67,7 @@ class Scheduler:
 
     @property
     def in_flight_seconds(self) -> float:
-        return sum(generator.spec.clip_seconds * len(jobs) for generator, jobs in self._jobs.items())
+        return sum(generator.pace.clip_seconds * len(jobs) for generator, jobs in self._jobs.items())
 
     @property
     def preparing_is_behind(self) -> bool:
@@ -92,27 +99,45 @@ class Scheduler:
         covered = lead_seconds + self.in_flight_seconds
         if not any(self._might_start(generator, covered) for generator in self._jobs):
             return started
-        openings = self._openings(now, kept_free)
-        free = sum(opening.free for opening in openings)
-        # Wanted clips are dealt out in order of expected finish. One dealt to a busy generator is only pencilled in:
-        # it keeps a slower one idle when waiting is quicker.
+        vacancies = self._vacancies(now, kept_free)
+        free = sum(vacancy.free for vacancy in vacancies)
+        # Wanted clips are assigned in order of expected finish. One assigned to a busy generator does not start now,
+        # but it keeps a slower one idle when waiting is quicker.
         for _ in range(PLANNING_HORIZON_JOBS):
             if not free:
                 break
-            opening = heapq.heappop(openings)
-            spec = opening.generator.spec
-            # What airs while a job runs is covered too, or the target would cap how many slow servers can work.
-            if covered >= self.target_seconds + max(0, opening.finish_in - spec.clip_seconds):
+            vacancy = heapq.heappop(vacancies)
+            if covered >= self._wanted_seconds(vacancy.generator, vacancy.finish_in):
                 break
-            covered += spec.clip_seconds
-            if opening.free:
+            covered += vacancy.generator.pace.clip_seconds
+            if vacancy.free:
                 free -= 1
-                started.append(self.start(self._order_for(opening.generator, now), opening.generator, now))
-            if spec.takes_prompts:
-                opening.finish_in += opening.job_seconds
-                opening.free = False
-                heapq.heappush(openings, opening)
+                started.append(self.start(self._order_for(vacancy.generator, now), vacancy.generator, now))
+            if vacancy.generator.spec.takes_prompts:
+                vacancy.finish_in += vacancy.job_seconds
+                vacancy.free = False
+                heapq.heappush(vacancies, vacancy)
         return started
+
+    def drain(self, name: str, drained: bool) -> None:
+        if name not in self.generators:
+            known = ", ".join(self.generators)
+            raise Refused(RefusalReason.NOT_FOUND, f"there is no such generator; use one of {known}")
+        self.generators[name].set_drained(drained)
+        self._emit(DrainedChanged([name for name, generator in self.generators.items() if generator.drained]))
+
+    def restore(self, drained: Container[str]) -> None:
+        for name, generator in self.generators.items():
+            generator.set_drained(name in drained)
+
+    def adopt(self, job_id: str, order: Order, generator: GeneratorState, seed: int, now: float) -> Job:
+        job = self.start(order, generator, now)
+        job.id, job.seed, job.adopted = job_id, seed, True
+        return job
+
+    def cancel(self, job: Job) -> None:
+        """Mark the job. It goes on holding its generator until the caller reports that it has stopped."""
+        job.cancelled = True
 
     def accepted(self, job: Job) -> None:
         job.accepted = True
@@ -125,8 +150,8 @@ class Scheduler:
             self._charge(job, now)
             if not job.adopted:
                 job.generator.rendered(now - job.started)
-        if stage is JobStage.WAITING:
-            job.generator.delivered += 1
+        if stage is JobStage.AWAITING_WORKER:
+            job.generator.count_delivery()
             if not job.adopted:
                 self._emit(JobDelivered(job.generator.name, now - job.started))
         self._emit(StageEnded(job.stage, now - job.stage_started))
@@ -136,36 +161,37 @@ class Scheduler:
         """Its clip is in the buffer. Only now may a chain go on from it."""
         if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
             link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size)
-            self._waiting.append(Order(job.order.prompt, link, not_before=now))
+            self._pending_orders.append(Order(job.order.prompt, link, not_before=now))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         if job.charged_seconds is not None:
+            job.generator.measured(clip_seconds, job.charged_seconds)
+            self.preparing.record(clip_seconds, now - job.stage_started)
             self._emit(JobMeasured(job.generator.name, job.charged_seconds, now - job.stage_started, clip_seconds))
         self._jobs[job.generator].remove(job)
-        job.generator.proved(now if job.rendered_at is None else job.rendered_at)
+        job.generator.succeeded(now if job.rendered_at is None else job.rendered_at)
 
-    def cancelled(self, job: Job, now: float) -> None:
-        """It has made way for a requested prompt, and is nobody's failure."""
+    def cancelled(self, job: Job, now: float) -> float:
+        """It has made way for a requested prompt, which is no failure. Returns the generator time that was lost."""
         self._jobs[job.generator].remove(job)
-        job.generator.cancelled += 1
-        job.generator.wasted_seconds += now - job.started
-        self._emit(JobCancelled(job.generator.freed(job.started, now)))
+        job.generator.count_cancellation(now - job.started)
+        return job.generator.freed(job.started, now)
 
-    def failed(self, job: Job, failure: JobFailed, now: float, *, may_retry: bool = True) -> None:
+    def failed(self, job: Job, failure: JobFailed, now: float, *, may_retry: bool) -> bool:
+        """Returns whether its order is tried again."""
         self._jobs[job.generator].remove(job)
-        generator, order = job.generator, job.order
-        generator.failures[failure.reason] += 1
-        generator.last_error = failure.message
+        generator, takes_prompts = job.generator, job.generator.spec.takes_prompts
         if job.stage is JobStage.GENERATING:
             self._charge(job, now)
         if job.charged_seconds is not None and generator.up is not False:
-            generator.fruitless_seconds += job.charged_seconds
+            generator.measured(0, job.charged_seconds)
             self._emit(JobMeasured(generator.name, job.charged_seconds, failure=failure.reason))
-        will_retry = generator.spec.takes_prompts and self._retry(order, generator, failure, now, may_retry)
-        self._emit(AttemptFailed(generator.name, failure, will_retry, order.prompt.id))
-        if generator.spec.takes_prompts:
-            if job.accepted:
-                generator.wasted_seconds += (now if job.rendered_at is None else job.rendered_at) - job.started
-            generator.failed(failure, order.prompt.text, now)
+        will_retry = takes_prompts and self._retry(job.order, generator, failure, now, may_retry)
+        held_for = (now if job.rendered_at is None else job.rendered_at) - job.started
+        generator.count_failure(failure, held_for if takes_prompts and job.accepted else 0, retried=will_retry)
+        self._emit(AttemptFailed(generator.name, failure, will_retry))
+        if takes_prompts:
+            generator.failed(failure, job.order.prompt.text, now)
+        return will_retry
 
     def _charge(self, job: Job, now: float) -> None:
         seconds = job.generator.freed(job.started, now)
@@ -179,9 +205,8 @@ class Scheduler:
             self.dropped_prompts += 1
             return False
         order.not_before = now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
-        generator.retries[failure.reason] += 1
         if not order.prompt.id:  # A requested prompt goes back to its own queue.
-            self._waiting.append(order)
+            self._pending_orders.append(order)
         return True
 
     def _is_due_a_trial(self, generator: GeneratorState, now: float) -> bool:
@@ -190,25 +215,29 @@ class Scheduler:
 
     def _might_start(self, generator: GeneratorState, covered: float) -> bool:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""
-        spec, seconds = generator.spec, generator.job_seconds
-        wanted = seconds is None or covered < self.target_seconds + max(0, seconds - spec.clip_seconds)
-        return wanted and len(self.running_on(generator)) < spec.max_in_flight
+        seconds = generator.pace.job_seconds
+        wanted = seconds is None or covered < self._wanted_seconds(generator, seconds)
+        return wanted and len(self.running_on(generator)) < generator.spec.max_in_flight
+
+    def _wanted_seconds(self, generator: GeneratorState, finish_in: float) -> float:
+        """What airs while a job runs is covered too, or the target would cap how many slow servers can work."""
+        return self._target_seconds() + max(0, finish_in - generator.pace.clip_seconds)
 
     def _held_back(self, generator: GeneratorState) -> bool:
         """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""
         unprepared = sum(job.stage is not JobStage.GENERATING for job in self._jobs[generator])
         return unprepared >= generator.spec.max_in_flight + self.prepare_workers
 
-    def _openings(self, now: float, kept_free: Container[GeneratorState]) -> list[_Opening]:
-        openings = []
+    def _vacancies(self, now: float, kept_free: Container[GeneratorState]) -> list[_Vacancy]:
+        vacancies = []
         for generator in self.generators.values():
             seconds, running = self.expected_seconds(generator, now), self.running_on(generator)
             for slot in range(0 if generator in kept_free or self._held_back(generator) else generator.slots(now)):
                 busy = slot < len(running)
                 wait = self.time_left(running[slot], now) if busy else 0
-                openings.append(_Opening(wait + seconds, generator.last_started, generator, seconds, not busy))
-        heapq.heapify(openings)
-        return openings
+                vacancies.append(_Vacancy(wait + seconds, generator.last_started, generator, seconds, not busy))
+        heapq.heapify(vacancies)
+        return vacancies
 
     def time_left(self, job: Job, now: float) -> float:
         """An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere."""
@@ -222,15 +251,15 @@ class Scheduler:
         """One that is not yet measured is taken to be as fast as the best, so that it gets a job and is measured."""
         if not generator.spec.takes_prompts:
             return 0
-        if (measured := generator.job_seconds) is not None:
+        if (measured := generator.pace.job_seconds) is not None:
             return measured
-        known = [g.job_seconds for g in self.generators.values() if g.job_seconds and g.spec.takes_prompts]
+        known = [g.pace.job_seconds for g in self.generators.values() if g.pace.job_seconds and g.spec.takes_prompts]
         if known:
             return min(known) * 0.99
         return max([1.0, *(now - job.started for job in self.jobs if job.stage is JobStage.GENERATING)])
 
     def start(self, order: Order, generator: GeneratorState, now: float) -> Job:
-        generator.last_started = now
+        generator.started(now)
         job = Job(
             id=f"{self._random.getrandbits(64):016x}",
             order=order,
@@ -246,11 +275,11 @@ class Scheduler:
     def _order_for(self, generator: GeneratorState, now: float) -> Order:
         if not generator.spec.takes_prompts:
             return Order(Prompt(""))
-        for order in self._waiting:
-            if order.link and now > order.not_before + PATIENCE_SECONDS + (generator.job_seconds or 0):
+        for order in self._pending_orders:
+            if order.link and now > order.not_before + OTHER_GENERATOR_SECONDS + (generator.pace.job_seconds or 0):
                 order.link = None  # No generator that can continue it has come free.
             if self.suits(order, generator, now):
-                self._waiting.remove(order)
+                self._pending_orders.remove(order)
                 return order
         return Order(self._next_ambient())
 
@@ -258,7 +287,7 @@ class Scheduler:
         chaining = generator.spec.chaining
         if now < order.not_before or (order.link and not (chaining and chaining.size == order.link.size)):
             return False
-        if generator.name not in order.failed_on or now > order.not_before + PATIENCE_SECONDS:
+        if generator.name not in order.failed_on or now > order.not_before + OTHER_GENERATOR_SECONDS:
             return True
         others = (g for g in self.generators.values() if g.spec.takes_prompts and g.usable)
         return all(other.name in order.failed_on for other in others)

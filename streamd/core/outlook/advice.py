@@ -1,8 +1,6 @@
 """How the channel stands, why fresh footage is short, and what to do about it, in plain words."""
 
 import math
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
 from streamd.core.air.director import Director
@@ -10,28 +8,15 @@ from streamd.core.clips import AirKind
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.outlook.alarms import Alarms
-from streamd.core.outlook.forecast import Bottleneck, Outlook
+from streamd.core.outlook.forecast import Outlook
+from streamd.core.outlook.verdict import Level, Verdict
+from streamd.core.policy import Policy
+from streamd.core.stages import JobStage
+from streamd.system.durations import format_duration
 
 OVERDUE = 2.0
 """A job is called overdue at this many times its usual length, and LATE_SECONDS past it."""
 LATE_SECONDS = 3.0
-
-
-class Level(StrEnum):
-    OK = "ok"
-    STARTING = "starting"
-    ATTENTION = "attention"
-    HELD = "held"
-    WARNING = "warning"
-    INCIDENT = "incident"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    level: Level
-    summary: str
-    cause: str | None = None
-    action: str | None = None
 
 
 class Advice(NamedTuple):
@@ -39,7 +24,7 @@ class Advice(NamedTuple):
     action: str
 
 
-def judge(director: Director, alarms: Alarms, outlook: Outlook, advice: Advice | None) -> Verdict:
+def judge(director: Director, alarms: Alarms, outlook: Outlook, advice: Advice | None, policy: Policy) -> Verdict:
     if director.holding_slate:
         release = "Go back on air with: streamd set --slate off"
         return Verdict(Level.HELD, "The slate is on air.", "An operator asked for it.", release)
@@ -49,7 +34,7 @@ def judge(director: Director, alarms: Alarms, outlook: Outlook, advice: Advice |
     if not director.has_been_fresh:
         level, summary = Level.ATTENTION if advice else Level.STARTING, f"No fresh clip yet; viewers see {seen}."
     elif not fresh:
-        expected = (not alarms.incident or alarms.ends_in) and alarms.policy.expected_fresh_share < 1
+        expected = (not alarms.incident or alarms.ends_in) and policy.expected_fresh_share < 1
         summary = (
             f"Viewers see {seen} between fresh clips." if expected else f"The buffer is empty; viewers see {seen}."
         )
@@ -69,15 +54,7 @@ def judge(director: Director, alarms: Alarms, outlook: Outlook, advice: Advice |
     return Verdict(level, summary, *advice or ())
 
 
-def format_duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
-
-
-def diagnose(
-    scheduler: Scheduler, outlook: Outlook, expected_share: float, now: float, *, alarmed: bool
-) -> Advice | None:
+def diagnose(scheduler: Scheduler, outlook: Outlook, policy: Policy, now: float, *, alarmed: bool) -> Advice | None:
     """The most pressing cause, or None if the generators do what is expected of them."""
     generators = scheduler.generators.values()
     if down := next((generator for generator in generators if generator.up is False and not generator.drained), None):
@@ -86,22 +63,22 @@ def diagnose(
     if late := next(filter(None, (_overdue(scheduler, generator, now) for generator in generators)), None):
         return late
     if (supply := outlook.supply) is None:
-        at_first = sum(g.spec.clip_seconds / (g.job_seconds or 1e-9) for g in generators if g.usable)
-        return _before_it_is_measured(scheduler, now) if alarmed or at_first < 0.9 * expected_share else None
-    if supply >= (1 if expected_share == 1 else 0.9 * expected_share):
+        at_first = sum(g.pace.clip_seconds / (g.pace.job_seconds or 1e-9) for g in generators if g.usable)
+        return _before_it_is_measured(scheduler, now) if alarmed or at_first < policy.least_fresh_share else None
+    if supply >= policy.least_supply:
         return None
     if drained := next((generator for generator in generators if generator.drained), None):
         was_down = f", and was down: {drained.problem}" if drained.problem else ""
         resume = f"Once it is fit, put it back with: streamd set --resume {drained.name}"
         return Advice(f"{drained.name} is drained{was_down}.", resume)
     short = f"{supply:.2g} s of footage a second, so at most {supply:.0%} of airtime can be fresh. No buffer cures that"
-    if outlook.bottleneck is Bottleneck.PREPARING:
+    if outlook.bottleneck is JobStage.PREPARING:
         more = f"Raise prepare.workers by {max(1, outlook.more_workers or 0)}, with a core for each,"
         return Advice(f"Preparing manages {short}.", f"{more} or use a faster prepare.preset or a smaller picture.")
     if not any(generator.spec.takes_prompts for generator in generators):
         declare = "streamd set expected_fresh_share=0"
         return Advice("The folder has no new files.", f"Add some, or declare that reruns are expected: {declare}")
-    if failing := next((generator for generator in generators if generator.fruitless_seconds), None):
+    if failing := next((generator for generator in generators if generator.failed_seconds), None):
         return Advice(f"Jobs on {failing.name} fail: {failing.last_error}.", "Check that server's log.")
     declare = f"streamd set expected_fresh_share={supply:.2g}"
     servers = max(1, outlook.more_servers or 0)
@@ -111,8 +88,8 @@ def diagnose(
 
 def _before_it_is_measured(scheduler: Scheduler, now: float) -> Advice | None:
     for generator in (g for g in scheduler.generators.values() if g.spec.takes_prompts and g.usable):
-        clip = generator.spec.clip_seconds
-        if (first := generator.job_seconds) and first > clip:
+        clip = generator.pace.clip_seconds
+        if (first := generator.pace.job_seconds) and first > clip:
             cause = f"The first job on {generator.name} took {first:.0f} s for {clip:.0f} s of footage."
             declare = f"streamd set expected_fresh_share={clip / first:.2g}"
             return Advice(cause, f"A first job also compiles. If later ones are as slow, add servers, or: {declare}")
@@ -123,7 +100,7 @@ def _before_it_is_measured(scheduler: Scheduler, now: float) -> Advice | None:
 
 
 def _overdue(scheduler: Scheduler, generator: GeneratorState, now: float) -> Advice | None:
-    usual = generator.job_seconds
+    usual = generator.pace.job_seconds
     for job in scheduler.running_on(generator):
         if usual is not None and (age := now - job.started) > max(OVERDUE * usual, usual + LATE_SECONDS):
             cause = f"A job on {generator.name} has run for {age:.0f} s, where {usual:.1f} s is usual."

@@ -1,11 +1,9 @@
-"""What a channel needs, from the measured times of one generator."""
+"""What a channel needs: how many servers and workers, and how deep a buffer."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-
-from streamd.core.outlook.forecast import more_to_keep_up
 
 
 @dataclass(frozen=True)
@@ -23,5 +21,15 @@ def size_channel(clip_seconds: float, job_seconds: Sequence[float], prepare_seco
         supply=supply,
         servers=more_to_keep_up(supply),
         prepare_workers=more_to_keep_up(clip_seconds / max(prepare_seconds, 0.001)),
-        target_seconds=math.ceil(2 * max(job_seconds) + prepare_seconds + clip_seconds),
+        target_seconds=needed_target(2 * max(job_seconds) + prepare_seconds, spare_seconds=clip_seconds),
     )
+
+
+def needed_target(dip_seconds: float, *, spare_seconds: float) -> int:
+    """The target that rides out a fall of the lead by `dip_seconds`, whether that was measured or worked out."""
+    return math.ceil(dip_seconds + spare_seconds)
+
+
+def more_to_keep_up(supply_of_each: float, present: int = 0) -> int:
+    """Supply must exceed 1: at exactly 1, a buffer that has drained never fills again."""
+    return max(0, math.floor(1 / supply_of_each) + 1 - present)

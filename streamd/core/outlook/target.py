@@ -1,12 +1,16 @@
-"""The smallest buffer target that would have ridden out the slow jobs and retries of the last two days.
+"""The buffer target in force: the operator's, or the automatic one.
 
-It measures their effect, not their causes: a dip is how far the lead fell before it was full again, plus any time spent
+The automatic target is the smallest that would have ridden out the slow jobs and retries of the last two days. It
+measures their effect, not their causes: a dip is how far the lead fell before it was full again, plus any time spent
 dry. That holds for any mix of servers, job times and failures, and needs no model of them.
 """
 
-import math
 from collections import deque
 from collections.abc import Iterable
+
+from streamd.core.events import DipsChanged, Emit
+from streamd.core.outlook.sizing import needed_target
+from streamd.core.policy import CurrentPolicy
 
 HOURS_KEPT = 48
 MARGIN = 1.5
@@ -16,10 +20,11 @@ STARTING_SECONDS = 30.0
 """Held at least until an hour has been measured."""
 
 
-class AutoTarget:
-    def __init__(self, bounds: tuple[float, float]) -> None:
-        self.bounds = bounds
+class BufferTarget:
+    def __init__(self, policy: CurrentPolicy, emit: Emit) -> None:
         self.deepest_by_hour: deque[float] = deque([0.0], maxlen=HOURS_KEPT)
+        self._policy = policy
+        self._emit = emit
         self._deepest = 0.0
         self._into_hour = 0.0
         self._lead: float | None = None
@@ -28,36 +33,47 @@ class AutoTarget:
 
     @property
     def seconds(self) -> float:
-        return min(max(self._wanted, self.bounds[0]), self.bounds[1])
+        return self._policy().target_seconds or self.automatic_seconds
+
+    @property
+    def automatic_seconds(self) -> float:
+        least, most = self._policy().target_bounds
+        return min(max(self._wanted, least), most)
 
     @property
     def reason(self) -> str:
+        """Why the automatic target is what it is."""
         hours, wanted = len(self.deepest_by_hour), self._wanted
         if wanted > self.needed:
             why = f"under an hour is measured, so it holds {STARTING_SECONDS:g} s to start with"
         else:
             span = "the last hour" if hours == 1 else f"the last {hours} hours"
             why = f"slow jobs and retries cost up to {self._deepest:.1f} s of lead in {span}; {wanted:g} s covers that"
-        bound = "min" if wanted < self.seconds else "max"
-        return why if wanted == self.seconds else f"{why}, but {bound}_target_seconds is {self.seconds:g}"
+        bound = "min" if wanted < self.automatic_seconds else "max"
+        return (
+            why
+            if wanted == self.automatic_seconds
+            else f"{why}, but {bound}_target_seconds is {self.automatic_seconds:g}"
+        )
 
     def restore(self, deepest_by_hour: Iterable[float]) -> None:
         """The last hour goes on, so that restarts never count as hours measured."""
         self.deepest_by_hour = deque([*deepest_by_hour] or [0], maxlen=HOURS_KEPT)
         self._deepest = max(self.deepest_by_hour)
 
-    def observe(self, lead: float, target: float, seconds: float, *, dry: bool) -> None:
+    def observe(self, lead: float, seconds: float, *, dry: bool) -> None:
         """`seconds` have aired since the last call."""
+        target = self.seconds
         self._into_hour += seconds
         if self._into_hour >= 3600:
             self._into_hour = 0
             self.deepest_by_hour.append(0)
-            self._deepest = max(self.deepest_by_hour)
+            self._dips_changed()
         if lead >= target or self._dip <= 0:
             # A dip that the largest target would not have covered is an outage, which is no reason to hold more.
-            if self.deepest_by_hour[-1] < self._bottom <= self.bounds[1]:
+            if self.deepest_by_hour[-1] < self._bottom <= self._policy().target_bounds[1]:
                 self.deepest_by_hour[-1] = self._bottom
-                self._deepest = max(self._deepest, self._bottom)
+                self._dips_changed()
             self.forget_dip()
         if self._lead is not None and lead < target:
             self._dip += min(self._lead, target) - lead + (seconds if dry else 0)
@@ -74,8 +90,12 @@ class AutoTarget:
 
     @property
     def needed(self) -> float:
-        return math.ceil(MARGIN * self._deepest + SPARE_SECONDS)
+        return needed_target(MARGIN * self._deepest, spare_seconds=SPARE_SECONDS)
 
     @property
     def _wanted(self) -> float:
         return self.needed if len(self.deepest_by_hour) > 1 else max(self.needed, STARTING_SECONDS)
+
+    def _dips_changed(self) -> None:
+        self._deepest = max(self.deepest_by_hour)
+        self._emit(DipsChanged([round(dip, 1) for dip in self.deepest_by_hour]))

@@ -6,15 +6,14 @@ MOST_CLIENTS = 100_000
 
 
 class Cooldown:
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+    def __init__(self) -> None:
         self._last: OrderedDict[str, float] = OrderedDict()
 
-    def take(self, client: str, now: float) -> float:
+    def take(self, client: str, seconds: float, now: float) -> float:
         """0 if the client may go ahead, which starts its next wait. Else the seconds that it has still to wait."""
-        while self._last and (len(self._last) >= MOST_CLIENTS or next(iter(self._last.values())) <= now - self.seconds):
+        while self._last and (len(self._last) >= MOST_CLIENTS or next(iter(self._last.values())) <= now - seconds):
             self._last.popitem(last=False)
         if client in self._last:
-            return self._last[client] + self.seconds - now
+            return self._last[client] + seconds - now
         self._last[client] = now
         return 0

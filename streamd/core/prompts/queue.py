@@ -1,28 +1,28 @@
-"""The requested prompts: who is next, and the one place where their states change."""
+"""The requested prompts and their order. Nothing else writes a prompt's fields."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
-from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdded, ClipAdvanced, ClipDropped, Emit, Event, PromptChanged, PromptVoted
-from streamd.core.prompts.requested import NEXT, PromptState, RequestedPrompt
+from streamd.core.clips import Clip
+from streamd.core.events import Emit, PromptChanged, PromptEdited
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.policy import CurrentPolicy
+from streamd.core.prompts.requested import FINISHED_KEPT, NEXT, OPEN_STATES, PromptState, RequestedPrompt
+from streamd.core.refusals import RefusalReason, Refused
+from streamd.system.reports import Metric, Reporter, gauge
 
-FINISHED_KEPT = 2000
 MOST_VOTES = 1000
 OPERATOR_PLACES = 100
 """On top of the viewers' limit, so that a full queue cannot lock the operator out."""
 EXPIRY_GRACE_SECONDS = 120.0
 
 
-class WrongState(Exception):
-    """The prompt is past the point where that can be done."""
-
-
-class PromptQueue:
-    def __init__(self, limit: int, emit: Emit) -> None:
+class PromptQueue(Reporter):
+    def __init__(self, policy: CurrentPolicy, emit: Emit) -> None:
         self.open: dict[str, RequestedPrompt] = {}
         self._finished: OrderedDict[str, RequestedPrompt] = OrderedDict()
-        self.limit = limit
+        self._policy = policy
         self._emit = emit
 
     def get(self, prompt_id: str | None) -> RequestedPrompt | None:
@@ -31,6 +31,9 @@ class PromptQueue:
     def having(self, *states: PromptState) -> list[RequestedPrompt]:
         return [prompt for prompt in self.open.values() if prompt.state in states]
 
+    def unstarted(self) -> list[RequestedPrompt]:
+        return self.having(PromptState.HELD, PromptState.QUEUED)
+
     def in_order(self) -> list[RequestedPrompt]:
         """The queued prompts: operators' first, then by votes, then by age."""
         return sorted(
@@ -38,19 +41,23 @@ class PromptQueue:
         )
 
     def has_room(self, *, operator: bool) -> bool:
-        waiting = sum(prompt.operator == operator for prompt in self.having(PromptState.HELD, PromptState.QUEUED))
-        return waiting < (OPERATOR_PLACES if operator else self.limit)
+        taken = sum(prompt.operator == operator for prompt in self.unstarted())
+        return taken < (OPERATOR_PLACES if operator else self._policy().queue_limit)
 
-    def twin_of(self, text: str) -> RequestedPrompt | None:
-        """A waiting prompt that says the same, but for case and the closing punctuation."""
-        wanted = _essence(text)
+    def duplicate_of(self, text: str) -> RequestedPrompt | None:
+        """An unstarted prompt that says the same, but for case and the closing punctuation."""
+        wanted = _normalised(text)
         return next(
-            (prompt for prompt in self.having(PromptState.HELD, PromptState.QUEUED) if _essence(prompt.text) == wanted),
+            (prompt for prompt in self.unstarted() if _normalised(prompt.text) == wanted),
             None,
         )
 
     def add(self, prompt: RequestedPrompt) -> None:
         (self._finished if prompt.state.final else self.open)[prompt.id] = prompt
+
+    def discard(self, prompt: RequestedPrompt) -> None:
+        """Undo `add` for a prompt that could not be stored."""
+        self.open.pop(prompt.id, None)
 
     def restore(self, stored: Iterable[RequestedPrompt], unaired: Iterable[Clip]) -> None:
         """After a restart. A prompt whose clip was not stored whole takes its place in the queue again."""
@@ -64,18 +71,18 @@ class PromptQueue:
     def vote(self, prompt: RequestedPrompt, voter: str, *, operator: bool = False) -> bool:
         """False if this voter has been counted already."""
         if prompt.state not in (PromptState.HELD, PromptState.QUEUED):
-            raise WrongState(f"the prompt is {prompt.state}, so votes no longer count")
+            raise Refused(RefusalReason.CONFLICT, f"the prompt is {prompt.state}, so votes no longer count")
         counts = voter not in prompt.voters and prompt.votes < MOST_VOTES
         if counts:
             prompt.voters.add(voter)
         if counts or operator:
             prompt.operator |= operator
-            self._emit(PromptVoted(prompt))
+            self._emit(PromptEdited(prompt))
         return counts
 
     def move(self, prompt: RequestedPrompt, state: PromptState, reason: str | None = None) -> None:
         if state not in NEXT.get(prompt.state, ()):
-            raise WrongState(f"the prompt is {prompt.state}, and cannot become {state}")
+            raise Refused(RefusalReason.CONFLICT, f"the prompt is {prompt.state}, and cannot become {state}")
         prompt.state, prompt.reason = state, reason
         prompt.cleared = (prompt.cleared or state is PromptState.QUEUED) and state is not PromptState.REJECTED
         if state.final:
@@ -83,6 +90,21 @@ class PromptQueue:
             while len(self._finished) > FINISHED_KEPT:
                 self._finished.popitem(last=False)
         self._emit(PromptChanged(prompt, state))
+
+    def hold(self, prompt: RequestedPrompt, reason: str) -> None:
+        prompt.reason = reason
+        self._emit(PromptEdited(prompt))
+
+    def release(self, prompt: RequestedPrompt, author: str | None, *, expanding: bool) -> None:
+        """Let a held prompt into the queue. While it is `expanding`, it keeps its place but does not start."""
+        if prompt.state is not PromptState.HELD:
+            raise Refused(RefusalReason.CONFLICT, f"the prompt is {prompt.state}, not held")
+        prompt.author, prompt.expanding = author, expanding
+        self.move(prompt, PromptState.QUEUED)
+
+    def expanded(self, prompt: RequestedPrompt, description: str | None) -> None:
+        prompt.expanding, prompt.description = False, description
+        self._emit(PromptEdited(prompt))
 
     def start(self, prompt: RequestedPrompt, now: float) -> None:
         for other in self.having(PromptState.QUEUED):
@@ -102,23 +124,53 @@ class PromptQueue:
                 if now > prompt.first_estimate + promised + EXPIRY_GRACE_SECONDS:
                     self.move(prompt, PromptState.EXPIRED, "other prompts kept getting more votes")
 
-    def on_event(self, event: Event) -> None:
-        """Follows each prompt's clip through the buffer and on to air."""
-        if not isinstance(event, ClipAdded | ClipAdvanced | ClipDropped):
+    def attempt_failed(self, prompt_id: str | None, reason: FailureReason, *, will_retry: bool) -> None:
+        """Viewers read the prompt's reason, so it leaves out the cause, which can name a server."""
+        if not (prompt := self.open.get(prompt_id or "")):
             return
-        if not (prompt := self.open.get(event.clip.prompt_id or "")):
-            return
-        match event:
-            case ClipAdded() if prompt.state is PromptState.GENERATING:
-                self.move(prompt, PromptState.READY)
-            case ClipAdvanced(clip, AirKind.FRESH, next_gop):
-                if prompt.state is PromptState.READY:
-                    self.move(prompt, PromptState.AIRING)
-                if next_gop == len(clip.gops) and prompt.state is PromptState.AIRING:
-                    self.move(prompt, PromptState.AIRED, "it has aired")
-            case ClipDropped() if prompt.state in (PromptState.READY, PromptState.AIRING):
-                self.move(prompt, PromptState.FAILED, "its clip was lost")
+        if will_retry and prompt.state is PromptState.GENERATING:
+            self.move(prompt, PromptState.QUEUED, "an attempt failed; it will be tried again")
+        else:
+            self.move(prompt, PromptState.FAILED, f"the generator could not make it ({reason})")
+
+    def note_generated(self, prompt_id: str | None, now: float) -> None:
+        if prompt := self.get(prompt_id):
+            prompt.generated, prompt.ready = now, None
+
+    def note_playable(self, prompt_id: str | None, now: float) -> None:
+        if (prompt := self.get(prompt_id)) and prompt.ready is None:
+            prompt.ready = now
+
+    def note_air_time(self, prompt: RequestedPrompt, air_time: float) -> None:
+        prompt.air_time = air_time
+
+    def clip_ready(self, clip: Clip) -> None:
+        if prompt := self._prompt_of(clip, PromptState.GENERATING):
+            self.move(prompt, PromptState.READY)
+
+    def clip_advanced(self, clip: Clip, *, finished: bool) -> None:
+        if prompt := self._prompt_of(clip, PromptState.READY):
+            self.move(prompt, PromptState.AIRING)
+        if finished and (prompt := self._prompt_of(clip, PromptState.AIRING)):
+            self.move(prompt, PromptState.AIRED, "it has aired")
+
+    def clip_lost(self, clip: Clip, reason: str) -> None:
+        if prompt := self._prompt_of(clip, PromptState.READY, PromptState.AIRING):
+            self.move(prompt, PromptState.FAILED, reason)
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {"prompts": self._open_by_state()}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        yield gauge("prompts_open", "Requested prompts that have not ended.", self._open_by_state(), "state")
+
+    def _open_by_state(self) -> dict[PromptState, int]:
+        return {state: len(self.having(state)) for state in OPEN_STATES}
+
+    def _prompt_of(self, clip: Clip, *states: PromptState) -> RequestedPrompt | None:
+        prompt = self.open.get(clip.prompt_id) if clip.prompt_id else None
+        return prompt if prompt and prompt.state in states else None
 
 
-def _essence(text: str) -> str:
+def _normalised(text: str) -> str:
     return text.casefold().rstrip(".!?\N{IDEOGRAPHIC FULL STOP} ")

@@ -28,11 +28,15 @@ NEXT = {
     PromptState.READY: {PromptState.AIRING, PromptState.FAILED},
     PromptState.AIRING: {PromptState.AIRED, PromptState.FAILED},
 }
+OPEN_STATES = tuple(NEXT)
+FINISHED_KEPT = 2000
+"""How many ended prompts are remembered, in memory and on disk."""
+REJECTED_BY_OPERATOR = "the operator turned it down"
 
 
 @dataclass(eq=False)
 class RequestedPrompt:
-    """Times are on the monotonic clock."""
+    """Only `PromptQueue` writes these fields. Times are on the monotonic clock."""
 
     id: str
     text: str

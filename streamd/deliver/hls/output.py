@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from streamd.deliver.hls import fmp4, playlist
 from streamd.deliver.hls.window import TARGET_DURATION, Part, Segment, Window, split_into_parts
 from streamd.media.format import Format, Gop
-from streamd.playout.feed import AiredGop, Feed, sleep_until
+from streamd.playout.feed import AiredGop, Feed
 from streamd.playout.sound import SoundPacket
+from streamd.system.clock import Clock
 
 QUEUE_DEPTH = 16
 BLOCK_SECONDS = 3 * TARGET_DURATION
@@ -30,13 +31,13 @@ class HlsOutput:
         self._sound: deque[SoundPacket] = deque()
         self._fragment_numbers = itertools.count(1)
 
-    async def run(self, feed: Feed) -> None:
+    async def run(self, feed: Feed, clock: Clock) -> None:
         with feed.subscribe("hls", QUEUE_DEPTH) as queue:
             while True:
                 gop = await queue.get()
                 segment = Segment(gop.sequence, gop.date, gop.frames)
                 for air_time, part in self.cut(gop):
-                    await sleep_until(air_time)
+                    await clock.sleep_until(air_time)
                     self.publish(segment, part)
 
     def cut(self, gop: AiredGop) -> Iterator[tuple[float, Part]]:

@@ -1,22 +1,48 @@
-"""The daemon's side of one push target."""
+"""The daemon's side of the push targets."""
 
 import asyncio
 import ssl
-import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from streamd.deliver.push.messages import Broke, Target
 from streamd.media.format import Format
 from streamd.playout.feed import Feed
 from streamd.settings.model import PushSettings
-from streamd.system.children import ChildDied, Connection, supervise
+from streamd.system.children import supervise
+from streamd.system.clock import Clock
+from streamd.system.connection import ChildDied, Connection
+from streamd.system.reports import Metric, Reporter, counter, gauge
 
 QUEUE_DEPTH = 8
 STALE_SECONDS = 5.0
 
 
-class PushOutput:
+class PushOutputs(Reporter):
+    def __init__(self, targets: Sequence[PushSettings], keys: Mapping[str, str | None], format: Format) -> None:
+        self._pushes = [_Push(target, keys[target.name], format) for target in targets]
+
+    async def run(self, feed: Feed, clock: Clock) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for push in self._pushes:
+                tasks.create_task(push.run(feed, clock))
+
+    def status(self, now: float) -> dict[str, Any]:
+        return {"push": [{"name": push.name, "up": push.up, "reconnects": push.reconnects} for push in self._pushes]}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        up = {push.name: push.up for push in self._pushes}
+        yield gauge("push_up", "1 while a push target takes the stream.", up, "target")
+        reconnects = {push.name: push.reconnects for push in self._pushes}
+        yield counter("push_reconnects", "Push connections that failed or broke.", reconnects, "target")
+
+    def problems(self) -> dict[str, str | None]:
+        return {f"push to {push.name}": push.problem for push in self._pushes}
+
+
+class _Push:
     def __init__(self, settings: PushSettings, key: str | None, format: Format) -> None:
         self.name = settings.name
         self.up: bool | None = None
@@ -30,10 +56,12 @@ class PushOutput:
         ca_file = str(settings.ca_file or ssl.get_default_verify_paths().cafile or "") or None
         self._target = Target(url, ca_file, settings.sound, format.fps, picture.width, picture.height)
 
-    async def run(self, feed: Feed) -> None:
-        await supervise(f"push to {self.name}", "streamd.deliver.push.worker", partial(self._serve, feed), self._broke)
+    async def run(self, feed: Feed, clock: Clock) -> None:
+        await supervise(
+            f"push to {self.name}", "streamd.deliver.push.worker", partial(self._serve, feed, clock), self._broke
+        )
 
-    async def _serve(self, feed: Feed, connection: Connection) -> None:
+    async def _serve(self, feed: Feed, clock: Clock, connection: Connection) -> None:
         try:
             await connection.send(self._target)
             await connection.receive()
@@ -41,7 +69,7 @@ class PushOutput:
             with feed.subscribe(f"push-{self.name}", QUEUE_DEPTH) as queue:
                 while True:
                     gop = await queue.get()
-                    if gop.air_time < time.monotonic() - STALE_SECONDS:
+                    if gop.air_time < clock.now() - STALE_SECONDS:
                         continue
                     async with asyncio.timeout(self._stall_seconds):
                         await connection.send(replace(gop, video=(gop.video[self._rendition],)))

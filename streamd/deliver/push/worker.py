@@ -13,7 +13,7 @@ from streamd.deliver.ticks import Tick, ticks
 from streamd.media import h264
 from streamd.media.format import SAMPLE_RATE
 from streamd.playout.feed import AiredGop
-from streamd.system.children import BlockingConnection
+from streamd.system.connection import BlockingConnection
 
 LONGEST_CONNECTION_SECONDS = 2**31 // 1000 - 60
 """After 24.8 days FFmpeg's FLV timestamps fall back to zero, and a target then stops passing the stream on."""

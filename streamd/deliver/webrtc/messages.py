@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from streamd.core.refusals import RefusalReason
 from streamd.settings.model import WebRtcSettings
 
 
@@ -33,8 +34,8 @@ class Answer:
 @dataclass(frozen=True)
 class Refusal:
     session: str
-    status: int
-    reason: str
+    reason: RefusalReason
+    message: str
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,18 @@ import asyncio
 import contextlib
 import logging
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from http import HTTPStatus
+from typing import Any
 
+from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
 from streamd.playout.feed import AiredGop, Feed
 from streamd.settings.model import WebRtcSettings
-from streamd.system.children import ChildDied, Connection, supervise
+from streamd.system.children import supervise
+from streamd.system.connection import ChildDied, Connection
+from streamd.system.reports import Metric, Reporter, counter, gauge
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +30,11 @@ class _Process:
     sessions: dict[str, asyncio.Future[Answer | Refusal]] = field(default_factory=dict)
 
 
-class WebRtcOutput:
+class WebRtcOutput(Reporter):
     def __init__(self, settings: WebRtcSettings, fps: int) -> None:
         self.settings = settings
-        self.restarts = 0
-        self.problem: str | None = None
+        self._restarts = 0
+        self._problem: str | None = None
         self._fps = fps
         self._processes: list[_Process] = []
         self._running = asyncio.Event()
@@ -39,23 +43,31 @@ class WebRtcOutput:
     def sessions(self) -> int:
         return sum(len(process.sessions) for process in self._processes)
 
-    @property
-    def running(self) -> int:
-        return len(self._processes)
+    def status(self, now: float) -> dict[str, Any]:
+        counts = {"sessions": self.sessions, "processes": len(self._processes), "restarts": self._restarts}
+        return {"webrtc": counts if self.settings.enabled else None}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        enabled = self.settings.enabled
+        yield gauge("webrtc_sessions", "WHEP sessions, of any client.", self.sessions if enabled else None)
+        yield counter("webrtc_restarts", "WebRTC processes that were replaced.", self._restarts if enabled else None)
+
+    def problems(self) -> dict[str, str | None]:
+        return {"WebRTC": self._problem}
 
     async def run(self, feed: Feed) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for number in range(1, self.settings.processes + 1):
+            for number in range(1, self.settings.processes + 1) if self.settings.enabled else ():
                 serve = partial(self._serve, feed, f"webrtc-{number}")
                 tasks.create_task(supervise("a WebRTC process", "streamd.deliver.webrtc.worker", serve, self._died))
 
     async def until_running(self) -> None:
-        while not self._processes:
+        while self.settings.enabled and not self._processes:
             await self._running.wait()
 
     async def offer(self, sdp: str) -> Answer | Refusal:
         session = secrets.token_urlsafe(16)
-        busy = partial(Refusal, session, HTTPStatus.SERVICE_UNAVAILABLE)
+        busy = partial(Refusal, session, RefusalReason.UNAVAILABLE)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self.until_running()
@@ -119,10 +131,10 @@ class WebRtcOutput:
     def _note(self, reply: Answer | Refusal) -> None:
         """Tell the operator, once, of a refusal that is our side's fault."""
         if isinstance(reply, Answer):
-            self.problem = None
-        elif reply.status == HTTPStatus.SERVICE_UNAVAILABLE and not self.problem:
-            self.problem = f"{reply.reason}; check webrtc.addresses and webrtc.udp_ports"
-            log.error("WebRTC: %s", self.problem)
+            self._problem = None
+        elif reply.reason is RefusalReason.UNAVAILABLE and not self._problem:
+            self._problem = f"{reply.message}; check webrtc.addresses and webrtc.udp_ports"
+            log.error("WebRTC: %s", self._problem)
 
     def _died(self, cause: str) -> None:
-        self.restarts += 1
+        self._restarts += 1

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
+from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.messages import Refusal
 from streamd.deliver.webrtc.output import WebRtcOutput
 
@@ -39,8 +40,9 @@ class WhepRoutes:
             raise web.HTTPUnsupportedMediaType(text=f"send the offer as {SDP}", headers=CORS)
         reply = await self._output.offer((await request.read()).decode(errors="replace"))
         if isinstance(reply, Refusal):
-            retry = {"Retry-After": "5"} if reply.status >= 500 else {}
-            return web.Response(status=reply.status, text=reply.reason, headers={**CORS, **retry})
+            if reply.reason is RefusalReason.UNAVAILABLE:
+                raise web.HTTPServiceUnavailable(text=reply.message, headers={**CORS, "Retry-After": "5"})
+            raise web.HTTPBadRequest(text=reply.message, headers=CORS)
         # Relative, so that it holds behind a proxy that serves the channel under a prefix.
         headers = [*CORS.items(), ("Location", f"whep/{reply.session}"), *self._ice_servers()]
         headers.append(("ETag", f'"{reply.session}"'))  # MediaMTX refuses an answer without one.

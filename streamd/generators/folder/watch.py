@@ -3,12 +3,12 @@
 import asyncio
 import os
 import re
-import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from streamd.store.directory import MEDIA_FOLDERS
+from streamd.system.clock import Clock
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".ogv", ".wmv"}
@@ -52,22 +52,23 @@ class Listing:
     """False if the folder could not be read, but may well still be there."""
 
 
-async def watch(folder: Path, state_dir: Path) -> AsyncIterator[Listing]:
+async def watch(folder: Path, state_dir: Path, clock: Clock) -> AsyncIterator[Listing]:
     """A listing after each look at the folder and its subfolders, but never of streamd's own clips."""
-    watcher = _Watcher(folder, state_dir)
+    watcher = _Watcher(folder, state_dir, clock)
     while True:
-        started = time.monotonic()
+        started = clock.now()
         listing = await asyncio.to_thread(watcher.look)
         # A large or remote folder is looked at less often.
-        next_look = started + max(SCAN_SECONDS, 20 * (time.monotonic() - started))
+        next_look = started + max(SCAN_SECONDS, 20 * (clock.now() - started))
         yield listing
-        await asyncio.sleep(next_look - time.monotonic())
+        await clock.sleep_until(next_look)
 
 
 class _Watcher:
-    def __init__(self, folder: Path, state_dir: Path) -> None:
+    def __init__(self, folder: Path, state_dir: Path, clock: Clock) -> None:
         self._folder = folder
         self._state_dir = state_dir
+        self._clock = clock
         self._unchanged_since: dict[VideoFile, float] = {}
 
     def look(self) -> Listing:
@@ -76,7 +77,7 @@ class _Watcher:
         except OSError as error:
             gone = isinstance(error, FileNotFoundError | NotADirectoryError)
             return Listing(frozenset(), (), f"cannot read {self._folder}: {error.strerror}", trustworthy=gone)
-        now, before = time.monotonic(), self._unchanged_since
+        now, before = self._clock.now(), self._unchanged_since
         self._unchanged_since = {file: before.get(file, now) for file in ages}
         settled = {file for file in ages if file in before and max(ages[file], now - before[file]) >= SETTLE_SECONDS}
         forbidden = {file for file in settled if not os.access(file.path, os.R_OK)}
@@ -107,7 +108,7 @@ class _Watcher:
                         folders.append(path)
                     elif path.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
                         status = entry.stat()
-                        ages[VideoFile(status.st_mtime_ns, path, status.st_size)] = time.time() - status.st_ctime
+                        ages[VideoFile(status.st_mtime_ns, path, status.st_size)] = self._clock.date() - status.st_ctime
                 except OSError:
                     continue  # It went away while we looked.
         return ages

@@ -12,7 +12,7 @@ from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.generators.local.messages import Failed, Load, Loaded, Made, Make
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.settings.generators import PythonSettings
-from streamd.system.children import BlockingConnection
+from streamd.system.connection import BlockingConnection
 
 
 def call(function: Callable[[Request], object], make: Make, load: Load) -> Made | Failed:

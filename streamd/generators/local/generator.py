@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.generator_state import COLD_DEADLINE_SECONDS
+from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.generators.context import GeneratorContext
 from streamd.generators.local.messages import Abort, Failed, Load, Made, Make, Rendered
 from streamd.generators.local.receipt import read_receipt, write_receipt
+from streamd.generators.local.version import require_same_version
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.media.footage import Footage
 from streamd.settings.generators import LocalOmniSettings, PythonSettings
-from streamd.store.clips import remove_files
-from streamd.system.children import ChildDied, Connection, spawn
+from streamd.system.children import spawn
+from streamd.system.connection import ChildDied, Connection
+from streamd.system.files import remove_files
 
 ABORT_SECONDS = 30.0
 """H3 stops after its current denoising step. An engine that has not by now is wedged, and is killed."""
@@ -38,7 +40,9 @@ class _Process:
     async def _live(self, module: str, python: str, load: Load, load_seconds: float) -> None:
         failure = JobFailed(FailureReason.CRASHED, "its process ended; the lines above in the log may say why")
         try:
-            async with spawn(module, python=python, forks=True) as connection, asyncio.timeout(load_seconds) as loading:
+            async with asyncio.timeout(load_seconds) as loading, contextlib.AsyncExitStack() as child:
+                await require_same_version(python)
+                connection = await child.enter_async_context(spawn(module, python=python, forks=True))
                 await connection.send(load)
                 while True:
                     match message := await connection.receive():
@@ -52,6 +56,8 @@ class _Process:
                             self.connection.set_result(connection)
         except ChildDied:
             pass
+        except JobFailed as error:
+            failure = error
         except TimeoutError:
             failure = JobFailed(FailureReason.CRASHED, f"it had not loaded after {load_seconds:.0f} s")
         except OSError as error:
@@ -65,15 +71,21 @@ class _Process:
 
 class LocalGenerator:
     def __init__(
-        self, name: str, settings: PythonSettings | LocalOmniSettings, spool: Path, max_seconds: float
+        self,
+        name: str,
+        settings: PythonSettings | LocalOmniSettings,
+        context: GeneratorContext,
+        module: str,
+        *,
+        can_abort: bool,
     ) -> None:
+        """`module` runs in the child. Unless it `can_abort` a job, cancelling one means killing the child."""
         self.spec = settings.spec(name)
-        # A function cannot be interrupted, so cancelling it means killing it. An engine can abort and keep its weights.
-        self._can_abort = isinstance(settings, LocalOmniSettings)
-        self._module = f"streamd.generators.local.{'omni' if self._can_abort else 'function'}"
+        self._can_abort = can_abort
+        self._module = module
         self._python = str(settings.python or sys.executable)
-        self._load = Load(settings, max_seconds)
-        self._spool = spool
+        self._load = Load(settings, context.limits.max_clip_seconds)
+        self._spool = context.spool
         self._process: _Process | None = None
         self._gpu = asyncio.Lock()
         self._aborting: asyncio.Task[None] | None = None
@@ -147,3 +159,11 @@ class LocalGenerator:
             await process.kill()
         del process.replies[job_id]
         await asyncio.to_thread(remove_files, [make.file, make.frames])
+
+
+def python_generator(name: str, settings: PythonSettings, context: GeneratorContext) -> LocalGenerator:
+    return LocalGenerator(name, settings, context, "streamd.generators.local.function", can_abort=False)
+
+
+def local_omni_generator(name: str, settings: LocalOmniSettings, context: GeneratorContext) -> LocalGenerator:
+    return LocalGenerator(name, settings, context, "streamd.generators.local.omni", can_abort=True)

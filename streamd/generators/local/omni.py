@@ -13,7 +13,7 @@ from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators import LocalOmniSettings
-from streamd.system.children import ChildDied, Connection, connect
+from streamd.system.connection import ChildDied, Connection, connect
 
 
 class Engine:

@@ -4,6 +4,7 @@ import asyncio
 from random import Random
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.generators.rehearsal.landscape import Landscape
 from streamd.media.footage import Footage
@@ -11,7 +12,7 @@ from streamd.settings.generators import RehearsalSettings
 
 
 class RehearsalGenerator:
-    def __init__(self, name: str, settings: RehearsalSettings) -> None:
+    def __init__(self, name: str, settings: RehearsalSettings, context: GeneratorContext) -> None:
         self._settings = settings
         self._timing = settings.timing
         self.spec = settings.spec(name)
@@ -21,14 +22,14 @@ class RehearsalGenerator:
         pass
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
-        dice, settings, timing = Random(request.seed), self._settings, self._timing
+        random, settings, timing = Random(request.seed), self._settings, self._timing
         progress.accepted()
         async with self._gpu:
-            if dice.random() < settings.hang_rate:
+            if random.random() < settings.hang_rate:
                 await asyncio.Event().wait()
-            await asyncio.sleep(timing.job_seconds * (1 + dice.uniform(-settings.jitter, settings.jitter)))
-        if dice.random() < settings.failure_rate:
+            await asyncio.sleep(timing.job_seconds * (1 + random.uniform(-settings.jitter, settings.jitter)))
+        if random.random() < settings.failure_rate:
             raise JobFailed(FailureReason.SERVER_ERROR, "a rehearsed failure (failure_rate is set)")
         # The preparing worker draws each frame as it encodes it, so a clip's 384 MB never exist at once.
-        scene = Landscape(request.idea, request.seed, timing.frames, timing.width, timing.height)
-        return Footage(scene, request.idea, f"rehearsal job {request.job_id}", rehearsal=True)
+        landscape = Landscape(request.idea, request.seed, timing.frames, timing.width, timing.height)
+        return Footage(landscape, request.idea, f"rehearsal job {request.job_id}", rehearsal=True)

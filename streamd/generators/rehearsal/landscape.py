@@ -60,28 +60,28 @@ class Landscape:
 class _Frames(Sequence[Pixels]):
     """Frames as (H, W, 3) uint8, drawn on demand."""
 
-    def __init__(self, scene: Landscape, mood: _Mood, random: np.random.Generator) -> None:
-        self._scene = scene
-        self._shore = int(scene.height * _SHORE)
-        self._sky = _sky(scene.width, self._shore, mood, random)
+    def __init__(self, landscape: Landscape, mood: _Mood, random: np.random.Generator) -> None:
+        self._landscape = landscape
+        self._shore = int(landscape.height * _SHORE)
+        self._sky = _sky(landscape.width, self._shore, mood, random)
         self._direction = int(random.choice((-1, 1)))
         self._ridges = [self._ridge(depth, mood, random) for depth in range(_RIDGES)]
-        self._mark = _mark(scene.height)
+        self._mark = _mark(landscape.height)
 
     def __len__(self) -> int:
-        return self._scene.frames
+        return self._landscape.frames
 
     def __getitem__(self, index: Any) -> Any:
         index = range(len(self))[index]
-        width = self._scene.width
-        frame = np.empty((self._scene.height, width, 3), np.uint8)
+        width = self._landscape.width
+        frame = np.empty((self._landscape.height, width, 3), np.uint8)
         frame[: self._shore] = self._sky
         for layer, speed in self._ridges:
             left = int(speed * (index if self._direction > 0 else len(self) - index))
             band = frame[self._shore - len(layer) : self._shore]
             np.minimum(band, layer[:, left : left + width], out=band)
         self._reflect(frame, index)
-        margin, (rows, columns, _) = self._scene.height // 24, self._mark.shape
+        margin, (rows, columns, _) = self._landscape.height // 24, self._mark.shape
         corner = frame[margin : margin + rows, margin : margin + columns]
         np.maximum(corner >> 1, self._mark[:, : corner.shape[1]], out=corner)
         return frame
@@ -89,9 +89,9 @@ class _Frames(Sequence[Pixels]):
     def _ridge(self, depth: int, mood: _Mood, random: np.random.Generator) -> tuple[Pixels, float]:
         """A silhouette on white, and its speed in pixels a frame."""
         nearness = (depth + 1) / _RIDGES
-        speed = (0, 1, 2, 4)[depth] * self._scene.width / 1344
-        columns, rows = self._scene.width + int(speed * len(self)) + 1, int(self._shore * (0.62 - 0.44 * nearness))
-        along = np.arange(columns) / self._scene.width
+        speed = (0, 1, 2, 4)[depth] * self._landscape.width / 1344
+        columns, rows = self._landscape.width + int(speed * len(self)) + 1, int(self._shore * (0.62 - 0.44 * nearness))
+        along = np.arange(columns) / self._landscape.width
         outline = np.zeros(columns)
         for octave in range(7):
             knots = along * (3 + depth) * 2**octave

@@ -33,13 +33,13 @@ function showTiles(status) {
     html("div.card", {}, html("h2", {}, label), html("p", { class: `figure ${tone || ""}` }, value), html("p.dim", {}, note));
   const { supply, empty_in_seconds: emptyIn, fresh_share: share, expected_fresh_share: expected, viewers } = status;
   const trouble = status.incident ? "bad" : status.warning && "warn";
-  const short = supply !== null && supply < (expected === 1 ? 1 : 0.9 * expected);
+  const short = supply !== null && supply < status.least_supply;
   fill(element("tiles"),
     tile("Lead", duration(Math.round(status.lead_seconds)), `target ${duration(status.target_seconds)}${status.target_is_auto ? ", auto" : ""}`),
     status.keeping_up ? tile("Empty in", "never", "at this pace", "good")
       : tile("Empty in", emptyIn === null ? "–" : duration(Math.round(emptyIn)), emptyIn === null ? "not yet measured" : "at this pace", trouble),
     tile("Supply", supply === null ? "–" : `${supply.toFixed(supply < 0.1 && supply ? 3 : 2)}×`, supplyNote(status), short && "warn"),
-    tile("Fresh, 1 h", share === null ? "–" : percent(share), `${percent(expected)} expected`, share !== null && share < 0.9 * expected && "warn"),
+    tile("Fresh, 1 h", share === null ? "–" : percent(share), `${percent(expected)} expected`, share !== null && share < status.least_fresh_share && "warn"),
     tile("Underruns", status.underruns, count(status.retries, "retry", "retries")),
     tile("Viewers", viewers.hls + viewers.webrtc, `${viewers.webrtc} WebRTC, ${viewers.hls} HLS`));
 }

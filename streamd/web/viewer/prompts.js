@@ -1,25 +1,8 @@
 // The prompt box and the queue. Everything from the server is set as text, never as markup.
 
-const FINAL = ["aired", "rejected", "cancelled", "failed", "expired"];
+import { PromptList, queueNote } from "./prompt-list.js";
+
 const element = (id) => document.getElementById(id);
-
-function about(seconds) {
-  if (seconds < 2) return "a moment";
-  return seconds < 90 ? `about ${Math.round(seconds)}\u00a0s` : `about ${Math.round(seconds / 60)}\u00a0min`;
-}
-
-function progress({ state, position, eta_seconds: eta, reason }) {
-  const when = eta === null ? "" : ` · on air in ${about(eta)}`;
-  const words = {
-    held: `Held: ${reason ?? "it is being checked"}`,
-    queued: `${position === 1 ? "Next" : `Number ${position}`} in the queue${when}`,
-    generating: `Being made${when}`,
-    ready: `Ready${when}`,
-    airing: "On air",
-    aired: "Aired",
-  };
-  return words[state] ?? `Not aired: ${reason}`;
-}
 
 async function ask(path, body) {
   try {
@@ -32,17 +15,10 @@ async function ask(path, body) {
 }
 
 export class Prompts {
-  // This viewer's latest prompt.
-  #mine = null;
-  #voted = new Set();
+  #list = new PromptList(() => sessionStorage);
   #rows = new Map();
 
   constructor() {
-    try {
-      this.#mine = JSON.parse(sessionStorage.getItem("prompt"));
-    } catch {
-      // Storage is switched off, so a reload forgets the prompt.
-    }
     element("ask").addEventListener("submit", (event) => {
       event.preventDefault();
       this.#submit();
@@ -56,11 +32,11 @@ export class Prompts {
   }
 
   isMine(id) {
-    return id === this.#mine?.id;
+    return this.#list.isMine(id);
   }
 
   onScreen(id, seconds) {
-    if (this.isMine(id)) this.#updateMine({ id, onScreen: seconds });
+    this.#updateMine({ id, onScreen: seconds });
   }
 
   async show({ closed, max_characters: limit, queue, waiting }) {
@@ -69,15 +45,14 @@ export class Prompts {
     element("closed").textContent = closed ? `${closed}.` : "";
     element("idea").maxLength = limit;
     element("queue-section").hidden = Boolean(closed) && !queue.length;
-    const unlisted = waiting - queue.filter((prompt) => prompt.state === "queued").length;
-    element("queue-note").textContent = unlisted ? `and ${unlisted} more` : queue.length ? "" : "Nothing is waiting. Yours would be next.";
-    this.#showQueue(queue);
+    element("queue-note").textContent = queueNote(queue, waiting);
+    this.#showQueue(this.#list.rows(queue));
 
-    const mine = this.#mine;
-    if (!mine || FINAL.includes(mine.state)) return;
-    const latest = queue.find((prompt) => prompt.id === mine.id) ?? (await ask(`/${mine.id}`));
+    const id = this.#list.openId;
+    if (!id) return;
+    const latest = queue.find((prompt) => prompt.id === id) ?? (await ask(`/${id}`));
     if (latest.state) this.#updateMine(latest);
-    else if (latest.status === 404) this.#updateMine({ id: mine.id, state: "expired", reason: latest.error });
+    else if (latest.status === 404) this.#updateMine({ id, state: "expired", reason: latest.error });
   }
 
   async #submit() {
@@ -89,28 +64,21 @@ export class Prompts {
     element("refusal").textContent = answer.error ? `${answer.error}.` : "";
     if (answer.error) return;
     element("idea").value = "";
-    this.#voted.add(answer.id);
-    this.#mine = { id: answer.id, typed: text };
-    this.#updateMine(answer);
+    this.#list.sent(text, answer);
+    this.#showMine();
   }
 
   #updateMine(news) {
-    if (!this.isMine(news.id)) return;
-    Object.assign(this.#mine, news);
-    try {
-      sessionStorage.setItem("prompt", JSON.stringify(this.#mine));
-    } catch {
-      // As above.
-    }
+    this.#list.update(news);
     this.#showMine();
   }
 
   #showMine() {
-    const mine = this.#mine;
+    const { mine } = this.#list;
     element("mine").hidden = !mine;
     if (!mine) return;
-    element("mine-text").textContent = mine.typed;
-    element("mine-state").textContent = mine.onScreen ? `On screen after ${mine.onScreen.toFixed(1)} s` : progress(mine);
+    element("mine-text").textContent = mine.text;
+    element("mine-state").textContent = mine.state;
   }
 
   // Rows are kept from one update to the next, so that a button does not vanish under a finger.
@@ -118,13 +86,12 @@ export class Prompts {
     const rows = new Map(queue.map((prompt) => [prompt.id, this.#rows.get(prompt.id) ?? this.#newRow(prompt)]));
     for (const [id, row] of this.#rows) if (!rows.has(id)) row.remove();
     this.#rows = rows;
-    this.#voted = new Set([...this.#voted].filter((id) => rows.has(id) || this.isMine(id)));
     queue.forEach((prompt, index) => {
       const row = rows.get(prompt.id);
       row.dataset.state = prompt.state;
-      row.querySelector(".detail").textContent = [prompt.author, progress(prompt)].filter(Boolean).join(" · ");
+      row.querySelector(".detail").textContent = prompt.detail;
       row.querySelector(".votes").textContent = prompt.votes;
-      row.querySelector("button").disabled = prompt.state !== "queued" || this.#voted.has(prompt.id);
+      row.querySelector("button").disabled = !prompt.canVote;
       if (element("queue").children[index] !== row) element("queue").insertBefore(row, element("queue").children[index] ?? null);
     });
   }
@@ -134,10 +101,10 @@ export class Prompts {
     row.querySelector(".text").textContent = text;
     row.querySelector("button").addEventListener("click", async ({ currentTarget: button }) => {
       button.disabled = true;
-      this.#voted.add(id);
+      this.#list.voted(id);
       const answer = await ask(`/${id}/votes`, {});
       if (answer.votes) row.querySelector(".votes").textContent = answer.votes;
-      else if (answer.status !== 409) this.#voted.delete(id);
+      this.#list.voteAnswered(id, answer);
     });
     return row;
   }

@@ -1,8 +1,5 @@
 // Keeps a picture on the screen: starts a player, and builds a new one whenever it fails or stops moving.
 
-import { HlsPlayer } from "./hls-player.js";
-import { WebRtcPlayer } from "./webrtc-player.js";
-
 const CHECK_MS = 100;
 const TROUBLE_MS = 1500;
 // This leaves HLS time to start within three seconds.
@@ -15,6 +12,7 @@ export class Tuner {
   transport = null;
   // The present player's start: a new object for each.
   tuning = null;
+  #players;
   #video;
   #onState;
   #channel;
@@ -29,7 +27,9 @@ export class Tuner {
   #blocked = false;
 
   // `onState` gets "tuning", "playing", "reconnecting", "blocked" (by the autoplay policy) or "unsupported".
-  constructor(video, channel, chosen, onState) {
+  // `players` has a class for each transport.
+  constructor(players, video, channel, chosen, onState) {
+    this.#players = players;
     this.#video = video;
     this.#channel = channel;
     this.#onState = onState;
@@ -50,8 +50,8 @@ export class Tuner {
 
   // Best first.
   get available() {
-    const webrtc = this.#channel.webrtc && WebRtcPlayer.isSupported();
-    return [webrtc && "webrtc", HlsPlayer.isSupported(this.#video) && "hls"].filter(Boolean);
+    const webrtc = this.#channel.webrtc && this.#players.webrtc.isSupported();
+    return [webrtc && "webrtc", this.#players.hls.isSupported(this.#video) && "hls"].filter(Boolean);
   }
 
   follow(channel) {
@@ -91,8 +91,8 @@ export class Tuner {
     const handlers = { onReady: () => this.play(), onFailure: () => this.#failed() };
     this.#player =
       transport === "webrtc"
-        ? new WebRtcPlayer(this.#video, handlers, this.#channel.webrtc.ice_servers)
-        : new HlsPlayer(this.#video, handlers);
+        ? new this.#players.webrtc(this.#video, handlers, this.#channel.webrtc.ice_servers)
+        : new this.#players.hls(this.#video, handlers);
   }
 
   #failed() {

@@ -3,11 +3,14 @@
 import { followChannel } from "./channel.js";
 import { setUpControls, showTransports } from "./controls.js";
 import { Heartbeat } from "./heartbeat.js";
+import { HlsPlayer } from "./hls-player.js";
 import { showChannel, showItem, showState } from "./now-showing.js";
 import { Prompts } from "./prompts.js";
 import { Reporter } from "./reporter.js";
 import { Tuner } from "./tuner.js";
+import { WebRtcPlayer } from "./webrtc-player.js";
 
+const PLAYERS = { hls: HlsPlayer, webrtc: WebRtcPlayer };
 const video = document.getElementById("video");
 const heartbeat = new Heartbeat();
 const prompts = new Prompts();
@@ -46,7 +49,7 @@ followChannel((latest) => {
   channel = latest;
   showChannel(channel);
   prompts.show(channel.prompts);
-  tuner ??= new Tuner(video, channel, new URLSearchParams(location.search).get("transport"), onState);
+  tuner ??= new Tuner(PLAYERS, video, channel, new URLSearchParams(location.search).get("transport"), onState);
   tuner.follow(channel);
   beat();
 });

@@ -1,6 +1,8 @@
-"""Text files as people really save them: any line ending, with or without a byte-order mark."""
+"""Reading text files, with any line ending and with or without a byte-order mark, and removing files."""
 
 import codecs
+import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
 MAX_BYTES = 4_000_000
@@ -33,3 +35,10 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     """The numbered lines of a list, less blank ones and `#` comments."""
     lines = ((number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1))
     return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def remove_files(paths: Iterable[Path]) -> None:
+    """Blocks. A file that is gone already, or cannot be removed, is ignored."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            path.unlink()

@@ -1,10 +1,6 @@
-"""Who may no longer send prompts or vote."""
+"""A ban on sending prompts and voting."""
 
-import secrets
-import time
-from dataclasses import dataclass, field
-
-MOST_BANS = 1000
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -13,8 +9,8 @@ class Ban:
 
     sender: str | None
     author: str | None
-    id: str = field(default_factory=lambda: secrets.token_hex(4))
-    date: float = field(default_factory=time.time)
+    id: str
+    date: float
 
     def covers(self, sender: str | None, author: str | None) -> bool:
         if self.sender:

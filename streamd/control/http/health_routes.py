@@ -1,0 +1,26 @@
+"""The liveness and readiness checks."""
+
+from aiohttp import web
+
+from streamd.deliver.hls.output import HlsOutput
+from streamd.playout.air_loop import AirLoop
+
+
+class HealthRoutes:
+    def __init__(self, air_loop: AirLoop, hls: HlsOutput) -> None:
+        self._air_loop = air_loop
+        self._hls = hls
+
+    def table(self) -> list[web.RouteDef]:
+        return [web.get("/healthz", self._health), web.get("/readyz", self._readiness)]
+
+    async def _health(self, request: web.Request) -> web.Response:
+        return _answer(self._air_loop.advancing, "the timeline has stopped")
+
+    async def _readiness(self, request: web.Request) -> web.Response:
+        return _answer(self._air_loop.advancing and self._hls.window.playable, "viewers cannot play yet")
+
+
+def _answer(good: bool, otherwise: str) -> web.Response:
+    text = "ok\n" if good else f"{otherwise}\n"
+    return web.Response(status=200 if good else 503, text=text, headers={"Cache-Control": "no-store"})

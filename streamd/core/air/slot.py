@@ -1,0 +1,36 @@
+"""What the director hands to playout."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from streamd.core.clips import AirKind, Clip
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One GOP's place on air. `continues` is false at a seam."""
+
+    kind: AirKind
+    clip: Clip | None
+    gop: int
+    frames: int
+    continues: bool
+    held: bool = False
+    """The slate, because the operator asked for it."""
+
+    @property
+    def first_frame_of(self) -> str | None:
+        """The requested prompt whose very first frame this is."""
+        return self.clip.prompt_id if self.clip and self.kind is AirKind.FRESH and self.gop == 0 else None
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    """A place in a clip that may air next. GOPs from `readable_gops` on cannot be read yet."""
+
+    clip: Clip
+    next_gop: int
+    readable_gops: int
+
+
+IsLoaded = Callable[[Clip, int], bool]

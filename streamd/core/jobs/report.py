@@ -1,0 +1,70 @@
+"""The status and metrics of the generators and their jobs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.jobs.generator_state import Activity, GeneratorState
+from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.jobs.supply import supply_of
+from streamd.core.stages import JobStage
+from streamd.system.reports import Metric, Reporter, counter, gauge, rounded
+
+
+class JobsReport(Reporter):
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def status(self, now: float) -> dict[str, Any]:
+        scheduler, generators = self._scheduler, self._scheduler.generators.values()
+        return {
+            "in_flight_seconds": round(scheduler.in_flight_seconds, 3),
+            "retries": sum(generator.retries.total() for generator in generators),
+            "dropped_prompts": scheduler.dropped_prompts,
+            "generators": [self._generator(generator, now) for generator in generators],
+            "preparing": {"behind": scheduler.preparing_is_behind},
+        }
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        scheduler, generators = self._scheduler, self._scheduler.generators.items()
+        up = {name: generator.up for name, generator in generators}
+        yield gauge("generator_up", "0 while a generator is unreachable or keeps failing.", up, "generator")
+        states = {(name, s): s is scheduler.activity(g, now) for name, g in generators for s in Activity}
+        yield gauge("generator_state", "1 for what a generator is doing.", states, "generator", "state")
+        retries = {(name, reason): g.retries[reason] for name, g in generators for reason in FailureReason}
+        yield counter("generation_retries", "Failed jobs that were tried again.", retries, "generator", "reason")
+        failures = {(name, reason): g.failures[reason] for name, g in generators for reason in FailureReason}
+        yield counter("generation_failures", "Failed jobs, retried or not.", failures, "generator", "reason")
+        wasted = {name: generator.wasted_seconds for name, generator in generators}
+        yield counter(
+            "generation_wasted_seconds", "Generator time spent on failed and cancelled jobs.", wasted, "generator"
+        )
+        yield counter("prompts_dropped", "Prompts that were given up on.", scheduler.dropped_prompts)
+        jobs = {stage: sum(job.stage is stage for job in scheduler.jobs) for stage in JobStage}
+        yield gauge("jobs", "Jobs in each stage.", jobs, "stage")
+
+    def problems(self) -> dict[str, str | None]:
+        return {f"generator {name}": generator.problem for name, generator in self._scheduler.generators.items()}
+
+    def _generator(self, generator: GeneratorState, now: float) -> dict[str, Any]:
+        return {
+            "name": generator.name,
+            "up": generator.up,
+            "state": self._scheduler.activity(generator, now),
+            "drained": generator.drained,
+            "supply": rounded(supply_of(generator, self._scheduler, now), 4),
+            "last_error": generator.last_error,
+            "clips": generator.delivered,
+            "clip_seconds": round(generator.pace.clip_seconds, 3),
+            "generation_seconds": rounded(generator.pace.job_seconds, 3),
+            "deadline_seconds": round(generator.deadline_seconds, 1),
+            "failures": dict(generator.failures),
+            "retries": dict(generator.retries),
+            "cancelled": generator.cancelled,
+            "wasted_seconds": round(generator.wasted_seconds, 3),
+            "jobs": [
+                {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage}
+                | {"seconds": round(now - job.started, 1)}
+                for job in self._scheduler.jobs_of(generator)
+            ],
+        }

@@ -1,0 +1,23 @@
+"""What core takes over from an earlier run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamd.core.clips import SavedClip
+from streamd.core.outlook.alerts import Incident
+from streamd.core.prompts.ban import Ban
+from streamd.core.prompts.requested import RequestedPrompt
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedState:
+    slate_held: bool
+    drained: Sequence[str]
+    bans: Sequence[Ban]
+    dips: Sequence[float]
+    incident: Incident | None
+    clips: Sequence[SavedClip]
+    """Those that can air as they are, oldest first."""
+    outdated_clips: Sequence[SavedClip]
+    """Those that will be added once they are encoded again. Their prompts need no new job."""
+    prompts: Sequence[RequestedPrompt]

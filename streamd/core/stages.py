@@ -1,0 +1,31 @@
+"""The names of the stages that jobs and prompts pass through. The values are public: metrics and pages use them."""
+
+from enum import StrEnum
+
+
+class JobStage(StrEnum):
+    """In order."""
+
+    GENERATING = "generating"
+    FETCHING = "fetching"
+    AWAITING_WORKER = "waiting"
+    PREPARING = "preparing"
+
+
+class PromptStage(StrEnum):
+    """The parts of input-to-screen, in order."""
+
+    QUEUED = "waiting"
+    GENERATING = "generating"
+    PREPARING = "preparing"
+    AWAITING_AIR = "waiting_for_air"
+    DELIVERY = "delivery"
+
+
+class SlateStage(StrEnum):
+    """What viewers are told while the slate is on air."""
+
+    NO_JOB = "waiting"
+    GENERATING = "generating"
+    PREPARING = "preparing"
+    HELD = "held"

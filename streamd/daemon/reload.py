@@ -1,0 +1,55 @@
+"""Reads the settings file and its lists again, on SIGHUP."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from streamd.core.channel import ChannelCore
+from streamd.core.events import Emit, OperatorActed
+from streamd.prompts.ambient import AmbientPrompts
+from streamd.prompts.blocklist import BlockList
+from streamd.prompts.screening import Screener
+from streamd.settings.inputs import Inputs, read_inputs
+from streamd.settings.live import LiveSettings
+from streamd.settings.loading import BadSettings
+from streamd.settings.model import Settings
+
+log = logging.getLogger(__name__)
+
+
+class Reloader:
+    def __init__(
+        self,
+        live: LiveSettings,
+        in_use: Inputs,
+        core: ChannelCore,
+        ambient: AmbientPrompts,
+        screener: Screener,
+        emit: Emit,
+    ) -> None:
+        self._live = live
+        self._in_use = in_use
+        self._core = core
+        self._ambient = ambient
+        self._screener = screener
+        self._emit = emit
+
+    async def reload(self, read_settings: Callable[[], Settings]) -> None:
+        """With any mistake in the file or its lists, nothing changes."""
+        live = self._live
+        try:
+            settings = await asyncio.to_thread(read_settings)
+            inputs = await asyncio.to_thread(read_inputs, settings)
+            block_list = await asyncio.to_thread(BlockList, inputs.blocked)
+            live.reload(settings, secrets_changed=not inputs.has_same_secrets(self._in_use))
+        except BadSettings as error:
+            live.reload_failed(error)
+            return
+        self._screener.replace_block_list(block_list)
+        self._ambient.replace(inputs.ambient)
+        self._core.policy_changed()
+        self._emit(OperatorActed("SIGHUP", "reload", "the settings file"))
+        if live.awaiting_restart:
+            log.warning("these settings need a restart: %s", ", ".join(live.awaiting_restart))
+        if overridden := [difference["key"] for difference in live.differences]:
+            log.warning("these were changed live, and win over the file until reset: %s", ", ".join(overridden))

@@ -1,0 +1,61 @@
+"""How a job's steps map onto vLLM-Omni's video routes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from streamd.generators import h3_request
+from streamd.generators.context import GeneratorContext
+from streamd.generators.protocol import JobRequest
+from streamd.generators.remote import Completed, RemoteGenerator
+from streamd.generators.vllm_omni.client import OmniClient
+from streamd.settings.generators import OmniSettings
+
+SAME_MOMENT_SECONDS = 60
+"""How far the server's date for a job may be from ours."""
+
+
+def omni_generator(name: str, settings: OmniSettings, context: GeneratorContext) -> RemoteGenerator:
+    return RemoteGenerator(settings.spec(name), OmniBackend(settings, context.api_key), context)
+
+
+class OmniBackend:
+    def __init__(self, settings: OmniSettings, api_key: str | None) -> None:
+        self._settings = settings
+        self._client = OmniClient(settings.url, api_key)
+
+    async def submit(self, request: JobRequest) -> str:
+        extra = h3_request.extra_params(self._settings, request)
+        form: dict[str, Any] = {"prompt": request.script, **h3_request.sampling(self._settings, request)}
+        form |= {key: extra.pop(key) for key in ("aspect_ratio", "flow_shift") if key in extra}
+        form["extra_params"] = json.dumps(extra)
+        if self._settings.lora:
+            form["lora"] = self._settings.lora.model_dump_json()
+        return await self._client.submit({key: str(value) for key, value in form.items()}, request.first_frame)
+
+    async def poll(self, remote_job_id: str) -> Completed | None:
+        record = await self._client.poll(remote_job_id)
+        if record["status"] != "completed":
+            return None
+        peak = record.get("peak_memory_mb")
+        return Completed(peak if peak and isinstance(peak, int | float) else None)
+
+    async def fetch(self, remote_job_id: str, destination: Path, max_bytes: int) -> None:
+        await self._client.download(remote_job_id, destination, max_bytes)
+
+    async def cancel(self, remote_job_id: str) -> bool:
+        return await self._client.delete(remote_job_id)
+
+    async def has(self, remote_job_id: str) -> bool:
+        return await self._client.has(remote_job_id)
+
+    async def search(self, request: JobRequest, date: float) -> list[str]:
+        def matches(record: dict[str, Any]) -> bool:
+            created = record.get("created_at")
+            in_time = isinstance(created, int | float) and abs(created - date) <= SAME_MOMENT_SECONDS
+            return in_time and str(record.get("prompt")).startswith(request.script)
+
+        return [str(record["id"]) for record in await self._client.latest() if matches(record)]
+
+    async def close(self) -> None:
+        await self._client.close()

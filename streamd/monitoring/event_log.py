@@ -1,0 +1,50 @@
+"""Writes the events that an operator would look for to the log."""
+
+import logging
+
+from streamd.core.clips import AirKind
+from streamd.core.events import (
+    AlertRaised,
+    AttemptFailed,
+    ClipAdded,
+    ClipAdvanced,
+    Event,
+    FreshResumed,
+    GeneratorChanged,
+    OperatorActed,
+    PromptChanged,
+    Underrun,
+)
+from streamd.core.outlook.alerts import AlertName
+
+log = logging.getLogger(__name__)
+
+_ALERT_LEVELS = {AlertName.WARNING: logging.WARNING, AlertName.INCIDENT_STARTED: logging.ERROR}
+
+
+def log_event(event: Event) -> None:
+    match event:
+        case ClipAdded(clip):
+            log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
+        case ClipAdvanced(clip, kind, 1):
+            log.log(logging.INFO if kind is AirKind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
+        case PromptChanged(prompt, state):
+            level = logging.INFO if state.final else logging.DEBUG
+            log.log(level, "prompt %s: %s%s", prompt.id, state, f" ({prompt.reason})" if prompt.reason else "")
+        case Underrun(fell_to):
+            log.warning(
+                "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is AirKind.RERUN else "the slate"
+            )
+        case AlertRaised(alert):
+            log.log(_ALERT_LEVELS.get(alert.name, logging.INFO), "%s: %s", alert.name.replace("_", " "), alert.text)
+        case OperatorActed(via, action, detail):
+            log.info("operator (%s): %s %s", via, action, detail)
+        case FreshResumed(dry_seconds):
+            log.info("fresh footage is back after %.0f s", dry_seconds)
+        case AttemptFailed(generator, failure, will_retry):
+            outcome = "will retry" if will_retry else "not retried"
+            log.warning("job on %s failed (%s, %s): %s", generator, failure.reason, outcome, failure)
+        case GeneratorChanged(generator, True, _):
+            log.info("generator %s is up", generator)
+        case GeneratorChanged(generator, False, problem):
+            log.error("generator %s is down: %s", generator, problem)

@@ -1,0 +1,107 @@
+"""What happens to a stored prompt before it is queued: moderation, the operator's approval, and expansion."""
+
+import asyncio
+import logging
+
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_chain, wait_fixed
+
+from streamd.core.channel import ChannelCore
+from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.prompts.blocklist import BlockList
+from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
+from streamd.settings.live import LiveSettings
+from streamd.system.plain_text import one_line
+from streamd.system.reports import Reporter
+from streamd.system.tasks import BackgroundTasks
+
+log = logging.getLogger(__name__)
+
+AWAITING_APPROVAL = "it is waiting for the operator's approval"
+_MODERATION_BACKOFF = wait_chain(*map(wait_fixed, (1, 2, 5, 10, 30)))
+
+
+class Screener(Reporter):
+    def __init__(
+        self,
+        core: ChannelCore,
+        live: LiveSettings,
+        block_list: BlockList,
+        moderator: OpenAiEndpoint | None,
+        expander: OpenAiEndpoint | None,
+    ) -> None:
+        self._core = core
+        self._live = live
+        self._block_list = block_list
+        self._moderator = moderator
+        self._expander = expander
+        self._problem: str | None = None
+        self._tasks = BackgroundTasks()
+        """At most one for each unstarted prompt."""
+
+    async def run(self) -> None:
+        """Takes up the prompts that a restart found held. Those that await approval stay held."""
+        for prompt in self._core.prompts_in(PromptState.HELD):
+            if prompt.reason != AWAITING_APPROVAL:
+                self.screen(prompt)
+        await self._tasks.run()
+
+    def blocks(self, text: str) -> bool:
+        return self._block_list.blocks(text)
+
+    def replace_block_list(self, block_list: BlockList) -> None:
+        self._block_list = block_list
+
+    def screen(self, prompt: RequestedPrompt) -> None:
+        if self._moderator and not prompt.operator and prompt.state is PromptState.HELD:
+            self._core.hold_prompt(prompt, "it is being checked")
+            self._tasks.start(self._moderate(prompt, self._moderator))
+        else:
+            self._after_moderation(prompt)
+
+    def release(self, prompt: RequestedPrompt, author: str | None) -> None:
+        """Queue a held prompt under that name, whatever it was held for."""
+        self._core.release_prompt(prompt, author, expanding=self._expander is not None)
+        if self._expander:
+            self._tasks.start(self._expand(prompt, self._expander))
+
+    def problems(self) -> dict[str, str | None]:
+        return {"moderation": self._problem}
+
+    async def _moderate(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> None:
+        retrying = AsyncRetrying(wait=_MODERATION_BACKOFF, retry=retry_if_exception_type(EndpointFailed))
+        if await retrying(self._is_flagged, prompt, moderator) and prompt.state is PromptState.HELD:
+            self._core.reject_prompt(prompt, "moderation turned it down")
+        self._after_moderation(prompt)
+
+    async def _is_flagged(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> bool:
+        if prompt.state is not PromptState.HELD:
+            return False  # An operator has decided meanwhile.
+        try:
+            flagged = await moderator.flags("\n".join(filter(None, [prompt.text, prompt.author])))
+        except EndpointFailed as error:
+            if not self._problem:
+                log.error("the moderation endpoint fails, so prompts are held: %s", error)
+            self._problem = f"prompts are held because the endpoint fails: {error}"
+            raise
+        self._problem = None
+        return flagged
+
+    def _after_moderation(self, prompt: RequestedPrompt) -> None:
+        if prompt.state is not PromptState.HELD:
+            return
+        if self._live.current.prompts.approval and not prompt.operator:
+            self._core.hold_prompt(prompt, AWAITING_APPROVAL)
+        else:
+            self.release(prompt, prompt.author)
+
+    async def _expand(self, prompt: RequestedPrompt, expander: OpenAiEndpoint) -> None:
+        description = None
+        try:
+            answer = one_line(await expander.expand(prompt.text, self._live.current.prompts.style))
+            if await asyncio.to_thread(self.blocks, answer):
+                raise EndpointFailed("its answer holds a blocked word")
+            description = answer
+        except EndpointFailed as error:
+            log.warning("prompt %s goes unexpanded: %s", prompt.id, error)
+        finally:
+            self._core.prompt_expanded(prompt, description)

@@ -1,0 +1,30 @@
+"""Reads the measured jobs of a channel from outside its daemon, for `streamd plan`."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+from streamd.core.events import JobMeasured
+from streamd.core.jobs.failures import FailureReason
+from streamd.store.database import DatabaseFailed
+from streamd.store.meta import read_meta
+
+
+def read_job_times(path: Path) -> tuple[dict[str, str], list[JobMeasured]]:
+    """Blocks. The kind of each generator of the last run, and the jobs of all runs. Raises DatabaseFailed.
+
+    It only reads, so the daemon may be running.
+    """
+    columns = "generator, generating_seconds, preparing_seconds, clip_seconds, failure"
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+            kinds = read_meta(connection).get("generators", {})
+            rows = connection.execute(f"SELECT {columns} FROM job_times").fetchall()
+    except sqlite3.Error as error:
+        if "no such table" in str(error):
+            return {}, []
+        raise DatabaseFailed(str(error)) from error
+    return kinds, [
+        JobMeasured(generator, generating, preparing, clip, FailureReason(failure) if failure else None)
+        for generator, generating, preparing, clip, failure in rows
+    ]

@@ -1,0 +1,84 @@
+"""The database's schema, as the steps that lead to it."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE clips (
+        position INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        title TEXT NOT NULL,
+        frames INTEGER NOT NULL,
+        fps INTEGER NOT NULL,
+        size_bytes INTEGER NOT NULL,
+        generator TEXT NOT NULL,
+        filler INTEGER NOT NULL,
+        rehearsal INTEGER NOT NULL,
+        follows TEXT,
+        prompt_id TEXT,
+        encoding TEXT NOT NULL,
+        source_key TEXT,
+        next_gop INTEGER NOT NULL DEFAULT 0,
+        aired_order INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE seen_files (key TEXT PRIMARY KEY);
+    CREATE TABLE prompts (
+        id TEXT PRIMARY KEY,
+        text TEXT NOT NULL,
+        author TEXT,
+        received REAL NOT NULL,
+        operator INTEGER NOT NULL,
+        voters TEXT NOT NULL,
+        state TEXT NOT NULL,
+        reason TEXT,
+        cleared INTEGER NOT NULL DEFAULT 0,
+        description TEXT,
+        ended REAL
+    );
+    CREATE INDEX prompts_by_end ON prompts (ended);
+    """,
+    """
+    ALTER TABLE prompts ADD COLUMN sender TEXT;
+    CREATE TABLE open_jobs (
+        id TEXT PRIMARY KEY,
+        time REAL NOT NULL,
+        generator TEXT NOT NULL,
+        seed INTEGER NOT NULL,
+        text TEXT NOT NULL,
+        prompt TEXT,
+        description TEXT,
+        chain TEXT,
+        first_frame BLOB,
+        ticket TEXT
+    );
+    CREATE TABLE as_run (
+        id INTEGER PRIMARY KEY,
+        time REAL NOT NULL,
+        seconds REAL NOT NULL,
+        kind TEXT NOT NULL,
+        clip TEXT,
+        from_seconds REAL,
+        title TEXT,
+        generator TEXT,
+        prompt TEXT,
+        rehearsal INTEGER
+    );
+    CREATE TABLE actions (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, via TEXT NOT NULL, action TEXT NOT NULL, detail TEXT NOT NULL
+    );
+    CREATE TABLE samples (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, lead REAL NOT NULL, target REAL NOT NULL, underruns INTEGER NOT NULL
+    );
+    CREATE INDEX samples_by_time ON samples (time);
+    CREATE TABLE job_times (
+        id INTEGER PRIMARY KEY,
+        time REAL NOT NULL,
+        generator TEXT NOT NULL,
+        generating_seconds REAL NOT NULL,
+        preparing_seconds REAL NOT NULL,
+        clip_seconds REAL NOT NULL,
+        failure TEXT
+    );
+    """,
+)
+"""Entry N takes the state from format N to format N + 1. A released entry never changes."""
+FORMAT_VERSION = len(MIGRATIONS)
