@@ -4,28 +4,31 @@ BIN := $(VENV)/bin
 OMNI_VENV := .venv-omni
 # vLLM-Omni 0.30.0 needs Python 3.12.
 OMNI_PYTHON ?= python3.12
-STREAMD_REAL_ROUTES_SERVER ?= ../shared/tools/real_routes_server.py
 STREAMD_SAMPLE_CLIPS ?= $(wildcard ../shared/clips)
-export STREAMD_REAL_ROUTES_SERVER STREAMD_SAMPLE_CLIPS
+export STREAMD_SAMPLE_CLIPS
 export STREAMD_OMNI_PYTHON := $(abspath $(OMNI_VENV))/bin/python
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint ruff test-long test-omni bench programs
+.PHONY: run quick test lint style test-long test-omni bench programs
 
 run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
 
+quick: programs lint
+	sh tests/isolated.sh $(BIN)/pytest --quiet --numprocesses 2 -m 'not (slow or long)' tests/unit tests/integration
+
 test:
-	@$(MAKE) --no-print-directory --jobs 2 programs ruff
+	@$(MAKE) --no-print-directory --jobs 2 programs style
 	sh tests/run.sh $(BIN)
 
-lint: ruff
+lint: style
 	$(BIN)/mypy
 
-ruff: $(VENV)/.dev
+style: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 
 test-long: programs $(VENV)/.dev
 	sh tests/isolated.sh $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --timeout 900 -m long
@@ -55,6 +58,6 @@ $(VENV)/.dev: pyproject.toml hatch_build.py | $(BIN)/python
 $(OMNI_VENV)/.installed:
 	PYENV_VERSION=3.12 $(OMNI_PYTHON) -m venv $(OMNI_VENV)
 	$(OMNI_VENV)/bin/pip install --quiet --no-deps uv vllm==0.30.0 vllm-omni==0.30.0
-	$(OMNI_VENV)/bin/python $(STREAMD_REAL_ROUTES_SERVER) --requirements > $(OMNI_VENV)/requirements.txt
+	$(OMNI_VENV)/bin/python -m tests.support.real_routes_server --requirements > $(OMNI_VENV)/requirements.txt
 	$(OMNI_VENV)/bin/uv pip install --quiet --python $(OMNI_VENV)/bin/python --requirement $(OMNI_VENV)/requirements.txt
 	@touch $@

@@ -7,7 +7,8 @@ import time
 from itertools import pairwise
 
 from bench.common import row, scratch, verdict
-from tests.support.channel import Channel, fetch
+from tests.support.channel import Channel
+from tests.support.client import fetch
 from tests.support.hls import Recorder, media_playlist_url, playlist_of
 
 SECONDS = 60

@@ -2,20 +2,38 @@
 
 import contextlib
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from statistics import median
 
 import psutil
 
+from streamd.generators.rehearsal.landscape import Landscape
+from tests.support.media import write_clip
+
+SAMPLE_FRAMES = {"h3-t2va.mp4": 243, "h3-fl2va.mp4": 192, "h3-ref2va.mp4": 124, "h3-i2va-quiet.mp4": 192}
+
 
 def sample_clips() -> Path:
+    """A folder with MiniMax's samples, or else with rehearsal footage of the same size, lengths and names."""
     folder = Path(os.environ.get("STREAMD_SAMPLE_CLIPS") or "unset").absolute()
-    if not (folder / "h3-ref2va.mp4").exists():
-        sys.exit("set STREAMD_SAMPLE_CLIPS to a folder with MiniMax's sample clips; see docs/development.md")
+    return folder if (folder / "h3-ref2va.mp4").exists() else Path(_rehearsal_clips().name)
+
+
+@cache
+def _rehearsal_clips() -> tempfile.TemporaryDirectory[str]:
+    print(
+        "  REHEARSAL FOOTAGE: from here on the figures are not for H3 output, and differ from the documented ones.\n"
+        "  For those, set STREAMD_SAMPLE_CLIPS to the samples of MiniMax-AI/MiniMax-H3; see docs/development.md.",
+        flush=True,
+    )
+    folder = tempfile.TemporaryDirectory()
+    for seed, (name, frames) in enumerate(SAMPLE_FRAMES.items()):
+        video = Landscape("A lake", seed, frames, 1344, 768).open()
+        write_clip(Path(folder.name, name), video.frames, video.sound)
     return folder
 
 

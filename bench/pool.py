@@ -11,7 +11,8 @@ from statistics import median
 from urllib.parse import urlencode
 
 from bench.common import row, scratch, verdict
-from tests.support.channel import Channel, fetch, generator
+from tests.support.channel import Channel, generator
+from tests.support.client import fetch
 from tests.support.omni import OmniServer
 from tests.support.waiting import wait_for
 

@@ -9,7 +9,8 @@ from random import Random
 from statistics import median
 
 from bench.common import race, row, scratch, verdict
-from tests.support.channel import Channel, fetch
+from tests.support.channel import Channel
+from tests.support.client import fetch
 from tests.support.hls import playlist_of
 
 ROUNDS = 9

@@ -64,7 +64,9 @@ class FakeEngine:
             yield SimpleNamespace(images=[video], multimodal_output=extras, peak_memory_mb=1234.0)
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and "-c" in sys.argv:  # The daemon asks for streamd's version first.
+    os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+elif __name__ == "__main__":
     if REAL:
         import vllm_omni
 

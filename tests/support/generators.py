@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import itertools
 
-from streamd.generators.kinds import prompted_generator
+from streamd.generators.context import GeneratorContext
+from streamd.generators.kinds import build_generator
 from streamd.generators.protocol import JobRequest
 from streamd.settings.loading import validate
+from streamd.system.clock import Clock
 
 
 class Driver:
@@ -15,7 +17,7 @@ class Driver:
         self.steps = []
         self._numbers = itertools.count()
 
-    def accepted(self, ticket=None):
+    def accepted(self, remote_job_id=None):
         self.steps.append("accepted")
 
     def rendered(self):
@@ -32,7 +34,8 @@ async def driven(directory, api_key=None, megabytes=100, **keys):
     section = {"width": 224, "height": 128, "frames": 107, **keys}
     settings = validate({"generators": [section], "prepare": {"max_clip_megabytes": megabytes}}, directory)
     (directory / "spool").mkdir(exist_ok=True)
-    generator = prompted_generator("gpu", settings.generators[0], api_key, directory / "spool", settings.prepare)
+    context = GeneratorContext(Clock(), directory / "spool", settings.prepare, api_key)
+    generator = build_generator("gpu", settings.generators[0], context)
     upkeep = asyncio.create_task(generator.run(None))
     await asyncio.sleep(0)
     try:

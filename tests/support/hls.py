@@ -8,7 +8,7 @@ import av
 import m3u8
 import numpy as np
 
-from tests.support.channel import fetch
+from tests.support.client import fetch
 from tests.support.media import ffmpeg
 
 

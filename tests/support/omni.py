@@ -6,23 +6,16 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.support.channel import HEIGHT, WIDTH, fetch, free_port, generator
+from tests.support.channel import HEIGHT, WIDTH, free_port, generator
+from tests.support.client import fetch
+from tests.support.paths import ROOT
 from tests.support.waiting import wait_for
 
 BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.omni)]
-ROOT = Path(__file__).parents[2]
-
-# streamd turns a prompt's square brackets into round ones, so the script is run with its fault words spelt that way.
-_WITH_ROUND_BRACKETS = r"""
-import re, sys
-source = re.sub(r'"\[(fail|hang|dead|fatal)\]"', r'"(\1)"', open(sys.argv.pop(1)).read())
-exec(source.replace(r"\[sleep=([\d.]+)\]", r"\(sleep=([\d.]+)\)"), {"__name__": "__main__"})
-"""
 
 
 class OmniServer:
@@ -39,8 +32,7 @@ class OmniServer:
     def start(self):
         command = [sys.executable, "-m", "tests.support.standin"]
         if self.real:
-            script = os.environ["STREAMD_REAL_ROUTES_SERVER"]
-            command = [os.environ["STREAMD_OMNI_PYTHON"], "-c", _WITH_ROUND_BRACKETS, script]
+            command = [os.environ["STREAMD_OMNI_PYTHON"], "-m", "tests.support.real_routes_server"]
         command += ["--port", self.url.rsplit(":", 1)[1], *(["--api-key", self.api_key] if self.api_key else [])]
         with self._log.open("w") as log:
             environment = {**os.environ, **self._environment}

@@ -7,15 +7,15 @@ import re
 import shutil
 import socket
 import subprocess
-from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
 
-from tests.support.channel import fetch, free_port
+from tests.support.channel import free_port
+from tests.support.client import fetch
+from tests.support.paths import ROOT
 from tests.support.waiting import wait_for
 
-ROOT = Path(__file__).parents[2]
 MEDIAMTX = shutil.which("mediamtx") or shutil.which(os.environ.get("STREAMD_MEDIAMTX") or ROOT / ".tools/bin/mediamtx")
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 

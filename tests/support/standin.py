@@ -1,8 +1,8 @@
 """A light stand-in for vLLM-Omni's video routes with a fake H3 engine behind them.
 
-It has the command line, the environment variables and the fault words of the script that serves the real routes, and
-tests/test_omni_contract.py holds both to the same behaviour. Faults that upstream has shipped but that script cannot
-show have words of their own, in `_misbehave`. Words may be in round brackets, which is how they leave streamd.
+It has the command line, the environment variables and the fault words of real_routes_server.py, and the contract tests
+hold both to the same behaviour. Faults that upstream has shipped but that script cannot show have words of their own,
+in `_misbehave`. Words may be in round brackets, which is how they leave streamd.
 FAKE_H3_FIRST and FAKE_H3_ALWAYS add words to the first prompt and to every prompt.
 """
 
@@ -57,7 +57,9 @@ def render(frames, width, height, image):
 
 
 class Server:
-    def __init__(self, api_key):
+    def __init__(self, api_key=None, seconds=None):
+        self.seconds = seconds or os.environ.get("FAKE_H3_SECONDS", 1)
+        self.prompts, self.cancelled = [], []
         self.api_key = api_key
         self.jobs, self.clips, self.tasks = {}, {}, {}
         self.gpu = asyncio.Lock()
@@ -67,6 +69,20 @@ class Server:
         self.rendered = 0
         self.first = os.environ.get("FAKE_H3_FIRST", "")
         self.refusals = Counter()
+
+    def app(self):
+        app = web.Application(middlewares=[self.authorize], client_max_size=30 * 2**20)
+        app.add_routes(
+            [
+                web.get("/health", self.health),
+                web.post("/v1/videos", self.create),
+                web.get("/v1/videos", self.list),
+                web.get("/v1/videos/{id}", self.retrieve),
+                web.delete("/v1/videos/{id}", self.delete),
+                web.get("/v1/videos/{id}/content", self.content),
+            ]
+        )
+        return app
 
     @web.middleware
     async def authorize(self, request, handler):
@@ -86,6 +102,7 @@ class Server:
         image = form["input_reference"].file.read() if "input_reference" in form else None
         first, self.first = self.first, ""
         form = {**form, "prompt": f"{form['prompt']} {first} {os.environ.get('FAKE_H3_ALWAYS', '')}"}
+        self.prompts.append(form["prompt"])
         if self.gpu.locked():
             note("queued-behind", job_id)
         self.jobs[job_id] = {"id": job_id, "status": "queued", "prompt": form["prompt"], "error": None}
@@ -155,7 +172,7 @@ class Server:
                 shape = self._check(form, image)
                 await self._misbehave(form["prompt"])
                 wait = re.search(r"[\[(]sleep=([\d.]+)", form["prompt"])
-                await asyncio.sleep(float(wait[1] if wait else os.environ.get("FAKE_H3_SECONDS", 1)))
+                await asyncio.sleep(float(wait[1] if wait else self.seconds))
             note("done", job["id"])
             self.rendered += 1
             if self._says(form["prompt"], "block"):
@@ -167,6 +184,7 @@ class Server:
             job.update(status="failed", error={"code": failure.status, "message": str(failure)})
         except asyncio.CancelledError:
             note("cancelled", job["id"])
+            self.cancelled.append(job["id"])
             raise
 
     def _check(self, form, image):
@@ -214,19 +232,7 @@ def main():
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--api-key")
     arguments = parser.parse_args(sys.argv[1:])
-    server = Server(arguments.api_key)
-    app = web.Application(middlewares=[server.authorize], client_max_size=30 * 2**20)
-    app.add_routes(
-        [
-            web.get("/health", server.health),
-            web.post("/v1/videos", server.create),
-            web.get("/v1/videos", server.list),
-            web.get("/v1/videos/{id}", server.retrieve),
-            web.delete("/v1/videos/{id}", server.delete),
-            web.get("/v1/videos/{id}/content", server.content),
-        ]
-    )
-    web.run_app(app, host="127.0.0.1", port=arguments.port, print=None)
+    web.run_app(Server(arguments.api_key).app(), host="127.0.0.1", port=arguments.port, print=None)
 
 
 if __name__ == "__main__":

@@ -18,13 +18,15 @@ from prometheus_client.parser import text_string_to_metric_families
 import streamd
 from streamd.cli import main
 from streamd.cli.options import settings_from
-from tests.support.channel import PICTURE, Channel, fetch, free_port, generator, rehearsal
+from tests.support.channel import PICTURE, Channel, free_port, generator, rehearsal
+from tests.support.client import fetch
 from tests.support.hls import media_playlist_url, playlist_of
 from tests.support.mqtt import bot, broker
+from tests.support.paths import FIXTURES
 from tests.support.receiver import receiver
 from tests.support.waiting import until, wait_for
 
-RELEASES = sorted((Path(__file__).parents[1] / "fixtures" / "surface").glob("*.txt"))
+RELEASES = sorted((FIXTURES / "surface").glob("*.txt"))
 DECLARED = ("python", "command", "setting")
 """The groups that `declared` gives. The others need a running channel."""
 MQTT_EVENTS = "clip_aired underrun recovery generator_up generator_down prompt refused warning incident_ended"

@@ -18,10 +18,10 @@ def heavy_tailed(random, days):
 
 
 def failing(random, days):
-    def behave(job, now):
+    def outcome_of(job, now):
         return 7.28 * random.uniform(0.95, 1.05), FailureReason.SERVER_ERROR if random.random() < 0.05 else None
 
-    return [model("gpu", behave, 243)]
+    return [model("gpu", outcome_of, 243)]
 
 
 def server_lost(random, days):
@@ -50,7 +50,7 @@ def outcome(condition, target, days, seed=1):
     """Underruns and mean lead."""
     simulation = Simulation(condition(Random(seed), days), policy(target), prepare_seconds=0.9, seed=seed)
     simulation.run(days * DAY)
-    return simulation.core.director.underruns, simulation.lead_integral / simulation.now
+    return simulation.core.underruns, simulation.lead_integral / simulation.now
 
 
 def best_fixed(condition, days, seed=1, targets=FIXED_TARGETS):

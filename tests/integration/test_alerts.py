@@ -1,0 +1,117 @@
+"""Incidents and the webhook."""
+
+from itertools import pairwise
+
+import pytest
+from aiohttp import web
+
+from tests.support.channel import STUCK, generator, rehearsal
+
+NO_FIRST_CLIP = "[alerts]\nfirst_clip_seconds = 1\n"
+
+
+class Hook:
+    """It gives `answers` first, and then accepts everything."""
+
+    def __init__(self, virtual_time):
+        self.answers, self.accepted, self.times = [], [], []
+        self._clock = virtual_time.clock
+        app = web.Application()
+        app.add_routes([web.post("/hooks/s3cret", self._take)])
+        self.setting = f'webhook_url = "{virtual_time.serve(app)}/hooks/s3cret"\n'
+
+    @property
+    def events(self):
+        return [body["event"] for body in self.accepted]
+
+    async def _take(self, request):
+        self.times.append(self._clock.now())
+        if (status := self.answers.pop(0) if self.answers else 200) == 200:
+            self.accepted.append(await request.json())
+        return web.Response(status=status)
+
+
+@pytest.fixture
+def hook(virtual_time):
+    return Hook(virtual_time)
+
+
+def start_and_end_an_incident(channel, hook):
+    channel.start(NO_FIRST_CLIP + hook.setting + STUCK).wait(lambda status: status["incident"])
+    channel.command("set", "expected_fresh_share=0")
+    channel.wait(lambda status: not status["incident"])
+
+
+def test_an_open_incident_is_not_announced_again_after_a_restart(channel):
+    channel.start(NO_FIRST_CLIP + STUCK).wait(lambda status: status["incident"])
+    assert "incident started" in channel.log
+    assert channel.stop().start().run(3).status()["incident"]["trouble"] == "no_first_clip"
+    assert "incident started" not in channel.log
+
+
+def test_an_incident_keeps_its_age_across_a_restart(channel):
+    age = channel.start(NO_FIRST_CLIP + STUCK).run(5).status()["incident"]["seconds"]
+    channel.kill().time.advance(100)
+    assert channel.start().status()["incident"]["seconds"] == pytest.approx(age + 100, abs=1)
+
+
+def test_an_incident_that_has_ended_stays_ended(channel, hook):
+    start_and_end_an_incident(channel, hook)
+    assert channel.kill().start().status()["incident"] is None
+
+
+def test_a_drained_buffer_warns_then_pages_then_resolves(channel, hook):
+    channel.start("[buffer]\ntarget_seconds = 8\n[alerts]\nrecovery_seconds = 2\n" + hook.setting + rehearsal()).run(3)
+    channel.command("set", "--drain", "rehearsal")
+    channel.wait_for(lambda: "incident_started" in hook.events)
+    channel.command("set", "--resume", "rehearsal")
+    channel.wait_for(lambda: "incident_ended" in hook.events)
+    assert [body["severity"] for body in hook.accepted] == ["ticket", "page", "resolved"]
+
+
+def test_the_webhook_retries_with_backoff_and_keeps_the_order(channel, hook):
+    hook.answers = [503, 429, 408]
+    start_and_end_an_incident(channel, hook)
+    channel.wait_for(lambda: len(hook.accepted) == 2)
+    assert hook.events == ["incident_started", "incident_ended"]
+    assert [later - earlier for earlier, later in pairwise(hook.times[:4])] == pytest.approx([1, 2, 4], abs=0.3)
+
+
+def test_an_alert_that_is_refused_for_good_does_not_hold_up_the_next(channel, hook):
+    hook.answers = [404]
+    start_and_end_an_incident(channel, hook)
+    assert channel.wait_for(lambda: hook.events) == ["incident_ended"]
+    assert "HTTP 404" in channel.log
+
+
+def test_unsent_alerts_survive_a_kill_and_are_sent_once(channel, hook):
+    hook.answers = [503] * 100
+    start_and_end_an_incident(channel, hook)
+    channel.kill()
+    hook.answers = []
+    channel.start().wait_for(lambda: len(hook.accepted) == 2)
+    channel.run(1).kill().start().run(2)
+    assert hook.events == ["incident_started", "incident_ended"]
+
+
+def test_a_failing_webhook_is_reported_without_its_address(channel, hook):
+    hook.answers = [503] * 100
+    status = channel.start(NO_FIRST_CLIP + hook.setting + STUCK).wait(lambda status: status["problems"])
+    assert (status["problems"], channel.metrics()["webhook_up"]) == (["alert webhook: it answered HTTP 503"], 0)
+    assert "s3cret" not in f"{channel.log}{status}"
+
+
+def test_what_a_server_said_stays_text_in_the_alert(channel, hook, virtual_time):
+    async def refuse(request):
+        return web.json_response({"error": "<!channel>"}, status=503)
+
+    (app := web.Application()).add_routes([web.post("/v1/videos", refuse)])
+    channel.start(
+        "[alerts]\nfirst_clip_seconds = 3\n" + hook.setting + generator("vllm-omni", url=virtual_time.serve(app))
+    )
+    (body,) = channel.wait_for(lambda: hook.accepted)
+    assert (body["text"].startswith("streamd: "), "&lt;!channel&gt;" in body["text"], "<" in body["text"]) == (
+        True,
+        True,
+        False,
+    )

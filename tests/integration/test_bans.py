@@ -1,0 +1,47 @@
+"""Banning a sender or a name."""
+
+import pytest
+
+from tests.support.channel import BEHIND_A_PROXY, STUCK
+
+BANNED, OTHER, NEW = "192.0.2.1", "192.0.2.2", "192.0.2.3"
+
+
+@pytest.fixture
+def prompts(channel):
+    """Two held prompts from one sender, and one from another."""
+    channel.start("[prompts]\napproval = true\ncooldown_seconds = 0\n" + BEHIND_A_PROXY + STUCK)
+    return [channel.ask(text, client=client) for text, client in (("One", BANNED), ("Two", BANNED), ("Three", OTHER))]
+
+
+@pytest.fixture
+def ban(channel, prompts):
+    return channel.command("prompt", "--ban", prompts[0], "--json")["id"]
+
+
+def sends(channel, client, author=None):
+    return channel.post("/api/prompts", {"text": f"From {client}", "author": author}, client=client)[0]
+
+
+def test_a_ban_rejects_the_senders_prompts_and_nobody_elses(channel, prompts, ban):
+    assert [channel.prompt(prompt)["state"] for prompt in prompts] == ["rejected", "rejected", "held"]
+
+
+def test_a_ban_survives_a_kill(channel, ban):
+    channel.kill().start()
+    assert [sends(channel, BANNED), sends(channel, NEW)] == [403, 202]
+
+
+def test_a_banned_sender_cannot_vote(channel, prompts, ban):
+    assert channel.post(f"/api/prompts/{prompts[2]}/votes", client=BANNED)[0] == 403
+
+
+def test_a_lifted_ban_stays_lifted(channel, ban):
+    channel.command("prompt", "--unban", ban)
+    assert [sends(channel, BANNED), sends(channel.kill().start(), BANNED)] == [202, 202]
+
+
+def test_a_ban_on_a_name_ignores_case_and_spacing_and_survives_a_kill(channel, prompts):
+    channel.command("prompt", "--ban-author", "Spam Bot")
+    assert "Spam Bot" in channel.kill().start().command("prompt", "--bans")
+    assert [sends(channel, NEW, "spam  BOT"), sends(channel, NEW)] == [403, 202]

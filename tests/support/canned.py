@@ -1,0 +1,58 @@
+"""A preparing worker that needs no process and no encoder: every GOP is the start of one that was made beforehand."""
+
+import asyncio
+import math
+from functools import cache, partial
+
+from streamd.media.footage import MediaFile
+from streamd.media.format import BYTES_PER_SAMPLE, Gop, split_into_gops
+from streamd.playout.slate import make_slate
+from streamd.prepare.errors import BadFootage
+from streamd.prepare.files import survey
+from streamd.prepare.preparer import Preparer
+from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+from streamd.store.clipfile import ClipWriter
+
+SECONDS_A_GOP = 0.05
+
+
+@cache
+def _canned_gop(format):
+    return make_slate(format, "Canned")
+
+
+def _messages(task):
+    format, source = task.recipe.format, task.source
+    try:
+        seconds = survey(source.path, math.inf).seconds if isinstance(source, MediaFile) else source.frames / 24
+    except (BadFootage, OSError) as error:
+        yield Unreadable(str(error))
+        return
+    frames, canned = round(seconds * format.fps) - task.skip_first_frame, _canned_gop(format)
+    try:
+        with ClipWriter(task.destination, format) as writer:
+            for index, span in enumerate(split_into_gops(frames, format.fps)):
+                silence = bytes(len(span) * format.samples_per_frame * BYTES_PER_SAMPLE)
+                writer.write(gop := Gop(tuple(track[: len(span)] for track in canned.video), silence))
+                yield Progressed(index, frames, format.fps, gop if task.hand_over_gops else None)
+    except OSError as error:
+        yield CannotWrite(error.strerror)
+    else:
+        yield Prepared(frames, format.fps, task.destination.stat().st_size)
+
+
+class _Worker:
+    async def send(self, message):
+        if isinstance(message, Task):
+            self._replies = _messages(message)
+
+    async def receive(self):
+        await asyncio.sleep(SECONDS_A_GOP)
+        return next(self._replies)
+
+
+async def _run_worker(name, module, serve, on_death):
+    await serve(_Worker())
+
+
+canned_preparer = partial(Preparer, run_worker=_run_worker)

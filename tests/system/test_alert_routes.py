@@ -1,0 +1,68 @@
+"""Simulated days, sent down each real route: Prometheus, the webhook and MQTT."""
+
+import asyncio
+import json
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from streamd.control.mqtt.client import MqttClient
+from streamd.control.mqtt.state import BrokerState
+from streamd.monitoring.families import families
+from streamd.monitoring.webhook import Webhook
+from streamd.settings.model import MqttSettings
+from streamd.system.clock import Clock
+from tests.support.mqtt import bot, broker
+from tests.support.paths import ROOT
+from tests.support.receiver import receiver
+from tests.support.simulation import DAY, HANG, REFUSAL, Simulation, dying
+from tests.support.waiting import until
+
+SCRAPE_SECONDS = 30
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("prometheus")
+@pytest.mark.parametrize(("share", "death"), [pytest.param(0.01, HANG, marks=pytest.mark.long), (0.95, REFUSAL)])
+async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death):
+    simulation, scraped = Simulation([dying(share, death, DAY)], share=share, alarms=True), defaultdict(list)
+    rules = (ROOT / "config/alerts.yml").read_text()
+    with receiver() as (url, posted), broker(tmp_path) as mosquitto:
+        settings = MqttSettings(url=f"mqtt://127.0.0.1:{mosquitto.port}")
+        routes = Webhook(url, "tv", Clock(), id), MqttClient(settings, None, BrokerState(), None, None, dict, Clock())
+        simulation.observers += [route.on_event for route in routes]
+        while simulation.now < DAY + 7200:
+            assert simulation.now > DAY or not (simulation.alarms.incident or simulation.alarms.warning)
+            for sample in (s for family in families(simulation.core.reporters, simulation.now) for s in family.samples):
+                if sample.name in rules:
+                    labels = ",".join(f'{key}="{value}"' for key, value in sample.labels.items())
+                    column = scraped[f'{sample.name}{{job="streamd",{labels}}}']
+                    column += ["_"] * (round(simulation.now / SCRAPE_SECONDS) - len(column)) + [f"{sample.value:f}"]
+            simulation.run(SCRAPE_SECONDS)
+        assert simulation.director.underruns > 100
+
+        async with bot(mosquitto.port) as client, asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(route.run()) for route in routes]
+            await until(lambda: posted and posted[-1]["severity"] == "page" and client.events("clip_aired"), 120)
+            for task in running:
+                task.cancel()
+    published = [event for event in map(json.loads, client.heard("event")) if "severity" in event]
+    for told in (posted, published):
+        assert [message["severity"] for message in told] in (["page"], ["ticket", "page"])
+        assert "gpu" in told[-1]["cause"]
+
+    scraped['up{job="streamd"}'] = [f"1x{(DAY + 7200) // SCRAPE_SECONDS}"]
+    pages = 'sum by (alertname) (max_over_time(ALERTS{severity="page",alertstate="firing"}[2d]))'
+    restarts = 'sum(changes(ALERTS_FOR_STATE{severity="page",alertname="StreamdUnderrun"}[2d]))'
+    end = f"{DAY + 7000}s"
+    checks = [
+        {"expr": pages, "eval_time": f"{DAY}s", "exp_samples": []},
+        {"expr": pages, "eval_time": end, "exp_samples": [{"labels": '{alertname="StreamdUnderrun"}', "value": 1}]},
+        {"expr": restarts, "eval_time": end, "exp_samples": [{"labels": "{}", "value": 0}]},
+    ]
+    series = [{"series": name, "values": " ".join(values)} for name, values in scraped.items()]
+    test = {"interval": f"{SCRAPE_SECONDS}s", "input_series": series, "promql_expr_test": checks}
+    suite = {"rule_files": [str(ROOT / "config/alerts.yml")], "evaluation_interval": test["interval"], "tests": [test]}
+    (tmp_path / "day.yml").write_text(json.dumps(suite))
+    await asyncio.to_thread(subprocess.run, ["promtool", "test", "rules", tmp_path / "day.yml"], check=True)

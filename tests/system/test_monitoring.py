@@ -1,0 +1,76 @@
+"""The shipped alert rules, Alertmanager example and dashboard, against Prometheus's own programs."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from tests.support.channel import SMALL, Channel, free_port
+from tests.support.omni import OmniServer
+from tests.support.paths import ROOT
+from tests.support.programs import Prometheus
+from tests.support.receiver import receiver
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.usefixtures("prometheus")
+RULES = (ROOT / "config/alerts.yml").read_text()
+
+
+def run(command):
+    return subprocess.run(command.split(), cwd=ROOT / "config", check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_each_rule_has_a_severity_a_runbook_entry_and_passing_cases_for_firing_and_silence():
+    run("promtool check config prometheus.yml")
+    run("promtool test rules alerts.test.yml")
+    cases, runbook = (ROOT / "config/alerts.test.yml").read_text(), (ROOT / "docs/runbook.md").read_text()
+    rules = re.findall(r"alert: (\w+).*?severity: (page|ticket)\}.*?runbook.md#(\w+)", RULES, re.S)
+    assert len(rules) == RULES.count("- alert:") == 12
+    for name, severity, anchor in rules:
+        assert f"name: {name} fires" in cases
+        assert f"name: {name} is silent" in cases
+        assert (anchor, f"### {name}\n\n{severity.title()}." in runbook) == (name.lower(), True)
+
+
+@pytest.mark.parametrize(("severity", "receiver"), [("page", "pager"), ("ticket", "tickets")])
+def test_alertmanager_routes_by_severity(severity, receiver):
+    assert run(f"amtool config routes test --config.file=alertmanager.yml severity={severity}").strip() == receiver
+
+
+@pytest.mark.timeout(300)
+def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_path):
+    with OmniServer(tmp_path) as server, receiver() as (hook, posted):
+        settings = SMALL + f'[alerts]\nrecovery_seconds = 4\nwebhook_url = "{hook}"\n' + server.table(frames=243)
+        settings += f'[[push]]\nname = "nowhere"\nurl = "rtmp://127.0.0.1:{free_port()}/live"\n'
+        with Channel(tmp_path, settings) as channel, Prometheus(tmp_path, channel.admin_url) as prometheus:
+
+            def firing():
+                return prometheus.firing() & {"StreamdUnderrunExpected", "StreamdUnderrun"}
+
+            shown = {"event": "shown", "transport": "hls", "prompt": channel.ask("A fox")}
+            wait_for(lambda: channel.post("/api/reports", shown)[0] == 200)
+            channel.wait(lambda status: status["lead_seconds"] >= 30 and status["keeping_up"], 90)
+            wait_for(lambda: prometheus.query("streamd_supply_ratio"))
+            server.process.suspend()
+            assert wait_for(firing, 60) == {"StreamdUnderrunExpected"}
+            status = channel.status()
+            assert (status["lead_seconds"] > 0, status["on_air"]["kind"]) == (True, "fresh")
+            assert re.match(
+                r"WARNING: The buffer will be empty.*\n +Cause +A job on.*\n +Next", channel.command("status")
+            )
+            wait_for(lambda: firing() == {"StreamdUnderrun"}, 60)
+            server.process.resume()
+            wait_for(lambda: not firing() and posted[-1]["event"] == "incident_ended", 90)
+            assert [body["event"] for body in posted][-3:] == ["warning", "incident_started", "incident_ended"]
+            assert "s3cret" not in f"{channel.log}{channel.status()}"
+
+            dashboard = json.loads((ROOT / "config/grafana.json").read_text())
+            queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+            filled = (query.replace("$instance", ".+").replace("$__rate_interval", "1m") for query in queries)
+            assert [
+                query for query in {*filled, *re.findall(r"streamd_\w+", RULES)} if not prometheus.query(query)
+            ] == []
+            documented = (ROOT / "docs/metrics.md").read_text()
+            names = {series["metric"]["__name__"] for series in prometheus.query('{__name__=~"streamd_.+"}')}
+            assert {name for name in names if f"`{re.sub('_(sum|count|bucket)$', '', name)}" not in documented} == set()

@@ -1,0 +1,41 @@
+"""`streamd plan`."""
+
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.channel import SMALL, Channel, short_clips
+
+
+def plan(directory, *flags):
+    command = [sys.executable, "-m", "streamd", "plan", *map(str, flags)]
+    return subprocess.run(command, cwd=directory, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@pytest.mark.timeout(300)
+def test_its_prediction_from_a_channels_history_holds_for_that_channel(tmp_path):
+    with Channel(tmp_path, SMALL + short_clips(tmp_path, 1.7)) as channel:
+        before = channel.wait(lambda status: status["generators"][0]["clips"] >= 3 and status["underruns"])
+        after = channel.wait_while_airing(30)
+        flags = "--state-dir", channel.state_dir, "--servers", 1, "--targets", 30, "--days", 0.02
+        (predicted,) = json.loads(plan(tmp_path, *flags, "--prompts-per-hour", 0, "--json"))["plan"]
+    aired = {kind: after["aired_seconds"][kind] - before["aired_seconds"][kind] for kind in after["aired_seconds"]}
+    underruns = predicted["underruns_per_day"] / 86_400 * sum(aired.values())
+    assert predicted["fresh_share"] == pytest.approx(aired["fresh"] / sum(aired.values()), abs=0.08)
+    assert underruns == pytest.approx(after["underruns"] - before["underruns"], abs=3)
+    assert predicted["fresh_share"] == pytest.approx(after["supply"], abs=0.05)
+
+
+@pytest.mark.slow
+def test_a_profile_gives_a_table_and_a_plot_around_the_fewest_servers_that_keep_up(tmp_path):
+    lines = plan(tmp_path, "--profile", "fasth3-4xl20x", "--targets", "60,auto", "--days", 0.05).splitlines()
+    rows = {(line.split()[0], line.split()[1]): line.replace(" s", "").split()[2:] for line in lines[1:]}
+    assert list(rows) == [(servers, target) for servers in "123" for target in ("60", "auto")]
+    assert float(rows["1", "60"][1].rstrip("%")) == pytest.approx(58, abs=1.5)
+    assert rows["2", "60"][:2] == ["0", "100.0%"]
+    plot = ElementTree.parse(tmp_path / "plan.svg")
+    assert len(plot.findall(".//{*}circle")) == 4 * len(rows)
+    assert "Simulated" in "".join(plot.getroot().itertext())

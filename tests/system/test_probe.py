@@ -1,0 +1,71 @@
+"""`streamd probe`."""
+
+import json
+import subprocess
+import sys
+
+import av
+import pytest
+from PIL import Image
+
+from tests.support.channel import free_port, generator, rehearsal
+from tests.support.omni import BACKENDS, OmniServer
+
+
+def probe(tmp_path, *flags, code=0):
+    command = [sys.executable, "-m", "streamd", "probe", "--out", tmp_path / "out", *flags]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
+    return done
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("real", BACKENDS)
+def test_a_server_is_measured_and_left_clean(tmp_path, real):
+    with OmniServer(tmp_path, real=real, seconds=1) as server:
+        shape = ["--width", 256, "--height", 256, "--frames", 107, "--task", "fl2va"]
+        extras = ["--runs", 2, "--co-batch", 3, "--stagger", 0.2, "--server-pid", server.process.pid, "--json"]
+        done = probe(tmp_path, "--omni", server.url, *shape, *extras)
+        assert (server.jobs(), len(server.engine("done"))) == ([], 8)
+    report = json.loads(done.stdout)
+    assert report == json.loads((tmp_path / "out" / "probe.json").read_text())
+    assert [trial["phase"] for trial in report["trace"]] == ["cold", *["warm"] * 2, *["queued"] * 2, *["co-batch"] * 3]
+    assert "warm request 2 of 2" in done.stderr
+    assert 1 < report["warm_seconds"]["median"] < report["first_playable_seconds"]["median"]
+    assert report["queued_seconds"][1] > 2
+    assert report["co_batch"]["total_seconds"] > 3
+    assert (report["peak_gpu_megabytes"], report["peak_host_megabytes"] > 20) == (None, True)
+    warm = [trial["rendered"] for trial in report["trace"][1:3]]
+    assert report["verdict"]["supply"] == pytest.approx(107 / 24 * 2 / sum(warm), abs=1e-3)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["clip.mp4", "contact-sheet.jpg", "probe.json"]
+    with av.open(tmp_path / "out" / "clip.mp4") as clip:
+        assert (clip.streams.video[0].frames, clip.streams.video[0].width) == (107, 1344)
+    assert Image.open(tmp_path / "out" / "contact-sheet.jpg").width == 1600
+
+
+def test_a_rehearsal_is_labelled_and_the_table_ends_with_the_verdict(tmp_path):
+    (tmp_path / "s.toml").write_text("[channel]\nwidth = 224\nheight = 128\n" + rehearsal(job_seconds=0.3))
+    table = probe(tmp_path, "--config", tmp_path / "s.toml", "--runs", 1).stdout
+    assert "A rehearsal" in table
+    assert "One such server keeps a live channel fresh" in table
+    assert "not reported" in table
+
+
+def test_a_server_that_is_not_there_gets_no_verdict(tmp_path):
+    table = probe(tmp_path, "--omni", f"http://127.0.0.1:{free_port()}", code=1).stdout
+    assert "Connection refused" in table
+    assert "No verdict" in table
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "--generator: choose one of a, b"),
+        (["--generator", "a", "--task", "fl2va"], "--task: FastH3 is text-only"),
+        (["--generator", "a", "--height", 720], "--height: H3 needs a multiple of 32"),
+    ],
+)
+def test_a_request_that_cannot_work_is_refused_before_it_is_sent(tmp_path, flags, words):
+    tables = [generator("vllm-omni", name=name, url="http://127.0.0.1:9", profile="fasth3") for name in "ab"]
+    (tmp_path / "s.toml").write_text("".join(tables))
+    assert words in probe(tmp_path, "--config", tmp_path / "s.toml", *flags, code=2).stderr

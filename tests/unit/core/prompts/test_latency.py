@@ -1,0 +1,23 @@
+"""Players' reports."""
+
+from streamd.core.events import PlayerStalled, PromptOnScreen
+from streamd.core.prompts.latency import Latency
+from streamd.core.prompts.queue import PromptQueue
+from streamd.core.prompts.requested import RequestedPrompt
+from tests.support.simulation import policy
+
+
+def test_one_client_cannot_skew_the_figures():
+    events, queue = [], PromptQueue(policy, lambda event: None)
+    latency = Latency(queue, events.append)
+    queue.add(RequestedPrompt("p", "x", received=100))
+    assert latency.shown("p", "hls", "me", 105) is None
+    latency.first_frame_due("p", air_time=110)
+    answers = [latency.shown("p", "hls", "me", now) for now in (109.9, 111, 112, 121)]
+    assert (answers, latency.shown("other", "hls", "me", 111)) == ([None, 11, 12, None], None)
+    for tick in range(100):
+        latency.player_stalled("hls", "me", 111 + tick / 100)
+    assert events[1:] == [PromptOnScreen("hls", 11, 1), PlayerStalled("hls")]
+    for client in range(1000):
+        latency.shown("p", "hls", str(client), 111)
+    assert sum(isinstance(event, PromptOnScreen) for event in events) == 100

@@ -1,0 +1,88 @@
+"""Packets, reports and retransmission, without a peer."""
+
+import inspect
+
+from aioice.ice import StunProtocol
+from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
+from aiortc.rtp import RtcpPacket, RtpPacket
+
+from streamd.deliver.ticks import Tick
+from streamd.deliver.webrtc import udp
+from streamd.deliver.webrtc.rtp import VIDEO_SSRC, packetise
+from streamd.deliver.webrtc.viewer import Viewer
+from streamd.playout.sound import SoundPacket
+
+
+async def test_the_private_parts_of_aiortc_that_we_use_are_where_they_were():
+    ice = RTCIceTransport(RTCIceGatherer(iceServers=[]))
+    dtls = RTCDtlsTransport(ice, [RTCCertificate.generateCertificate()])
+    used = (
+        "_queue",
+        "_protocols",
+        "_nominated",
+        "_local_candidates",
+        "_local_candidates_start",
+        "_local_candidates_end",
+    )
+    assert [name for name in used if not hasattr(ice._connection, name)] == []
+    assert (dtls._tx_srtp, dtls._set_role("client")) == (None, None)
+    assert "await self._handle_rtcp_data(data)" in inspect.getsource(RTCDtlsTransport._recv_next)
+    assert list(inspect.signature(StunProtocol).parameters) == ["receiver"]
+
+
+def burst(frame, size=3000):
+    unit = bytes([0x65 if frame % 24 == 0 else 0x41]) + bytes([frame % 256]) * size
+    sound = (SoundPacket(frame * 2000, 960, b"opus"),)
+    return packetise(Tick(frame, 0, 1.8e9 + frame / 24, frame % 24 == 0, len(unit).to_bytes(4) + unit, sound), 24)
+
+
+class Wire:
+    def __init__(self):
+        self.full = False
+        self.video, self.reports = [], []
+
+    def __call__(self, packets, *, rtcp=False):
+        if rtcp:
+            self.reports.append(RtcpPacket.parse(packets[0])[0])
+        elif not self.full:
+            self.video += [packet for packet in map(RtpPacket.parse, packets) if packet.ssrc == VIDEO_SSRC]
+        return not self.full
+
+
+def test_a_viewer_starts_at_a_keyframe_and_skips_to_the_next_when_its_queue_is_full():
+    viewer = Viewer(wire := Wire(), 102, 111)
+    for frame in range(20, 50):
+        wire.full = frame == 27
+        viewer.play_picture(burst(frame))
+    assert [packet.timestamp // 3750 for packet in wire.video if packet.marker] == [24, 25, 26, 48, 49]
+    assert [packet.sequence_number for packet in wire.video] == [*range(9), *range(12, 18)]
+
+
+def test_sender_reports_put_both_tracks_on_one_clock_across_the_32_bit_wrap():
+    viewer, start = Viewer(wire := Wire(), 102, 111), 2**32 // 3750 // 24 * 24
+    for frame in range(start, start + 25):
+        viewer.play_picture(burst(frame))
+    video, sound, later, _ = (report.sender_info for report in wire.reports)
+    assert video.ntp_timestamp == sound.ntp_timestamp == later.ntp_timestamp - 2**32
+    assert (video.rtp_timestamp, sound.rtp_timestamp) == (start * 3750, start * 2000)
+    assert later.rtp_timestamp == video.rtp_timestamp + 90_000 - 2**32
+
+
+def test_only_recent_packets_are_sent_again_and_never_more_than_were_sent():
+    viewer = Viewer(wire := Wire(), 102, None)
+    for frame in range(700):
+        viewer.play_picture(burst(frame, 110_000))
+    sent, wire.video = wire.video, []
+    assert len(sent) > 2**16
+    viewer.resend([sent[-5].sequence_number, sent[-2000].sequence_number, sent[-1].sequence_number + 1])
+    assert [packet.serialize() for packet in wire.video] == [sent[-5].serialize()]
+    viewer.resend([sent[-1].sequence_number] * 10_000)
+    assert len(wire.video) == 512
+
+
+def test_datagrams_sent_in_runs_arrive_one_by_one_as_they_were():
+    datagrams = [bytes([number]) * size for number, size in enumerate([20, 30, *[500] * 60, 100, 500, 500, 7, 7])]
+    with udp.bind("127.0.0.1", None) as sending, udp.bind("127.0.0.1", None) as receiving:
+        receiving.settimeout(5)
+        assert udp.Sender().send(sending, receiving.getsockname(), datagrams)
+        assert [receiving.recv(65_535) for _ in datagrams] == datagrams

@@ -1,0 +1,164 @@
+"""Reading the settings and their lists, and explaining mistakes."""
+
+import codecs
+
+import pytest
+from click.testing import CliRunner
+
+from streamd.cli import main
+from streamd.cli.options import settings_from
+from streamd.prompts.blocklist import BlockList
+from streamd.settings.ambient_list import read_ambient
+from streamd.settings.inputs import read_inputs
+from streamd.settings.loading import sections_in, validate
+from streamd.settings.model import Settings
+from streamd.system.files import UnreadableText
+from tests.support.channel import generator
+from tests.support.paths import ROOT
+
+URL = "http://127.0.0.1:8091"
+TURBO = 'lora = { name = "t", path = "/loras/minimax_h3_fl2v_turbo_8step_v1.0_768p.safetensors" }\n'
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(text, *flags):
+        (tmp_path / "s.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        result = CliRunner().invoke(main, ["check", "--config", str(tmp_path / "s.toml"), *flags])
+        assert result.exit_code == (0 if "are good" in result.output else 2), result.output
+        return result.output
+
+    return run
+
+
+def omni(**keys):
+    return generator("vllm-omni", **{"url": URL, **keys})
+
+
+MISTAKES = [
+    ("[buffer]\ntarget_secs = 30", 'buffer.target_secs: unknown key; did you mean "target_seconds"?'),
+    ("[bufer]", 'bufer: unknown key; did you mean "buffer"?'),
+    ("target_seconds = 30", "target_seconds: unknown here; move it under [buffer]"),
+    ('[http]\nstate_dir = "x"', "http.state_dir: unknown here; move it above the first [table]"),
+    ('[channel]\nwidth = "wide"', "channel.width: expected a whole number"),
+    ("[channel]\nwidth = 1343", "channel.width: H.264 needs an even number of pixels; use 1342 or 1344"),
+    ("[channel]\nfps = 23", "channel.fps: 23 is not one of 24, 25, 30, 50, 60"),
+    ("[buffer]\ntarget_seconds = -1", 'buffer.target_seconds: expected "auto", or a number of seconds from 1'),
+    ("[buffer]\nmin_target_seconds = -1", "buffer.min_target_seconds: must be greater than or equal to 1, not -1"),
+    ("[buffer]\nmin_target_seconds = 400", "buffer.max_target_seconds: 300 is below min_target_seconds"),
+    ('[alerts]\nwebhook_url = "hooks/abc"', "alerts.webhook_url: expected an address"),
+    ("[buffer]\nrerun_megabytes = nan", "buffer.rerun_megabytes: expected a finite number"),
+    ("[http]\nport = 8081", "http.admin_port: viewers already have port 8081"),
+    ('[generators]\nkind = "folder"', "generators: expected a list; for tables, write the header in double brackets"),
+    ('state_dir = "~Videos/x"', 'state_dir: "~Videos" is nobody\'s home folder'),
+    ("[channel\n", "not valid TOML"),
+    ('[prompts]\nambient_file = "none.txt"', "prompts.ambient_file: cannot read"),
+    (generator("folder", path="nowhere"), "nowhere is not a folder"),
+    (generator("vllm_omni"), 'did you mean "vllm-omni"?'),
+    (generator("vllm-omni"), "generators[1].url: this key is required"),
+    (generator("rehearsal") + omni(fames=124), 'generators[2].fames: unknown key; did you mean "frames"?'),
+    (generator("rehearsal", profile="fast"), "use one of default, fasth3-8xb300"),
+    (omni(name="a") + omni(name="a"), 'generators: 2 generators are called "a"'),
+    (omni(url="127.0.0.1:8091"), "generators[1].url: expected an address"),
+    (omni(frames=500), "generators[1].frames: H3 makes 4-15 s clips"),
+    (omni(height=720), "generators[1].height: H3 needs a multiple of 32, not 720; use 704 or 736"),
+    (omni(width=4096), "generators[1].height: 4096x768 is too narrow"),
+    (omni(profile="fasth3", steps=8), 'generators[1].steps: this "fasth3" server runs 4 steps'),
+    (omni(profile="fasth3", tasks=["t2va", "fl2va"]), 'generators[1].tasks: this "fasth3" server cannot do fl2va'),
+    (omni(profile="fasth3") + TURBO, "generators[1].lora: a FastH3 server refuses a LoRA"),
+    (omni(profile="turbo"), 'generators[1].lora: the "turbo" profile needs its adapter'),
+    (omni(profile="turbo", steps=4) + TURBO, "runs 8 steps, not 4"),
+    (omni(profile="fasth3-v2") + "extra_params = { flow_shift = 12 }", "needs flow_shift = 10"),
+    (omni() + "extra_params = { duration = 5 }", "streamd sets duration itself; remove it and use frames"),
+    (omni(profile="fasth3", chain=True), "generators[1].chain: FastH3 is text-only"),
+    (omni(tasks=["t2va"], chain=True), "generators[1].chain: chaining needs the fl2va task"),
+    (omni(width=224, height=128, chain=True), "H3 cannot start from a 224x128 frame"),
+    (generator("python", function="model.py"), 'generators[1].function: expected "module:function"'),
+    ('[webrtc]\naddresses = ["0.0.0.0"]', "webrtc.addresses[1]: expected the IP address of one interface"),
+    ("[webrtc]\nudp_ports = [50000]", "webrtc.udp_ports: expected the first and the last port"),
+    ("[[renditions]]\nheight = 768\nmax_kbps = 900", "renditions: the channel itself is the 768p rendition"),
+    ('[[push]]\nname = "a"\nurl = "srt://host"', "push[1].url: expected an RTMP or RTMPS address"),
+    ('[[push]]\nname = "a"\nurl = "rtmp://h/a"\nrendition = "384p"', 'there is no rendition "384p"; use one of 768p'),
+    (omni(api_key_env="STREAMD_TEST_UNSET"), "generators[1].api_key_env: the environment variable"),
+]
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES, ids=[message[:40] for _, message in MISTAKES])
+def test_a_mistake_is_reported_with_its_key_and_fix(check, text, message):
+    output = check(text)
+    assert message in output
+    assert "1 mistake " in output
+
+
+def test_every_mistake_is_reported_at_once(check):
+    text = '[channel]\nwidht = 2\n[prompts]\nambient_file = "none.txt"\n' + omni(profile="fasth3", steps=9, frames=1)
+    assert "4 mistakes" in check(text)
+
+
+@pytest.mark.parametrize(
+    "text", [omni(api_key_env="sk-hunter2"), omni(url="http://me:hunter2@host"), omni(api_key="hunter2")]
+)
+def test_a_misplaced_secret_is_not_repeated(check, text):
+    assert "hunter2" not in (output := check(text))
+    assert "1 mistake" in output
+
+
+def test_a_mistake_in_a_flag_names_the_flag(check):
+    assert "--profile:" in check("", "--omni", URL, "--profile", "fast")
+    assert "--omni: expected an address" in check("", "--omni", "gpu-1")
+
+
+def test_flags_win_over_the_file_and_add_generators(tmp_path):
+    (tmp_path / "s.toml").write_text('state_dir = "here"\n[http]\nport = 1\n' + generator("folder", path="clips"))
+    settings = settings_from(tmp_path / "s.toml", port=2, omni=[URL, f"{URL}/v1/"], profile="fasth3")
+    assert (settings.http.port, settings.state_dir) == (2, tmp_path / "here")
+    assert list(settings.named_generators) == ["folder", "vllm-omni-1", "vllm-omni-2"]
+    assert (settings.generators[2].url, settings.generators[2].rules.steps) == (URL, 4)
+
+
+def test_the_default_is_a_rehearsal_at_twice_real_time_on_loopback():
+    settings = settings_from()
+    assert settings.named_generators["rehearsal"].timing.supply == pytest.approx(2)
+    assert settings.http.host == settings.http.admin_host == "127.0.0.1"
+    assert settings_from(profile="h3-2x5090").generators[0].timing.job_seconds == 518
+
+
+SAVED_AS = {
+    "BOM and CRLF": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "blank lines": lambda text: ("\n \n" + text.replace("\n", "  \n\n\t")).encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_read_the_same_however_they_were_saved(check, tmp_path, form):
+    assert "Télé 東京" in check(SAVED_AS[form]('[channel]\nname = "Télé 東京"\n'))
+    (tmp_path / "p.txt").write_bytes(SAVED_AS[form]("Un café\n# a comment\n東京の雨\n"))
+    assert read_ambient(tmp_path / "p.txt") == ["Un café", "東京の雨"]
+    blocked = BlockList(read_inputs(validate({"prompts": {"block_file": "p.txt"}}, tmp_path)).blocked)
+    assert list(map(blocked.blocks, ["un CAFE noir", "夜の東京の雨", "a comment"])) == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(b"ok\ncaf\xe9", "line 2, is not UTF-8"), (b"\n#\n", "no prompts"), (b"x" * 5000, "longer")]
+)
+def test_a_prompt_list_that_cannot_be_used_says_why(tmp_path, data, cause):
+    (tmp_path / "p.txt").write_bytes(data)
+    with pytest.raises(UnreadableText, match=cause):
+        read_ambient(tmp_path / "p.txt")
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "config").glob("*.toml")), ids=lambda path: path.name)
+def test_the_examples_are_valid(example):
+    assert settings_from(example).generators
+
+
+def test_the_manual_lists_every_key():
+    def keys(section):
+        for name, field in section.model_fields.items():
+            inner = list(sections_in(field.annotation))
+            yield from (key for child in inner for key in keys(child)) if inner else [name]
+
+    manual = (ROOT / "docs" / "settings.md").read_text()
+    assert {key for key in keys(Settings) if f"`{key}`" not in manual} == set()
