@@ -13,7 +13,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, job: streamd, instance: tv}
             exp_annotations:
-              summary: "The buffer is forecast to run dry soon."
+              summary: "The buffer is forecast to run dry soon, or a hang is draining the reserve."
               runbook: docs/runbook.md#streamdunderrunexpected
   - name: StreamdUnderrunExpected is silent when the buffer holds
     interval: 15s
@@ -32,7 +32,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: page, job: streamd, instance: tv, trouble: underrun}
             exp_annotations:
-              summary: "Fresh footage ran out, beyond what the declared share explains."
+              summary: "Fresh footage or its reserve ran out, beyond what the declared share explains."
               runbook: docs/runbook.md#streamdunderrun
   - name: StreamdUnderrun is silent when the incident has ended
     interval: 15s
@@ -83,6 +83,14 @@ tests:
       - {series: 'streamd_slate_held{job="streamd", instance="tv"}', values: 0x8}
     alert_rule_test:
       - {alertname: StreamdSlateOnAir, eval_time: 2m, exp_alerts: []}
+  - name: StreamdSlateOnAir is silent when a requested clip has aired before the opening
+    interval: 15s
+    input_series:
+      - {series: 'streamd_on_air{job="streamd", instance="tv", kind="slate"}', values: 1x8}
+      - {series: 'streamd_aired_seconds_total{job="streamd", instance="tv", kind="fresh"}', values: 5x8}
+      - {series: 'streamd_opening{job="streamd", instance="tv"}', values: 1x8}
+    alert_rule_test:
+      - {alertname: StreamdSlateOnAir, eval_time: 2m, exp_alerts: []}
 
   - name: StreamdFreshShareLow fires
     interval: 15s
@@ -102,6 +110,14 @@ tests:
     input_series:
       - {series: 'streamd_fresh_share{job="streamd", instance="tv"}', values: 0.0099x130}
       - {series: 'streamd_least_fresh_share{job="streamd", instance="tv"}', values: 0.009x130}
+    alert_rule_test:
+      - {alertname: StreamdFreshShareLow, eval_time: 31m, exp_alerts: []}
+  - name: StreamdFreshShareLow is silent when the channel was idle in the last hour
+    interval: 15s
+    input_series:
+      - {series: 'streamd_fresh_share{job="streamd", instance="tv"}', values: 0.3x130}
+      - {series: 'streamd_least_fresh_share{job="streamd", instance="tv"}', values: 0.45x130}
+      - {series: 'streamd_idle{job="streamd", instance="tv"}', values: 1 0x129}
     alert_rule_test:
       - {alertname: StreamdFreshShareLow, eval_time: 31m, exp_alerts: []}
 

@@ -7,7 +7,7 @@ groups:
         expr: streamd_underrun_warning == 1
         labels: {severity: ticket}
         annotations:
-          summary: "The buffer is forecast to run dry soon."
+          summary: "The buffer is forecast to run dry soon, or a hang is draining the reserve."
           runbook: docs/runbook.md#streamdunderrunexpected
 
       # last_over_time carries an open incident over a restart, which would otherwise page again.
@@ -15,7 +15,7 @@ groups:
         expr: last_over_time(streamd_incident{trouble="underrun"}[1m]) == 1
         labels: {severity: page}
         annotations:
-          summary: "Fresh footage ran out, beyond what the declared share explains."
+          summary: "Fresh footage or its reserve ran out, beyond what the declared share explains."
           runbook: docs/runbook.md#streamdunderrun
 
       - alert: StreamdNoFreshClip
@@ -25,19 +25,21 @@ groups:
           summary: "No fresh clip has aired since streamd started."
           runbook: docs/runbook.md#streamdnofreshclip
 
-      # The slate is normal while the first clip is made.
+      # The slate is normal while the first clip is made, while a new channel waits to open, and while it is idle.
       - alert: StreamdSlateOnAir
         expr: |
           streamd_on_air{kind="slate"} == 1
           and ignoring (kind) (streamd_aired_seconds_total{kind="fresh"} > 0 or streamd_slate_held == 1)
+          unless ignoring (kind) (streamd_opening == 1 or streamd_idle == 1)
         for: 1m
         labels: {severity: ticket}
         annotations:
           summary: "Viewers see the slate."
           runbook: docs/runbook.md#streamdslateonair
 
+      # The share is over an hour, so it stays low for that long after the channel was idle.
       - alert: StreamdFreshShareLow
-        expr: streamd_fresh_share < streamd_least_fresh_share
+        expr: streamd_fresh_share < streamd_least_fresh_share unless max_over_time(streamd_idle[1h]) == 1
         for: 30m
         labels: {severity: ticket}
         annotations:

@@ -8,6 +8,7 @@ import click
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
 from streamd.settings.inputs import missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
+from streamd.settings.model import UNSEEN_VIEWERS
 
 
 @click.command()
@@ -37,3 +38,5 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     click.echo(f"  prompts     {len(inputs.ambient)} ambient")
     click.echo(f"  generators  {', '.join(settings.named_generators)}")
     click.echo(f"  state       {settings.state_dir}")
+    if settings.idling_hides_viewers:
+        click.echo(f"Note: {UNSEEN_VIEWERS}.")

@@ -4,7 +4,7 @@ import json
 import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -21,6 +21,7 @@ from streamd.cli.options import (
     state_dirs,
 )
 from streamd.core.outlook.sizing import more_to_keep_up
+from streamd.core.policy import MOST_STRETCH, Policy
 from streamd.h3.timings import TIMINGS
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
@@ -45,6 +46,10 @@ def _servers(context: click.Context, option: click.Parameter, text: str | None) 
     return _few(sorted({count(word, option, context) for word in text.split(",")})) if text else []
 
 
+def _share(context: click.Context, option: click.Parameter, text: str | None) -> float | str | None:
+    return text if text in (None, "auto") else Number(0, 1)(text, option, context)
+
+
 def _few(values: list[Any]) -> list[Any]:
     if len(values) > MOST_VALUES:
         raise click.BadParameter(f"give at most {MOST_VALUES} values")
@@ -60,6 +65,10 @@ def _few(values: list[Any]) -> list[Any]:
 @click.option("--prompts-per-hour", type=Number(0, 3600), default=6.0, help="From viewers.")
 @click.option("--jitter", type=Number(0, 1), default=0.1, help="How far a profile's job times vary.")
 @click.option("--failure-rate", type=Number(0, 0.9), default=0.0, help="Failed jobs to add, as a share.")
+@click.option(
+    "--fresh-share", callback=_share, metavar="SHARE", help='"auto" or 0 to 1. Under 1, it paces the channel.'
+)
+@click.option("--max-stretch", type=Number(1, MOST_STRETCH), help="Allow slow motion up to this.")
 @click.option("--seed", type=int, default=0)
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), default="plan.svg", help="An SVG to write.")
 @config_option
@@ -84,11 +93,16 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
     supply = fmean(server.supply for server in times.servers) * (1 - options["failure_rate"])
     enough = min(more_to_keep_up(supply), MOST_SERVERS - 1)
     counts = options["servers"] or sorted({1, len(times.servers), enough, enough + 1})
+    policy = _policy(settings, options)
     chance = options["prompts_per_hour"], options["failure_rate"], options["seed"]
-    scenario = Scenario(times, settings.policy, settings.prepare.workers, options["days"] * DAY, *chance)
+    scenario = Scenario(times, policy, settings.prepare.workers, options["days"] * DAY, *chance)
     caption = f"Simulated: {options['days'] * 24:g} hours on {times.label}"
     caption += f", and {options['failure_rate']:.0%} failures added" if options["failure_rate"] else ""
+    caption += ", paced" if policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
+    caption += f", slowed up to {policy.max_stretch:g}x" if policy.max_stretch > 1 else ""
     click.echo(f"{caption}. One server's supply is {supply:.3g}.", err=True)
+    if policy.expected_fresh_share == 1 and supply * min(counts) * policy.max_stretch < 1:
+        click.echo("Below real time, add --fresh-share auto to see the channel paced.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)
@@ -99,6 +113,13 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
     except OSError as error:
         raise click.ClickException(f"cannot write {plot}: {error.strerror}; choose another with --plot") from error
     click.echo(f"\nThe plot is in {plot}.", err=True)
+
+
+def _policy(settings: Settings, options: dict[str, Any]) -> Policy:
+    policy = replace(settings.policy, max_stretch=options["max_stretch"] or settings.buffer.max_stretch)
+    if (share := options["fresh_share"]) is None:
+        return policy
+    return replace(policy, expected_fresh_share=None if share == "auto" else share)
 
 
 def _times(settings: Settings, options: dict[str, Any]) -> sources.Times:

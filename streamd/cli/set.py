@@ -10,6 +10,8 @@ import click
 from streamd.cli.client import Client, client_options, say, segment
 from streamd.settings.loading import shown
 
+NUMBER_OR_AUTO = ("target_seconds", "expected_fresh_share")
+
 
 @click.command("set")
 @click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")
@@ -17,6 +19,8 @@ from streamd.settings.loading import shown
 @click.option("--slate", type=click.Choice(["on", "off"]), help="Put the slate on air, or take it off.")
 @click.option("--skip", is_flag=True, help="Leave the clip that is on air.")
 @click.option("--remove", metavar="CLIP", help="Remove a clip for good; `streamd status --clips` lists them.")
+@click.option("--pin", metavar="CLIP", help="Never evict that clip's scene, and rerun it more often.")
+@click.option("--unpin", metavar="CLIP", help="Take a pin away.")
 @click.option("--drain", metavar="NAME", help="Give a generator no more jobs.")
 @click.option("--resume", metavar="NAME", help="Take a drained generator back.")
 @client_options
@@ -25,7 +29,7 @@ def set_(assignments: tuple[str, ...], reset: tuple[str, ...], as_json: bool, **
 
     Changes survive a restart. With no argument, list the settings that can change.
     """
-    actions = list(_actions(*map(options.pop, ("slate", "skip", "remove", "drain", "resume"))))
+    actions = list(_actions(*map(options.pop, ("slate", "skip", "remove", "pin", "unpin", "drain", "resume"))))
     client, answers = Client(**options), dict[str, Any]()
     if "all" in reset:
         actions.append(("Every key follows the file again.", "DELETE", "/api/settings"))
@@ -46,7 +50,13 @@ def set_(assignments: tuple[str, ...], reset: tuple[str, ...], as_json: bool, **
 
 
 def _actions(
-    slate: str | None, skip: bool, remove: str | None, drain: str | None, resume: str | None
+    slate: str | None,
+    skip: bool,
+    remove: str | None,
+    pin: str | None,
+    unpin: str | None,
+    drain: str | None,
+    resume: str | None,
 ) -> Iterator[tuple[Any, ...]]:
     """What to say once each is done, and its request."""
     if slate:
@@ -55,6 +65,10 @@ def _actions(
         yield "Skipped.", "POST", "/api/skip"
     if remove is not None:
         yield "The clip is removed.", "DELETE", f"/api/clips/{segment(remove)}"
+    if pin is not None:
+        yield "Its scene is pinned.", "POST", f"/api/clips/{segment(pin)}/pin"
+    if unpin is not None:
+        yield "Its scene is no longer pinned.", "POST", f"/api/clips/{segment(unpin)}/unpin"
     if drain is not None:
         yield f"{drain} gets no more jobs; any that run will finish.", "POST", f"/api/generators/{segment(drain)}/drain"
     if resume is not None:
@@ -75,7 +89,7 @@ def _patch(assignments: tuple[str, ...], reset: list[str], settings: dict[str, A
         if not (section := section or homes.get(key, "")):
             raise click.UsageError(f'"{key}" is not a setting that can change; `streamd set` lists those')
         value: Any = text
-        is_text = isinstance(settings.get(section, {}).get(key), str) and key != "target_seconds"
+        is_text = isinstance(settings.get(section, {}).get(key), str) and key not in NUMBER_OR_AUTO
         if text is not None and not is_text:
             with contextlib.suppress(ValueError):
                 value = json.loads(text, parse_constant=str)

@@ -42,13 +42,19 @@ def _listing(answer: dict[str, Any]) -> Iterator[str]:
         return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry["time"]))
 
     for clip in answer.get("clips", []):
-        yield f"{clip['id']}  {clip['kind']}  {clip['seconds']:5.1f} s  {clip['title']}"
+        yield f"{clip['id']}  {clip['kind']}  {clip['seconds']:5.1f} s  {clip['title']}{_marks(clip)}"
     for item in reversed(answer.get("items", [])):
-        yield f"{when(item)}  {item['seconds']:6.1f} s  {item['kind']:5}  {item['clip'] or ''}  {item['title'] or ''}"
+        title = f"{item['title'] or ''}{_marks(item)}"
+        yield f"{when(item)}  {item['seconds']:6.1f} s  {item['kind']:5}  {item['clip'] or ''}  {title}"
     for action in reversed(answer.get("actions", [])):
         yield f"{when(action)}  {action['via']}: {action['action']} {action['detail']}"
     if not any(answer.values()):
         yield "Nothing yet."
+
+
+def _marks(clip: dict[str, Any]) -> str:
+    slowed = f"  (slowed {clip['stretch']:.2f}x)" if (clip.get("stretch") or 1) > 1 else ""
+    return slowed + ("  (pinned)" if clip.get("pinned") else "")
 
 
 def _report(status: dict[str, Any]) -> Iterator[str]:
@@ -64,10 +70,12 @@ def _report(status: dict[str, Any]) -> Iterator[str]:
 
 def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     on_air, viewers, share = status["on_air"], status["viewers"], status["fresh_share"]
+    kind = "planned rerun" if on_air["planned"] else on_air["kind"]
     title = f": {on_air['title']}" if on_air["title"] else ""
-    yield "On air", f"{on_air['kind']}{' (rehearsal)' if on_air['rehearsal'] else ''}{title}"
+    yield "On air", f"{kind}{' (rehearsal)' if on_air['rehearsal'] else ''}{title}"
     why = f" (auto: {status['auto_target']['reason']})" if status["target_is_auto"] else ""
-    yield "Lead", f"{status['lead_seconds']:.0f} s, for a target of {status['target_seconds']:g} s{why}"
+    held_as = "reserve" if status["paced"] else "target"
+    yield "Lead", f"{status['lead_seconds']:.0f} s, for a {held_as} of {status['target_seconds']:g} s{why}"
     if status["supply"] is None:
         yield "Supply", "not yet measured"
     else:
@@ -75,7 +83,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Supply", f"{status['supply']:.3g}, limited by {status['bottleneck']}{gap}"
         yield "Empty in", "never, at this pace" if status["keeping_up"] else format_duration(status["empty_in_seconds"])
     measured = "none yet" if share is None else f"{share:.1%} of the last hour"
-    yield "Fresh", f"{measured}; {100 * status['expected_fresh_share']:g}% is expected"
+    yield "Fresh", f"{measured}; {_expected(status)}"
+    yield from _slow_gpu_rows(status)
     yield (
         "Up for",
         f"{format_duration(status['uptime_seconds'])}; underruns: {status['underruns']}, retries: {status['retries']}",
@@ -93,4 +102,33 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Changed", f"{change['key']} = {shown(change['live'])} (the file says {shown(change['file'])})"
     if waiting := status["settings"]["awaiting_restart"]:
         yield "Restart for", ", ".join(waiting)
+    yield from (("Note", note) for note in status["notes"])
     yield from (("Problem", problem) for problem in status["problems"])
+
+
+def _expected(status: dict[str, Any]) -> str:
+    if (share := status["expected_fresh_share"]) is None:
+        return "the share to expect is not yet measured"
+    source = " (learnt)" if status["share_is_learnt"] else " (still learning)" if status["share_is_auto"] else ""
+    return f"{100 * share:g}% is expected{source}"
+
+
+def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    stretch, reruns, idle = status["stretch"], status["reruns"], status["idle"]
+    if (share := status["suggested_fresh_share"]) and status["expected_fresh_share"] == 1:
+        yield "Pacing", f"off; to hold a reserve: streamd set expected_fresh_share={share:g}"
+    if stretch["max"] > 1:
+        limit = ", held back because preparing is busy" if stretch["limited_by_preparing"] else ""
+        added = format_duration(stretch["added_seconds"])
+        yield "Stretch", f"{stretch['current']:.2f}x of at most {stretch['max']:g}x{limit}; it has added {added}"
+    if suggested := stretch["suggested_max"]:
+        yield "Stretch", f"slow motion would close the gap: streamd set max_stretch={suggested:g}"
+    if reruns["clips"]:
+        returns = f"; one comes round in about {format_duration(again)}" if (again := reruns["round_seconds"]) else ""
+        pinned = f", {reruns['pinned']} pinned" if reruns["pinned"] else ""
+        yield "Reruns", f"scenes: {reruns['scenes']}{pinned}, {format_duration(reruns['seconds'])} in all{returns}"
+    if music := status.get("music"):
+        yield "Music", f"tracks: {music['tracks']}"
+    if idle:
+        state = f"yes, no viewer for {format_duration(idle['unwatched_seconds'])}" if idle["active"] else "no"
+        yield "Idle", f"{state}; about {format_duration(idle['gpu_seconds_saved'])} of GPU time saved"

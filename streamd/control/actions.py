@@ -51,6 +51,8 @@ class OperatorActions:
         except BadSettings as error:
             raise Refused(RefusalReason.INVALID, "; ".join(map(str, error.mistakes))) from error
         self._core.policy_changed()
+        if wanted.get("buffer.expected_fresh_share") == "auto":
+            self._core.learn_share_again()
         for key in wanted:
             old, new = (shown(value_of(settings, key)) for settings in (before, live.current))
             self._emit(OperatorActed(via, "set" if key in live.changes else "reset", f"{key} = {new} (was {old})"))
@@ -69,6 +71,10 @@ class OperatorActions:
         if clip.filler and self._filler:
             self._filler.exclude(clip)
         return await self._record(via, "remove", f"{clip.id}: {clip.title}")
+
+    async def pin(self, clip_id: str, pinned: bool, via: str) -> bool:
+        clip = self._core.pin(clip_id, pinned)
+        return await self._record(via, "pin" if pinned else "unpin", f"{clip.id}: {clip.title}")
 
     async def drain(self, generator: str, drained: bool, via: str) -> bool:
         self._core.drain(generator, drained)

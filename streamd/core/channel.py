@@ -4,11 +4,14 @@ Commands change state and emit the events that store it. Queries change nothing,
 Both raise `Refused` for a request that cannot be carried out.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
+from streamd.core.air.idling import Idling
+from streamd.core.air.opening import Opening
+from streamd.core.air.pacer import Pacer
 from streamd.core.air.report import AirReport
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
 from streamd.core.audience import Audience
@@ -20,6 +23,7 @@ from streamd.core.jobs.job import Decisions, Job, Order
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.jobs.stretcher import Stretcher
 from streamd.core.outlook.assessor import Assessor
 from streamd.core.outlook.next_clip import NextClip, next_clip
 from streamd.core.outlook.report import OutlookReport
@@ -40,7 +44,7 @@ from streamd.system.reports import Reporter
 class ChannelCore:
     def __init__(
         self,
-        specs: Iterable[GeneratorSpec],
+        specs: Sequence[GeneratorSpec],
         policy: CurrentPolicy,
         *,
         fps: int,
@@ -55,25 +59,35 @@ class ChannelCore:
         self._bans = BanList(self._prompts, emit)
         self._latency = Latency(self._prompts, emit)
         self._audience = Audience()
-        self._buffer = Buffer(self._prompts, policy, emit)
-        self._director = Director(self._buffer, fps, policy, emit)
+        self._buffer = Buffer(self._prompts, policy, random, emit)
+        self._opening, self._idling = Opening(self._buffer, policy, emit), Idling(policy, emit)
         self._target = BufferTarget(policy, emit)
-        self._scheduler = Scheduler(
+        self._last_decided = 0.0
+        self._pacer = Pacer(
+            self._buffer,
+            self._opening,
+            self._idling,
+            target_seconds=lambda: self._target.seconds,
+            awaited_clips=lambda: self._scheduler.awaited_clips(self._last_decided),
+            file_generators={spec.name for spec in specs if not spec.takes_prompts},
+        )
+        self._director = Director(self._buffer, self._pacer, self._opening, fps, policy, emit)
+        self._scheduler: Scheduler = Scheduler(
             specs,
             prepare_workers=prepare_workers,
             next_ambient=next_ambient,
-            target_seconds=lambda: self._target.seconds,
+            wanted_seconds=self._pacer.wanted_seconds,
             random=random,
             emit=emit,
         )
+        self._stretcher = Stretcher(self._scheduler, policy)
         self._dispatcher = Dispatcher(self._prompts, self._scheduler, self._buffer, self._director, policy)
-        self._assessor = Assessor(
-            self._buffer, self._director, self._scheduler, self._target, policy, disk_problem, emit
-        )
+        air = self._buffer, self._director, self._pacer, self._opening, self._idling
+        self._assessor = Assessor(*air, self._scheduler, self._stretcher, self._target, policy, disk_problem, emit)
         self.reporters: tuple[Reporter, ...] = (
             JobsReport(self._scheduler),
-            AirReport(self._buffer, self._director),
-            OutlookReport(self._assessor, self._target, policy),
+            AirReport(*air, policy),
+            OutlookReport(self._assessor, self._target, self._stretcher, self._buffer.reruns, policy),
             self._prompts,
             self._audience,
         )
@@ -84,18 +98,26 @@ class ChannelCore:
         self._bans.restore(saved.bans)
         self._target.restore(saved.dips)
         self._assessor.alarms.restore(saved.incident)
-        self._buffer.restore(saved.clips)
-        unaired = (entry.clip for entry in (*saved.clips, *saved.outdated_clips) if not entry.has_aired)
+        self._assessor.expected_share.restore(saved.learnt_supply)
+        self._opening.restore(saved.opened)
+        self._stretcher.restore([entry.clip for entry in saved.clips])
+        all_clips = (*saved.clips, *saved.outdated_clips)
+        self._buffer.restore(saved.clips, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
+        unaired = (entry.clip for entry in all_clips if not entry.has_aired)
         self._prompts.restore(saved.prompts, unaired)
 
     def policy_changed(self) -> None:
         """Apply a smaller rerun budget at once. Everything else is read from the policy when it is next used."""
         self._buffer.trim_reruns()
 
+    def learn_share_again(self) -> None:
+        self._assessor.expected_share.forget()
+
     # Air: commands
 
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
+        self._assessor.plan_pacing()
         slot = self._director.next(is_loaded)
         self._assessor.measure(slot)
         return slot
@@ -133,10 +155,13 @@ class ChannelCore:
 
     def remove_clip(self, clip_id: str) -> Clip:
         """As `drop_clip`, at an operator's request."""
-        if not (clip := self._buffer.get(clip_id)):
-            raise Refused(RefusalReason.NOT_FOUND, "there is no such clip; it may have left the reruns already")
-        self._prompts.clip_lost(clip, "the operator removed its clip")
+        self._prompts.clip_lost(clip := self._buffer.require(clip_id), "the operator removed its clip")
         self._buffer.drop(clip)
+        return clip
+
+    def pin(self, clip_id: str, pinned: bool) -> Clip:
+        """Keep the clip's whole scene from being evicted, and rerun it more often."""
+        self._buffer.pin(clip := self._buffer.require(clip_id), pinned)
         return clip
 
     def mark_unreadable(self, clip_id: str, cause: str) -> None:
@@ -170,9 +195,12 @@ class ChannelCore:
         return clip in self._buffer
 
     def clips(self) -> dict[AirKind, list[Clip]]:
-        """The fresh clips and the reruns, each in the order in which they would air."""
+        """The fresh clips in the order in which they would air, and the reruns oldest first."""
         fresh = [cursor.clip for cursor in self._buffer.fresh]
-        return {AirKind.FRESH: fresh, AirKind.RERUN: list(self._buffer.reruns.values())}
+        return {AirKind.FRESH: fresh, AirKind.RERUN: list(self._buffer.reruns.clips())}
+
+    def is_pinned(self, clip: Clip) -> bool:
+        return clip.scene in self._buffer.reruns.pinned
 
     def upcoming(self) -> list[Upcoming]:
         """The places that are worth reading ahead."""
@@ -185,7 +213,7 @@ class ChannelCore:
         """None unless the slate is on air."""
         if self.on_air.kind is not AirKind.SLATE:
             return None
-        return next_clip(self._buffer, self._director, self._scheduler.jobs, now)
+        return next_clip(self._buffer, self._director, self._opening, self._scheduler.jobs, now)
 
     def verdict(self, now: float) -> Verdict:
         return self._assessor.verdict(now)
@@ -194,6 +222,7 @@ class ChannelCore:
 
     def decide_jobs(self, now: float) -> Decisions:
         """Call it after every change, and at least once a second."""
+        self._last_decided = now
         return self._dispatcher.decide(now, self._target.seconds)
 
     def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
@@ -210,6 +239,10 @@ class ChannelCore:
         if stage is JobStage.AWAITING_WORKER:
             self._prompts.note_generated(job.order.prompt.id, now)
 
+    def choose_stretch(self, job: Job, *, has_speech: bool) -> float:
+        """How much to slow the job's footage. Call it once, when that is in hand."""
+        return self._stretcher.choose(job, self.lead_seconds / self.target_seconds, has_speech=has_speech)
+
     def job_playable(self, clip: Clip, ready_gops: int, now: float) -> None:
         """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
         self._prompts.note_playable(clip.prompt_id, now)
@@ -219,14 +252,17 @@ class ChannelCore:
         """The clip is whole and stored. `last_frame` is needed if the job `will_be_continued`."""
         self._prompts.note_playable(clip.prompt_id, now)
         self._buffer.add(clip)
-        self._scheduler.prepared(job, clip.seconds, now, last_frame)
+        self._stretcher.prepared(job, clip.seconds / clip.stretch, now - job.stage_started)
+        self._scheduler.prepared(job, clip.seconds / clip.stretch, now, last_frame)
+        self._assessor.expected_share.learn()
 
     def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:
         """The job has ended without a clip, at any stage. If core had cancelled it, that counts as no failure."""
         if growing := self._buffer.get(job.id):
             self._buffer.drop(growing)
         if job.cancelled:
-            self._target.discount(self._scheduler.cancelled(job, now))
+            self._target.discount(lost := self._scheduler.cancelled(job, now))
+            self._assessor.expected_share.discount(lost * (job.generator.pace.likely_supply or 0))
             return
         prompt = self._prompts.get(job.order.prompt.id)
         will_retry = self._scheduler.failed(job, failure, now, may_retry=not (prompt and prompt.state.final))
@@ -243,6 +279,7 @@ class ChannelCore:
 
     def add_prompt(self, prompt: RequestedPrompt) -> None:
         """It starts out held. The caller stores it, and calls `discard_prompt` if that fails."""
+        self._idling.wake()
         self._prompts.add(prompt)
 
     def discard_prompt(self, prompt: RequestedPrompt) -> None:
@@ -308,6 +345,10 @@ class ChannelCore:
         return self._dispatcher.estimates(now)
 
     # Players
+
+    def audience_seen(self) -> None:
+        """Somebody is watching, by whatever means."""
+        self._idling.wake()
 
     def player_showed(self, prompt_id: str, transport: str, client: str, now: float) -> float:
         """A player has shown the first frame of a prompt's clip. Returns input-to-screen."""

@@ -20,6 +20,7 @@ class Prompt:
     """Set for a requested prompt, and None for an ambient one."""
     description: str | None = None
     """What the model is given in place of the text, if that was expanded."""
+    votes: int = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,16 @@ class Clip:
     follows: str | None = None
     """The clip whose last frame this one starts from."""
     prompt_id: str | None = None
+    scene_id: str | None = None
+    """The first clip of its scene. None for that clip itself."""
+    stretch: float = 1
+    """Its length over the length that was generated."""
+    votes: int = 0
+    """For its prompt, the sender's own included."""
+
+    @property
+    def scene(self) -> str:
+        return self.scene_id or self.id
 
     @property
     def seconds(self) -> float:
@@ -54,6 +65,7 @@ class SavedClip:
     clip: Clip
     next_gop: int
     aired_order: int
+    pinned: bool
 
     @property
     def has_aired(self) -> bool:

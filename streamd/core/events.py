@@ -11,6 +11,7 @@ from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.outlook.alerts import Alert, Incident
+from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.core.stages import JobStage, PromptStage
@@ -204,3 +205,26 @@ class BansChanged(Event):
 @dataclass(frozen=True)
 class RemovedFillerChanged(Event):
     file_keys: list[str]
+
+
+@dataclass(frozen=True)
+class PinChanged(Event):
+    scene: str
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class ChannelOpened(Event):
+    """It is no longer a new channel, so `open_after_seconds` never applies again."""
+
+
+@dataclass(frozen=True)
+class IdleChanged(Event):
+    idle: bool
+
+
+@dataclass(frozen=True)
+class SupplyLearnt(Event):
+    """What an "auto" share rests on. None means that it is to be learnt again."""
+
+    learnt: LearntSupply | None

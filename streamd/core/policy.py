@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-SHARE_THRESHOLD = 0.9
+MOST_STRETCH = 2
+"""Sound that keeps its pitch rings when it is slower than this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,7 +12,12 @@ class Policy:
     target_seconds: float | None
     """None leaves it to `BufferTarget`, within `target_bounds`."""
     target_bounds: tuple[float, float]
-    expected_fresh_share: float
+    expected_fresh_share: float | None
+    """None leaves it to `ExpectedShare` to learn."""
+    pacing: bool
+    max_stretch: float
+    open_after_seconds: float
+    idle_after_seconds: float | None
     rerun_bytes: int
     queue_limit: int
     cut_after_seconds: float | None
@@ -20,16 +26,6 @@ class Policy:
     warning_seconds: float
     recovery_seconds: float
     first_clip_seconds: float
-
-    @property
-    def least_fresh_share(self) -> float:
-        """A measured share under this is reported as low."""
-        return SHARE_THRESHOLD * self.expected_fresh_share
-
-    @property
-    def least_supply(self) -> float:
-        """A supply under this is reported as short. A channel that must always be fresh has no allowance."""
-        return 1 if self.expected_fresh_share == 1 else self.least_fresh_share
 
 
 CurrentPolicy = Callable[[], Policy]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from streamd.core.clips import SavedClip
 from streamd.core.outlook.alerts import Incident
+from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import RequestedPrompt
 
@@ -14,6 +15,8 @@ class SavedState:
     slate_held: bool
     drained: Sequence[str]
     bans: Sequence[Ban]
+    opened: bool
+    learnt_supply: LearntSupply | None
     dips: Sequence[float]
     incident: Incident | None
     clips: Sequence[SavedClip]

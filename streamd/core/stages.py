@@ -29,3 +29,4 @@ class SlateStage(StrEnum):
     GENERATING = "generating"
     PREPARING = "preparing"
     HELD = "held"
+    OPENING = "opening"

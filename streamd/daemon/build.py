@@ -19,6 +19,7 @@ from streamd.control.http.player_routes import PlayerRoutes
 from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
 from streamd.control.http.status_routes import StatusRoutes
 from streamd.control.mqtt.state import BrokerState
+from streamd.control.presence import Presence
 from streamd.core.channel import ChannelCore
 from streamd.daemon.reload import Reloader
 from streamd.daemon.restore import restore
@@ -42,6 +43,8 @@ from streamd.monitoring.status import Status
 from streamd.monitoring.webhook import Webhook
 from streamd.playout.air_loop import AirLoop
 from streamd.playout.feed import Feed
+from streamd.playout.music.bed import MusicBed
+from streamd.playout.music.mixer import Mixer
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.slate import make_slate
 from streamd.prepare.preparer import Preparer, recipe_for
@@ -78,6 +81,7 @@ class Daemon:
     air_loop: AirLoop
     hls: HlsOutput
     webrtc: WebRtcOutput
+    presence: Presence
     status: Status
     reloader: Reloader
 
@@ -134,7 +138,10 @@ async def build(
 
     # Playout and outputs
     read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
-    air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock)
+    music_dir = settings.sound.music_dir
+    bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
+    music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
+    air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock, music)
     hls = HlsOutput(format, slate, run_number, first_sequence)
     webrtc, pushes = WebRtcOutput(settings.webrtc, format.fps), PushOutputs(settings.push, inputs.stream_keys, format)
 
@@ -142,7 +149,7 @@ async def build(
     webhook = Webhook(inputs.webhook_url, settings.channel.name, clock, bus.emit)
     broker, stage_times = BrokerState(), StageTimes()
     reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, webhook, disk]
-    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus]
+    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [bed])]
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
     bus.observe(read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
@@ -167,6 +174,7 @@ async def build(
     loops += [preparer.run, runner.run, intake.run, screener.run, reencoder.run, webhook.run, state.watch_space]
     loops += [partial(pushes.run, feed, clock), partial(webrtc.run, feed)]
     loops += [partial(filler.run, state.directory)] if filler else []
+    loops += [bed.run] if bed else []
 
     # Control
     actions = OperatorActions(core, live, intake, screener, filler, state.database.settled, clock, bus.emit)
@@ -176,7 +184,8 @@ async def build(
         mqtt = MqttClient(settings.mqtt, inputs.mqtt_password, broker, intake, actions, status.read, clock)
         bus.observe(mqtt.on_event)
         loops.append(mqtt.run)
-    clients = Clients(settings.http.trusted_proxies)
+    clients, presence = Clients(settings.http.trusted_proxies), Presence(core, webrtc)
+    loops.append(presence.run)
     viewer_routes = [
         *ChannelRoutes(core, live, intake, air_loop.programme, hls.token, clock).table(),
         *ViewerPromptRoutes(core, intake, clients, clock).table(),
@@ -193,7 +202,7 @@ async def build(
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]
     reloader = Reloader(live, inputs, core, ambient, screener, bus.emit)
-    return Daemon(loops, viewer_routes, admin_routes, air_loop, hls, webrtc, status, reloader)
+    return Daemon(loops, viewer_routes, admin_routes, air_loop, hls, webrtc, presence, status, reloader)
 
 
 def _endpoint(settings: EndpointSettings | None, api_key: str | None) -> OpenAiEndpoint | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from streamd.core.channel import ChannelCore
 from streamd.core.outlook.alerts import Incident, Trouble
+from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.saved import SavedState
 from streamd.generators.kinds import GENERATOR_KINDS
@@ -43,12 +44,14 @@ async def restore(
     simulated_kinds = {name for name, kind in GENERATOR_KINDS.items() if kind.settings.simulated}
     rehearsals = {name for name, kind in stored.get("generators", {}).items() if kind in simulated_kinds}
     usable, outdated = _sort_clips(await clip_store.load(rehearsals), clip_store, live.current)
-    incident = stored.get("incident")
+    incident, learnt = stored.get("incident"), stored.get("learnt_supply")
     core.restore(
         SavedState(
             slate_held=stored.get("slate", False),
             drained=stored.get("drained", []),
             bans=[Ban(**ban) for ban in stored.get("bans", [])],
+            opened=stored.get("opened", False),
+            learnt_supply=LearntSupply(**learnt) if learnt else None,
             dips=stored.get("dips", []),
             incident=Incident(Trouble(incident["trouble"]), clock.moment_of(incident["opened"])) if incident else None,
             clips=usable,

@@ -41,7 +41,7 @@ async def run_daemon(
     pages = asyncio.gather(*(asyncio.to_thread(page_routes, site) for site in ("viewer", "console")))
     daemon = await build(settings, inputs, state, clock, make_preparer)
     viewer_pages, console_pages = await pages
-    for_viewers = viewer_app([*viewer_pages, *daemon.viewer_routes])
+    for_viewers = viewer_app([*viewer_pages, *daemon.viewer_routes], daemon.presence)
     for_operators = admin_app(console_pages, daemon.admin_routes, token, local_token)
 
     async with asyncio.TaskGroup() as tasks:

@@ -19,6 +19,11 @@ def as_plain_text(text: str) -> str:
     return _FIELD_NAME.sub(lambda name: name[0].replace("_", " "), line)
 
 
+def has_speech(*texts: str) -> bool:
+    """Whether any holds H3's tag for a spoken line."""
+    return any("<d>" in text for text in texts)
+
+
 @dataclass(frozen=True)
 class Style:
     """The operator's part of every prompt. A clip knows only its own text, so it is restated each time."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, RemovedFillerChanged
-from streamd.generators.folder.watch import Listing, VideoFile, watch
+from streamd.generators.folder.watch import FolderFile, Listing, watch
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
@@ -77,7 +77,7 @@ class Filler(Reporter):
             if key not in listing.present or not self._core.has_clip(clip):
                 self._core.drop_clip(self._clips.pop(key))
 
-    async def _take(self, file: VideoFile) -> None:
+    async def _take(self, file: FolderFile) -> None:
         clip_id = secrets.token_hex(8)
         footage = Footage(MediaFile(file.path), file.title, file.label)
         try:

@@ -14,6 +14,7 @@ from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.job import Job
 from streamd.core.stages import JobStage
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
+from streamd.h3.prompt_format import has_speech
 from streamd.ingest.growing_clip import GrowingClip
 from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
@@ -138,7 +139,10 @@ class JobRunner:
 
     async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, bytes | None]:
         """Returns the stored clip, with its last frame if a chain goes on from it."""
-        clip_of = partial(job.clip, footage.title, rehearsal=footage.rehearsal)
+        prompt, style = job.order.prompt, self._live.current.prompts.script_style
+        speech = has_speech(prompt.text, prompt.description or "", style.picture, style.soundscape)
+        stretch = self._core.choose_stretch(job, has_speech=speech)
+        clip_of = partial(job.clip, footage.title, rehearsal=footage.rehearsal, stretch=stretch)
         with contextlib.closing(GrowingClip(self._core, self._clip_store, self._clock, clip_of)) as growing:
             try:
                 made = await self._preparer.prepare(
@@ -148,6 +152,7 @@ class JobRunner:
                     caption=self._live.current.channel.caption_for(footage.title, rehearsal=footage.rehearsal),
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
+                    stretch=stretch,
                     on_start=partial(self._advance, job, JobStage.PREPARING),
                     on_gop=growing.on_gop,
                 )

@@ -11,11 +11,14 @@ from streamd.core.events import (
     Event,
     FreshResumed,
     GeneratorChanged,
+    IdleChanged,
     OperatorActed,
     PromptChanged,
+    SupplyLearnt,
     Underrun,
 )
 from streamd.core.outlook.alerts import AlertName
+from streamd.core.outlook.learnt_supply import LearntSupply
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,10 @@ def log_event(event: Event) -> None:
             log.log(_ALERT_LEVELS.get(alert.name, logging.INFO), "%s: %s", alert.name.replace("_", " "), alert.text)
         case OperatorActed(via, action, detail):
             log.info("operator (%s): %s %s", via, action, detail)
+        case IdleChanged(idle):
+            log.info("nobody is watching; idling" if idle else "somebody is watching; no longer idle")
+        case SupplyLearnt(LearntSupply(supply)):
+            log.info("learnt a supply of %.2g; to learn it again: streamd set expected_fresh_share=auto", supply)
         case FreshResumed(dry_seconds):
             log.info("fresh footage is back after %.0f s", dry_seconds)
         case AttemptFailed(generator, failure, will_retry):

@@ -17,6 +17,7 @@ DAY = 86_400
 WARM_UP_SECONDS = 3600
 """Left out of the figures: the buffer fills, and "auto" leaves its starting value."""
 SHORTEST_JOB_SECONDS = 0.001
+RERUN_CLIPS = 400
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
             SimulatedGenerator(GeneratorSpec(str(n), s.clip_seconds), _drawing(s, scenario.failure_rate, random))
             for n, s in pool
         ],
-        replace(scenario.policy, target_seconds=target, rerun_bytes=10),
+        replace(scenario.policy, target_seconds=target, rerun_bytes=RERUN_CLIPS, idle_after_seconds=None),
         prepare_seconds=scenario.times.prepare_seconds,
         prepare_workers=scenario.prepare_workers,
         cancel_seconds=CANCEL_SECONDS,
@@ -84,8 +85,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
 def _drawing(server: Server, failure_rate: float, random: Random) -> JobOutcome:
     def outcome(job: object, now: float) -> tuple[float, FailureReason | None]:
         seconds, failure = random.choice(server.jobs)
-        return max(
-            seconds, SHORTEST_JOB_SECONDS
-        ), FailureReason.SERVER_ERROR if random.random() < failure_rate else failure
+        failure = FailureReason.SERVER_ERROR if random.random() < failure_rate else failure
+        return max(seconds, SHORTEST_JOB_SECONDS), failure
 
     return outcome

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from statistics import fmean, median
 from typing import Any
 
-from streamd.core.outlook.sizing import size_channel
+from streamd.core.outlook.sizing import round_share, size_channel, stretch_to_keep_up
 from streamd.plan.probe import ProbeSpec, Trial
 
 TRACE_FORMAT = 1
@@ -42,6 +42,8 @@ def summarize(
             **asdict(verdict),
             "supply": round(verdict.supply, 4),
             "clip_seconds": round(clip_seconds, 3),
+            "expected_fresh_share": min(1, round_share(verdict.supply)),
+            "max_stretch": stretch_to_keep_up(verdict.supply),
         }
         if spec.co_batch and len(batch := good("co-batch")) == spec.co_batch:
             report["co_batch"] = _co_batch(batch, spec, fmean(completed))
@@ -117,6 +119,10 @@ def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:
     need = "One such server keeps" if servers == 1 else f"It takes {servers} such servers to keep"
     yield f"{need} a live channel fresh; one more lets you lose any."
     yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out one failed job."
+    if (share := verdict["expected_fresh_share"]) < 1:
+        yield f"With this one alone, set buffer.expected_fresh_share = {share:g}, which paces it among reruns."
+    if stretch := verdict["max_stretch"]:
+        yield f"Or set buffer.max_stretch = {stretch:g}, and slow motion closes the gap."
     if verdict["prepare_workers"] > 1:
         yield f"Preparing is slower than real time here: it needs {verdict['prepare_workers']} workers and their cores."
     yield "This holds for this task, shape and machine only."

@@ -23,6 +23,8 @@ from streamd.h3.rules import FPS
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.settings.ambient_list import BUILT_IN_PROMPTS
 
+STRETCH_COST = 2.5
+"""The time to prepare a slowed second over that for an ordinary one. docs/performance.md has the measurement."""
 JobOutcome = Callable[[Job, float], tuple[float, FailureReason | None]]
 """From a job and the time: the seconds that it takes, and what it then fails with, if it does."""
 
@@ -137,10 +139,13 @@ class Simulation:
         if self._idle_workers and self._to_prepare:
             self._idle_workers -= 1
             self.core.job_reached(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
-            self.after(self._prepare_seconds, partial(self._prepared, job))
+            stretch = self.core.choose_stretch(job, has_speech=False)
+            cost = 1 if stretch == 1 else STRETCH_COST * stretch
+            self.after(self._prepare_seconds * cost, partial(self._prepared, job, stretch))
 
-    def _prepared(self, job: Job) -> None:
-        clip = job.clip(job.order.prompt.text, round(job.generator.spec.clip_seconds * FPS), FPS, size_bytes=1)
+    def _prepared(self, job: Job, stretch: float) -> None:
+        frames = round(job.generator.spec.clip_seconds * stretch * FPS)
+        clip = job.clip(job.order.prompt.text, frames, FPS, size_bytes=1, stretch=stretch)
         self.core.job_prepared(job, clip, b"simulated", self.now)
         self._idle_workers += 1
         self._prepare_next()

@@ -11,6 +11,8 @@ from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
 from streamd.media.format import Format, Gop
 from streamd.playout.feed import AiredGop, Feed
+from streamd.playout.music.bed import MusicBed
+from streamd.playout.music.mixer import Mixer, MusicPiece, eased
 from streamd.playout.programme import Programme
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.sound import Seams, SoundEncoder
@@ -37,6 +39,7 @@ class AirLoop(Reporter):
         first_sequence: int,
         sequence_used: Callable[[int], None],
         clock: Clock,
+        music: tuple[MusicBed, Mixer] | None = None,
     ) -> None:
         self.programme = Programme()
         self.on_air = asyncio.Event()
@@ -51,6 +54,8 @@ class AirLoop(Reporter):
         self._sequence_used = sequence_used
         self._clock = clock
         self._seams = Seams()
+        self._bed = music[0] if music else None
+        self._mixer = music[1] if music else None
         self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
         # Its own thread, so that the air path never queues behind disk work.
         self._sound_thread = ThreadPoolExecutor(1, "sound")
@@ -84,7 +89,8 @@ class AirLoop(Reporter):
                 self._core.review_alarms(self._clock.now())
 
     async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
-        aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop)
+        music = self._bed.take(gop.frames * self._format.samples_per_frame) if self._bed else None
+        aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop, music)
         self._sequence_used(self._sequence)
         self._sequence += 1
         self.timeline.advance(gop.frames)
@@ -92,9 +98,12 @@ class AirLoop(Reporter):
         self._feed.publish(aired)
         return aired
 
-    def _with_sound(self, slot: Slot, gop: Gop) -> AiredGop:
+    def _with_sound(self, slot: Slot, gop: Gop, music: MusicPiece | None) -> AiredGop:
         timeline = self.timeline
-        samples = self._seams.join(gop.pcm, continues=slot.continues)
+        pcm = eased(gop.pcm, ease_in=slot.starts_scene, ease_out=slot.ends_scene) if self._mixer else gop.pcm
+        samples = self._seams.join(pcm, continues=slot.continues)
+        if self._mixer:
+            samples = self._mixer.mix(samples, music)
         pts = timeline.frame * self._format.samples_per_frame
         aac, opus = (encoder.encode(samples, pts) for encoder in self._encoders)
         return AiredGop(self._sequence, timeline.frame, timeline.air_time, timeline.date, gop.video, aac, opus)

@@ -19,7 +19,7 @@ MIN_CLIP_SECONDS = 0.5
 """Shorter, and a clip would be an HLS segment whose duration rounds to nothing."""
 
 OnFrame = Callable[[av.VideoFrame, int], None]
-"""Is shown each frame that will air, before it is conformed, and told how many there are in all."""
+"""Is shown each source frame that will air, before it is conformed, and told how many frames the clip will have."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,15 @@ def prepare(
     *,
     caption: str | None = None,
     skip_first_frame: bool = False,
+    stretch: float = 1,
     on_frame: OnFrame = lambda frame, count: None,
 ) -> Iterator[Gop]:
     """Raises BadFootage, possibly after some GOPs."""
     try:
         material = _from_file(source, recipe) if isinstance(source, MediaFile) else _from_memory(source)
-        yield from _encode(material, material.frame_seconds if skip_first_frame else 0, recipe, caption, on_frame)
+        yield from _encode(
+            material, material.frame_seconds if skip_first_frame else 0, stretch, recipe, caption, on_frame
+        )
     except (av.FFmpegError, OSError) as error:
         raise BadFootage(f"it cannot be read: {error.strerror or error}") from error
 
@@ -64,22 +67,31 @@ def _from_memory(source: RawSource) -> _Material:
 
 
 def _encode(
-    material: _Material, skipped: float, recipe: Recipe, caption: str | None, on_frame: OnFrame
+    material: _Material, skipped: float, stretch: float, recipe: Recipe, caption: str | None, on_frame: OnFrame
 ) -> Iterator[Gop]:
     format, seconds = recipe.format, material.seconds - skipped
     count, step = round(seconds * format.fps), format.samples_per_frame
     if count < MIN_CLIP_SECONDS * format.fps or seconds > recipe.max_seconds + 1 / format.fps:
         raise BadFootage(f"it lasts {seconds:.2f} s; a clip must last {MIN_CLIP_SECONDS} to {recipe.max_seconds:g} s")
     lead_in = round(skipped * SAMPLE_RATE)
-    samples = sound.level(sound.fit(material.sound, lead_in + count * step)[:, lead_in:], recipe.loudness_lufs)
+    samples, aired = sound.fit(material.sound, lead_in + count * step)[:, lead_in:], round(count * stretch)
+    samples = sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
+
+    # Slow motion starts from the footage's own frames, since those that a higher rate repeats would make it stutter.
+    rate = format.fps if aired == count else min(max(round(1 / material.frame_seconds), 2), format.fps)
+    taken = round(seconds * rate)
 
     def shown() -> Iterator[av.VideoFrame]:
-        for frame in retime(((time - skipped, frame) for time, frame in material.pictures), count, format.fps):
-            on_frame(frame, count)
+        for frame in retime(((time - skipped, frame) for time, frame in material.pictures), taken, rate):
+            on_frame(frame, aired)
             yield frame
 
     frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix)
+    if aired != count:
+        from streamd.prepare.motion import slowed
+
+        frames = slowed(frames, taken, aired)
     if caption:
         frames = captioned(frames, caption, format.width, format.height)
-    for video, span in zip(encode_gops(frames, count, format), split_into_gops(count, format.fps), strict=True):
+    for video, span in zip(encode_gops(frames, aired, format), split_into_gops(aired, format.fps), strict=True):
         yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))

@@ -100,6 +100,7 @@ class Preparer(Reporter):
         caption: str | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
+        stretch: float = 1,
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[Progressed], None] = lambda progress: None,
     ) -> Prepared:
@@ -107,7 +108,7 @@ class Preparer(Reporter):
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
-        task = Task(footage.source, recipe, destination, caption, skip_first_frame, keep_last_frame, requested)
+        task = Task(footage.source, recipe, destination, caption, skip_first_frame, keep_last_frame, requested, stretch)
         entry = _Entry(
             next(self._arrivals), priority, task, on_start, on_gop, asyncio.get_running_loop().create_future()
         )

@@ -21,7 +21,7 @@ MOST_GAIN_DB = 20.0
 SILENT_BELOW_LUFS = -55.0
 _FADE_SAMPLES = SAMPLE_RATE // 200
 _LAYOUTS = {1: "mono", 2: "stereo"}
-_AS_FLOAT = "aformat=sample_fmts=fltp:channel_layouts=stereo"
+AS_FLOAT = "aformat=sample_fmts=fltp:channel_layouts=stereo"
 
 
 def frames_of(waveform: NDArray[Any], rate: int) -> Iterator[AudioFrame]:
@@ -43,23 +43,36 @@ def frames_of(waveform: NDArray[Any], rate: int) -> Iterator[AudioFrame]:
 def fit(frames: Iterable[AudioFrame], length: int) -> Samples:
     """`length` samples, placed by their timestamps from zero. What is missing is silence."""
     resample = f"aresample={SAMPLE_RATE}:async=1:min_hard_comp=0.04:first_pts=0"
-    return _collect(filtered(frames, [resample, _AS_FLOAT]), length)
+    return _collect(filtered(frames, [resample, AS_FLOAT]), length)
+
+
+def slowed(samples: Samples, length: int) -> Samples:
+    """The same sound at the same pitch, `length` samples long."""
+    # atempo drops up to a window at the end, so it is given more than it needs.
+    padded = np.pad(samples, ((0, 0), (0, SAMPLE_RATE // 4)), mode="reflect")
+    return _collect(
+        filtered(frames_of(padded, SAMPLE_RATE), [f"atempo={samples.shape[1] / length:.9f}", AS_FLOAT]), length
+    )
 
 
 def loudness(samples: Samples) -> float:
     """Integrated loudness in LUFS (EBU R128). Silence measures -70."""
+    return loudness_of_frames(frames_of(samples, SAMPLE_RATE))
+
+
+def loudness_of_frames(frames: Iterable[AudioFrame]) -> float:
     measured = "-70"
-    for frame in filtered(frames_of(samples, SAMPLE_RATE), ["ebur128=metadata=1"]):
+    for frame in filtered(frames, ["ebur128=metadata=1"]):
         measured = frame.metadata.get("lavfi.r128.I", measured)
     return float(measured)
 
 
 def level(samples: Samples, target_lufs: float) -> Samples:
-    """One gain for the whole clip, then a limiter. Near-silence is left alone: raising it would only raise hiss."""
+    """One gain for the whole clip, then a limiter. Near-silence is left alone, since it is mostly hiss."""
     measured = loudness(samples)
     gain = min(target_lufs - measured, MOST_GAIN_DB) if measured > SILENT_BELOW_LUFS else 0
     limiter = f"alimiter=limit={10 ** (PEAK_DBFS / 20):.4f}:attack=5:release=80:level=false:latency=true"
-    levelled = filtered(frames_of(samples, SAMPLE_RATE), [f"volume={gain:.2f}dB", limiter, _AS_FLOAT])
+    levelled = filtered(frames_of(samples, SAMPLE_RATE), [f"volume={gain:.2f}dB", limiter, AS_FLOAT])
     return _collect(levelled, samples.shape[1])
 
 

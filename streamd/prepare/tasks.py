@@ -24,6 +24,7 @@ class Task:
     skip_first_frame: bool = False
     keep_last_frame: bool = False
     hand_over_gops: bool = False
+    stretch: float = 1
 
 
 @dataclass(frozen=True)

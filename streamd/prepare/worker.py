@@ -22,6 +22,7 @@ def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | 
         task.recipe,
         caption=task.caption,
         skip_first_frame=task.skip_first_frame,
+        stretch=task.stretch,
         on_frame=lambda *seen: latest.append(seen),
     )
     try:

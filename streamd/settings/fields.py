@@ -1,9 +1,11 @@
 """The kinds of value that settings take, each with its check."""
 
 import contextlib
+import importlib.util
 import ipaddress
 import os
 import re
+import sys
 from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -11,6 +13,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from streamd.core.policy import MOST_STRETCH
 from streamd.h3 import rules as h3
 
 
@@ -70,6 +73,25 @@ def _target(value: object) -> object:
     return value
 
 
+def _share_or_auto(value: object) -> object:
+    if value != "auto" and (isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1):
+        raise ValueError('expected "auto", or a number from 0 to 1, such as 0.25, without quotes')
+    return value
+
+
+def _idle_seconds(seconds: float) -> float:
+    if 0 < seconds < 10:
+        raise ValueError("expected at least 10, or 0 for never")
+    return seconds
+
+
+def _stretch(most: float) -> float:
+    if most > 1 and not importlib.util.find_spec("cv2"):
+        install = f"{sys.executable} -m pip install opencv-python-headless"
+        raise ValueError(f"slow motion needs OpenCV, which is streamd's motion extra; run: {install}")
+    return most
+
+
 def _network(text: str) -> str:
     try:
         return str(ipaddress.ip_network(text, strict=False))
@@ -115,6 +137,9 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Lead = Annotated[float, Field(ge=1, le=86_400)]
 Target = Annotated[float | Literal["auto"], BeforeValidator(_target)]
+ShareOrAuto = Annotated[float | Literal["auto"], BeforeValidator(_share_or_auto)]
+IdleSeconds = Annotated[float, Field(ge=0, le=604_800), AfterValidator(_idle_seconds)]
+Stretch = Annotated[float, Field(ge=1, le=MOST_STRETCH), AfterValidator(_stretch)]
 WebhookUrl = Annotated[str, AfterValidator(check_webhook_url)]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 Line = Annotated[str, Field(max_length=500)]

@@ -86,6 +86,7 @@ def _check_certificates(path: Path) -> None:
 def missing_folders(settings: Settings) -> list[Mistake]:
     """These do not stop the daemon, which waits for a share to come back, but they are worth telling."""
     folders: dict[str, Path | None] = {"buffer.filler_dir": settings.buffer.filler_dir}
+    folders["sound.music_dir"] = settings.sound.music_dir
     for number, section in enumerate(settings.generators, 1):
         if isinstance(section, FolderSettings):
             folders[f"generators[{number}].path"] = section.path

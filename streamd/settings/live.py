@@ -10,7 +10,7 @@ from streamd.core.events import Emit, SettingsChanged
 from streamd.core.policy import Policy
 from streamd.settings.fields import Applies
 from streamd.settings.loading import BadSettings, Mistake, sections_in, validate
-from streamd.settings.model import Settings
+from streamd.settings.model import UNSEEN_VIEWERS, Settings
 from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ class LiveSettings(Reporter):
         return {
             "channel": self.current.channel.name,
             "settings": {"differences": self.differences, "awaiting_restart": self.awaiting_restart},
+            "notes": [UNSEEN_VIEWERS] if self.current.idling_hides_viewers else [],
         }
 
     def problems(self) -> dict[str, str | None]:

@@ -12,6 +12,7 @@ from streamd.h3.prompt_format import Style
 from streamd.media.format import Format, Rendition
 from streamd.settings.fields import (
     HttpUrl,
+    IdleSeconds,
     IpAddress,
     Lead,
     Line,
@@ -26,7 +27,8 @@ from streamd.settings.fields import (
     Reloaded,
     RtmpUrl,
     Section,
-    Share,
+    ShareOrAuto,
+    Stretch,
     Target,
     Variable,
     WebhookUrl,
@@ -34,6 +36,7 @@ from streamd.settings.fields import (
 from streamd.settings.generators import GeneratorSettings, RehearsalSettings, generator_names
 
 MEGABYTE = 1_000_000
+UNSEEN_VIEWERS = "viewers behind a push cannot be seen, so they get only reruns while the channel is idle"
 
 
 class ChannelSettings(Section):
@@ -59,7 +62,11 @@ class BufferSettings(Section):
     target_seconds: Live[Target] = 30
     min_target_seconds: Live[Lead] = 5
     max_target_seconds: Live[Lead] = 300
-    expected_fresh_share: Live[Share] = 1
+    expected_fresh_share: Live[ShareOrAuto] = 1
+    pacing: Live[bool] = True
+    max_stretch: Live[Stretch] = 1
+    open_after_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 0
+    idle_after_seconds: Live[IdleSeconds] = 0
     rerun_megabytes: Live[Annotated[float, Field(ge=0, le=1e9)]] = 2000
     filler_dir: LocalPath | None = None
     filler_megabytes: Annotated[float, Field(gt=0)] = 2000
@@ -70,6 +77,11 @@ class BufferSettings(Section):
         if most < (least := info.data.get("min_target_seconds", 0)):
             raise ValueError(f"{most:g} is below min_target_seconds, which is {least:g}; change one of them")
         return most
+
+
+class SoundSettings(Section):
+    music_dir: LocalPath | None = None
+    music_lufs: Annotated[float, Field(ge=-50, le=-14)] = -24
 
 
 class AlertSettings(Section):
@@ -202,6 +214,7 @@ class Settings(Section):
     buffer: BufferSettings = BufferSettings()
     alerts: AlertSettings = AlertSettings()
     prepare: PrepareSettings = PrepareSettings()
+    sound: SoundSettings = SoundSettings()
     prompts: PromptSettings = PromptSettings()
     http: HttpSettings = HttpSettings()
     mqtt: MqttSettings | None = None
@@ -251,12 +264,20 @@ class Settings(Section):
         return any(generator.takes_prompts for generator in self.generators)
 
     @property
+    def idling_hides_viewers(self) -> bool:
+        return bool(self.push) and self.buffer.idle_after_seconds > 0
+
+    @property
     def policy(self) -> Policy:
         buffer, prompts, alerts = self.buffer, self.prompts, self.alerts
         return Policy(
             target_seconds=None if buffer.target_seconds == "auto" else buffer.target_seconds,
             target_bounds=(buffer.min_target_seconds, buffer.max_target_seconds),
-            expected_fresh_share=buffer.expected_fresh_share,
+            expected_fresh_share=None if buffer.expected_fresh_share == "auto" else buffer.expected_fresh_share,
+            pacing=buffer.pacing,
+            max_stretch=buffer.max_stretch,
+            open_after_seconds=buffer.open_after_seconds,
+            idle_after_seconds=buffer.idle_after_seconds or None,
             rerun_bytes=int(buffer.rerun_megabytes * MEGABYTE),
             queue_limit=prompts.queue_limit,
             cut_after_seconds=prompts.cut_after_seconds if prompts.cut_in else None,

@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 import sqlite3
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from streamd.core.clips import AirKind, Clip, SavedClip
-from streamd.core.events import ClipAdvanced, ClipDropped, Event
+from streamd.core.events import ClipAdvanced, ClipDropped, Event, PinChanged
 from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip, describe, read_gops
 from streamd.store.database import DatabaseFailed
@@ -56,7 +58,7 @@ class ClipStore(Reporter):
 
     async def add(self, clip: Clip, source_key: str | None = None) -> None:
         """Record a clip whose file is in place, its source as taken and its job as done, together."""
-        await self._insert([StoredClip(clip, 0, 0, self.encoding, source_key)])
+        await self._insert([StoredClip(clip, 0, 0, False, self.encoding, source_key)])
 
     async def begin_rewrite(self, clip: Clip) -> None:
         """Until `end_rewrite`, the clip's file is of no known encoding, whatever a crash leaves behind."""
@@ -99,6 +101,8 @@ class ClipStore(Reporter):
             case ClipAdvanced(clip, AirKind.RERUN, 1):
                 self._airings += 1
                 self._database.write("UPDATE clips SET aired_order = ? WHERE id = ?", self._airings, clip.id)
+            case PinChanged(scene, pinned):
+                self._database.write("UPDATE clips SET pinned = ? WHERE coalesce(scene_id, id) = ?", pinned, scene)
             case ClipDropped(clip):
                 self.remove(clip.id)
 
@@ -110,9 +114,9 @@ class ClipStore(Reporter):
             for entry in entries:
                 connection.execute(
                     "INSERT INTO clips (id, title, frames, fps, size_bytes, generator, filler, rehearsal, encoding,"
-                    " source_key, follows, prompt_id, next_gop)"
-                    " VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler,"
-                    " :rehearsal, :encoding, :source_key, :follows, :prompt_id, :next_gop)",
+                    " source_key, follows, prompt_id, next_gop, scene_id, stretch, votes)"
+                    " VALUES (:id, :title, :frames, :fps, :size_bytes, :generator, :filler, :rehearsal,"
+                    " :encoding, :source_key, :follows, :prompt_id, :next_gop, :scene_id, :stretch, :votes)",
                     vars(entry.clip) | vars(entry),
                 )
                 connection.execute("DELETE FROM open_jobs WHERE id = ?", (entry.clip.id,))
@@ -137,7 +141,7 @@ class ClipStore(Reporter):
                 log.error("cannot read %s: %s; it is kept, and tried again at the next start", path, error.strerror)
             else:
                 clip = Clip(path.stem, "Recovered clip", file.frames, file.fps, status.st_size, "recovered")
-                found.append((status.st_mtime, StoredClip(clip, len(clip.gops), 0, file.encoding, None)))
+                found.append((status.st_mtime, StoredClip(clip, len(clip.gops), 0, False, file.encoding, None)))
         return [entry for _, entry in sorted(found, key=lambda pair: pair[0])]
 
     def _set_aside(self, path: Path, cause: str) -> None:
@@ -161,8 +165,8 @@ def _made_by(job: sqlite3.Row | None, found: StoredClip, rehearsal_generators: C
 
 
 def _from_row(row: sqlite3.Row) -> StoredClip:
-    columns = {
-        name: row[name] for name in ("id", "title", "frames", "fps", "size_bytes", "generator", "follows", "prompt_id")
-    }
-    clip = Clip(**columns, filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
-    return StoredClip(clip, row["next_gop"], row["aired_order"], row["encoding"], row["source_key"])
+    columns: dict[str, Any] = {column.name: row[column.name] for column in dataclasses.fields(Clip)}
+    clip = replace(Clip(**columns), filler=bool(row["filler"]), rehearsal=bool(row["rehearsal"]))
+    return StoredClip(
+        clip, row["next_gop"], row["aired_order"], bool(row["pinned"]), row["encoding"], row["source_key"]
+    )

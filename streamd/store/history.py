@@ -9,7 +9,10 @@ from streamd.system.clock import Clock
 SAMPLE_SECONDS = 5
 ROWS_KEPT = {"as_run": 600_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
 TITLE_CHARACTERS = 300
-AS_RUN_COLUMNS = ("id", "time", "seconds", "kind", "clip", "from_seconds", "title", "generator", "prompt", "rehearsal")
+AS_RUN_COLUMNS = (
+    *("id", "time", "seconds", "kind", "clip", "from_seconds"),
+    *("title", "generator", "prompt", "rehearsal", "stretch"),
+)
 
 
 class History:
@@ -29,7 +32,7 @@ class History:
                 if clip := slot.clip:
                     item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}
                     item |= {"title": clip.title[:TITLE_CHARACTERS], "generator": clip.generator}
-                    item |= {"prompt": clip.prompt_id, "rehearsal": clip.rehearsal}
+                    item |= {"prompt": clip.prompt_id, "rehearsal": clip.rehearsal, "stretch": round(clip.stretch, 3)}
                 self._append("as_run", **item)
             case JobMeasured():
                 self._append("job_times", time=self._clock.date(), **vars(event))

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack, cast
 
 from streamd.core.events import (
     BansChanged,
+    ChannelOpened,
     DipsChanged,
     DrainedChanged,
     Event,
@@ -14,6 +15,7 @@ from streamd.core.events import (
     RemovedFillerChanged,
     SettingsChanged,
     SlateChanged,
+    SupplyLearnt,
     UnsentAlertsChanged,
 )
 from streamd.core.outlook.alerts import Incident
@@ -36,6 +38,8 @@ class Meta(TypedDict, total=False):
     drained: list[str]
     bans: list[dict[str, Any]]
     removed_filler: list[str]
+    opened: bool
+    learnt_supply: dict[str, Any] | None
     dips: list[float]
     incident: StoredIncident | None
     unsent_alerts: list[dict[str, Any]]
@@ -79,6 +83,10 @@ class MetaStore:
                 self.write(bans=list(map(asdict, bans)))
             case RemovedFillerChanged(file_keys):
                 self.write(removed_filler=file_keys)
+            case ChannelOpened():
+                self.write(opened=True)
+            case SupplyLearnt(learnt):
+                self.write(learnt_supply=asdict(learnt) if learnt else None)
             case DipsChanged(seconds):
                 self.write(dips=seconds)
             case IncidentChanged(None):

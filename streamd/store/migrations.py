@@ -79,6 +79,26 @@ MIGRATIONS = (
         failure TEXT
     );
     """,
+    """
+    ALTER TABLE clips ADD COLUMN scene_id TEXT;
+    ALTER TABLE clips ADD COLUMN stretch REAL NOT NULL DEFAULT 1;
+    ALTER TABLE clips ADD COLUMN votes INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE as_run ADD COLUMN stretch REAL;
+    CREATE TEMP TABLE scenes (id TEXT PRIMARY KEY, first TEXT);
+    INSERT INTO scenes
+        WITH RECURSIVE ancestors (id, first, depth) AS (
+            SELECT id, follows, 1 FROM clips WHERE follows NOT NULL
+            UNION ALL
+            SELECT ancestors.id, clips.follows, depth + 1 FROM ancestors JOIN clips ON clips.id = first
+            WHERE clips.follows NOT NULL AND depth < 100
+        )
+        SELECT id, first FROM (SELECT id, first, max(depth) FROM ancestors GROUP BY id);
+    UPDATE clips SET scene_id = (SELECT first FROM scenes WHERE scenes.id = clips.id);
+    DROP TABLE scenes;
+    UPDATE clips SET votes = coalesce((SELECT json_array_length(voters) FROM prompts WHERE id = prompt_id), 0);
+    INSERT INTO meta SELECT 'opened', 'true' WHERE EXISTS (SELECT 1 FROM clips WHERE next_gop > 0);
+    """,
 )
 """Entry N takes the state from format N to format N + 1. A released entry never changes."""
 FORMAT_VERSION = len(MIGRATIONS)

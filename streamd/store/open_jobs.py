@@ -41,7 +41,7 @@ class OpenJobs:
     async def add(self, job: Job) -> None:
         """Returns once it is stored. If the disk refuses, the job goes ahead all the same."""
         prompt, link = job.order.prompt, job.order.link
-        chain = json.dumps([link.number, link.follows, *link.size]) if link else None
+        chain = json.dumps([link.number, link.follows, *link.size, link.scene]) if link else None
         values = (
             job.id,
             self._clock.date(),
@@ -68,7 +68,9 @@ class OpenJobs:
 def _from_row(row: sqlite3.Row) -> OpenJob:
     link = None
     if row["chain"]:
-        number, follows, width, height = json.loads(row["chain"])
-        link = ChainLink(number, follows, row["first_frame"], (width, height))
+        number, follows, width, height, *scene = json.loads(row["chain"])
+        link = ChainLink(
+            number, follows, row["first_frame"], (width, height), scene[0] if scene else follows
+        )  # Format 2 has no scene.
     order = Order(Prompt(row["text"], row["prompt"], row["description"]), link)
     return OpenJob(row["id"], row["generator"], order, row["seed"], row["time"], row["ticket"])

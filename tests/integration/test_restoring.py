@@ -136,3 +136,24 @@ def test_a_file_without_a_record_that_is_no_clip_is_set_aside(channel):
     (channel.state_dir / "clips" / f"{'a' * 16}.mp4").write_text("<html>")
     assert channel.start().clips() == {}
     assert (channel.state_dir / "damaged" / f"{'a' * 16}.mp4").read_text() == "<html>"
+
+
+def test_a_chain_of_format_2_becomes_one_scene(channel):
+    first, second, third, other = sorted(from_fixture(channel, 2))
+    with contextlib.closing(sqlite3.connect(channel.state_dir / "streamd.db")) as database, database:
+        database.executemany("UPDATE clips SET follows = ? WHERE id = ?", [(first, second), (second, third)])
+    channel.start(FOR_FIXTURES).run(2)
+    assert [channel.clips()[clip]["scene"] for clip in (first, second, third, other)] == [first, first, first, other]
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_channel_of_any_format_that_has_aired_does_not_wait_to_open(channel, version):
+    from_fixture(channel, version)
+    assert channel.start("[buffer]\nopen_after_seconds = 900\n" + FOR_FIXTURES).status()["opening"] is None
+
+
+def test_format_3_keeps_its_pin_its_stretch_and_its_learnt_supply(channel):
+    from_fixture(channel, 3)
+    status = channel.start('[buffer]\nexpected_fresh_share = "auto"\n' + FOR_FIXTURES).run(2).status()
+    assert (status["expected_fresh_share"], status["reruns"]["pinned"]) == (0.25, 1)
+    assert sorted(clip["stretch"] for clip in channel.clips().values()) == [1, 1, 1, 1.5]

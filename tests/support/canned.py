@@ -1,8 +1,11 @@
 """A preparing worker that needs no process and no encoder: every GOP is the start of one that was made beforehand."""
 
 import asyncio
+import io
 import math
 from functools import cache, partial
+
+from PIL import Image
 
 from streamd.media.footage import MediaFile
 from streamd.media.format import BYTES_PER_SAMPLE, Gop, split_into_gops
@@ -21,6 +24,12 @@ def _canned_gop(format):
     return make_slate(format, "Canned")
 
 
+@cache
+def _last_frame():
+    Image.new("RGB", (256, 256)).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
+
+
 def _messages(task):
     format, source = task.recipe.format, task.source
     try:
@@ -28,7 +37,7 @@ def _messages(task):
     except (BadFootage, OSError) as error:
         yield Unreadable(str(error))
         return
-    frames, canned = round(seconds * format.fps) - task.skip_first_frame, _canned_gop(format)
+    frames, canned = round((round(seconds * format.fps) - task.skip_first_frame) * task.stretch), _canned_gop(format)
     try:
         with ClipWriter(task.destination, format) as writer:
             for index, span in enumerate(split_into_gops(frames, format.fps)):
@@ -38,7 +47,9 @@ def _messages(task):
     except OSError as error:
         yield CannotWrite(error.strerror)
     else:
-        yield Prepared(frames, format.fps, task.destination.stat().st_size)
+        yield Prepared(
+            frames, format.fps, task.destination.stat().st_size, _last_frame() if task.keep_last_frame else None
+        )
 
 
 class _Worker:

@@ -112,3 +112,8 @@ def drop_in(folder, name, frames):
     write_clip(folder / f".{name}", frames, hum(len(frames) / 24))
     os.utime(folder / f".{name}", (1e9 + frames[0], 1e9 + frames[0]))
     return (folder / f".{name}").rename(folder / name)
+
+
+def write_track(path, seconds, hertz, volume=1, rate=44_100, channels=2):
+    ffmpeg("-f", "lavfi", "-i", f"sine={hertz}:d={seconds}:r={rate}", "-af", f"volume={volume}", "-ac", channels, path)
+    return path

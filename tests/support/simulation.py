@@ -7,8 +7,10 @@ from streamd.core.events import AlertRaised, ClipAdded
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.h3.rules import FPS
+from streamd.monitoring.status import Status
 from streamd.plan import simulation
 from streamd.settings.model import Settings
+from streamd.system.clock import Clock
 
 FOREVER = float("inf")
 DAY = 86_400
@@ -23,14 +25,17 @@ def steady(name, seconds, frames=124, **options):
 
 
 def policy(target=30, **changes):
-    return replace(Settings().policy, **{"target_seconds": target, "rerun_bytes": 10, **changes})
+    return replace(Settings().policy, **{"target_seconds": target, "rerun_bytes": 100, **changes})
 
 
 class Simulation(simulation.Simulation):
-    def __init__(self, models, target=30, *, cutting=True, share=1, alarms=False, **options):
-        """Without `cutting`, requested clips pass ambient ones but wait for the running job and the playing clip."""
+    def __init__(self, models, target=30, *, cutting=True, share=1, alarms=False, changes=None, **options):
+        """Without `cutting`, requested clips pass ambient ones but wait for the running job and the playing clip.
+
+        `changes` are to the policy. A `share` of None is "auto".
+        """
         no_cutting = {} if cutting else {"cut_after_seconds": None, "cancel_ambient": False}
-        super().__init__(models, policy(target, expected_fresh_share=share, **no_cutting), **options)
+        super().__init__(models, policy(target, expected_fresh_share=share, **no_cutting, **changes or {}), **options)
         core = self.core
         self.buffer, self.director, self.scheduler = core._buffer, core._director, core._scheduler
         self.prompts, self.dispatcher, self.auto_target = core._prompts, core._dispatcher, core._target
@@ -50,6 +55,15 @@ class Simulation(simulation.Simulation):
     @property
     def outlook(self):
         return self.core._assessor.forecast.outlook(self.now)
+
+    def status(self):
+        return Status(self.core.reporters, self.core.verdict, Clock(lambda: self.now)).read()
+
+    def run_until(self, condition, seconds=DAY):
+        deadline = self.now + seconds
+        while not condition():
+            assert self.run(1).now < deadline
+        return self
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -78,3 +92,14 @@ def dying(share, death, start, end=FOREVER):
     return model(
         "gpu", lambda job, now: death if start < now < end else (124 / FPS / share * random.uniform(0.8, 1.2), None)
     )
+
+
+def hardware(seconds, *, hangs=(FOREVER, FOREVER), failure_rate=0.05, seed=1, name="gpu", **options):
+    """A server of 5.17 s clips with 10% jitter. Jobs that start between the two times of `hangs` never end."""
+    random = Random(seed)
+
+    def outcome(job, now):
+        failure = FailureReason.SERVER_ERROR if random.random() < failure_rate else None
+        return HANG if hangs[0] < now < hangs[1] else (seconds * random.uniform(0.9, 1.1), failure)
+
+    return model(name, outcome, options=options)

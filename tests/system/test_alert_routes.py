@@ -24,9 +24,13 @@ SCRAPE_SECONDS = 30
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("prometheus")
-@pytest.mark.parametrize(("share", "death"), [pytest.param(0.01, HANG, marks=pytest.mark.long), (0.95, REFUSAL)])
-async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death):
-    simulation, scraped = Simulation([dying(share, death, DAY)], share=share, alarms=True), defaultdict(list)
+@pytest.mark.parametrize(
+    ("share", "death", "pacing"),
+    [pytest.param(0.01, HANG, False, marks=pytest.mark.long), (0.95, REFUSAL, False), (0.25, HANG, True)],
+)
+async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death, pacing):
+    simulation = Simulation([dying(share, death, DAY)], share=share, alarms=True, changes={"pacing": pacing})
+    scraped = defaultdict(list)
     rules = (ROOT / "config/alerts.yml").read_text()
     with receiver() as (url, posted), broker(tmp_path) as mosquitto:
         settings = MqttSettings(url=f"mqtt://127.0.0.1:{mosquitto.port}")
@@ -40,7 +44,7 @@ async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pag
                     column = scraped[f'{sample.name}{{job="streamd",{labels}}}']
                     column += ["_"] * (round(simulation.now / SCRAPE_SECONDS) - len(column)) + [f"{sample.value:f}"]
             simulation.run(SCRAPE_SECONDS)
-        assert simulation.director.underruns > 100
+        assert simulation.director.underruns < 5 if pacing else simulation.director.underruns > 100
 
         async with bot(mosquitto.port) as client, asyncio.TaskGroup() as tasks:
             running = [tasks.create_task(route.run()) for route in routes]

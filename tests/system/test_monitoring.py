@@ -3,10 +3,12 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
-from tests.support.channel import SMALL, Channel, free_port
+from tests.support.channel import SMALL, Channel, free_port, generator
+from tests.support.media import write_clip
 from tests.support.omni import OmniServer
 from tests.support.paths import ROOT
 from tests.support.programs import Prometheus
@@ -15,6 +17,17 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("prometheus")
 RULES = (ROOT / "config/alerts.yml").read_text()
+HANGS_ON_REQUEST = """
+import itertools, os, time
+import numpy as np
+
+calls = itertools.count()
+
+def make(request):
+    time.sleep(1000 if os.path.exists("hang") else 4)
+    # The first clip is long, to fill the reserve at once.
+    return np.full((24 if next(calls) else 24 * 17, 128, 224, 3), 99, np.uint8)
+"""
 
 
 def run(command):
@@ -74,3 +87,31 @@ def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_p
             documented = (ROOT / "docs/metrics.md").read_text()
             names = {series["metric"]["__name__"] for series in prometheus.query('{__name__=~"streamd_.+"}')}
             assert {name for name in names if f"`{re.sub('_(sum|count|bucket)$', '', name)}" not in documented} == set()
+
+
+@pytest.mark.timeout(400)
+def test_on_a_paced_channel_a_hang_warns_early_and_pages_as_the_reserve_goes(tmp_path):
+    """Short clips at supply 0.25, with a stored library and a reserve of 16 s, which lasts 80 s."""
+    (tmp_path / "short.py").write_text(HANGS_ON_REQUEST)
+    settings = SMALL + "[buffer]\ntarget_seconds = 16\nexpected_fresh_share = 0.25\nfiller_dir = 'filler'\n"
+    settings += "open_after_seconds = 100\n" + generator("python", function="short:make", frames=24)
+    (tmp_path / "filler").mkdir()
+    for number in range(28):
+        write_clip(tmp_path / "filler" / f"{number}.mp4", range(72))
+    with Channel(tmp_path, settings) as channel, Prometheus(tmp_path, channel.admin_url) as prometheus:
+
+        def firing():
+            return prometheus.firing() & {"StreamdUnderrunExpected", "StreamdUnderrun"}
+
+        channel.wait(
+            lambda status: status["paced"] and status["on_air"]["planned"] and status["lead_seconds"] >= 16, 120
+        )
+        (tmp_path / "hang").touch()
+        assert wait_for(firing, 60) == {"StreamdUnderrunExpected"}
+        warned, status = time.monotonic(), channel.status()
+        assert (status["lead_seconds"] > 10, status["underruns"]) == (True, 0)
+        status = channel.wait(lambda status: status["incident"], 150)
+        assert (status["lead_seconds"] <= 1, status["underruns"]) == (True, 0)
+        wait_for(lambda: firing() == {"StreamdUnderrun"})
+        channel.wait(lambda status: status["underruns"])
+        assert time.monotonic() - warned >= 60

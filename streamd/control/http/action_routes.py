@@ -45,6 +45,7 @@ class ActionRoutes:
             web.post("/api/skip", self._skip),
             web.get("/api/clips", self._clips),
             web.delete("/api/clips/{id}", self._remove_clip),
+            web.post("/api/clips/{id}/{action:pin|unpin}", self._pin),
             web.post("/api/generators/{name}/{action:drain|resume}", self._drain),
             web.get("/api/bans", self._bans),
             web.post("/api/bans", self._ban),
@@ -72,7 +73,8 @@ class ActionRoutes:
     async def _clips(self, request: web.Request) -> web.Response:
         clips = [
             {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
-            | {"generator": clip.generator, "prompt": clip.prompt_id}
+            | {"generator": clip.generator, "prompt": clip.prompt_id, "scene": clip.scene}
+            | {"pinned": self._core.is_pinned(clip), "stretch": round(clip.stretch, 3)}
             for kind, group in self._core.clips().items()
             for clip in group
         ]
@@ -80,6 +82,10 @@ class ActionRoutes:
 
     async def _remove_clip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.remove_clip(request.match_info["id"], request[VIA]))
+
+    async def _pin(self, request: web.Request) -> web.Response:
+        pinned = request.match_info["action"] == "pin"
+        return _done(await self._actions.pin(request.match_info["id"], pinned, request[VIA]), pinned=pinned)
 
     async def _drain(self, request: web.Request) -> web.Response:
         name, drained = request.match_info["name"], request.match_info["action"] == "drain"

@@ -1,12 +1,14 @@
-"""What to air next, one GOP at a time: a requested clip, else an ambient one, else a rerun, else the slate."""
+"""What to air next, one GOP at a time: a requested clip, else an ambient one or a rerun, else the slate."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from streamd.core.air.buffer import Buffer, Cursor
+from streamd.core.air.opening import Opening
+from streamd.core.air.pacer import Pacer
 from streamd.core.air.slot import IsLoaded, Slot
-from streamd.core.clips import AirKind
+from streamd.core.clips import AirKind, Clip
 from streamd.core.events import ClipAdvanced, Emit, FreshResumed, SlateChanged, Underrun
 from streamd.core.policy import CurrentPolicy
 
@@ -14,13 +16,20 @@ WORTH_RESUMING_SECONDS = 2.0
 
 
 class Director:
-    def __init__(self, buffer: Buffer, fps: int, policy: CurrentPolicy, emit: Emit) -> None:
+    def __init__(
+        self, buffer: Buffer, pacer: Pacer, opening: Opening, fps: int, policy: CurrentPolicy, emit: Emit
+    ) -> None:
         self.on_air = Slot(AirKind.SLATE, None, 0, fps, continues=True)
         self.holding_slate = False
         self.has_been_fresh = False
         self.underruns = 0
         self.aired_frames: Counter[AirKind] = Counter(dict.fromkeys(AirKind, 0))
+        self.added_seconds = 0.0
+        """The part of the fresh airtime that slow motion added."""
         self._buffer = buffer
+        self._pacer = pacer
+        self._opening = opening
+        self._airtime = 0.0
         self.fps = fps
         self._policy = policy
         self._emit = emit
@@ -28,6 +37,10 @@ class Director:
         self._frames_since_seam = 0
         self._dry_frames: int | None = None
         """Since the last underrun, while it lasts."""
+
+    @property
+    def in_underrun(self) -> bool:
+        return self._dry_frames is not None
 
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
@@ -54,48 +67,62 @@ class Director:
         playing, self._playing = self._playing, None
         if playing and playing in self._buffer.fresh:
             if playing.ready_gops is None:
-                self._buffer.move_on(playing, len(playing.clip.gops))
+                self._buffer.move_on(playing, len(playing.clip.gops), self._airtime)
             else:
                 self._buffer.drop(playing.clip)  # It has no file yet, so it cannot be a rerun.
 
     def upcoming(self) -> Iterator[Cursor]:
         """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
         yield from (cursor for _, cursor in self._candidates())
-        yield from islice(self._buffer.readable_fresh(), 1, 2)
-        if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns:
+        yield from islice(self._buffer.readable_fresh(), 2)
+        if following := self._following_rerun():
+            yield Cursor(following)
+        if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns.scenes:
             yield Cursor(self._playing.clip, ready_gops=self._playing.ready_gops)
 
-    def opening_after(self, seconds: float) -> float:
+    def next_chance_after(self, seconds: float) -> float:
         """How far from now a requested clip that is ready in `seconds` could start, if no other is ahead of it."""
         playing = self._playing
         if not playing:
             return seconds
-        opening = 0 if playing.clip.prompt_id else playing.seconds_left
+        chance = 0 if playing.clip.prompt_id else playing.seconds_left
         if (cut_after := self._policy().cut_after_seconds) is not None:
             owed = 0 if self.on_air.kind is AirKind.RERUN else cut_after - self._frames_since_seam / self.fps
-            return max(seconds, min(owed, opening))
-        for cursor in self._buffer.fresh:
-            if opening < seconds and cursor is not playing and not cursor.clip.prompt_id:
-                opening += cursor.seconds_left
-        return max(opening, seconds)
+            return max(seconds, min(owed, chance))
+        for cursor in self._buffer.fresh if self._pacer.share is None else ():
+            if chance < seconds and cursor is not playing and not cursor.clip.prompt_id:
+                chance += cursor.seconds_left
+        return max(chance, seconds)
 
     def _candidates(self) -> Iterator[tuple[AirKind, Cursor]]:
         """Best first."""
-        requested = ambient = None
-        for cursor in self._buffer.readable_fresh():
-            if not cursor.clip.prompt_id:
-                ambient = cursor
-                break
-            requested = requested or cursor
+        requested = next((cursor for cursor in islice(self._buffer.readable_fresh(), 1) if cursor.clip.prompt_id), None)
         playing = self._playing
         if playing and not playing.finished and playing.clip in self._buffer:
             if requested and self._may_cut(playing):
                 yield AirKind.FRESH, requested
             # Otherwise even a rerun plays to its end: giving way at once would flash a second of it between late clips.
             yield self.on_air.kind, playing
-        yield from ((AirKind.FRESH, cursor) for cursor in (requested, ambient) if cursor)
-        if rerun := self._buffer.next_rerun():
-            yield AirKind.RERUN, Cursor(rerun)
+        if requested:
+            yield AirKind.FRESH, requested
+        if self._opening.pending:
+            return
+        if playing and playing.finished and (following := self._following_rerun()):
+            yield AirKind.RERUN, Cursor(following)
+        ambient, rerun = self._pacer.next_ambient(self._airtime), self._buffer.reruns.next()
+        if ambient and ambient.before_reruns:
+            yield AirKind.FRESH, ambient.cursor
+        if rerun:
+            yield AirKind.RERUN, Cursor(rerun.clips[0])
+        if ambient and not (ambient.before_reruns or self._pacer.is_idle):
+            yield AirKind.FRESH, ambient.cursor
+
+    def _following_rerun(self) -> Clip | None:
+        """The next clip of the scene that is being rerun."""
+        if not (self._playing and self.on_air.kind is AirKind.RERUN):
+            return None
+        scene = self._buffer.reruns.scenes.get(self._playing.clip.scene)
+        return scene.after(self._playing.clip) if scene else None
 
     def _may_cut(self, playing: Cursor) -> bool:
         if (cut_after := self._policy().cut_after_seconds) is None:
@@ -105,33 +132,54 @@ class Director:
 
     def _advance(self, kind: AirKind, cursor: Cursor) -> Slot:
         clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
-        slot = Slot(kind, clip, gop, len(clip.gops[gop]), continues=cursor is cut)
+        frames, continues = len(clip.gops[gop]), cursor is cut
+        follows_on = continues or bool(
+            cut and cut.finished and kind is self.on_air.kind and clip.follows == cut.clip.id
+        )
         if clip.prompt_id and cut and cut in self._buffer.fresh and not cut.clip.prompt_id:
             self._give_up_if_short(cut)
-        self._playing = cursor
+        self._playing, airtime = cursor, self._airtime + frames / self.fps
         if kind is AirKind.FRESH:
-            self._buffer.move_on(cursor, gop + 1)
+            if not (follows_on or clip.prompt_id or cursor is self._buffer.fresh[0]):
+                self._buffer.bring_forward(clip.scene)
+            self._buffer.move_on(cursor, gop + 1, airtime)
+            goes_on = not cursor.finished or self._buffer.has_fresh_part(clip.scene)
         else:
             cursor.next_gop += 1
             self._emit(ClipAdvanced(clip, kind, cursor.next_gop))
-            self._buffer.mark_aired(clip)
-        return slot
+            self._buffer.reruns.mark_aired(clip.scene, airtime)
+            scene = self._buffer.reruns.scenes.get(clip.scene)
+            goes_on = not cursor.finished or bool(scene and scene.after(clip))
+        return Slot(kind, clip, gop, frames, continues, starts_scene=not follows_on, ends_scene=not goes_on)
 
     def _give_up_if_short(self, cut: Cursor) -> None:
         """A cut clip resumes later, because GPU time is costly, unless what is left would be a mere flash."""
         if cut.seconds_left < WORTH_RESUMING_SECONDS:
-            self._buffer.move_on(cut, len(cut.clip.gops))
+            self._buffer.move_on(cut, len(cut.clip.gops), self._airtime)
 
     def _account(self, slot: Slot) -> None:
-        if slot.kind is AirKind.FRESH:
+        seconds = slot.frames / self.fps
+        if slot.clip and not (slot.kind is AirKind.FRESH and slot.clip.prompt_id and self._opening.pending):
+            self._opening.open()
+        if slot.clip and slot.kind is AirKind.FRESH:
             if self._dry_frames is not None:
                 self._emit(FreshResumed(self._dry_frames / self.fps))
-            self.has_been_fresh, self._dry_frames = True, None
+            self.has_been_fresh, self._dry_frames = not self._opening.pending, None
+            self.added_seconds += seconds * (1 - 1 / slot.clip.stretch)
+        elif self._pacer.is_idle:
+            self._dry_frames = None
         elif self.has_been_fresh and not slot.held:
-            if self._dry_frames is None:
-                self.underruns += 1
+            if self._dry_frames is None and self._is_unplanned(slot):
+                self.underruns, self._dry_frames = self.underruns + 1, 0
                 self._emit(Underrun(slot.kind))
-            self._dry_frames = (self._dry_frames or 0) + slot.frames
+            if self._dry_frames is not None:
+                self._dry_frames += slot.frames
+        self._pacer.record(slot, seconds, underrun=self.in_underrun)
+        self._airtime += seconds
         self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
         self.aired_frames[slot.kind] += slot.frames
         self.on_air = slot
+
+    def _is_unplanned(self, slot: Slot) -> bool:
+        """The slate is never planned. A paced scene that falls due during a rerun is not late until that has ended."""
+        return slot.kind is AirKind.SLATE or (self._pacer.is_due and slot.starts_scene)

@@ -5,12 +5,22 @@ from typing import Any
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
+from streamd.core.air.idling import Idling
+from streamd.core.air.opening import Opening
+from streamd.core.air.pacer import Pacer
 from streamd.core.clips import AirKind
+from streamd.core.policy import CurrentPolicy
 from streamd.system.reports import Metric, Reporter, counter, gauge
 
 
 class AirReport(Reporter):
-    def __init__(self, buffer: Buffer, director: Director) -> None:
+    def __init__(
+        self, buffer: Buffer, director: Director, pacer: Pacer, opening: Opening, idling: Idling, policy: CurrentPolicy
+    ) -> None:
+        self._pacer = pacer
+        self._opening = opening
+        self._idling = idling
+        self._policy = policy
         self._buffer = buffer
         self._director = director
 
@@ -22,20 +32,30 @@ class AirReport(Reporter):
                 "clip": clip.id if clip else None,
                 "title": clip.title if clip else None,
                 "rehearsal": bool(clip and clip.rehearsal),
+                "planned": director.on_air.kind is AirKind.RERUN
+                and director.has_been_fresh
+                and not director.in_underrun,
+                "stretch": round(clip.stretch, 3) if clip else None,
             },
+            "paced": self._pacer.share is not None,
+            "opening": self._opening_status(),
+            "idle": self._idle_status(),
+            "stretch": {"added_seconds": round(director.added_seconds, 3)},
             "slate_held": director.holding_slate,
             "underruns": director.underruns,
             "aired_seconds": {kind: round(seconds, 3) for kind, seconds in self._aired_seconds().items()},
             "lead_seconds": round(buffer.lead_seconds, 3),
             "fresh": [
                 {"clip": cursor.clip.id, "title": cursor.clip.title, "seconds_left": round(cursor.seconds_left, 3)}
-                | {"prompt": cursor.clip.prompt_id}
+                | {"prompt": cursor.clip.prompt_id, "scene": cursor.clip.scene}
                 for cursor in buffer.fresh
             ],
             "reruns": {
-                "clips": len(buffer.reruns),
-                "seconds": round(sum(clip.seconds for clip in buffer.reruns.values()), 3),
-                "bytes": sum(clip.size_bytes for clip in buffer.reruns.values()),
+                "clips": buffer.reruns.clip_count,
+                "scenes": len(buffer.reruns.scenes),
+                "pinned": len(buffer.reruns.pinned),
+                "seconds": round(buffer.reruns.seconds, 3),
+                "bytes": buffer.reruns.size_bytes,
             },
         }
 
@@ -47,9 +67,29 @@ class AirReport(Reporter):
         on_air = {kind: kind is director.on_air.kind for kind in AirKind}
         yield gauge("on_air", "1 for the kind that is on air.", on_air, "kind")
         yield gauge("slate_held", "1 while an operator holds the slate on air.", director.holding_slate)
+        yield gauge("paced", "1 while the target is held as a reserve.", self._pacer.share is not None)
+        yield gauge("opening", "1 while a new channel waits for open_after_seconds of footage.", self._opening.pending)
+        yield gauge("idle", "1 while nobody is watching.", self._idling.active)
+        yield counter("idle_gpu_seconds_saved", "Generator time that idling saved.", self._idling.gpu_seconds_saved)
+        yield counter("stretch_added_seconds", "Fresh airtime that slow motion added.", director.added_seconds)
+        yield gauge("rerun_seconds", "The length of all reruns together.", self._buffer.reruns.seconds)
 
     def problems(self) -> dict[str, str | None]:
         return {"stored clips": self._buffer.problem}
+
+    def _opening_status(self) -> dict[str, float] | None:
+        opening = self._opening
+        progress = {"ready_seconds": round(opening.ready_seconds, 1), "needed_seconds": opening.needed_seconds}
+        return progress if opening.pending else None
+
+    def _idle_status(self) -> dict[str, Any] | None:
+        if self._policy().idle_after_seconds is None:
+            return None
+        return {
+            "active": self._idling.active,
+            "unwatched_seconds": round(self._idling.unwatched_seconds, 1),
+            "gpu_seconds_saved": round(self._idling.gpu_seconds_saved, 1),
+        }
 
     def _aired_seconds(self) -> dict[AirKind, float]:
         return {kind: frames / self._director.fps for kind, frames in self._director.aired_frames.items()}

@@ -17,6 +17,9 @@ class Slot:
     continues: bool
     held: bool = False
     """The slate, because the operator asked for it."""
+    starts_scene: bool = False
+    """It follows another scene, or the slate. That includes a scene that resumes after a cut."""
+    ends_scene: bool = False
 
     @property
     def first_frame_of(self) -> str | None:

@@ -93,8 +93,8 @@ class Dispatcher:
         booked = 0.0
 
         def start(ready_in: float) -> float:
-            """Straight after the requested clip before it, or else at the next opening."""
-            return booked if booked and booked >= ready_in else max(booked, self._director.opening_after(ready_in))
+            """Straight after the requested clip before it, or else at the next chance."""
+            return booked if booked and booked >= ready_in else max(booked, self._director.next_chance_after(ready_in))
 
         for cursor in self._buffer.readable_fresh():
             if cursor.clip.prompt_id:
@@ -122,12 +122,14 @@ class Dispatcher:
         if not (generator and generator.spec.takes_prompts and wanted):
             return None
         if prompt:
-            self._orders[prompt.id] = order
+            order = self._orders[prompt.id] = replace(order, prompt=replace(order.prompt, votes=prompt.votes))
             self._queue.start(prompt, now)
         return self._scheduler.adopt(job_id, order, generator, seed, now)
 
     def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
-        order = self._orders[prompt.id] = replace(order, prompt=Prompt(prompt.text, prompt.id, prompt.description))
+        order = self._orders[prompt.id] = replace(
+            order, prompt=Prompt(prompt.text, prompt.id, prompt.description, prompt.votes)
+        )
         self._queue.start(prompt, now)
         return self._scheduler.start(order, generator, now)
 

@@ -68,6 +68,15 @@ class GeneratorState:
         return min(measured * 2.0 ** min(self._deadlines_missed, 10), max(measured, COLD_DEADLINE_SECONDS))
 
     @property
+    def scene_seconds(self) -> float:
+        return self.pace.clip_seconds * (self.spec.chaining.links if self.spec.chaining else 1)
+
+    @property
+    def missed_a_deadline(self) -> bool:
+        """Since its last clip."""
+        return self._deadlines_missed > 0
+
+    @property
     def failing(self) -> bool:
         return self._failures_in_a_row >= FAILURES_TO_REST
 

@@ -19,6 +19,7 @@ class ChainLink:
     follows: str
     first_frame: bytes
     size: tuple[int, int]
+    scene: str
 
 
 @dataclass(eq=False)
@@ -63,7 +64,9 @@ class Job:
     def deadline_failure(self) -> JobFailed:
         return JobFailed(FailureReason.DEADLINE, f"no clip after {self.deadline_seconds:.0f} s; cancelled the job")
 
-    def clip(self, title: str, frames: int, fps: int, size_bytes: int, *, rehearsal: bool = False) -> Clip:
+    def clip(
+        self, title: str, frames: int, fps: int, size_bytes: int, *, rehearsal: bool = False, stretch: float = 1
+    ) -> Clip:
         """The clip that this job has made. It takes the job's id."""
         return Clip(
             id=self.id,
@@ -75,6 +78,9 @@ class Job:
             rehearsal=rehearsal,
             follows=self.order.link.follows if self.order.link else None,
             prompt_id=self.order.prompt.id,
+            scene_id=self.order.link.scene if self.order.link else None,
+            stretch=stretch,
+            votes=self.order.prompt.votes,
         )
 
 

@@ -4,6 +4,9 @@ from collections import deque
 
 JOBS_KEPT = 50
 TIMES_KEPT = 20
+OVERDUE = 2.0
+"""A job is called overdue at this many times its usual length, and LATE_SECONDS past it."""
+LATE_SECONDS = 3.0
 
 
 class Throughput:
@@ -37,12 +40,25 @@ class Pace:
         self.job_seconds: float | None = None
         """How long a job is expected to hold the generator. A cold job stands in only until there is a warm one."""
         self.cold_seconds: float | None = None
+        self.warm_clips = 0
         self._warm_times: deque[float] = deque(maxlen=TIMES_KEPT)
         self._throughput = Throughput()
 
     @property
     def supply(self) -> float | None:
         return self._throughput.supply
+
+    @property
+    def likely_supply(self) -> float | None:
+        """As `supply`, but from the cold job while there is no warm one."""
+        if self.supply is None and self.job_seconds is not None:
+            return self.clip_seconds / max(self.job_seconds, 0.001)
+        return self.supply
+
+    @property
+    def overdue_seconds(self) -> float | None:
+        """A job that has run for longer than this is clearly overdue."""
+        return None if self.job_seconds is None else max(OVERDUE * self.job_seconds, self.job_seconds + LATE_SECONDS)
 
     @property
     def slowest_seconds(self) -> float | None:
@@ -59,6 +75,7 @@ class Pace:
     def record_footage(self, footage: float, spent: float) -> None:
         """A warm job, failed or not, with its share of the generator's time."""
         self._throughput.record(footage, spent)
+        self.warm_clips += footage > 0
         self.clip_seconds = self._throughput.clip_seconds or self.clip_seconds
 
     def forget_last_failures(self) -> None:

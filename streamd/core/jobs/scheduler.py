@@ -45,10 +45,11 @@ class Scheduler:
         *,
         prepare_workers: int,
         next_ambient: Callable[[], Prompt],
-        target_seconds: Callable[[], float],
+        wanted_seconds: Callable[[float], float],
         random: Random,
         emit: Emit,
     ) -> None:
+        """`wanted_seconds` gives the lead to aim for, from the seconds that could air while a job runs."""
         self.preparing = Throughput()
         """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
@@ -56,7 +57,7 @@ class Scheduler:
         self.prepare_workers = prepare_workers
         self._jobs: dict[GeneratorState, list[Job]] = {generator: [] for generator in self.generators.values()}
         self._next_ambient = next_ambient
-        self._target_seconds = target_seconds
+        self._wanted = wanted_seconds
         self._random = random
         self._emit = emit
         self._pending_orders: deque[Order] = deque(maxlen=MOST_PENDING_ORDERS)
@@ -72,6 +73,14 @@ class Scheduler:
     @property
     def preparing_is_behind(self) -> bool:
         return any(map(self._held_back, self.generators.values()))
+
+    def awaited_clips(self, now: float) -> set[str]:
+        """The clips that a further link is being made for, or soon will be. A chain with none has ended."""
+        chaining = [g for g in self.generators.values() if g.usable and g.spec.chaining]
+        pending = (
+            o for o in self._pending_orders if o.link and not all(_link_has_expired(o, g, now) for g in chaining)
+        )
+        return {order.link.follows for order in (*(job.order for job in self.jobs), *pending) if order.link}
 
     def jobs_of(self, generator: GeneratorState) -> list[Job]:
         return self._jobs[generator]
@@ -158,9 +167,10 @@ class Scheduler:
         job.stage, job.stage_started = stage, now
 
     def prepared(self, job: Job, clip_seconds: float, now: float, last_frame: bytes | None = None) -> None:
-        """Its clip is in the buffer. Only now may a chain go on from it."""
+        """Its clip is in the buffer, so a chain may go on from it. `clip_seconds` is as generated, without stretch."""
         if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
-            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size)
+            scene = job.order.link.scene if job.order.link else job.id
+            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size, scene)
             self._pending_orders.append(Order(job.order.prompt, link, not_before=now))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         if job.charged_seconds is not None:
@@ -221,7 +231,7 @@ class Scheduler:
 
     def _wanted_seconds(self, generator: GeneratorState, finish_in: float) -> float:
         """What airs while a job runs is covered too, or the target would cap how many slow servers can work."""
-        return self._target_seconds() + max(0, finish_in - generator.pace.clip_seconds)
+        return self._wanted(max(0, finish_in - generator.pace.clip_seconds))
 
     def _held_back(self, generator: GeneratorState) -> bool:
         """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""
@@ -276,7 +286,7 @@ class Scheduler:
         if not generator.spec.takes_prompts:
             return Order(Prompt(""))
         for order in self._pending_orders:
-            if order.link and now > order.not_before + OTHER_GENERATOR_SECONDS + (generator.pace.job_seconds or 0):
+            if order.link and _link_has_expired(order, generator, now):
                 order.link = None  # No generator that can continue it has come free.
             if self.suits(order, generator, now):
                 self._pending_orders.remove(order)
@@ -291,3 +301,8 @@ class Scheduler:
             return True
         others = (g for g in self.generators.values() if g.spec.takes_prompts and g.usable)
         return all(other.name in order.failed_on for other in others)
+
+
+def _link_has_expired(order: Order, generator: GeneratorState, now: float) -> bool:
+    """It has waited for longer than the generator needs for the job that it was busy with."""
+    return now > order.not_before + OTHER_GENERATOR_SECONDS + 2 * (generator.pace.job_seconds or 0)

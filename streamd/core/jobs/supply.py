@@ -1,4 +1,4 @@
-"""A generator's supply at this moment, which a job that is late lowers before it has ended."""
+"""Supply: a generator's at this moment, which a late job lowers before it has ended, and the pool's usual one."""
 
 import math
 
@@ -25,3 +25,19 @@ def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float
     elif not generator.spec.takes_prompts:
         waited = now - generator.last_freed
     return generator.pace.clip_seconds * max(1, len(running)) / waited if waited > 0 else math.inf
+
+
+def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
+    """Whether it is down or hangs. One failed job, or one that is a little slow, is neither."""
+    limit = generator.pace.overdue_seconds
+    overdue = limit is not None and any(now - job.started > limit for job in scheduler.running_on(generator))
+    return overdue or generator.up is False or generator.missed_a_deadline
+
+
+def usual_supply(scheduler: Scheduler) -> float | None:
+    """Of the generators that take prompts and are in use, or of them all while none is. None until a job is timed."""
+    prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+    each = [generator.pace.likely_supply for generator in [g for g in prompted if g.usable] or prompted]
+    known = [supply for supply in each if supply is not None]
+    # Those that are not yet timed are taken to be like the others.
+    return sum(known) * len(each) / len(known) if known else None

@@ -5,6 +5,7 @@ Every route (Prometheus, the webhook, MQTT) follows this one decision, so none p
 
 from dataclasses import dataclass
 
+from streamd.core.air.pacer import DUE_PART
 from streamd.core.events import Emit, IncidentChanged
 from streamd.core.outlook.alerts import AlertName, Incident, Trouble
 from streamd.core.outlook.forecast import Outlook
@@ -13,11 +14,18 @@ from streamd.core.policy import CurrentPolicy
 WARN_AFTER_SECONDS = 3.0
 WARN_FOR_SECONDS = 60.0
 """A warning outlasts its cause by this long, so that a wavering forecast is one warning."""
-TOLERANCE = 0.8
-"""The part of a declared share below 1 that must be delivered."""
 ROUNDS_MISSED = 3
 GRACE_SECONDS = 30.0
 ALL_DOWN_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Reserve:
+    spent: bool
+    """No fresh scene is left but the one on air, if that."""
+    stalled: bool
+    """Generators hang or are down, and the others cannot keep the reserve up."""
+    all_stalled: bool
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,20 @@ class Reading:
     """The channel at one moment."""
 
     outlook: Outlook
+    share: float
+    """As expected."""
     fresh: bool
+    underrun: bool
     has_been_fresh: bool
     buffer_is_full: bool
     all_down: bool
     round_seconds: float
-    """The footage of one clip from each generator. A pool's clips can all arrive together."""
+    """The footage of one scene from each generator. A pool's clips can all arrive together."""
+    idle: bool
+    opening_seconds: float
+    """The footage so far of a channel that is waiting to open, and otherwise 0."""
+    reserve: Reserve | None
+    """None unless the channel is paced."""
 
 
 class Alarms:
@@ -47,6 +63,8 @@ class Alarms:
         self._waited_for_first = 0.0
         self._down_for = 0.0
         self._owed = 0.0
+        self._stalled_for = 0.0
+        self._opening_seconds = 0.0
 
     def restore(self, incident: Incident | None) -> None:
         """An incident that is still open must not page again, and must still be seen to end."""
@@ -67,26 +85,35 @@ class Alarms:
         return self._warn(reading, seconds)
 
     def _trouble(self, reading: Reading, seconds: float) -> Trouble | None:
-        share = self._policy().expected_fresh_share
-        if not share:
+        share, reserve = reading.share, reading.reserve
+        if not share or reading.idle:
+            self._owed = self._down_for = self._stalled_for = 0
             return None
         if not reading.has_been_fresh:
-            self._waited_for_first += seconds
+            grew, self._opening_seconds = reading.opening_seconds > self._opening_seconds, reading.opening_seconds
+            self._waited_for_first = 0 if grew else self._waited_for_first + seconds
             return Trouble.NO_FIRST_CLIP if self._waited_for_first >= self._policy().first_clip_seconds else None
         if share == 1:
-            return None if reading.fresh else Trouble.UNDERRUN
+            return Trouble.UNDERRUN if reading.underrun else None
         # Below 1, reruns are expected. What counts is the fresh footage that is owed against the declared share.
-        allowance = TOLERANCE * (ROUNDS_MISSED * reading.round_seconds + GRACE_SECONDS * share)
-        self._owed = min(max(self._owed + (TOLERANCE * share - reading.fresh) * seconds, 0), allowance)
+        allowance = DUE_PART * (ROUNDS_MISSED * reading.round_seconds + GRACE_SECONDS * share)
+        self._owed = min(max(self._owed + (DUE_PART * share - reading.fresh) * seconds, 0), allowance)
         self._down_for = self._down_for + seconds if reading.all_down and not reading.fresh else 0
-        return Trouble.UNDERRUN if self._owed >= allowance or self._down_for >= ALL_DOWN_SECONDS else None
+        behind = self._owed >= allowance or self._down_for >= ALL_DOWN_SECONDS
+        if not reserve:
+            return Trouble.UNDERRUN if behind else None
+        # A hang pages as the last of the reserve goes on air. With no reserve to spend, it must first have lasted.
+        self._stalled_for = self._stalled_for + seconds if reserve.all_stalled else 0
+        hangs = reserve.all_stalled and (reading.fresh or self._stalled_for >= ALL_DOWN_SECONDS)
+        return Trouble.UNDERRUN if (hangs and reserve.spent) or (behind and reading.underrun) else None
 
     def _recover(self, reading: Reading, seconds: float, *, troubled: bool) -> AlertName | None:
-        share, supply = self._policy().expected_fresh_share, reading.outlook.supply or 0
+        share, supply = reading.share, reading.outlook.airtime_supply or 0
         if share:
-            self._well_for = self._well_for + seconds if reading.has_been_fresh and not troubled else 0
+            is_well = self._has_refilled(reading) if reading.idle else reading.has_been_fresh and not troubled
+            self._well_for = self._well_for + seconds if is_well else 0
             two_rounds = 2 * reading.round_seconds / share if share < 1 else 0
-            will_last = share < 1 or reading.buffer_is_full or supply >= 1
+            will_last = share < 1 or reading.idle or reading.buffer_is_full or supply >= 1
             left = max(self._policy().recovery_seconds, two_rounds) - self._well_for
             self.ends_in = left if self._well_for and left > 0 else None
             if left > 0 or not (self._well_for and will_last):
@@ -95,10 +122,21 @@ class Alarms:
         self._emit(IncidentChanged(None))
         return AlertName.INCIDENT_ENDED
 
+    @staticmethod
+    def _has_refilled(reading: Reading) -> bool:
+        """An idle channel has no underruns, so their absence does not show that its generators are back."""
+        reserve = reading.reserve
+        return reading.buffer_is_full or bool(reserve and not (reserve.spent or reserve.stalled))
+
     def _warn(self, reading: Reading, seconds: float) -> AlertName | None:
-        share, supply, empty_in = self._policy().expected_fresh_share, reading.outlook.supply, reading.outlook.empty_in
-        soon = reading.fresh and empty_in is not None and empty_in < self._policy().warning_seconds
+        share, supply, empty_in = reading.share, reading.outlook.airtime_supply, reading.outlook.empty_in
+        reserve = reading.reserve
+        has_lead = not reserve.spent if reserve else reading.fresh
+        soon = has_lead and empty_in is not None and empty_in < self._policy().warning_seconds
         at_risk = soon and (share == 1 or (supply is not None and supply < share / 2))
+        # A reserve may last for hours, and a hang is worth knowing of long before its end.
+        at_risk |= bool(reserve and reserve.stalled and reading.has_been_fresh and self._policy().warning_seconds)
+        at_risk &= not reading.idle
         self._at_risk_for = self._at_risk_for + seconds if at_risk else 0
         self._safe_for = 0 if at_risk else self._safe_for + seconds
         if self.warning:

@@ -1,20 +1,28 @@
-"""Measures the channel as it airs, raises alerts, and gives the verdict."""
+"""Measures the channel as it airs, sets its pacing, raises alerts, and gives the verdict."""
 
 from collections.abc import Callable
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
+from streamd.core.air.idling import Idling
+from streamd.core.air.opening import Opening
+from streamd.core.air.pacer import DUE_PART, Pacer
 from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
 from streamd.core.events import AlertRaised, Emit
+from streamd.core.jobs.pace import OVERDUE
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.outlook.advice import Advice, diagnose, judge
-from streamd.core.outlook.alarms import Alarms, Reading
+from streamd.core.jobs.stretcher import Stretcher
+from streamd.core.jobs.supply import best_case_supply, is_stalled, usual_supply
+from streamd.core.outlook.advice import Advice, diagnose
+from streamd.core.outlook.alarms import WARN_AFTER_SECONDS, Alarms, Reading, Reserve
 from streamd.core.outlook.alerts import Alert
+from streamd.core.outlook.expected_share import SHARE_THRESHOLD, ExpectedShare
 from streamd.core.outlook.forecast import Forecast, Outlook
 from streamd.core.outlook.fresh_share import FreshShare
+from streamd.core.outlook.summary import judge
 from streamd.core.outlook.target import BufferTarget
-from streamd.core.outlook.verdict import Verdict
+from streamd.core.outlook.verdict import Level, Verdict
 from streamd.core.policy import CurrentPolicy
 from streamd.system.durations import format_duration
 
@@ -24,47 +32,73 @@ class Assessor:
         self,
         buffer: Buffer,
         director: Director,
+        pacer: Pacer,
+        opening: Opening,
+        idling: Idling,
         scheduler: Scheduler,
+        stretcher: Stretcher,
         target: BufferTarget,
         policy: CurrentPolicy,
         disk_problem: Callable[[], str | None],
         emit: Emit,
     ) -> None:
-        self.forecast = Forecast(scheduler, buffer, target)
+        self.forecast = Forecast(scheduler, buffer, target, pacer, stretcher)
+        self.expected_share = ExpectedShare(scheduler, stretcher, policy, emit)
         self.fresh_share = FreshShare()
         self.alarms = Alarms(policy, emit)
         self._buffer = buffer
         self._director = director
+        self._pacer = pacer
+        self._opening = opening
+        self._idling = idling
         self._scheduler = scheduler
+        self._stretcher = stretcher
+        self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
         self._target = target
         self._policy = policy
         self._disk_problem = disk_problem
         self._emit = emit
 
+    @property
+    def least_fresh_share(self) -> float:
+        """A measured share under this counts as low. A reserve that is being filled keeps some footage off the air."""
+        expected, supply = self.expected_share, (usual_supply(self._scheduler) or 0) * self._stretcher.reachable
+        filling = (
+            self._pacer.share and self._buffer.lead_seconds < self._target.seconds and supply >= expected.least_supply
+        )
+        return SHARE_THRESHOLD * expected.value * (DUE_PART if filling else 1)
+
+    def plan_pacing(self) -> None:
+        """Call it before each slot."""
+        if not (share := self.expected_share.paced_share):
+            self._pacer.follow(None, 0)
+            self._target.allow_for_warning(0)
+            return
+        scene = max(generator.scene_seconds for generator in self._prompted) * self._stretcher.current
+        self._pacer.follow(share, scene)
+        until_overdue = max(generator.pace.overdue_seconds or 0 for generator in self._prompted) + WARN_AFTER_SECONDS
+        self._target.allow_for_warning(DUE_PART * share * (until_overdue + self._policy().warning_seconds) + scene)
+
     def measure(self, slot: Slot) -> None:
         """Take the measurements that go by airtime. The wait for the first clip and a held slate do not count."""
+        seconds, fresh, idle = slot.frames / self._director.fps, slot.kind is AirKind.FRESH, self._idling.active
+        self._idling.record(seconds, seconds * self._generators_spared() if idle else 0)
+        self.expected_share.record(seconds)
         if not self._director.has_been_fresh or slot.held:
             return
-        seconds, fresh = slot.frames / self._director.fps, slot.kind is AirKind.FRESH
         self.fresh_share.record(seconds, fresh=fresh)
-        self._target.observe(self._buffer.lead_seconds, seconds, dry=not fresh)
+        missed = seconds * self._pacer.spending_rate if self._director.in_underrun else 0
+        self._target.observe(self._buffer.lead_seconds, seconds, missed_seconds=missed)
         if not fresh and all(generator.drained for generator in self._scheduler.generators.values()):
             self._target.forget_dip()  # The operator caused it.
 
     def review(self, now: float) -> None:
         """Raise or clear the alarms. Call it once for each slot."""
-        slot, generators = self._director.on_air, self._scheduler.generators.values()
+        slot = self._director.on_air
         if slot.held:
             self.alarms.clear_warning()
             return
-        reading = Reading(
-            outlook=self.forecast.outlook(now),
-            fresh=slot.kind is AirKind.FRESH,
-            has_been_fresh=self._director.has_been_fresh,
-            buffer_is_full=self._buffer.lead_seconds >= self._target.seconds,
-            all_down=not any(generator.usable for generator in generators),
-            round_seconds=sum(generator.pace.clip_seconds for generator in generators),
-        )
+        reading = self._reading(now)
         before = self.alarms.incident
         if not (name := self.alarms.review(reading, slot.frames / self._director.fps, now)):
             return
@@ -76,8 +110,47 @@ class Assessor:
         self._emit(AlertRaised(alert))
 
     def verdict(self, now: float) -> Verdict:
-        outlook = self.forecast.outlook(now)
-        return judge(self._director, self.alarms, outlook, self._advice(outlook, now), self._policy())
+        if self._director.holding_slate:
+            release = "Go back on air with: streamd set --slate off"
+            return Verdict(Level.HELD, "The slate is on air.", "An operator asked for it.", release)
+        reading = self._reading(now)
+        return judge(self._director.on_air, reading, self.alarms, self._opening, self._advice(reading.outlook, now))
+
+    def _reading(self, now: float) -> Reading:
+        generators = self._scheduler.generators.values()
+        return Reading(
+            outlook=self.forecast.outlook(now),
+            share=self.expected_share.value,
+            fresh=self._director.on_air.kind is AirKind.FRESH,
+            underrun=self._director.in_underrun,
+            has_been_fresh=self._director.has_been_fresh,
+            buffer_is_full=self._buffer.lead_seconds >= self._target.seconds,
+            all_down=not any(generator.usable for generator in generators),
+            round_seconds=sum(generator.scene_seconds for generator in generators) * self._stretcher.current,
+            idle=self._idling.active,
+            opening_seconds=self._opening.ready_seconds if self._opening.pending else 0,
+            reserve=self._reserve(now) if self._pacer.share else None,
+        )
+
+    def _reserve(self, now: float) -> Reserve:
+        on_air = self._director.on_air.clip
+        in_use = [generator for generator in self._prompted if not generator.drained]
+        # Until a job has been timed, as after a restart, only the expected share says what is overdue.
+        at_best = sum(best_case_supply(generator, self._scheduler, now) for generator in in_use)
+        untimed = all(generator.pace.job_seconds is None for generator in in_use)
+        overdue = untimed and at_best * self._stretcher.current * OVERDUE < self.expected_share.value
+        stalled = [overdue or is_stalled(generator, self._scheduler, now) for generator in in_use]
+        return Reserve(
+            spent=all(on_air and cursor.clip.scene == on_air.scene for cursor in self._buffer.readable_fresh()),
+            stalled=any(stalled) and self.forecast.working_supply(now) < self._pacer.spending_rate,
+            all_stalled=any(stalled) and all(stalled),
+        )
+
+    def _generators_spared(self) -> float:
+        """How many fewer generators are at work than a watched channel would keep busy."""
+        usable = [generator for generator in self._prompted if generator.usable]
+        needed = len(usable) / max(usual_supply(self._scheduler) or 1, 1)
+        return max(0, needed - sum(bool(self._scheduler.running_on(generator)) for generator in usable))
 
     def _advice(self, outlook: Outlook, now: float) -> Advice | None:
         # A missing folder fails writes too, and freeing space would not help.
@@ -87,7 +160,8 @@ class Assessor:
         if problem := self._disk_problem():
             return Advice(f"The state directory takes no writes: {problem}.", "Free space on its disk.")
         alarmed, target = bool(self.alarms.incident or self.alarms.warning), self._target
-        if advice := diagnose(self._scheduler, outlook, self._policy(), now, alarmed=alarmed):
+        paced = self._pacer.share is not None
+        if advice := diagnose(self._scheduler, outlook, self.expected_share, now, alarmed=alarmed, paced=paced):
             return advice
         if alarmed and outlook.supply is not None and min(target.needed, target.automatic_seconds) > target.seconds:
             return Advice("The target may be too small.", "Let streamd size it: streamd set target_seconds=auto")

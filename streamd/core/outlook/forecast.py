@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streamd.core.air.buffer import Buffer
+from streamd.core.air.pacer import Pacer
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.jobs.supply import best_case_supply, supply_of
+from streamd.core.jobs.stretcher import Stretcher
+from streamd.core.jobs.supply import best_case_supply, is_stalled, supply_of
 from streamd.core.outlook.sizing import more_to_keep_up
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.stages import JobStage
@@ -24,10 +26,21 @@ class Outlook:
     more_servers: int | None = None
     """How many more, as fast as the working ones, would lift generating above real time."""
     more_workers: int | None = None
+    stretch: float = 1
+    """What slow motion can multiply the supply by."""
+    max_stretch: float = 1
+
+    @property
+    def airtime_supply(self) -> float | None:
+        return None if self.supply is None else self.supply * self.stretch
 
 
 class Forecast:
-    def __init__(self, scheduler: Scheduler, buffer: Buffer, target: BufferTarget) -> None:
+    def __init__(
+        self, scheduler: Scheduler, buffer: Buffer, target: BufferTarget, pacer: Pacer, stretcher: Stretcher
+    ) -> None:
+        self._pacer = pacer
+        self._stretcher = stretcher
         self._scheduler = scheduler
         self._buffer = buffer
         self._target = target
@@ -41,14 +54,29 @@ class Forecast:
         if supply == math.inf:
             return Outlook()
         bottleneck = JobStage.GENERATING if generating <= preparing else JobStage.PREPARING
-        return Outlook(supply, self._empty_in(supply, now), bottleneck, self._more_servers(), self._more_workers())
+        stretch = self._stretcher.reachable
+        empty_in = self._empty_in(supply * stretch, now)
+        return Outlook(
+            supply, empty_in, bottleneck, self._more_servers(), self._more_workers(), stretch, self._stretcher.most
+        )
+
+    def working_supply(self, now: float) -> float:
+        """The usual airtime supply of the generators that neither hang nor are down or drained."""
+        working = (
+            g for g in self._scheduler.generators.values() if g.usable and not is_stalled(g, self._scheduler, now)
+        )
+        return sum(generator.pace.likely_supply or 0 for generator in working) * self._stretcher.reachable
 
     def _empty_in_unmeasured(self, now: float) -> float | None:
         """After a restart there may be lead but no pace. A first job that drags on shows that it will not last."""
         at_best = sum(
             best_case_supply(g, self._scheduler, now) for g in self._scheduler.generators.values() if g.usable
         )
-        return self._empty_in(at_best, now) if at_best < 0.5 and self._buffer.lead_seconds else None
+        return (
+            self._empty_in(at_best, now)
+            if at_best < 0.5 * self._pacer.spending_rate and self._buffer.lead_seconds
+            else None
+        )
 
     def _preparing_supply(self, now: float) -> float:
         usual = self._scheduler.preparing.supply or math.inf
@@ -60,6 +88,8 @@ class Forecast:
 
     def _empty_in(self, supply: float, now: float) -> float:
         """The clips in flight are counted one by one, since each must arrive in time. The rest come at `supply`."""
+        if (rate := self._pacer.spending_rate) < 1:
+            return self._reserve_empty_in(supply, rate, now)
         covered, last_arrival, clip = self._buffer.lead_seconds, 0.0, 0.0
         for last_arrival, clip in sorted(self._arrivals(now)):
             if last_arrival > covered:
@@ -72,6 +102,13 @@ class Forecast:
         spare = lead - (clip / supply + clip) / 2 if supply else 0
         return covered + max(0, spare) * supply / (1 - supply)
 
+    def _reserve_empty_in(self, supply: float, rate: float, now: float) -> float:
+        """A paced reserve drains only by what the supply falls short of `rate`, so no single clip is pressing."""
+        generators = self._scheduler.generators.values()
+        if any(is_stalled(generator, self._scheduler, now) for generator in generators):
+            supply = min(supply, self.working_supply(now))
+        return math.inf if supply >= rate else self._buffer.lead_seconds / (rate - supply)
+
     def _arrivals(self, now: float) -> Iterator[tuple[float, float]]:
         """For each job, the seconds until its clip is ready, and that clip's length."""
         airing_early = {cursor.clip.id for cursor in self._buffer.fresh if cursor.ready_gops is not None}
@@ -81,7 +118,7 @@ class Forecast:
                 clip = job.generator.pace.clip_seconds
                 preparing = clip / (self._scheduler.preparing.supply or math.inf)
                 spent = now - job.stage_started if job.stage is JobStage.PREPARING else 0
-                yield self._scheduler.time_left(job, now) + abs(preparing - spent), clip
+                yield self._scheduler.time_left(job, now) + abs(preparing - spent), clip * self._stretcher.current
 
     def _more_servers(self) -> int | None:
         working = (g for g in self._scheduler.generators.values() if g.usable and g.spec.takes_prompts)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from streamd.core.policy import MOST_STRETCH
+
 
 @dataclass(frozen=True)
 class Sizing:
@@ -33,3 +35,13 @@ def needed_target(dip_seconds: float, *, spare_seconds: float) -> int:
 def more_to_keep_up(supply_of_each: float, present: int = 0) -> int:
     """Supply must exceed 1: at exactly 1, a buffer that has drained never fills again."""
     return max(0, math.floor(1 / supply_of_each) + 1 - present)
+
+
+def round_share(supply: float) -> float:
+    """To the two figures that an operator would type."""
+    return float(f"{supply:.2g}")
+
+
+def stretch_to_keep_up(supply: float) -> float | None:
+    """The `max_stretch` that would make all airtime fresh, with a little to spare. None if none is needed or enough."""
+    return min(math.ceil(11 / supply) / 10, MOST_STRETCH) if 1 / MOST_STRETCH < supply < 1 else None

@@ -30,6 +30,7 @@ class BufferTarget:
         self._lead: float | None = None
         self._dip = 0.0
         self._bottom = 0.0
+        self._for_warning = 0.0
 
     @property
     def seconds(self) -> float:
@@ -44,7 +45,9 @@ class BufferTarget:
     def reason(self) -> str:
         """Why the automatic target is what it is."""
         hours, wanted = len(self.deepest_by_hour), self._wanted
-        if wanted > self.needed:
+        if wanted == self._for_warning:
+            why = f"the channel is paced, and {wanted:g} s leaves time for a warning when a job hangs"
+        elif wanted > self.needed:
             why = f"under an hour is measured, so it holds {STARTING_SECONDS:g} s to start with"
         else:
             span = "the last hour" if hours == 1 else f"the last {hours} hours"
@@ -61,8 +64,8 @@ class BufferTarget:
         self.deepest_by_hour = deque([*deepest_by_hour] or [0], maxlen=HOURS_KEPT)
         self._deepest = max(self.deepest_by_hour)
 
-    def observe(self, lead: float, seconds: float, *, dry: bool) -> None:
-        """`seconds` have aired since the last call."""
+    def observe(self, lead: float, seconds: float, *, missed_seconds: float) -> None:
+        """`seconds` have aired since the last call, in which `missed_seconds` of fresh footage were wanted in vain."""
         target = self.seconds
         self._into_hour += seconds
         if self._into_hour >= 3600:
@@ -76,7 +79,7 @@ class BufferTarget:
                 self._dips_changed()
             self.forget_dip()
         if self._lead is not None and lead < target:
-            self._dip += min(self._lead, target) - lead + (seconds if dry else 0)
+            self._dip += min(self._lead, target) - lead + missed_seconds
             self._bottom = max(self._bottom, self._dip)
         self._lead = lead
 
@@ -85,12 +88,16 @@ class BufferTarget:
         self._dip -= seconds
         self._bottom -= seconds
 
+    def allow_for_warning(self, spent_before_acting: float) -> None:
+        """A paced lead hardly dips, so its dips alone would size a reserve that is gone before anybody is warned."""
+        self._for_warning = needed_target(spent_before_acting, spare_seconds=0)
+
     def forget_dip(self) -> None:
         self._dip = self._bottom = 0
 
     @property
     def needed(self) -> float:
-        return needed_target(MARGIN * self._deepest, spare_seconds=SPARE_SECONDS)
+        return max(needed_target(MARGIN * self._deepest, spare_seconds=SPARE_SECONDS), self._for_warning)
 
     @property
     def _wanted(self) -> float:

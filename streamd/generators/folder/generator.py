@@ -5,7 +5,7 @@ from collections import deque
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.generators.context import GeneratorContext
-from streamd.generators.folder.watch import VideoFile, watch
+from streamd.generators.folder.watch import FolderFile, watch
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.media.footage import Footage, MediaFile
 from streamd.settings.generators import FolderSettings
@@ -25,7 +25,7 @@ class FolderGenerator:
         self._state_dir = context.state.directory
         self._clock = context.clock
         self._taken: set[str] = set()
-        self._untaken: deque[VideoFile] = deque()
+        self._untaken: deque[FolderFile] = deque()
         self._problem: str | None = None
         self._announce: Announce = lambda has_work, problem: None
 

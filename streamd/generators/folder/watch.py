@@ -1,9 +1,9 @@
-"""Watches a folder for video files that have stopped changing. It only ever looks."""
+"""Watches a folder for media files that have stopped changing. It only ever looks."""
 
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +20,7 @@ SETTLE_SECONDS = 2.0
 
 
 @dataclass(frozen=True, order=True)
-class VideoFile:
+class FolderFile:
     """One version of a file. They sort oldest first."""
 
     modified_ns: int
@@ -46,15 +46,17 @@ class VideoFile:
 class Listing:
     present: frozenset[str]
     """The keys of all files, settled or not."""
-    settled: tuple[VideoFile, ...]
+    settled: tuple[FolderFile, ...]
     problem: str | None = None
     trustworthy: bool = True
     """False if the folder could not be read, but may well still be there."""
 
 
-async def watch(folder: Path, state_dir: Path, clock: Clock) -> AsyncIterator[Listing]:
+async def watch(
+    folder: Path, state_dir: Path, clock: Clock, suffixes: Container[str] = VIDEO_SUFFIXES
+) -> AsyncIterator[Listing]:
     """A listing after each look at the folder and its subfolders, but never of streamd's own clips."""
-    watcher = _Watcher(folder, state_dir, clock)
+    watcher = _Watcher(folder, state_dir, clock, suffixes)
     while True:
         started = clock.now()
         listing = await asyncio.to_thread(watcher.look)
@@ -65,11 +67,12 @@ async def watch(folder: Path, state_dir: Path, clock: Clock) -> AsyncIterator[Li
 
 
 class _Watcher:
-    def __init__(self, folder: Path, state_dir: Path, clock: Clock) -> None:
+    def __init__(self, folder: Path, state_dir: Path, clock: Clock, suffixes: Container[str]) -> None:
+        self._suffixes = suffixes
         self._folder = folder
         self._state_dir = state_dir
         self._clock = clock
-        self._unchanged_since: dict[VideoFile, float] = {}
+        self._unchanged_since: dict[FolderFile, float] = {}
 
     def look(self) -> Listing:
         try:
@@ -81,14 +84,14 @@ class _Watcher:
         self._unchanged_since = {file: before.get(file, now) for file in ages}
         settled = {file for file in ages if file in before and max(ages[file], now - before[file]) >= SETTLE_SECONDS}
         forbidden = {file for file in settled if not os.access(file.path, os.R_OK)}
-        problem = f"{self._folder} holds over {MAX_FILES} videos; move some away" if len(ages) >= MAX_FILES else None
+        problem = f"{self._folder} holds over {MAX_FILES} files; move some away" if len(ages) >= MAX_FILES else None
         if forbidden:
             problem = f"cannot read {min(forbidden).label}; change its permissions"
         return Listing(frozenset(file.key for file in ages), tuple(sorted(settled - forbidden)), problem)
 
-    def _scan(self) -> dict[VideoFile, float]:
+    def _scan(self) -> dict[FolderFile, float]:
         """Each file, with the seconds since anything about it changed."""
-        ages: dict[VideoFile, float] = {}
+        ages: dict[FolderFile, float] = {}
         folders, our_own = [self._folder], {os.path.realpath(self._state_dir / name) for name in MEDIA_FOLDERS}
         while folders and len(ages) < MAX_FILES:
             folder = folders.pop()
@@ -106,9 +109,11 @@ class _Watcher:
                 try:
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(path)
-                    elif path.suffix.lower() in VIDEO_SUFFIXES and entry.is_file():
+                    elif path.suffix.lower() in self._suffixes and entry.is_file():
                         status = entry.stat()
-                        ages[VideoFile(status.st_mtime_ns, path, status.st_size)] = self._clock.date() - status.st_ctime
+                        ages[FolderFile(status.st_mtime_ns, path, status.st_size)] = (
+                            self._clock.date() - status.st_ctime
+                        )
                 except OSError:
                     continue  # It went away while we looked.
         return ages

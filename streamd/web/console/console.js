@@ -101,6 +101,7 @@ onSubmit("ask", "idea", (text) => act("POST", "prompts", { text }));
 onSubmit("set-target", "target", (seconds) => change("buffer", "target_seconds", +seconds));
 onSubmit("set-share", "share", (share) => change("buffer", "expected_fresh_share", share / 100));
 element("auto").onclick = () => change("buffer", "target_seconds", "auto");
+element("share-auto").onclick = () => change("buffer", "expected_fresh_share", "auto");
 element("approval").onchange = (event) => change("prompts", "approval", event.target.checked);
 element("slate").onclick = (event) => event.detail < 2 && act("POST", "slate", { on: !slateHeld }); // A double click is one.
 element("sign-out").onclick = () => signOut("");

@@ -18,12 +18,15 @@ export function showVerdict({ level, summary, cause, action: next }) {
     html("div", {}, html("p.summary", {}, summary, " ", html("span", {}, cause)), next && html("p.next", {}, next)));
 }
 
+export const pinning = (id, pinned) => action(pinned ? "Unpin" : "Pin", "POST", `clips/${id}/${pinned ? "unpin" : "pin"}`);
+
 export const removal = (id, title) =>
   action("Remove", "DELETE", `clips/${id}`, { question: `Remove “${title}” for good, from the reruns too?` });
 
-function showOnAir({ kind, clip, title, rehearsal }) {
+function showOnAir({ kind, clip, title, rehearsal, planned, stretch }) {
   fill(element("on-air"),
-    html(`span.tag.${kind}`, {}, kind), rehearsal && html("span.tag", {}, "rehearsal"),
+    html(`span.tag.${kind}`, {}, planned ? "planned rerun" : kind), rehearsal && html("span.tag", {}, "rehearsal"),
+    stretch > 1 && html("span.tag", {}, `slowed ${stretch.toFixed(2)}×`),
     html("p", { dir: "auto", title }, title ?? "Please stand by"),
     clip && [action("Skip", "POST", `skip?clip=${clip}`), removal(clip, title)]);
 }
@@ -31,22 +34,29 @@ function showOnAir({ kind, clip, title, rehearsal }) {
 function showTiles(status) {
   const tile = (label, value, note, tone) =>
     html("div.card", {}, html("h2", {}, label), html("p", { class: `figure ${tone || ""}` }, value), html("p.dim", {}, note));
-  const { supply, empty_in_seconds: emptyIn, fresh_share: share, expected_fresh_share: expected, viewers } = status;
+  const { supply, empty_in_seconds: emptyIn, fresh_share: share, viewers } = status;
   const trouble = status.incident ? "bad" : status.warning && "warn";
-  const short = supply !== null && supply < status.least_supply;
+  const short = supply !== null && supply * status.stretch.max < status.least_supply && status.verdict.level !== "ok";
   fill(element("tiles"),
-    tile("Lead", duration(Math.round(status.lead_seconds)), `target ${duration(status.target_seconds)}${status.target_is_auto ? ", auto" : ""}`),
+    tile("Lead", duration(Math.round(status.lead_seconds)), `${status.paced ? "reserve" : "target"} ${duration(status.target_seconds)}${status.target_is_auto ? ", auto" : ""}`),
     status.keeping_up ? tile("Empty in", "never", "at this pace", "good")
       : tile("Empty in", emptyIn === null ? "–" : duration(Math.round(emptyIn)), emptyIn === null ? "not yet measured" : "at this pace", trouble),
     tile("Supply", supply === null ? "–" : `${supply.toFixed(supply < 0.1 && supply ? 3 : 2)}×`, supplyNote(status), short && "warn"),
-    tile("Fresh, 1 h", share === null ? "–" : percent(share), `${percent(expected)} expected`, share !== null && share < status.least_fresh_share && "warn"),
+    tile("Fresh, 1 h", share === null ? "–" : percent(share), expectedNote(status), share !== null && !status.idle?.active && share < status.least_fresh_share && "warn"),
     tile("Underruns", status.underruns, count(status.retries, "retry", "retries")),
-    tile("Viewers", viewers.hls + viewers.webrtc, `${viewers.webrtc} WebRTC, ${viewers.hls} HLS`));
+    tile("Viewers", viewers.hls + viewers.webrtc, status.idle?.active ? `idle; ${duration(status.idle.gpu_seconds_saved)} of GPU saved` : `${viewers.webrtc} WebRTC, ${viewers.hls} HLS`));
 }
 
-function supplyNote({ supply, bottleneck, more_servers: servers }) {
+function expectedNote({ expected_fresh_share: expected, share_is_auto: auto, share_is_learnt: learnt }) {
+  if (expected === null) return "share not yet learnt";
+  return `${percent(expected)} expected${learnt ? ", learnt" : auto ? ", learning" : ""}`;
+}
+
+function supplyNote({ supply, bottleneck, stretch, paced, more_servers: servers }) {
   if (supply === null) return "not yet measured";
   if (bottleneck === "preparing") return "limited by preparing";
+  if (stretch.current > 1) return `before ${stretch.current.toFixed(2)}× slow motion`;
+  if (paced) return "paced among reruns";
   return servers ? `needs ${count(servers, "more server")}` : "limited by generating";
 }
 
@@ -66,7 +76,8 @@ function showStrip(status) {
     blocks.slice(0, MOST_BLOCKS).map(({ key, title, seconds, done, kind, note }) =>
       html("div", { class: `block ${kind}`, "data-key": key, title, style: `width:${(100 * seconds) / scale}%;--done:${100 * done}%` },
         html("p", { dir: "auto" }, title), html("small", {}, note))),
-    html("span.mark", { style: `left:${(100 * status.target_seconds) / scale}%` }, "target"));
+    html("span.mark", { style: `left:${(100 * status.target_seconds) / scale}%` }, status.paced ? "reserve" : "target"));
   element("buffer-note").textContent =
-    `${count(clips.length, "clip")} ready, ${count(jobs.length, "job")} running, ${duration(status.reruns.seconds)} of reruns`;
+    `${count(clips.length, "clip")} ready, ${count(jobs.length, "job")} running, ${duration(status.reruns.seconds)} of reruns` +
+    (status.reruns.round_seconds ? `, which come round in about ${duration(status.reruns.round_seconds)}` : "");
 }

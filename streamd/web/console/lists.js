@@ -1,7 +1,7 @@
 // Prompts, the settings that differ from the file, and the records.
 
 import { action, duration, element, fill, html, timeOfDay } from "./dom.js";
-import { removal } from "./glance.js";
+import { pinning, removal } from "./glance.js";
 
 const ORDER = ["held", "airing", "ready", "generating", "queued"];
 const MOST_ROWS = 200;
@@ -29,7 +29,8 @@ const banning = (prompt, words) => action("Ban", "POST", "bans", { body: { promp
 export function showSettings(status, { buffer, prompts, differences }) {
   const { seconds, reason } = status.auto_target;
   element("target").placeholder = buffer.target_seconds;
-  element("share").placeholder = +(100 * buffer.expected_fresh_share).toFixed(3);
+  element("share").placeholder = status.share_is_auto ? "auto" : +(100 * buffer.expected_fresh_share).toFixed(3);
+  element("share-auto").setAttribute("aria-pressed", status.share_is_auto);
   element("auto").setAttribute("aria-pressed", status.target_is_auto);
   element("auto-reason").textContent = `Auto ${status.target_is_auto ? "has picked" : "would pick"} ${seconds} s: ${reason}.`;
   element("approval").checked = prompts.approval;
@@ -44,10 +45,13 @@ export function showSettings(status, { buffer, prompts, differences }) {
     waiting.length > 0 && html("li.warn", {}, `Changed in the file, and waiting for a restart: ${waiting.join(", ")}`));
 }
 
+const length = (seconds, stretch) => html("span.dim", {}, duration(seconds), stretch > 1 && `, slowed ${stretch.toFixed(2)}×`);
+
 const ROWS = {
-  items: ({ time, kind, seconds, title, clip, prompt }) => [date(time), html(`span.tag.${kind}`, {}, kind), text(title ?? "The slate"),
-    html("span.dim", {}, duration(seconds)), prompt && banning(prompt, title), clip && removal(clip, title)],
-  clips: ({ id, kind, seconds, title }) => [html(`span.tag.${kind}`, {}, kind), text(title), html("span.dim", {}, duration(seconds)), removal(id, title)],
+  items: ({ time, kind, seconds, title, clip, prompt, stretch }) => [date(time), html(`span.tag.${kind}`, {}, kind), text(title ?? "The slate"),
+    length(seconds, stretch), prompt && banning(prompt, title), clip && removal(clip, title)],
+  clips: ({ id, kind, seconds, title, stretch, pinned }) => [html(`span.tag.${kind}`, {}, kind), text(title),
+    pinned && html("span.tag", {}, "pinned"), length(seconds, stretch), pinning(id, pinned), removal(id, title)],
   actions: ({ time, via, action: name, detail }) => [date(time), html("b", {}, name), text(detail), html("span.dim", {}, via)],
   bans: ({ id, time, of, author }) => [date(time), text(of === "name" ? `The name ${author}` : `A sender${author ? `, known as ${author}` : ""}`),
     action("Lift", "DELETE", `bans/${id}`)],

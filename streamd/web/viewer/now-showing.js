@@ -48,6 +48,10 @@ function showProgress(next) {
 function describe(next) {
   if (!next || next.stage === "preparing") return ["Almost there", "The clip is made and about to start.", 0.98];
   if (next.stage === "held") return ["Please stand by", "The programme will go on here by itself."];
+  if (next.stage === "opening") {
+    const { ready_seconds: ready, needed_seconds: needed } = next;
+    return ["The channel opens soon", `${clock(ready)} of ${clock(needed)} is made. It will start here by itself.`, ready / needed];
+  }
   const which = next.first ? "first" : "next";
   if (next.stage === "waiting") return [`Waiting for the ${which} clip`, "It will start here by itself."];
   const { elapsed_seconds: elapsed, expected_seconds: expected } = next;

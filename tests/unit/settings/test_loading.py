@@ -1,6 +1,7 @@
 """Reading the settings and their lists, and explaining mistakes."""
 
 import codecs
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -36,6 +37,9 @@ def omni(**keys):
 
 
 MISTAKES = [
+    ("[buffer]\nexpected_fresh_share = 25", 'buffer.expected_fresh_share: expected "auto", or a number from 0 to 1'),
+    ("[buffer]\nmax_stretch = 3", "buffer.max_stretch: must be less than or equal to 2"),
+    ('[sound]\nmusic_dir = "nowhere"', "nowhere is not a folder"),
     ("[buffer]\ntarget_secs = 30", 'buffer.target_secs: unknown key; did you mean "target_seconds"?'),
     ("[bufer]", 'bufer: unknown key; did you mean "buffer"?'),
     ("target_seconds = 30", "target_seconds: unknown here; move it under [buffer]"),
@@ -162,3 +166,15 @@ def test_the_manual_lists_every_key():
 
     manual = (ROOT / "docs" / "settings.md").read_text()
     assert {key for key in keys(Settings) if f"`{key}`" not in manual} == set()
+
+
+def test_slow_motion_without_its_extra_says_what_to_install(check, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    assert "buffer.max_stretch: slow motion needs OpenCV" in check("[buffer]\nmax_stretch = 1.5")
+    assert "are good" in check("[buffer]\nmax_stretch = 1")
+
+
+def test_idling_beside_a_push_is_warned_of(check):
+    push = '[[push]]\nname = "a"\nurl = "rtmp://127.0.0.1/live"\n'
+    assert "behind a push cannot be seen" in check("[buffer]\nidle_after_seconds = 600\n" + push)
+    assert "cannot be seen" not in check(push)

@@ -1,0 +1,117 @@
+"""Pacing: below real time, hold the target as a reserve and spread fresh scenes among planned reruns.
+
+Footage above the target airs at once. The reserve is spent only when a scene is due, and scenes fall due at
+DUE_PART of the expected share. So in normal running the reserve stays whole, and after a fault it drains slowly.
+"""
+
+from collections.abc import Callable, Collection, Container
+from itertools import groupby
+from typing import NamedTuple
+
+from streamd.core.air.buffer import Buffer, Cursor
+from streamd.core.air.idling import Idling
+from streamd.core.air.opening import Opening
+from streamd.core.air.slot import Slot
+from streamd.core.clips import AirKind
+
+DUE_PART = 0.8
+JUST_AIRED_SECONDS = 30.0
+"""Fresh footage is not held back for a rerun that aired less than this long ago."""
+HEADROOM_SCENES = 3
+"""Generation goes this far past the target, so that a generator does not rest while a rerun plays to its end."""
+
+
+class Choice(NamedTuple):
+    cursor: Cursor
+    before_reruns: bool
+    """If not, it airs only in place of the slate."""
+
+
+class Pacer:
+    def __init__(
+        self,
+        buffer: Buffer,
+        opening: Opening,
+        idling: Idling,
+        target_seconds: Callable[[], float],
+        awaited_clips: Callable[[], Container[str]],
+        file_generators: Collection[str],
+    ) -> None:
+        """`awaited_clips` gives those that a further link will follow. Clips of `file_generators` are never held."""
+        self.share: float | None = None
+        """None while the channel is not paced."""
+        self._buffer = buffer
+        self._opening = opening
+        self._idling = idling
+        self._target_seconds = target_seconds
+        self._awaited_clips = awaited_clips
+        self._file_generators = file_generators
+        self._longest_scene = 0.0
+        self._owed = 0.0
+        """Fresh seconds. A scene is due at 0."""
+        self._scene_on_air: str | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return self._idling.active
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a rerun that started now would be an underrun."""
+        return not self._idling.active and (self.share is None or self._owed >= 0)
+
+    @property
+    def spending_rate(self) -> float:
+        """Seconds of lead that air each second while nothing new comes."""
+        if self._idling.active or self._opening.pending:
+            return 0
+        return 1 if self.share is None else DUE_PART * self.share
+
+    def follow(self, share: float | None, longest_scene_seconds: float) -> None:
+        self.share, self._longest_scene = share, longest_scene_seconds
+
+    def wanted_seconds(self, airing_meanwhile: float) -> float:
+        """How much lead and work in flight there should be, given what could air while a job runs."""
+        wanted = self._target_seconds()
+        if not self._idling.active:
+            wanted += airing_meanwhile + (0 if self.share is None else HEADROOM_SCENES * self._longest_scene)
+        return max(wanted, self._opening.needed_seconds)
+
+    def next_ambient(self, airtime: float) -> Choice | None:
+        ambient = (cursor for cursor in self._buffer.readable_fresh() if not cursor.clip.prompt_id)
+        if self.share is None and not self._idling.active:
+            return next((Choice(cursor, True) for cursor in ambient), None)
+        awaited, unfinished, whole = self._awaited_clips(), None, list[Cursor]()
+        for scene, group in groupby(ambient, lambda cursor: cursor.clip.scene):
+            first, *_ = cursors = list(group)
+            if first.next_gop or scene == self._scene_on_air or first.clip.generator in self._file_generators:
+                return Choice(first, True)
+            if cursors[-1].clip.id in awaited:
+                unfinished = unfinished or Choice(first, False)
+            elif not whole:
+                whole = cursors
+            if whole and not self._file_generators:
+                break
+        return Choice(whole[0], self._may_start(whole, airtime)) if whole else unfinished
+
+    def record(self, slot: Slot, seconds: float, *, underrun: bool) -> None:
+        clip, fresh = slot.clip, slot.kind is AirKind.FRESH
+        if fresh and clip and not clip.prompt_id:
+            if clip.scene != self._scene_on_air:
+                self._owed = max(self._owed, 0)  # A scene that airs early does not put off the ones after the next.
+            self._scene_on_air = clip.scene
+        elif slot.kind is AirKind.RERUN:
+            self._scene_on_air = None
+        if self.share is None or underrun or self._idling.active:
+            self._owed = 0  # What could not air is not made up for later, and a viewer who arrives need not wait.
+        elif not slot.held and (clip or self._owed < 0):
+            # Requested clips earn credit, so that with a full prompt queue a failed job does not spend the reserve.
+            most_credit = max(self._target_seconds(), HEADROOM_SCENES * self._longest_scene)
+            self._owed = max(self._owed + (self.spending_rate - fresh) * seconds, -most_credit)
+
+    def _may_start(self, scene: list[Cursor], airtime: float) -> bool:
+        if self._idling.active:
+            return False
+        rerun = self._buffer.reruns.next()
+        is_spare = self._buffer.lead_seconds - sum(cursor.seconds_left for cursor in scene) >= self._target_seconds()
+        return is_spare or self.is_due or not rerun or airtime - rerun.last_aired < JUST_AIRED_SECONDS
