@@ -11,10 +11,10 @@ from streamd.settings.model import Settings
 from streamd.store.clipfile import ClipWriter
 
 
-def prepare_file(source: Path, destination: Path) -> float:
+def prepare_file(source: Path, destination: Path, stretch: float = 1) -> float:
     recipe = recipe_for(Settings())
     with ClipWriter(destination, recipe.format) as writer:
-        for gop in prepare(MediaFile(source), recipe):
+        for gop in prepare(MediaFile(source), recipe, stretch=stretch):
             writer.write(gop)
     return writer.frames / recipe.format.fps
 
