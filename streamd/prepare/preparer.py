@@ -6,7 +6,7 @@ import logging
 import math
 import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
@@ -101,6 +101,7 @@ class Preparer(Reporter):
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
         stretch: float = 1,
+        tags: Mapping[str, str] | None = None,
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[Progressed], None] = lambda progress: None,
     ) -> Prepared:
@@ -108,7 +109,8 @@ class Preparer(Reporter):
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
-        task = Task(footage.source, recipe, destination, caption, skip_first_frame, keep_last_frame, requested, stretch)
+        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}
+        task = Task(footage.source, recipe, destination, *options)
         entry = _Entry(
             next(self._arrivals), priority, task, on_start, on_gop, asyncio.get_running_loop().create_future()
         )

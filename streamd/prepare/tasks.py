@@ -1,6 +1,7 @@
 """What the daemon and a preparing worker say to each other."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamd.media.footage import MediaFile, RawSource
@@ -25,6 +26,8 @@ class Task:
     keep_last_frame: bool = False
     hand_over_gops: bool = False
     stretch: float = 1
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """Written into the clip file."""
 
 
 @dataclass(frozen=True)

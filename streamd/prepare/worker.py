@@ -26,7 +26,7 @@ def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | 
         on_frame=lambda *seen: latest.append(seen),
     )
     try:
-        with ClipWriter(task.destination, task.recipe.format) as writer:
+        with ClipWriter(task.destination, task.recipe.format, task.tags) as writer:
             for index, gop in enumerate(gops):
                 writer.write(gop)
                 connection.send(

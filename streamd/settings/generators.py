@@ -135,6 +135,8 @@ class FolderSettings(GeneratorSection):
     kind: Literal["folder"]
     path: LocalPath
     untagged_matrix: Matrix = "bt601"
+    include: Annotated[list[str], Field(max_length=64)] = Field(default_factory=list)
+    exclude: Annotated[list[str], Field(max_length=64)] = Field(default_factory=list)
 
 
 class RehearsalSettings(PromptedSettings):

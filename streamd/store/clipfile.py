@@ -7,7 +7,7 @@ import contextlib
 import errno
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -44,12 +44,13 @@ class Description:
 class ClipWriter:
     """Writes beside `path`, and renames the file into place only if the block ends well."""
 
-    def __init__(self, path: Path, format: Format) -> None:
+    def __init__(self, path: Path, format: Format, tags: Mapping[str, str] | None = None) -> None:
         self.frames = 0
         self._path = path
         self._partial = path.with_suffix(".part")
         self._format = format
         self._container = av.open(str(self._partial), "w", format="mp4")
+        self._container.metadata.update(tags or {})
         self._videos = [
             self._container.add_mux_stream("h264", rate=format.fps, width=r.width, height=r.height)
             for r in format.renditions

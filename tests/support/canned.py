@@ -39,7 +39,7 @@ def _messages(task):
         return
     frames, canned = round((round(seconds * format.fps) - task.skip_first_frame) * task.stretch), _canned_gop(format)
     try:
-        with ClipWriter(task.destination, format) as writer:
+        with ClipWriter(task.destination, format, task.tags) as writer:
             for index, span in enumerate(split_into_gops(frames, format.fps)):
                 silence = bytes(len(span) * format.samples_per_frame * BYTES_PER_SAMPLE)
                 writer.write(gop := Gop(tuple(track[: len(span)] for track in canned.video), silence))
