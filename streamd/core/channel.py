@@ -38,7 +38,7 @@ from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
 from streamd.core.stages import JobStage
-from streamd.system.reports import Reporter
+from streamd.system.reports import Fault, Reporter
 
 
 class ChannelCore:
@@ -52,7 +52,7 @@ class ChannelCore:
         next_ambient: Callable[[], Prompt],
         random: Random,
         emit: Emit,
-        disk_problem: Callable[[], str | None] = lambda: None,
+        disk_problem: Callable[[], Fault | None] = lambda: None,
     ) -> None:
         self._emit = emit
         self._prompts = PromptQueue(policy, emit)
@@ -103,11 +103,13 @@ class ChannelCore:
         self._stretcher.restore([entry.clip for entry in saved.clips])
         all_clips = (*saved.clips, *saved.outdated_clips)
         self._buffer.restore(saved.clips, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
+        for clip in saved.shelved_clips:
+            self.shelve_clip(clip)
         unaired = (entry.clip for entry in all_clips if not entry.has_aired)
         self._prompts.restore(saved.prompts, unaired)
 
     def policy_changed(self) -> None:
-        """Apply a smaller rerun budget at once. Everything else is read from the policy when it is next used."""
+        """Begin to apply a smaller rerun budget. Everything else is read from the policy when it is next used."""
         self._buffer.trim_reruns()
 
     def learn_share_again(self) -> None:
@@ -148,6 +150,14 @@ class ChannelCore:
     def add_clip(self, clip: Clip, next_gop: int = 0) -> None:
         """For a clip that no job of this run has made."""
         self._buffer.add(clip, next_gop)
+
+    def shelve_clip(self, clip: Clip) -> None:
+        """For a rehearsal clip on a real channel. It never airs, and is the first to be evicted."""
+        self._buffer.reruns.shelve(clip)
+
+    def evict_reruns(self) -> bool:
+        """Evict some of what is over the rerun budget. Returns whether there is more."""
+        return self._buffer.trim_reruns()
 
     def drop_clip(self, clip: Clip) -> None:
         """For a clip that is damaged or has lost its source, in the buffer or not. Its record and file are deleted."""

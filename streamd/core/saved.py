@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamd.core.clips import SavedClip
+from streamd.core.clips import Clip, SavedClip
 from streamd.core.outlook.alerts import Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
@@ -23,4 +23,6 @@ class SavedState:
     """Those that can air as they are, oldest first."""
     outdated_clips: Sequence[SavedClip]
     """Those that will be added once they are encoded again. Their prompts need no new job."""
+    shelved_clips: Sequence[Clip]
+    """Rehearsal clips on a real channel."""
     prompts: Sequence[RequestedPrompt]

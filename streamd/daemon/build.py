@@ -17,6 +17,7 @@ from streamd.control.http.health_routes import HealthRoutes
 from streamd.control.http.history_routes import HistoryRoutes
 from streamd.control.http.player_routes import PlayerRoutes
 from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
+from streamd.control.http.prompt_views import PromptViews
 from streamd.control.http.status_routes import StatusRoutes
 from streamd.control.mqtt.state import BrokerState
 from streamd.control.presence import Presence
@@ -186,9 +187,11 @@ async def build(
         loops.append(mqtt.run)
     clients, presence = Clients(settings.http.trusted_proxies), Presence(core, webrtc)
     loops.append(presence.run)
+    views = PromptViews(core, clock)
+    bus.observe(views.on_event)
     viewer_routes = [
-        *ChannelRoutes(core, live, intake, air_loop.programme, hls.token, clock).table(),
-        *ViewerPromptRoutes(core, intake, clients, clock).table(),
+        *ChannelRoutes(core, live, intake, views, air_loop.programme, hls.token, clock).table(),
+        *ViewerPromptRoutes(core, intake, clients, views).table(),
         *PlayerRoutes(core, clients, clock).table(),
         *HealthRoutes(air_loop, hls).table(),
         *HlsRoutes(hls).table(),
@@ -196,7 +199,7 @@ async def build(
     ]
     admin_routes = [
         *StatusRoutes(status, metrics).table(),
-        *OperatorPromptRoutes(core, actions, clock).table(),
+        *OperatorPromptRoutes(core, actions, views).table(),
         *ActionRoutes(core, live, actions).table(),
         *HistoryRoutes(history, clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.

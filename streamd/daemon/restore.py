@@ -56,6 +56,7 @@ async def restore(
             incident=Incident(Trouble(incident["trouble"]), clock.moment_of(incident["opened"])) if incident else None,
             clips=usable,
             outdated_clips=outdated,
+            shelved_clips=[],
             prompts=await prompt_store.load(),
         )
     )

@@ -19,7 +19,7 @@ class Status:
         self._started = clock.now()
 
     def read(self) -> dict[str, Any]:
-        """The body of /api/status. What is not yet measured is null."""
+        """The body of /api/status, for `sliced_json`. What is not yet measured is null."""
         now = self._clock.now()
         status: dict[str, Any] = {"version": __version__, "uptime_seconds": round(now - self._started, 1)}
         status["verdict"] = asdict(self.verdict())

@@ -26,11 +26,24 @@ def counter(name: str, help: str, values: MetricValues, *labels: str) -> Metric:
     return Metric("counter", name, help, values, labels)
 
 
+@dataclass(frozen=True)
+class Fault:
+    cause: str
+    fix: str
+    """A whole sentence."""
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.fix}"
+
+
 class Reporter:
     """A part overrides what it has to report. These run on the event loop, and must not block."""
 
     def status(self, now: float) -> dict[str, Any]:
-        """Its fields of /api/status. Objects that two parts give under one key are merged."""
+        """Its fields of /api/status. Objects that two parts give under one key are merged.
+
+        A field whose list grows with the library is an iterator over a copy, for `sliced_json`.
+        """
         return {}
 
     def metrics(self, now: float) -> Iterable[Metric]:

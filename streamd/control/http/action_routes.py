@@ -11,6 +11,7 @@ from streamd.core.channel import ChannelCore
 from streamd.core.prompts.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
 from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
+from streamd.system.sliced_json import sliced_json
 
 
 class Patch(RootModel[dict[str, Any]]):
@@ -71,14 +72,14 @@ class ActionRoutes:
         return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))
 
     async def _clips(self, request: web.Request) -> web.Response:
-        clips = [
+        clips = (
             {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
             | {"generator": clip.generator, "prompt": clip.prompt_id, "scene": clip.scene}
             | {"pinned": self._core.is_pinned(clip), "stretch": round(clip.stretch, 3)}
             for kind, group in self._core.clips().items()
             for clip in group
-        ]
-        return web.json_response({"clips": clips})
+        )
+        return web.json_response(text=await sliced_json({"clips": clips}))
 
     async def _remove_clip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.remove_clip(request.match_info["id"], request[VIA]))

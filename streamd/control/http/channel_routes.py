@@ -20,11 +20,12 @@ CACHE_SECONDS = 0.1
 
 class ChannelRoutes:
     def __init__(
-        self, core: ChannelCore, live: LiveSettings, intake: Intake, programme: Programme, run_token: str, clock: Clock
+        self, core: ChannelCore, live: LiveSettings, intake: Intake, views: PromptViews, programme: Programme, run_token: str, clock: Clock
     ) -> None:
         self._core = core
         self._live = live
         self._intake = intake
+        self._views = views
         self._programme = programme
         self._run_token = run_token
         self._clock = clock
@@ -58,7 +59,7 @@ class ChannelRoutes:
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,
                 "max_characters": settings.prompts.max_characters,
-                **PromptViews(self._core, now).public(),
+                **self._views.public(),
             },
             "sequence": self._programme.sequence,
             "programme": [_item(item) for item in self._programme.items],

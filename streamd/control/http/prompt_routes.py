@@ -13,15 +13,14 @@ from streamd.control.http.requests import VIA, read_body
 from streamd.core.channel import ChannelCore
 from streamd.core.prompts.requested import OPEN_STATES, RequestedPrompt
 from streamd.prompts.intake import Intake, Submission
-from streamd.system.clock import Clock
 
 
 class ViewerPromptRoutes:
-    def __init__(self, core: ChannelCore, intake: Intake, clients: Clients, clock: Clock) -> None:
+    def __init__(self, core: ChannelCore, intake: Intake, clients: Clients, views: PromptViews) -> None:
         self._core = core
         self._intake = intake
         self._clients = clients
-        self._show = partial(_show, core, clock)
+        self._show = partial(_show, views)
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -42,11 +41,11 @@ class ViewerPromptRoutes:
 
 
 class OperatorPromptRoutes:
-    def __init__(self, core: ChannelCore, actions: OperatorActions, clock: Clock) -> None:
+    def __init__(self, core: ChannelCore, actions: OperatorActions, views: PromptViews) -> None:
         self._core = core
         self._actions = actions
-        self._clock = clock
-        self._show = partial(_show, core, clock)
+        self._views = views
+        self._show = partial(_show, views)
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -61,8 +60,7 @@ class OperatorPromptRoutes:
         return self._show(await self._actions.submit_prompt(body.text, body.author, request[VIA]), HTTPStatus.ACCEPTED)
 
     async def _list(self, request: web.Request) -> web.Response:
-        views = PromptViews(self._core, self._clock.now())
-        prompts = [views.one(prompt, for_operator=True) for prompt in self._core.prompts_in(*OPEN_STATES)]
+        prompts = [self._views.one(prompt, for_operator=True) for prompt in self._core.prompts_in(*OPEN_STATES)]
         return web.json_response({"prompts": prompts})
 
     async def _get(self, request: web.Request) -> web.Response:
@@ -73,6 +71,5 @@ class OperatorPromptRoutes:
         return self._show(await self._actions.act_on_prompt(action, request.match_info["id"], request[VIA]))
 
 
-def _show(core: ChannelCore, clock: Clock, prompt: RequestedPrompt, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
-    view = PromptViews(core, clock.now()).one(prompt)
-    return web.json_response(view, status=status, headers={"Cache-Control": "no-store"})
+def _show(views: PromptViews, prompt: RequestedPrompt, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
+    return web.json_response(views.one(prompt), status=status, headers={"Cache-Control": "no-store"})

@@ -5,6 +5,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from streamd.monitoring.metrics import Metrics
 from streamd.monitoring.status import Status
+from streamd.system.sliced_json import sliced_json
 
 
 class StatusRoutes:
@@ -16,7 +17,7 @@ class StatusRoutes:
         return [web.get("/api/status", self._get_status), web.get("/metrics", self._get_metrics)]
 
     async def _get_status(self, request: web.Request) -> web.Response:
-        return web.json_response(self._status.read())
+        return web.json_response(text=await sliced_json(self._status.read()))
 
     async def _get_metrics(self, request: web.Request) -> web.Response:
         return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE_LATEST})

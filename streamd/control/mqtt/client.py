@@ -30,6 +30,7 @@ from streamd.core.refusals import Refused
 from streamd.prompts.intake import Intake, Submission
 from streamd.settings.model import MqttSettings
 from streamd.system.clock import Clock
+from streamd.system.sliced_json import sliced_json
 
 STATUS_SECONDS = 5
 TIMEOUT_SECONDS = 5
@@ -151,7 +152,7 @@ class MqttClient:
 
     async def _publish_status(self, client: aiomqtt.Client) -> None:
         while True:
-            await client.publish(self._topic("status"), json.dumps(self._status()), qos=1, retain=True)
+            await client.publish(self._topic("status"), await sliced_json(self._status()), qos=1, retain=True)
             await asyncio.sleep(STATUS_SECONDS)
 
     async def _publish_events(self, client: aiomqtt.Client) -> None:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from streamd.core.air.buffer import Buffer, Cursor
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.fresh import Cursor
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Pacer
 from streamd.core.air.slot import IsLoaded, Slot
@@ -13,6 +14,8 @@ from streamd.core.events import ClipAdvanced, Emit, FreshResumed, SlateChanged, 
 from streamd.core.policy import CurrentPolicy
 
 WORTH_RESUMING_SECONDS = 2.0
+SEAMS_FORESEEN = 32
+"""Further ahead than this many clips, an estimate is too rough for the exact seam to matter."""
 
 
 class Director:
@@ -74,7 +77,7 @@ class Director:
     def upcoming(self) -> Iterator[Cursor]:
         """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
         yield from (cursor for _, cursor in self._candidates())
-        yield from islice(self._buffer.readable_fresh(), 2)
+        yield from islice(self._buffer.fresh.readable(), 2)
         if following := self._following_rerun():
             yield Cursor(following)
         if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns.scenes:
@@ -89,14 +92,14 @@ class Director:
         if (cut_after := self._policy().cut_after_seconds) is not None:
             owed = 0 if self.on_air.kind is AirKind.RERUN else cut_after - self._frames_since_seam / self.fps
             return max(seconds, min(owed, chance))
-        for cursor in self._buffer.fresh if self._pacer.share is None else ():
-            if chance < seconds and cursor is not playing and not cursor.clip.prompt_id:
+        for cursor in islice(self._buffer.fresh.readable_ambient(), SEAMS_FORESEEN if self._pacer.share is None else 0):
+            if chance < seconds and cursor is not playing:
                 chance += cursor.seconds_left
         return max(chance, seconds)
 
     def _candidates(self) -> Iterator[tuple[AirKind, Cursor]]:
         """Best first."""
-        requested = next((cursor for cursor in islice(self._buffer.readable_fresh(), 1) if cursor.clip.prompt_id), None)
+        requested = next(self._buffer.fresh.readable_requested(), None)
         playing = self._playing
         if playing and not playing.finished and playing.clip in self._buffer:
             if requested and self._may_cut(playing):
@@ -140,10 +143,10 @@ class Director:
             self._give_up_if_short(cut)
         self._playing, airtime = cursor, self._airtime + frames / self.fps
         if kind is AirKind.FRESH:
-            if not (follows_on or clip.prompt_id or cursor is self._buffer.fresh[0]):
-                self._buffer.bring_forward(clip.scene)
+            if not (follows_on or clip.prompt_id):
+                self._buffer.fresh.bring_forward(clip.scene)
             self._buffer.move_on(cursor, gop + 1, airtime)
-            goes_on = not cursor.finished or self._buffer.has_fresh_part(clip.scene)
+            goes_on = not cursor.finished or bool(self._buffer.fresh.of_scene(clip.scene))
         else:
             cursor.next_gop += 1
             self._emit(ClipAdvanced(clip, kind, cursor.next_gop))

@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Container
 from itertools import groupby
 from typing import NamedTuple
 
-from streamd.core.air.buffer import Buffer, Cursor
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.fresh import Cursor
 from streamd.core.air.idling import Idling
 from streamd.core.air.opening import Opening
 from streamd.core.air.slot import Slot
@@ -78,21 +79,19 @@ class Pacer:
         return max(wanted, self._opening.needed_seconds)
 
     def next_ambient(self, airtime: float) -> Choice | None:
-        ambient = (cursor for cursor in self._buffer.readable_fresh() if not cursor.clip.prompt_id)
+        ambient = self._buffer.fresh.readable_ambient()
         if self.share is None and not self._idling.active:
             return next((Choice(cursor, True) for cursor in ambient), None)
-        awaited, unfinished, whole = self._awaited_clips(), None, list[Cursor]()
+        awaited, unfinished = self._awaited_clips(), None
         for scene, group in groupby(ambient, lambda cursor: cursor.clip.scene):
             first, *_ = cursors = list(group)
             if first.next_gop or scene == self._scene_on_air or first.clip.generator in self._file_generators:
                 return Choice(first, True)
-            if cursors[-1].clip.id in awaited:
-                unfinished = unfinished or Choice(first, False)
-            elif not whole:
-                whole = cursors
-            if whole and not self._file_generators:
-                break
-        return Choice(whole[0], self._may_start(whole, airtime)) if whole else unfinished
+            if cursors[-1].clip.id not in awaited:
+                file = self._buffer.fresh.first_readable_from(self._file_generators)
+                return Choice(file, True) if file else Choice(first, self._may_start(cursors, airtime))
+            unfinished = unfinished or Choice(first, False)
+        return unfinished
 
     def record(self, slot: Slot, seconds: float, *, underrun: bool) -> None:
         clip, fresh = slot.clip, slot.kind is AirKind.FRESH

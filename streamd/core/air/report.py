@@ -45,17 +45,18 @@ class AirReport(Reporter):
             "underruns": director.underruns,
             "aired_seconds": {kind: round(seconds, 3) for kind, seconds in self._aired_seconds().items()},
             "lead_seconds": round(buffer.lead_seconds, 3),
-            "fresh": [
+            "fresh": (
                 {"clip": cursor.clip.id, "title": cursor.clip.title, "seconds_left": round(cursor.seconds_left, 3)}
                 | {"prompt": cursor.clip.prompt_id, "scene": cursor.clip.scene}
-                for cursor in buffer.fresh
-            ],
+                for cursor in list(buffer.fresh)
+            ),
             "reruns": {
                 "clips": buffer.reruns.clip_count,
                 "scenes": len(buffer.reruns.scenes),
                 "pinned": len(buffer.reruns.pinned),
                 "seconds": round(buffer.reruns.seconds, 3),
                 "bytes": buffer.reruns.size_bytes,
+                "shelved_rehearsal_clips": len(buffer.reruns.shelved),
             },
         }
 

@@ -5,9 +5,10 @@ that have rested, so there is no cycle to recognise. Every step takes the same t
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import attrgetter
 from random import Random
 
 from streamd.core.clips import Clip
@@ -19,7 +20,7 @@ NEW_PART = 0.2
 """The newest fifth of the scenes count as new."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Scene:
     id: str
     number: int
@@ -27,10 +28,6 @@ class Scene:
     clips: list[Clip] = field(default_factory=list)
     last_aired: float = float("-inf")
     """In seconds of this run's airtime."""
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(clip.size_bytes for clip in self.clips)
 
     def after(self, clip: Clip) -> Clip | None:
         return next((later for earlier, later in pairwise(self.clips) if earlier.id == clip.id), None)
@@ -57,6 +54,8 @@ class Reruns:
         self.scenes: dict[str, Scene] = {}
         self.pinned: set[str] = set()
         """A scene may be pinned while it is still fresh, so not all of these are in `scenes`."""
+        self.shelved: OrderedDict[str, Clip] = OrderedDict()
+        """Rehearsal clips on a real channel. They never air, but they take up the budget."""
         self.clip_count = 0
         self.seconds = 0.0
         self.size_bytes = 0
@@ -73,7 +72,7 @@ class Reruns:
 
     def clips(self) -> Iterator[Clip]:
         """Oldest first."""
-        return (clip for scene in self.scenes.values() for clip in scene.clips)
+        return chain.from_iterable(map(attrgetter("clips"), self.scenes.values()))
 
     def add(self, clip: Clip) -> None:
         if not (scene := self.scenes.get(clip.scene)):
@@ -97,6 +96,14 @@ class Reruns:
             self._rehearsals.pop(scene, None)
             self._generated.pop(scene, None)
             self.suspended.discard(scene)
+
+    def shelve(self, clip: Clip) -> None:
+        self.shelved[clip.id] = clip
+        self._count_bytes(clip, 1)
+
+    def unshelve(self, clip: Clip) -> None:
+        if self.shelved.pop(clip.id, None):
+            self._count_bytes(clip, -1)
 
     def set_pinned(self, scene_id: str, pinned: bool) -> None:
         (self.pinned.add if pinned else self.pinned.discard)(scene_id)
@@ -126,11 +133,10 @@ class Reruns:
             self._next = self._draw() if self._rested.scenes else None
         return self._next
 
-    def eviction_order(self) -> Iterator[Scene]:
-        """Oldest first. A rehearsal never displaces real footage, and filler and pinned scenes are left out."""
-        return (
-            scene for queue in (self._rehearsals, self._generated) for scene in queue if scene.id not in self.pinned
-        )
+    def eviction_order(self) -> Iterator[Sequence[Clip]]:
+        """The clips that go together, oldest first, with rehearsals before all. Filler and pinned scenes are left out."""
+        yield from ([clip] for clip in self.shelved.values())
+        yield from (scene.clips for scene in chain(self._rehearsals, self._generated) if scene.id not in self.pinned)
 
     def _draw(self) -> Scene:
         heaviest = 1 + NEW_WEIGHT + PINNED_WEIGHT + MOST_VOTES_WEIGHT
@@ -154,5 +160,8 @@ class Reruns:
     def _count(self, clip: Clip, sign: int) -> None:
         self.clip_count += sign
         self.seconds = self.seconds + sign * clip.seconds if self.clip_count else 0
+        self._count_bytes(clip, sign)
+
+    def _count_bytes(self, clip: Clip, sign: int) -> None:
         self.size_bytes += sign * clip.size_bytes
         self.budgeted_bytes += 0 if clip.filler else sign * clip.size_bytes

@@ -4,6 +4,7 @@ They wait in the queue, where votes still count, until their clip would be ready
 end. Then they take the generator that is quickest, cancelling its ambient job if the lead can pay for the lost work.
 """
 
+import heapq
 from dataclasses import dataclass, replace
 
 from streamd.core.air.buffer import Buffer
@@ -53,7 +54,7 @@ class Dispatcher:
         """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
         decisions = Decisions([], [])
         kept_free = self._place_requests(decisions, now) if self._queue.open else ()
-        unreplaced = self._buffer.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
+        unreplaced = self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
         covered = self._buffer.lead_seconds + max(0, unreplaced)
         decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
         return decisions
@@ -65,11 +66,13 @@ class Dispatcher:
         self._queue.expire(self.estimates, now)
         booked = self._booked_seconds(now)
         for prompt in self._queue.in_order():
+            if prompt.expanding:
+                continue
             if not (open_ways := self._ways(now, kept_free)):
                 break
             order = self._orders.setdefault(prompt.id, Order(Prompt(prompt.text, prompt.id)))
             ways = [way for way in open_ways if self._scheduler.suits(order, way.generator, now)]
-            if prompt.expanding or not ways:
+            if not ways:
                 continue
             way = min(ways, key=lambda way: way.finish_in)
             too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
@@ -96,10 +99,9 @@ class Dispatcher:
             """Straight after the requested clip before it, or else at the next chance."""
             return booked if booked and booked >= ready_in else max(booked, self._director.next_chance_after(ready_in))
 
-        for cursor in self._buffer.readable_fresh():
-            if cursor.clip.prompt_id:
-                found[cursor.clip.prompt_id] = booked = start(0)
-                booked += cursor.seconds_left
+        for cursor in self._buffer.fresh.readable_requested():
+            found[str(cursor.clip.prompt_id)] = booked = start(0)
+            booked += cursor.seconds_left
         for ready_in, job in self._requested_jobs(now):
             booked = start(ready_in)
             if job.generator.pace.job_seconds is not None and job.order.prompt.id:
@@ -107,12 +109,12 @@ class Dispatcher:
             booked += job.generator.pace.clip_seconds
         queued = self._queue.in_order()
         ways = [way for way in self._ways(now, set()) if way.generator.pace.job_seconds is not None] if queued else []
-        finishes = {way: way.finish_in for way in ways}
+        finishes = sorted((way.finish_in, index) for index, way in enumerate(ways))
         for prompt in queued if ways else ():
-            way = min(finishes, key=finishes.__getitem__)
-            found[prompt.id] = booked = start(finishes[way] + TO_AIR_SECONDS)
-            finishes[way] += way.job_seconds
-            booked += way.generator.pace.clip_seconds
+            finish_in, index = finishes[0]
+            found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
+            heapq.heapreplace(finishes, (finish_in + ways[index].job_seconds, index))
+            booked += ways[index].generator.pace.clip_seconds
         return found
 
     def adopt(self, job_id: str, order: Order, generator_name: str, seed: int, now: float) -> Job | None:
@@ -141,7 +143,7 @@ class Dispatcher:
 
     def _booked_seconds(self, now: float) -> float:
         """When the requested clips that are made or under way will have aired."""
-        booked = sum(cursor.seconds_left for cursor in self._buffer.readable_fresh() if cursor.clip.prompt_id)
+        booked = sum(cursor.seconds_left for cursor in self._buffer.fresh.readable_requested())
         for ready_in, job in self._requested_jobs(now):
             booked = max(booked, ready_in) + job.generator.pace.clip_seconds
         return booked

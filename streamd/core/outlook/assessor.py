@@ -25,6 +25,7 @@ from streamd.core.outlook.target import BufferTarget
 from streamd.core.outlook.verdict import Level, Verdict
 from streamd.core.policy import CurrentPolicy
 from streamd.system.durations import format_duration
+from streamd.system.reports import Fault
 
 
 class Assessor:
@@ -39,7 +40,7 @@ class Assessor:
         stretcher: Stretcher,
         target: BufferTarget,
         policy: CurrentPolicy,
-        disk_problem: Callable[[], str | None],
+        disk_problem: Callable[[], Fault | None],
         emit: Emit,
     ) -> None:
         self.forecast = Forecast(scheduler, buffer, target, pacer, stretcher)
@@ -141,7 +142,7 @@ class Assessor:
         overdue = untimed and at_best * self._stretcher.current * OVERDUE < self.expected_share.value
         stalled = [overdue or is_stalled(generator, self._scheduler, now) for generator in in_use]
         return Reserve(
-            spent=all(on_air and cursor.clip.scene == on_air.scene for cursor in self._buffer.readable_fresh()),
+            spent=all(on_air and cursor.clip.scene == on_air.scene for cursor in self._buffer.fresh.readable()),
             stalled=any(stalled) and self.forecast.working_supply(now) < self._pacer.spending_rate,
             all_stalled=any(stalled) and all(stalled),
         )
@@ -157,8 +158,8 @@ class Assessor:
         if problem := self._buffer.problem:
             fix = "Check the clips folder of the state directory, and its disk. The clips air again by themselves."
             return Advice(f"streamd {problem}.", fix)
-        if problem := self._disk_problem():
-            return Advice(f"The state directory takes no writes: {problem}.", "Free space on its disk.")
+        if fault := self._disk_problem():
+            return Advice(f"The state directory takes no writes: {fault.cause}.", fault.fix)
         alarmed, target = bool(self.alarms.incident or self.alarms.warning), self._target
         paced = self._pacer.share is not None
         if advice := diagnose(self._scheduler, outlook, self.expected_share, now, alarmed=alarmed, paced=paced):

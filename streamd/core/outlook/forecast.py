@@ -111,10 +111,9 @@ class Forecast:
 
     def _arrivals(self, now: float) -> Iterator[tuple[float, float]]:
         """For each job, the seconds until its clip is ready, and that clip's length."""
-        airing_early = {cursor.clip.id for cursor in self._buffer.fresh if cursor.ready_gops is not None}
         for job in self._scheduler.jobs:
             on_trial = job.stage is JobStage.GENERATING and job.generator.up is False
-            if not (on_trial or job.cancelled or job.id in airing_early):
+            if not (on_trial or job.cancelled or self._buffer.fresh.get(job.id)):
                 clip = job.generator.pace.clip_seconds
                 preparing = clip / (self._scheduler.preparing.supply or math.inf)
                 spent = now - job.stage_started if job.stage is JobStage.PREPARING else 0

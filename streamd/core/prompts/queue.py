@@ -63,7 +63,7 @@ class PromptQueue(Reporter):
         """After a restart. A prompt whose clip was not stored whole takes its place in the queue again."""
         with_clips = {clip.prompt_id for clip in unaired}
         for prompt in stored:
-            if prompt.state in (PromptState.GENERATING, PromptState.READY, PromptState.AIRING):
+            if not (prompt.state.final or prompt.state is PromptState.HELD):
                 kept = PromptState.AIRING if prompt.state is PromptState.AIRING else PromptState.READY
                 prompt.state = kept if prompt.id in with_clips else PromptState.QUEUED
             self.add(prompt)

@@ -1,0 +1,27 @@
+"""JSON for an answer whose lists grow with the library, written without holding up the event loop."""
+
+import asyncio
+import json
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+ITEMS_AT_ONCE = 250
+
+
+async def sliced_json(fields: Mapping[str, Any]) -> str:
+    """A field that is an iterator becomes a list. Other tasks run between its slices, so it must be over a copy."""
+    members: list[str] = []
+    for name, value in fields.items():
+        text = await _list(value) if isinstance(value, Iterator) else json.dumps(value)
+        members.append(f"{json.dumps(name)}: {text}")
+    return f"{{{', '.join(members)}}}"
+
+
+async def _list(items: Iterator[Any]) -> str:
+    slices = []
+    while some := list(islice(items, ITEMS_AT_ONCE)):
+        slices.append(json.dumps(some)[1:-1])
+        if len(some) == ITEMS_AT_ONCE:
+            await asyncio.sleep(0)
+    return f"[{', '.join(slices)}]"
