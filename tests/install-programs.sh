@@ -16,7 +16,7 @@ fi
 missing=""
 # Each entry is program:package.
 for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute2 openssl:openssl curl:curl mosquitto:mosquitto \
-    prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd; do
+    prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd sqlite3:sqlite3 rsync:rsync; do
     command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -21,7 +21,8 @@ from streamd.cli.options import (
     state_dirs,
 )
 from streamd.settings.loading import BadSettings
-from streamd.store.directory import CONTACT_FILE, TOKEN_FILE, Contact
+from streamd.store.directory import Contact
+from streamd.store.layout import CONTACT_FILE, TOKEN_FILE
 from streamd.system.ports import local_url
 from streamd.system.secrets import TOKEN_VARIABLE, configured_token, read_secret
 

@@ -28,7 +28,7 @@ from streamd.plan.plot import as_svg
 from streamd.plan.prediction import DAY, Prediction, Scenario, predict
 from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
-from streamd.store.directory import DATABASE_FILE
+from streamd.store.layout import DATABASE_FILE
 
 MOST_SERVERS = 256
 MOST_VALUES = 12

@@ -1,7 +1,12 @@
 """`streamd run`."""
 
+import asyncio
+import contextlib
 import gc
-from collections.abc import Callable
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,9 +18,15 @@ from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
 from streamd.store.database import StateError
-from streamd.store.directory import TOKEN_FILE
+from streamd.store.layout import TOKEN_FILE
 from streamd.system.clock import Clock
+from streamd.system.output import Output, open_closed_streams
 from streamd.system.ports import CannotListen
+
+THREADS = 32
+"""For disk work. A folder on a mount that hangs takes a few, and reading ahead must still find one."""
+EXIT_SECONDS = 8
+"""After a stop, the process ends by then even if a thread is stuck on a disk."""
 
 
 @click.command()
@@ -24,38 +35,52 @@ from streamd.system.ports import CannotListen
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 def run(verbose: bool, log_format: str, **options: Any) -> None:
     """Put the channel on air. With no generator, it airs a rehearsal."""
+    open_closed_streams()
+    forced_exit = threading.Timer(EXIT_SECONDS, os._exit, [1])
     try:
         settings = settings_from(**options)
         inputs = read_inputs(settings)
         clock = Clock()
-        with acquire_resources(settings, clock) as resources:
+        with acquire_resources(settings, clock) as resources, contextlib.ExitStack() as stack:
             # Loaded only now that the ports are taken: meanwhile players wait in their queues, and are not refused.
             # Stock hls.js gives up after three refusals in a row.
             gc.disable()
+            stack.callback(gc.enable)
             from streamd.cli.loop import run_until_stopped
             from streamd.daemon.run import run_daemon
             from streamd.system import logs
 
-            gc.freeze()  # The libraries' objects never die, so no collection need pause playout to look at them.
-            gc.enable()
             logs.set_up(verbose=verbose, as_json=log_format == "json")
             one_line = logs.log.info if log_format == "json" or logs.to_journal() else None
             announce = partial(_announce, settings, inputs, resources, one_line)
-            run_until_stopped(
-                run_daemon(settings, inputs, resources, partial(settings_from, **options), announce, clock)
-            )
+            daemon = run_daemon(settings, inputs, resources, partial(settings_from, **options), announce, clock)
+            run_until_stopped(_host(daemon, forced_exit))
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     except (StateError, CannotListen) as error:
         raise click.ClickException(str(error)) from error
+    finally:
+        forced_exit.cancel()
+
+
+async def _host(daemon: Awaitable[None], forced_exit: threading.Timer) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
+    try:
+        await daemon
+    finally:
+        forced_exit.start()
 
 
 def _announce(settings: Settings, inputs: Inputs, resources: StartupResources, log: Callable[..., None] | None) -> None:
+    gc.freeze()  # So that no collection need pause playout to look at the libraries' objects, or the stored clips.
+    gc.enable()
     token = "the one you set" if inputs.admin_token else f"in {settings.state_dir / TOKEN_FILE}"
     if log:
         log("on air at %s, with the console at %s (token: %s)", resources.viewer_url, resources.admin_url, token)
         return
-    click.echo(f"{settings.channel.name} is on air. Ctrl-C stops it.")
-    click.echo(f"  Watch    {resources.viewer_url}")
-    click.echo(f"  Console  {resources.admin_url}  (token: {token})")
-    click.echo(f"  Metrics  {resources.admin_url}metrics")
+    Output(1).write(
+        f"{settings.channel.name} is on air. Ctrl-C stops it.\n"
+        f"  Watch    {resources.viewer_url}\n"
+        f"  Console  {resources.admin_url}  (token: {token})\n"
+        f"  Metrics  {resources.admin_url}metrics\n"
+    )

@@ -14,6 +14,7 @@ from streamd.prompts.intake import Intake
 from streamd.prompts.screening import Screener
 from streamd.settings.live import LiveSettings, value_of
 from streamd.settings.loading import BadSettings, shown
+from streamd.store.clips import ClipStore
 from streamd.system.clock import Clock
 from streamd.system.plain_text import one_line
 
@@ -30,6 +31,7 @@ class OperatorActions:
         intake: Intake,
         screener: Screener,
         filler: Filler | None,
+        clip_store: ClipStore,
         saved: Callable[[], Awaitable[bool]],
         clock: Clock,
         emit: Emit,
@@ -40,6 +42,7 @@ class OperatorActions:
         self._intake = intake
         self._screener = screener
         self._filler = filler
+        self._clip_store = clip_store
         self._saved = saved
         self._clock = clock
         self._emit = emit
@@ -70,7 +73,8 @@ class OperatorActions:
         clip = self._core.remove_clip(clip_id)
         if clip.filler and self._filler:
             self._filler.exclude(clip)
-        return await self._record(via, "remove", f"{clip.id}: {clip.title}")
+        saved = await self._record(via, "remove", f"{clip.id}: {clip.title}")
+        return await self._clip_store.removed(clip.id) and saved
 
     async def pin(self, clip_id: str, pinned: bool, via: str) -> bool:
         clip = self._core.pin(clip_id, pinned)

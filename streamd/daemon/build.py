@@ -1,11 +1,10 @@
 """Builds the parts from the settings, and gives each the few others that it needs. Nothing here decides anything."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from random import Random
-from typing import Any
 
 from aiohttp import web
 
@@ -15,6 +14,7 @@ from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
 from streamd.control.http.health_routes import HealthRoutes
 from streamd.control.http.history_routes import HistoryRoutes
+from streamd.control.http.places import Places
 from streamd.control.http.player_routes import PlayerRoutes
 from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
 from streamd.control.http.prompt_views import PromptViews
@@ -31,13 +31,17 @@ from streamd.deliver.webrtc.output import WebRtcOutput
 from streamd.deliver.webrtc.routes import WhepRoutes
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
+from streamd.ingest.admission import Admission
+from streamd.ingest.eviction import evict_reruns
 from streamd.ingest.filler import Filler
+from streamd.ingest.recovery import Recovery
 from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
 from streamd.monitoring.bus import Bus
 from streamd.monitoring.disk import DiskReport
 from streamd.monitoring.event_log import log_event
 from streamd.monitoring.lead_sampler import LeadSampler
+from streamd.monitoring.loop_lag import LoopLag
 from streamd.monitoring.metrics import Metrics
 from streamd.monitoring.stage_times import StageTimes
 from streamd.monitoring.status import Status
@@ -54,11 +58,11 @@ from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import OpenAiEndpoint
 from streamd.prompts.intake import Intake
 from streamd.prompts.screening import Screener
+from streamd.prompts.senders import Senders
 from streamd.settings.inputs import Inputs
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import MEGABYTE, EndpointSettings, Settings
 from streamd.store.clips import ClipStore
-from streamd.store.database import DatabaseFailed, StateError
 from streamd.store.directory import StateDirectory
 from streamd.store.history import History
 from streamd.store.meta import MetaStore
@@ -66,6 +70,7 @@ from streamd.store.open_jobs import OpenJobs
 from streamd.store.prompts import PromptStore
 from streamd.store.sequences import Sequences
 from streamd.system.clock import Clock
+from streamd.system.supervisor import Loop, Supervisor
 
 MakePreparer = Callable[..., Preparer]
 """Takes the arguments of `Preparer`."""
@@ -75,34 +80,33 @@ MakePreparer = Callable[..., Preparer]
 class Daemon:
     """What `run_daemon` needs of the parts. No part is given this."""
 
-    loops: list[Callable[[], Coroutine[Any, Any, None]]]
+    loops: list[Loop]
     """In the order in which to start them."""
     viewer_routes: list[web.RouteDef]
     admin_routes: list[web.RouteDef]
+    viewer_places: Places
     air_loop: AirLoop
     hls: HlsOutput
     webrtc: WebRtcOutput
     presence: Presence
     status: Status
     reloader: Reloader
+    supervisor: Supervisor
 
 
 async def build(
     settings: Settings, inputs: Inputs, state: StateDirectory, clock: Clock, make_preparer: MakePreparer
 ) -> Daemon:
-    """Returns with the stored state restored, and nothing running yet."""
+    """Returns with the stored state restored, and nothing running yet. Raises DatabaseFailed."""
     bus, random, format = Bus(), Random(), settings.format
-    live = LiveSettings(settings, bus.emit)
+    live, supervisor = LiveSettings(settings, bus.emit), Supervisor(clock)
     slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
 
     # The store
     meta, history = MetaStore(state.database, clock), History(state.database, clock)
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
     sequences = Sequences(meta, clock)
-    try:
-        run_number, first_sequence = await sequences.begin_run()
-    except DatabaseFailed as error:
-        raise StateError(f"cannot write to {state.directory}: {error}; free some space") from error
+    run_number, first_sequence = await sequences.begin_run()
 
     # Core
     generators = [
@@ -128,11 +132,14 @@ async def build(
     moderator = _endpoint(settings.prompts.moderation, inputs.moderation_key)
     expander = _endpoint(settings.prompts.expansion, inputs.expansion_key)
     screener = Screener(core, live, await asyncio.to_thread(BlockList, inputs.blocked), moderator, expander)
-    intake = Intake(core, live, prompt_store, screener, clock)
+    senders = Senders(await asyncio.to_thread(state.sender_key))
+    intake = Intake(core, live, prompt_store, screener, senders, clock)
 
     # Ingest
-    runner = JobRunner(generators, core, preparer, clip_store, OpenJobs(state, clock), live, clock)
+    runner = JobRunner(generators, core, preparer, clip_store, OpenJobs(state, clock), live, supervisor, clock)
     reencoder, filler = Reencoder(core, preparer, clip_store), None
+    admission = Admission(settings, core, clip_store, reencoder)
+    recovery = Recovery(clip_store, admission.admit)
     if folder := settings.buffer.filler_dir:
         max_bytes = int(settings.buffer.filler_megabytes * MEGABYTE)
         filler = Filler(folder, max_bytes, core, preparer, clip_store, clock, bus.emit)
@@ -148,20 +155,26 @@ async def build(
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
     webhook = Webhook(inputs.webhook_url, settings.channel.name, clock, bus.emit)
-    broker, stage_times = BrokerState(), StageTimes()
+    broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
+    places = Places(settings.http.max_connections, settings.http.trusted_proxies, clock)
     reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, webhook, disk]
     reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [bed])]
+    reporters += [places, recovery, supervisor, loop_lag]
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
     bus.observe(read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
     bus.observe(stage_times.on_event, metrics.on_event, webhook.on_event)
 
     await restore(
+        database=state.database,
         meta=meta,
         clip_store=clip_store,
         prompt_store=prompt_store,
+        senders=senders,
         live=live,
         core=core,
+        admission=admission,
+        recovery=recovery,
         filler=filler,
         reencoder=reencoder,
         runner=runner,
@@ -170,23 +183,36 @@ async def build(
         clock=clock,
     )
 
-    # HLS is first, because it must be subscribed before the first GOP is committed.
-    loops: list[Callable[[], Coroutine[Any, Any, None]]] = [partial(hls.run, feed, clock), air_loop.run, read_ahead.run]
-    loops += [preparer.run, runner.run, intake.run, screener.run, reencoder.run, webhook.run, state.watch_space]
-    loops += [partial(pushes.run, feed, clock), partial(webrtc.run, feed)]
-    loops += [partial(filler.run, state.directory)] if filler else []
-    loops += [bed.run] if bed else []
+    parts: dict[str, Loop] = {
+        "reading clips": read_ahead.run,
+        "preparing": preparer.run,
+        "taking prompts": intake.run,
+        "screening": screener.run,
+        "re-encoding": reencoder.run,
+        "recovering clips": recovery.run,
+        "evicting reruns": partial(evict_reruns, core),
+        "removing clips": clip_store.run,
+        "saving": state.database.retry_writes,
+        "checking the database": state.database.watch_integrity,
+        "watching the disk": state.watch_space,
+        "timing the event loop": loop_lag.run,
+        "alerting": webhook.run,
+        "pushing": partial(pushes.run, feed, clock),
+        "WebRTC": partial(webrtc.run, feed),
+    }
+    parts |= {"filler": partial(filler.run, state.directory)} if filler else {}
+    parts |= {"music": bed.run} if bed else {}
 
     # Control
-    actions = OperatorActions(core, live, intake, screener, filler, state.database.settled, clock, bus.emit)
+    actions = OperatorActions(core, live, intake, screener, filler, clip_store, state.database.saved, clock, bus.emit)
     if settings.mqtt:
         from streamd.control.mqtt.client import MqttClient  # Its libraries would slow every other channel's restart.
 
         mqtt = MqttClient(settings.mqtt, inputs.mqtt_password, broker, intake, actions, status.read, clock)
         bus.observe(mqtt.on_event)
-        loops.append(mqtt.run)
+        parts["MQTT"] = mqtt.run
     clients, presence = Clients(settings.http.trusted_proxies), Presence(core, webrtc)
-    loops.append(presence.run)
+    parts["counting viewers"] = presence.run
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
     viewer_routes = [
@@ -205,7 +231,13 @@ async def build(
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]
     reloader = Reloader(live, inputs, core, ambient, screener, bus.emit)
-    return Daemon(loops, viewer_routes, admin_routes, air_loop, hls, webrtc, presence, status, reloader)
+    # HLS is first, because it must be subscribed before the first GOP is committed. Neither of these two can be begun
+    # again in the middle of a timeline, and the job runner guards its own steps.
+    loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, runner.run]
+    loops += [partial(supervisor.keep_running, name, loop) for name, loop in parts.items()]
+    return Daemon(
+        loops, viewer_routes, admin_routes, places, air_loop, hls, webrtc, presence, status, reloader, supervisor
+    )
 
 
 def _endpoint(settings: EndpointSettings | None, api_key: str | None) -> OpenAiEndpoint | None:

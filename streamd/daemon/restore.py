@@ -1,33 +1,46 @@
 """Puts back what the last run stored. This is the only place that does so, and the order matters."""
 
-from collections.abc import Iterable
+import contextlib
+import logging
+import math
+from dataclasses import replace
+from functools import partial
 
 from streamd.core.channel import ChannelCore
-from streamd.core.outlook.alerts import Incident, Trouble
-from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.prompts.ban import Ban
+from streamd.core.outlook.alerts import Incident
+from streamd.core.prompts.requested import RequestedPrompt
 from streamd.core.saved import SavedState
-from streamd.generators.kinds import GENERATOR_KINDS
+from streamd.ingest.admission import Admission, SortedClips
 from streamd.ingest.filler import Filler
+from streamd.ingest.recovery import Recovery
 from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
 from streamd.monitoring.webhook import Webhook
 from streamd.playout.readahead import ReadAhead
+from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import Settings
-from streamd.store.clips import ClipStore, StoredClip
-from streamd.store.meta import MetaStore
+from streamd.settings.model import MEGABYTE
+from streamd.store.clips import ClipStore
+from streamd.store.database import Database, DatabaseFailed
+from streamd.store.meta import Meta, MetaStore
 from streamd.store.prompts import PromptStore
+from streamd.store.sender_upgrade import key_senders
 from streamd.system.clock import Clock
+
+log = logging.getLogger(__name__)
 
 
 async def restore(
     *,
+    database: Database,
     meta: MetaStore,
     clip_store: ClipStore,
     prompt_store: PromptStore,
+    senders: Senders,
     live: LiveSettings,
     core: ChannelCore,
+    admission: Admission,
+    recovery: Recovery,
     filler: Filler | None,
     reencoder: Reencoder,
     runner: JobRunner,
@@ -35,34 +48,22 @@ async def restore(
     read_ahead: ReadAhead,
     clock: Clock,
 ) -> None:
+    """Raises DatabaseFailed."""
     stored = await meta.load()
+    await _upgrade_senders(database, stored, senders)
 
     # Settings come first, because the rerun budget that applies to the clips may be a live change.
     live.restore(stored.get("settings", {}))
 
     # Clips come before prompts and jobs: a prompt or a job whose clip is stored must not be generated again.
-    simulated_kinds = {name for name, kind in GENERATOR_KINDS.items() if kind.settings.simulated}
-    rehearsals = {name for name, kind in stored.get("generators", {}).items() if kind in simulated_kinds}
-    usable, outdated = _sort_clips(await clip_store.load(rehearsals), clip_store, live.current)
-    incident, learnt = stored.get("incident"), stored.get("learnt_supply")
-    core.restore(
-        SavedState(
-            slate_held=stored.get("slate", False),
-            drained=stored.get("drained", []),
-            bans=[Ban(**ban) for ban in stored.get("bans", [])],
-            opened=stored.get("opened", False),
-            learnt_supply=LearntSupply(**learnt) if learnt else None,
-            dips=stored.get("dips", []),
-            incident=Incident(Trouble(incident["trouble"]), clock.moment_of(incident["opened"])) if incident else None,
-            clips=usable,
-            outdated_clips=outdated,
-            shelved_clips=[],
-            prompts=await prompt_store.load(),
-        )
-    )
+    recorded, unrecorded = await clip_store.load()
+    if stored.keys().isdisjoint({"generators", "opened"}):
+        _fit_the_budget(live, sum(entry.clip.size_bytes for entry in recorded) + sum(unrecorded.values()))
+    clips = admission.sort([*recorded, *await recovery.restore(unrecorded)])
+    core.restore(_saved_state(stored, clips, await prompt_store.load(), senders, clock))
     if filler:
-        filler.restore(usable, stored.get("removed_filler", []))
-    reencoder.restore(outdated)
+        filler.restore(clips.usable, stored.get("removed_filler", []))
+    reencoder.add(clips.outdated)
     webhook.restore(stored.get("unsent_alerts", []))
 
     # Jobs come after prompts, because a job is taken over only if its prompt is still queued.
@@ -73,17 +74,40 @@ async def restore(
     await read_ahead.fill()
 
 
-def _sort_clips(
-    clips: Iterable[StoredClip], clip_store: ClipStore, settings: Settings
-) -> tuple[list[StoredClip], list[StoredClip]]:
-    """Those that can air as they are, and those that must be prepared again."""
-    usable: list[StoredClip] = []
-    outdated: list[StoredClip] = []
-    rehearsing = any(generator.simulated for generator in settings.generators)
-    for stored in clips:
-        clip, current = stored.clip, stored.encoding == clip_store.encoding
-        if clip.filler and not (settings.buffer.filler_dir and current):
-            clip_store.remove(clip.id)  # It is only a copy of a file in the operator's folder.
-        elif rehearsing or not clip.rehearsal:  # A first try-out must not turn up later on the real channel.
-            (usable if current else outdated).append(stored)
-    return usable, outdated
+async def _upgrade_senders(database: Database, stored: Meta, senders: Senders) -> None:
+    if (key_hash := stored.get("sender_key_hash")) == senders.key_hash:
+        return
+    if key_hash and any(ban.sender for ban in stored.get("bans", [])):
+        log.warning("sender-key has changed, so the bans of senders no longer match; put the old file back")
+        return
+    with contextlib.suppress(DatabaseFailed):  # They are keyed in memory all the same, and the next start tries again.
+        await database.transact(partial(key_senders, senders.keyed, senders.key_hash))
+
+
+def _fit_the_budget(live: LiveSettings, library_bytes: int) -> None:
+    """A database that knows of no earlier run may have lost a live budget, and that must not cost footage."""
+    if library_bytes > live.policy().rerun_bytes:
+        live.change({"buffer.rerun_megabytes": (megabytes := math.ceil(library_bytes / MEGABYTE))})
+        log.warning("the database has lost its settings; buffer.rerun_megabytes is now %d, so no clip goes", megabytes)
+
+
+def _saved_state(
+    stored: Meta, clips: SortedClips, prompts: list[RequestedPrompt], senders: Senders, clock: Clock
+) -> SavedState:
+    incident, keyed = stored.get("incident"), senders.keyed
+    return SavedState(
+        slate_held=stored.get("slate", False),
+        drained=stored.get("drained", []),
+        bans=[replace(ban, sender=ban.sender and keyed(ban.sender)) for ban in stored.get("bans", [])],
+        opened=stored.get("opened", False),
+        learnt_supply=stored.get("learnt_supply"),
+        dips=stored.get("dips", []),
+        incident=Incident(incident["trouble"], clock.moment_of(incident["opened"])) if incident else None,
+        clips=clips.usable,
+        outdated_clips=clips.outdated,
+        shelved_clips=clips.shelved,
+        prompts=[
+            replace(prompt, sender=prompt.sender and keyed(prompt.sender), voters={*map(keyed, prompt.voters)})
+            for prompt in prompts
+        ],
+    )

@@ -6,10 +6,12 @@ import resource
 import secrets
 import signal
 from collections.abc import Callable
+from functools import partial
 
 from streamd.control.http.admin import admin_app
 from streamd.control.http.listener import serve
 from streamd.control.http.pages import page_routes
+from streamd.control.http.places import ADMIN_CONNECTIONS, Places
 from streamd.control.http.viewer import viewer_app
 from streamd.daemon.build import MakePreparer, build
 from streamd.daemon.resources import StartupResources
@@ -17,11 +19,11 @@ from streamd.deliver.webrtc.output import ANSWER_SECONDS
 from streamd.prepare.preparer import Preparer
 from streamd.settings.inputs import Inputs
 from streamd.settings.model import Settings
+from streamd.store.database import DatabaseFailed, StateError
 from streamd.store.directory import Contact
+from streamd.system import early_signals
 from streamd.system.clock import Clock
 from streamd.system.systemd import Notifier
-
-ADMIN_CONNECTIONS = 256
 
 
 async def run_daemon(
@@ -36,10 +38,15 @@ async def run_daemon(
     _allow_many_sockets()
     notifier, hang_up, state = Notifier(), asyncio.Event(), resources.state
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hang_up.set)
+    if early_signals.hung_up():
+        hang_up.set()
     token, local_token = inputs.admin_token or await asyncio.to_thread(state.admin_token), secrets.token_urlsafe(32)
     await asyncio.to_thread(state.leave_contact, Contact(resources.admin_url, local_token))
     pages = asyncio.gather(*(asyncio.to_thread(page_routes, site) for site in ("viewer", "console")))
-    daemon = await build(settings, inputs, state, clock, make_preparer)
+    try:
+        daemon = await build(settings, inputs, state, clock, make_preparer)
+    except DatabaseFailed as error:
+        raise StateError(f"cannot use {state.directory}: {error}") from error
     viewer_pages, console_pages = await pages
     for_viewers = viewer_app([*viewer_pages, *daemon.viewer_routes], daemon.presence)
     for_operators = admin_app(console_pages, daemon.admin_routes, token, local_token)
@@ -47,12 +54,13 @@ async def run_daemon(
     async with asyncio.TaskGroup() as tasks:
         for loop in daemon.loops:
             tasks.create_task(loop())
-        tasks.create_task(notifier.keep_informed(lambda: daemon.air_loop.timeline.frame, daemon.status.summary))
+        inform = partial(notifier.keep_informed, lambda: daemon.air_loop.timeline.frame, daemon.status.summary)
+        tasks.create_task(daemon.supervisor.keep_running("informing systemd", inform))
         await daemon.air_loop.on_air.wait()
         await daemon.hls.wait_until(lambda: daemon.hls.window.playable)
         async with (
-            serve(for_viewers, resources.viewer, settings.http.max_connections),
-            serve(for_operators, resources.admin, ADMIN_CONNECTIONS),
+            serve(for_viewers, resources.viewer, daemon.viewer_places),
+            serve(for_operators, resources.admin, Places(ADMIN_CONNECTIONS, (), clock, admin=True)),
         ):
             with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.
                 async with asyncio.timeout(ANSWER_SECONDS):
@@ -63,7 +71,8 @@ async def run_daemon(
                 while await hang_up.wait():
                     hang_up.clear()
                     notifier.reloading()
-                    await daemon.reloader.reload(read_settings)
+                    with daemon.supervisor.guard("reloading"):
+                        await daemon.reloader.reload(read_settings)
                     notifier.ready()
             finally:
                 notifier.stopping()

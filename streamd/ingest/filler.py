@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from streamd.core.channel import ChannelCore
@@ -12,7 +13,9 @@ from streamd.generators.folder.watch import FolderFile, Listing, watch
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
-from streamd.store.clips import ClipStore, StoredClip
+from streamd.store.clip_records import StoredClip
+from streamd.store.clip_tags import tags_for
+from streamd.store.clips import ClipStore
 from streamd.system.clock import Clock
 from streamd.system.reports import Reporter
 
@@ -80,12 +83,14 @@ class Filler(Reporter):
     async def _take(self, file: FolderFile) -> None:
         clip_id = secrets.token_hex(8)
         footage = Footage(MediaFile(file.path), file.title, file.label)
+        clip_of = partial(Clip, clip_id, file.title, generator="filler", filler=True)
+        path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
         try:
-            made = await self._preparer.prepare(footage, self._clip_store.path_of(clip_id), Priority.FILLER)
+            made = await self._preparer.prepare(footage, path, Priority.FILLER, tags=tags)
         except BadFootage:
             self._unreadable.add(file.key)
             return
-        clip = Clip(clip_id, file.title, made.frames, made.fps, made.size_bytes, "filler", filler=True)
+        clip = clip_of(made.frames, made.fps, made.size_bytes)
         await self._clip_store.add(clip, file.key)
         self._clips[file.key] = clip
         self._core.add_clip(clip)

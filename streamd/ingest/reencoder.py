@@ -1,8 +1,9 @@
 """Prepares stored clips again when the picture settings or the encoder have changed."""
 
+import asyncio
 import logging
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tenacity import AsyncRetrying, retry_if_result, wait_fixed
@@ -11,9 +12,10 @@ from streamd.core.channel import ChannelCore
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
+from streamd.store.clip_records import StoredClip
+from streamd.store.clip_tags import tags_for
 from streamd.store.clipfile import DamagedClip
-from streamd.store.clips import ClipStore, StoredClip
-from streamd.store.database import DatabaseFailed
+from streamd.store.clips import ClipStore
 from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
@@ -31,28 +33,33 @@ class Reencoder(Reporter):
         self._clip_store = clip_store
         self._core = core
         self._preparer = preparer
-        self._outdated: list[StoredClip] = []
+        self._outdated: deque[StoredClip] = deque()
+        self._added = asyncio.Event()
         self._failures: Counter[str] = Counter()
 
-    def restore(self, outdated: Iterable[StoredClip]) -> None:
-        self._outdated = sorted(outdated, key=lambda stored: stored.has_aired)
+    def add(self, outdated: Sequence[StoredClip]) -> None:
+        """Fresh clips go first."""
+        if outdated and not self._outdated:
+            log.info("the picture settings or the encoder changed; preparing %d stored clips again", len(outdated))
+        self._outdated += sorted(outdated, key=lambda stored: stored.has_aired)
+        self._added.set()
 
     def problems(self) -> dict[str, str | None]:
         return {"re-encoding": self._problem}
 
     async def run(self) -> None:
-        """Fresh clips first. A clip whose file cannot be read waits, and the others pass it."""
-        if count := len(self._outdated):
-            log.info("the picture settings or the encoder changed; preparing %d stored clips again", count)
-        try:
+        """A clip whose file cannot be read waits, and the others pass it."""
+        while await self._added.wait():
+            self._added.clear()
             await AsyncRetrying(wait=wait_fixed(RETRY_SECONDS), retry=retry_if_result(bool))(self._go_through)
-        except DatabaseFailed as error:
-            log.error("cannot prepare the stored clips again: %s; they are kept for the next start", error)
-        self._problem = None
+            self._problem = None
 
     async def _go_through(self) -> int:
         """Returns how many clips are left."""
-        self._outdated = [stored for stored in self._outdated if not await self._attempt(stored)]
+        for _ in range(len(self._outdated)):
+            stored = self._outdated.popleft()
+            if not await self._attempt(stored):
+                self._outdated.append(stored)
         return len(self._outdated)
 
     async def _attempt(self, stored: StoredClip) -> bool:
@@ -60,6 +67,8 @@ class Reencoder(Reporter):
         clip = stored.clip
         try:
             await self._clip_store.check_readable(clip)
+            if not await self._clip_store.begin_rewrite(clip):
+                return False
             try:
                 await self._prepare(stored)
             except BadFootage as error:
@@ -82,9 +91,10 @@ class Reencoder(Reporter):
     async def _prepare(self, stored: StoredClip) -> None:
         old, path = stored.clip, self._clip_store.path_of(stored.clip.id)
         priority = Priority.FILLER if stored.has_aired else Priority.FRESH
-        await self._clip_store.begin_rewrite(old)
         footage = Footage(MediaFile(path), old.title, str(path))
-        made = await self._preparer.prepare(footage, path, priority, own_file=True)
+        made = await self._preparer.prepare(
+            footage, path, priority, own_file=True, tags=tags_for(old, stored.source_key)
+        )
         clip = replace(old, frames=made.frames, fps=made.fps, size_bytes=made.size_bytes)
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)
         self._clip_store.end_rewrite(clip, next_gop)

@@ -20,9 +20,11 @@ from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
 from streamd.settings.live import LiveSettings
+from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore
 from streamd.store.open_jobs import OpenJobs
 from streamd.system.clock import Clock
+from streamd.system.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class JobRunner:
         clip_store: ClipStore,
         open_jobs: OpenJobs,
         live: LiveSettings,
+        supervisor: Supervisor,
         clock: Clock,
     ) -> None:
         self._generators = {generator.spec.name: generator for generator in generators}
@@ -52,6 +55,7 @@ class JobRunner:
         self._clip_store = clip_store
         self._open_jobs = open_jobs
         self._live = live
+        self._supervisor = supervisor
         self._clock = clock
         self._changed = asyncio.Event()
         self._deadlines: dict[Job, asyncio.Timeout] = {}
@@ -69,18 +73,15 @@ class JobRunner:
         # Two groups, so that on shutdown the jobs are cancelled while their generators can still clean up after them.
         async with asyncio.TaskGroup() as upkeep:
             for name, generator in self._generators.items():
-                upkeep.create_task(generator.run(partial(self._announce, name)))
+                run = partial(generator.run, partial(self._announce, name))
+                upkeep.create_task(self._supervisor.keep_running(f"generator {name}", run))
             async with asyncio.TaskGroup() as jobs:
                 for job in self._resumed:
                     jobs.create_task(self._run_job(job))
                 while True:
                     self._changed.clear()
-                    decisions = self._core.decide_jobs(self._clock.now())
-                    for job in decisions.start:
-                        jobs.create_task(self._run_job(job))
-                    for job in decisions.cancel:
-                        if (deadline := self._deadlines.get(job)) and not deadline.expired():
-                            deadline.reschedule(0)
+                    with self._supervisor.guard("scheduling"):
+                        self._decide(jobs)
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(TICK_SECONDS):
                             await self._changed.wait()
@@ -89,6 +90,14 @@ class JobRunner:
         """Spares a new prompt the wait for the next tick."""
         if isinstance(event, PromptChanged):
             self._changed.set()
+
+    def _decide(self, jobs: asyncio.TaskGroup) -> None:
+        decisions = self._core.decide_jobs(self._clock.now())
+        for job in decisions.start:
+            jobs.create_task(self._run_job(job))
+        for job in decisions.cancel:
+            if (deadline := self._deadlines.get(job)) and not deadline.expired():
+                deadline.reschedule(0)
 
     def _announce(self, name: str, has_work: bool, problem: str | None) -> None:
         self._core.set_availability(name, has_work, problem)
@@ -104,6 +113,12 @@ class JobRunner:
         self._changed.set()
 
     async def _run_job(self, job: Job) -> None:
+        with self._supervisor.guard("scheduling"):
+            await self._see_through(job)
+            self._changed.set()
+            await self._open_jobs.remove(job.id)  # Not when the daemon stops: the next run goes on with the job.
+
+    async def _see_through(self, job: Job) -> None:
         try:
             footage = await self._generate(job)
             self._advance(job, JobStage.AWAITING_WORKER)
@@ -117,8 +132,6 @@ class JobRunner:
             )
         else:
             self._core.job_prepared(job, clip, last_frame, self._clock.now())
-        self._changed.set()
-        await self._open_jobs.remove(job.id)  # Not when the daemon stops: the next run goes on with the job.
 
     async def _generate(self, job: Job) -> Footage:
         prompt, link, style = job.order.prompt, job.order.link, self._live.current.prompts.script_style
@@ -153,6 +166,7 @@ class JobRunner:
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
                     stretch=stretch,
+                    tags=tags_for(clip_of(0, 0, 0), footage.source_key),
                     on_start=partial(self._advance, job, JobStage.PREPARING),
                     on_gop=growing.on_gop,
                 )

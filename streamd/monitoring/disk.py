@@ -1,11 +1,15 @@
 """The state directory's disk, as the preparing workers and the database find it."""
 
+import errno
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from streamd.prepare.preparer import Preparer
 from streamd.store.directory import StateDirectory
-from streamd.system.reports import Metric, Reporter, gauge
+from streamd.system.reports import Fault, Metric, Reporter, counter, gauge
+
+_NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
 class DiskReport(Reporter):
@@ -13,8 +17,10 @@ class DiskReport(Reporter):
         self._state = state
         self._preparer = preparer
 
-    def write_problem(self) -> str | None:
-        return self._preparer.disk_problem or self._state.database.problem
+    def write_problem(self) -> Fault | None:
+        if not (cause := self._preparer.disk_problem):
+            return self._state.database.problem
+        return Fault(cause, "free space on its disk" if cause in _NO_SPACE else "check its clips folder, and its disk")
 
     def status(self, now: float) -> dict[str, Any]:
         return {"disk_free_bytes": self._state.free_bytes}
@@ -22,6 +28,9 @@ class DiskReport(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         yield gauge("store_writable", "0 while the state directory refuses writes.", self.write_problem() is None)
         yield gauge("disk_free_bytes", "Free space on the state directory's disk.", self._state.free_bytes)
+        database = self._state.database
+        yield gauge("store_pending_writes", "Changes that wait for the database.", database.pending_writes)
+        yield counter("store_dropped_writes", "Changes that the database never got.", database.dropped_writes)
 
     def problems(self) -> dict[str, str | None]:
-        return {"state directory": self.write_problem()}
+        return {"state directory": str(self.write_problem() or "")}

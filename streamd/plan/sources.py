@@ -13,8 +13,8 @@ from streamd.core.jobs.failures import FailureReason
 from streamd.generators.kinds import GENERATOR_KINDS
 from streamd.h3.timings import TIMINGS
 from streamd.store.database import DatabaseFailed
-from streamd.store.directory import DATABASE_FILE
 from streamd.store.job_times import read_job_times
+from streamd.store.layout import DATABASE_FILE
 from streamd.system.files import UnreadableText, read_text
 
 PREPARE_SPEED = 5.0

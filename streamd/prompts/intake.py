@@ -1,8 +1,6 @@
 """The one way in for requested prompts and votes, from any source: check, store, acknowledge, and then screen."""
 
 import asyncio
-import hashlib
-import logging
 import math
 import secrets
 
@@ -13,14 +11,13 @@ from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.prompts.screening import Screener
+from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
 from streamd.store.database import DatabaseFailed
 from streamd.store.prompts import PromptStore
 from streamd.system.clock import Clock
 from streamd.system.plain_text import one_line
 from streamd.system.tasks import BackgroundTasks
-
-log = logging.getLogger(__name__)
 
 MAX_AUTHOR_CHARACTERS = 40
 FULL_RETRY_SECONDS = 30
@@ -35,7 +32,13 @@ class Submission(BaseModel, strict=True):
 
 class Intake:
     def __init__(
-        self, core: ChannelCore, live: LiveSettings, store: PromptStore, screener: Screener, clock: Clock
+        self,
+        core: ChannelCore,
+        live: LiveSettings,
+        store: PromptStore,
+        screener: Screener,
+        senders: Senders,
+        clock: Clock,
     ) -> None:
         takes_prompts = live.current.takes_prompts
         self._closed_because = None if takes_prompts else "this channel airs files and takes no prompts"
@@ -43,7 +46,9 @@ class Intake:
         self._live = live
         self._store = store
         self._screener = screener
+        self._senders = senders
         self._clock = clock
+        self._storing: dict[str, asyncio.Task[str | None]] = {}
         self._cooldown = Cooldown()
         self._tasks = BackgroundTasks()
 
@@ -63,7 +68,7 @@ class Intake:
         self, text: str, author: str | None, client: str | None, *, operator: bool = False
     ) -> RequestedPrompt:
         """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined."""
-        now, voter = self._clock.now(), _voter(client)
+        now, voter = self._clock.now(), self._senders.of(client)
         if because := self._closed_because if operator else self.closed_to_viewers_because:
             raise Refused(RefusalReason.CONFLICT, because)
         text, author = self._cleaned(text, author)
@@ -78,6 +83,9 @@ class Intake:
                 raise Refused(RefusalReason.TOO_SOON, f"you can send another in {math.ceil(wait)} s", wait)
             if self._screener.blocks(text) or self._screener.blocks(author or ""):
                 raise Refused(RefusalReason.INVALID, "that has a word in it that this channel does not allow")
+        if duplicate and (storing := self._storing.get(duplicate.id)):
+            await self._until_stored(storing, client, operator=operator)
+            duplicate = self._core.duplicate_of(text)
         if duplicate:
             self._core.vote(duplicate, voter, operator=operator)
             if operator and duplicate.state is PromptState.HELD:
@@ -87,15 +95,14 @@ class Intake:
             return duplicate
         prompt = RequestedPrompt(secrets.token_hex(8), text, now, author, operator, {voter}, sender=sender)
         self._core.add_prompt(prompt)
-        # Shielded: a sender who hangs up must not leave a prompt that is stored and never screened.
-        if not await asyncio.shield(self._tasks.start(self._store_and_screen(prompt))):
-            raise Refused(RefusalReason.UNAVAILABLE, "the prompt could not be stored; try later", FULL_RETRY_SECONDS)
+        self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
+        await self._until_stored(storing, client, operator=operator)
         return prompt
 
     async def vote(self, prompt_id: str, client: str) -> RequestedPrompt:
-        prompt = self._core.prompt(prompt_id)
-        self._refuse_if_banned(_voter(client), None)
-        if not self._core.vote(prompt, _voter(client)):
+        prompt, voter = self._core.prompt(prompt_id), self._senders.of(client)
+        self._refuse_if_banned(voter, None)
+        if not self._core.vote(prompt, voter):
             raise Refused(RefusalReason.CONFLICT, "your vote for this prompt is counted already")
         await self._store.settled()
         return prompt
@@ -112,17 +119,21 @@ class Intake:
             raise Refused(RefusalReason.INVALID, "the prompt is empty; say what you would like to see")
         return text, one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
 
-    async def _store_and_screen(self, prompt: RequestedPrompt) -> bool:
+    async def _until_stored(self, storing: asyncio.Task[str | None], client: str | None, *, operator: bool) -> None:
+        # Shielded: a sender who hangs up must not leave a prompt that is stored and never screened.
+        if cause := await asyncio.shield(storing):
+            self._cooldown.give_back(client or "")
+            problem = f"the prompt could not be stored{f': {cause}' if operator else '; try later'}"
+            raise Refused(RefusalReason.UNAVAILABLE, problem, FULL_RETRY_SECONDS)
+
+    async def _store_and_screen(self, prompt: RequestedPrompt) -> str | None:
+        """Returns why it could not be stored."""
         try:
             await self._store.add(prompt)
         except DatabaseFailed as error:
-            log.error("cannot store a prompt: %s", error)
             self._core.discard_prompt(prompt)
-            return False
+            return str(error)
+        finally:
+            del self._storing[prompt.id]
         self._screener.screen(prompt)
-        return True
-
-
-def _voter(client: str | None) -> str:
-    """Addresses are not stored as they are."""
-    return hashlib.sha256((client or "").encode(errors="replace")).hexdigest()[:16]
+        return None

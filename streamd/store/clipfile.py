@@ -39,6 +39,7 @@ class Description:
     frames: int
     fps: int
     encoding: str
+    tags: Mapping[str, str]
 
 
 class ClipWriter:
@@ -104,7 +105,7 @@ def describe(path: Path) -> Description:
         video = container.streams.video[0]
         frames, fps = video.frames, round(video.average_rate or 0)
         (first,) = _gops(container, split_into_gops(frames, fps)[:1], fps)
-        return Description(frames, fps, first.encoding)
+        return Description(frames, fps, first.encoding, dict(container.metadata))
 
     return _parse(path, parse)
 

@@ -1,4 +1,4 @@
-"""The state directory: its layout, its lock, and its free space."""
+"""The state directory: its lock, its secrets and its free space."""
 
 import asyncio
 import contextlib
@@ -7,15 +7,15 @@ import json
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from streamd.store import layout
 from streamd.store.database import Database, StateError
 from streamd.system.clock import Clock
 from streamd.system.files import UnreadableText, read_text
 
-DATABASE_FILE, TOKEN_FILE, CONTACT_FILE, RESERVE_FILE = "streamd.db", "admin-token", "contact.json", "reserve"
-MEDIA_FOLDERS = ("clips", "spool", "damaged")
 RESERVE_BYTES = 2_000_000
 """Held back on the disk, and given up when it is full, so that the daemon can still start."""
 SPACE_SECONDS = 5
@@ -29,68 +29,98 @@ class Contact:
     token: str
 
 
+class InUse(StateError):
+    """Another process has the state directory."""
+
+
+@contextlib.contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Blocks. Takes the directory for this process alone. Raises InUse or OSError."""
+    # For reading only, so that it does not matter which user made the file.
+    with open(
+        directory / layout.LOCK_FILE, opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o644)
+    ) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InUse(f"another streamd is using {directory}; stop it, or use another --state-dir") from None
+        yield
+
+
 class StateDirectory:
     def __init__(self, directory: Path, clock: Clock) -> None:
         """Blocks. Takes the directory for this process alone."""
         self.directory = directory
-        self.clips_dir, self.spool_dir, self.damaged_dir = (directory / name for name in MEDIA_FOLDERS)
+        self.spool_dir = directory / layout.SPOOL_FOLDER
+        self._folders = [directory / name for name in layout.MEDIA_FOLDERS]
         try:
-            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = (directory / "lock").open("a")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._refuse_a_foreign_folder()
-            self.free_bytes = shutil.disk_usage(directory).free
-            if self.free_bytes < RESERVE_BYTES:
-                (directory / RESERVE_FILE).unlink(missing_ok=True)
-            self.database = Database(directory / DATABASE_FILE, clock)
-            for folder in (self.clips_dir, self.spool_dir, self.damaged_dir):
-                folder.mkdir(exist_ok=True)
-        except BlockingIOError:
-            raise StateError(f"another streamd is using {directory}; stop it, or use another --state-dir") from None
+            with contextlib.ExitStack() as held:
+                directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+                held.enter_context(locked(directory))
+                self._refuse_files_without_a_database()
+                self.free_bytes = shutil.disk_usage(directory).free
+                if self.free_bytes < RESERVE_BYTES:
+                    (directory / layout.RESERVE_FILE).unlink(missing_ok=True)
+                self.database = held.enter_context(
+                    contextlib.closing(Database(directory / layout.DATABASE_FILE, clock))
+                )
+                for folder in self._folders:
+                    folder.mkdir(exist_ok=True)
+                self._held = held.pop_all()
         except OSError as error:
             raise StateError(f"cannot use {directory}: {error.strerror}; choose another with --state-dir") from error
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            (self.directory / CONTACT_FILE).unlink()
-        self.database.close()
-        self._lock.close()
+            (self.directory / layout.CONTACT_FILE).unlink()
+        self._held.close()
 
     def admin_token(self) -> str:
         """Blocks. The stored token, made on first use."""
-        path = self.directory / TOKEN_FILE
-        try:
-            if not (path.exists() and read_text(path).strip()):
-                _write_private(path, secrets.token_urlsafe(32))
-            return read_text(path).strip()
-        except (OSError, UnreadableText) as error:
-            raise StateError(f"cannot keep the admin token: {error}") from error
+        return self._secret(layout.TOKEN_FILE)
+
+    def sender_key(self) -> bytes:
+        """Blocks. The key under which addresses are hashed. It is apart from the database, which people pass around."""
+        return self._secret(layout.SENDER_KEY_FILE).encode()
 
     def leave_contact(self, contact: Contact) -> None:
         """Blocks. Without the file, commands fall back on the settings and the admin token."""
         with contextlib.suppress(OSError):
-            _write_private(self.directory / CONTACT_FILE, json.dumps(asdict(contact)))
+            _write_private(self.directory / layout.CONTACT_FILE, json.dumps(asdict(contact)))
 
     async def watch_space(self) -> None:
         while True:
             await asyncio.to_thread(self._look_at_space)
             await asyncio.sleep(SPACE_SECONDS)
 
+    def _secret(self, name: str) -> str:
+        path = self.directory / name
+        try:
+            if not (path.exists() and read_text(path).strip()):
+                _write_private(path, secrets.token_urlsafe(32), lasting=True)
+            return read_text(path).strip()
+        except (OSError, UnreadableText) as error:
+            raise StateError(f"cannot keep {path}: {error}") from error
+
     def _look_at_space(self) -> None:
         with contextlib.suppress(OSError):
-            self.free_bytes, reserve = shutil.disk_usage(self.directory).free, self.directory / RESERVE_FILE
+            self.free_bytes, reserve = shutil.disk_usage(self.directory).free, self.directory / layout.RESERVE_FILE
             if self.free_bytes > 3 * RESERVE_BYTES and not reserve.exists():
                 reserve.write_bytes(os.urandom(RESERVE_BYTES))  # Random, or a compressing file system would hold none.
 
-    def _refuse_a_foreign_folder(self) -> None:
-        """We delete what we do not recognise in our own folders, so they must really be ours."""
-        if (self.directory / DATABASE_FILE).exists():
+    def _refuse_files_without_a_database(self) -> None:
+        if (self.directory / layout.DATABASE_FILE).exists():
             return
-        for folder in (self.clips_dir, self.spool_dir, self.damaged_dir):
-            if folder.is_dir() and any(folder.iterdir()):
-                raise StateError(f"{folder} holds files but there is no streamd.db beside it; use another --state-dir")
+        found = [path for folder in self._folders if folder.is_dir() for path in folder.iterdir()]
+        if any(layout.OWN_NAME.fullmatch(path.name) or path.name == layout.RESCUE_FILE for path in found):
+            raise StateError(f"{self.directory} has lost its streamd.db; run `streamd state repair` to make a new one")
+        if found:
+            raise StateError(f"{found[0].parent} holds files that are not streamd's; use another --state-dir")
 
 
-def _write_private(path: Path, line: str) -> None:
+def _write_private(path: Path, line: str, *, lasting: bool = False) -> None:
     with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(line + "\n")
+        if lasting:
+            file.flush()
+            os.fsync(file.fileno())

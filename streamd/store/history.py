@@ -1,5 +1,6 @@
 """What happened: the as-run log, the operator's actions, the lead over time, and the jobs' times. Each has a bound."""
 
+import math
 from typing import Any
 
 from streamd.core.events import Event, GopCommitted, JobMeasured, LeadSampled, OperatorActed
@@ -9,6 +10,8 @@ from streamd.system.clock import Clock
 SAMPLE_SECONDS = 5
 ROWS_KEPT = {"as_run": 600_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
 TITLE_CHARACTERS = 300
+STEP_SECONDS = 1
+"""If the clock is stepped or playout stops for this long, the item on air goes on in a new row with the right time."""
 AS_RUN_COLUMNS = (
     *("id", "time", "seconds", "kind", "clip", "from_seconds"),
     *("title", "generator", "prompt", "rehearsal", "stretch"),
@@ -19,15 +22,18 @@ class History:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        self._item_started = False
+        self._item_date, self._item_seconds = -math.inf, 0.0
 
     def on_event(self, event: Event) -> None:
         match event:
-            case GopCommitted(slot, seconds) if slot.continues and self._item_started:
-                update = "UPDATE as_run SET seconds = seconds + ? WHERE id = (SELECT max(id) FROM as_run)"
-                self._database.write(update, seconds)
+            case GopCommitted(slot, seconds, date) if slot.continues and self._follows_on(date):
+                self._item_seconds += seconds
+                # By its time too, in case the row was given up while the disk was away.
+                update = "UPDATE as_run SET seconds = ? WHERE id = (SELECT max(id) FROM as_run) AND time = ?"
+                key = "as-run", self._item_date
+                self._database.write(update, self._item_seconds, self._item_date, key=key, expendable=True)
             case GopCommitted(slot, seconds, date):
-                self._item_started = True
+                self._item_date, self._item_seconds = date, seconds
                 item: dict[str, object] = {"time": date, "seconds": seconds, "kind": "held" if slot.held else slot.kind}
                 if clip := slot.clip:
                     item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}
@@ -64,7 +70,10 @@ class History:
     async def _rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
         return [dict(row) for row in await self._database.query(sql, *values)]
 
+    def _follows_on(self, date: float) -> bool:
+        return abs(date - self._item_date - self._item_seconds) < STEP_SECONDS
+
     def _append(self, table: str, **row: object) -> None:
-        marks = ", ".join("?" * len(row))
-        self._database.write(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", *row.values())
-        self._database.write(f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?", ROWS_KEPT[table])
+        insert = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        trim = f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?"
+        self._database.write_all([(insert, [*row.values()]), (trim, [ROWS_KEPT[table]])], expendable=True)

@@ -1,12 +1,12 @@
 """Reads the measured jobs of a channel from outside its daemon, for `streamd plan`."""
 
-import contextlib
 import sqlite3
 from pathlib import Path
 
 from streamd.core.events import JobMeasured
 from streamd.core.jobs.failures import FailureReason
 from streamd.store.database import DatabaseFailed
+from streamd.store.database_file import connect_read_only
 from streamd.store.meta import read_meta
 
 
@@ -17,7 +17,7 @@ def read_job_times(path: Path) -> tuple[dict[str, str], list[JobMeasured]]:
     """
     columns = "generator, generating_seconds, preparing_seconds, clip_seconds, failure"
     try:
-        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        with connect_read_only(path) as connection:
             kinds = read_meta(connection).get("generators", {})
             rows = connection.execute(f"SELECT {columns} FROM job_times").fetchall()
     except sqlite3.Error as error:

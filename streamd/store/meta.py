@@ -2,8 +2,12 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, TypedDict, Unpack, cast
+from typing import Any, Unpack
+
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from streamd.core.events import (
     BansChanged,
@@ -18,13 +22,15 @@ from streamd.core.events import (
     SupplyLearnt,
     UnsentAlertsChanged,
 )
-from streamd.core.outlook.alerts import Incident
+from streamd.core.outlook.alerts import Incident, Trouble
+from streamd.core.outlook.learnt_supply import LearntSupply
+from streamd.core.prompts.ban import Ban
 from streamd.store.database import Database
 from streamd.system.clock import Clock
 
 
 class StoredIncident(TypedDict):
-    trouble: str
+    trouble: Trouble
     opened: float
     """Unix time."""
 
@@ -36,10 +42,10 @@ class Meta(TypedDict, total=False):
     """The live changes, by dotted key."""
     slate: bool
     drained: list[str]
-    bans: list[dict[str, Any]]
+    bans: list[Ban]
     removed_filler: list[str]
     opened: bool
-    learnt_supply: dict[str, Any] | None
+    learnt_supply: LearntSupply | None
     dips: list[float]
     incident: StoredIncident | None
     unsent_alerts: list[dict[str, Any]]
@@ -48,11 +54,23 @@ class Meta(TypedDict, total=False):
     next_run: int
     next_sequence: int
     sequence_date: float
+    stream_seconds: float
+    stream_format: str
+    sender_key_hash: str
+    """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
+
+
+_META = TypeAdapter(Meta)
 
 
 def read_meta(connection: sqlite3.Connection) -> Meta:
     """Blocks."""
-    return cast(Meta, {key: json.loads(value) for key, value in connection.execute("SELECT key, value FROM meta")})
+    return meta_from_rows(connection.execute("SELECT key, value FROM meta"))
+
+
+def meta_from_rows(rows: Iterable[Any]) -> Meta:
+    """Raises ValueError for a value that is not of its key's type."""
+    return _META.validate_python({key: json.loads(value) for key, value in rows})
 
 
 class MetaStore:
@@ -65,11 +83,9 @@ class MetaStore:
 
     def write(self, **values: Unpack[Meta]) -> None:
         """In the background, and all or none."""
-        self._database.write(*_replace(values))
-
-    async def write_now(self, **values: Unpack[Meta]) -> None:
-        """Returns once they are stored. Raises DatabaseFailed."""
-        await self._database.query(*_replace(values))
+        parameters = (part for key, value in values.items() for part in (key, json.dumps(value, default=asdict)))
+        replace = f"REPLACE INTO meta VALUES {', '.join(['(?, ?)'] * len(values))}"
+        self._database.write(replace, *parameters, key=("meta", *values))
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -80,13 +96,13 @@ class MetaStore:
             case DrainedChanged(generators):
                 self.write(drained=generators)
             case BansChanged(bans):
-                self.write(bans=list(map(asdict, bans)))
+                self.write(bans=list(bans))
             case RemovedFillerChanged(file_keys):
                 self.write(removed_filler=file_keys)
             case ChannelOpened():
                 self.write(opened=True)
             case SupplyLearnt(learnt):
-                self.write(learnt_supply=asdict(learnt) if learnt else None)
+                self.write(learnt_supply=learnt)
             case DipsChanged(seconds):
                 self.write(dips=seconds)
             case IncidentChanged(None):
@@ -95,9 +111,3 @@ class MetaStore:
                 self.write(incident={"trouble": trouble, "opened": self._clock.date_of(opened)})
             case UnsentAlertsChanged(bodies):
                 self.write(unsent_alerts=bodies)
-
-
-def _replace(values: Meta) -> tuple[str, ...]:
-    """The statement, followed by its parameters."""
-    parameters = (part for key, value in values.items() for part in (key, json.dumps(value)))
-    return f"REPLACE INTO meta VALUES {', '.join(['(?, ?)'] * len(values))}", *parameters

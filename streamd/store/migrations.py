@@ -1,5 +1,7 @@
 """The database's schema, as the steps that lead to it."""
 
+import sqlite3
+
 MIGRATIONS = (
     """
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -102,3 +104,13 @@ MIGRATIONS = (
 )
 """Entry N takes the state from format N to format N + 1. A released entry never changes."""
 FORMAT_VERSION = len(MIGRATIONS)
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection, up_to: int = FORMAT_VERSION) -> None:
+    """Blocks. Each step is made whole or not at all."""
+    for version in range(format_of(connection), up_to):
+        connection.executescript(f"BEGIN; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT")

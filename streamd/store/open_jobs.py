@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import json
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from streamd.core.clips import Prompt
 from streamd.core.jobs.job import ChainLink, Job, Order
-from streamd.store.database import DatabaseFailed
 from streamd.store.directory import StateDirectory
+from streamd.store.layout import OWN_NAME
 from streamd.system.clock import Clock
 from streamd.system.files import remove_files
 
@@ -33,10 +34,11 @@ class OpenJobs:
 
     async def load(self) -> list[OpenJob]:
         """Oldest first. Spooled files of any other job are removed."""
-        rows = await self._database.query("SELECT * FROM open_jobs ORDER BY time")
-        known = {row["id"] for row in rows}
-        await asyncio.to_thread(remove_files, (path for path in self._spool.glob("*") if path.stem not in known))
-        return [_from_row(row) for row in rows]
+        select = "SELECT * FROM open_jobs ORDER BY time"
+        jobs = await self._database.transact(lambda connection: [*map(job_from_row, connection.execute(select))])
+        known = {job.id for job in jobs}
+        await asyncio.to_thread(self._remove_spooled, lambda job_id: job_id not in known)
+        return jobs
 
     async def add(self, job: Job) -> None:
         """Returns once it is stored. If the disk refuses, the job goes ahead all the same."""
@@ -52,20 +54,27 @@ class OpenJobs:
             prompt.description,
             chain,
         )
-        with contextlib.suppress(DatabaseFailed):
-            insert = "INSERT INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
-            await self._database.query(insert, *values, link.first_frame if link else None)
+        insert = "REPLACE INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        self._database.write(insert, *values, link.first_frame if link else None, key=("job", job.id))
+        await self._database.settled()
 
     def set_remote_job_id(self, job_id: str, remote_job_id: str) -> None:
-        self._database.write("UPDATE open_jobs SET ticket = ? WHERE id = ?", remote_job_id, job_id)
+        update = "UPDATE open_jobs SET ticket = ? WHERE id = ?"
+        self._database.write(update, remote_job_id, job_id, key=("remote job", job_id), expendable=True)
 
     async def remove(self, job_id: str) -> None:
         """With its spooled files."""
-        self._database.write("DELETE FROM open_jobs WHERE id = ?", job_id)
-        await asyncio.to_thread(remove_files, self._spool.glob(f"{job_id}.*"))
+        self._database.write("DELETE FROM open_jobs WHERE id = ?", job_id, key=("job", job_id))
+        await asyncio.to_thread(self._remove_spooled, lambda found: found == job_id)
+
+    def _remove_spooled(self, is_over: Callable[[str], bool]) -> None:
+        """Blocks. What cannot be removed now goes at the next start."""
+        with contextlib.suppress(OSError):
+            named = ((path, OWN_NAME.fullmatch(path.name)) for path in self._spool.iterdir())
+            remove_files(path for path, name in named if name and is_over(name[1]))
 
 
-def _from_row(row: sqlite3.Row) -> OpenJob:
+def job_from_row(row: sqlite3.Row) -> OpenJob:
     link = None
     if row["chain"]:
         number, follows, width, height, *scene = json.loads(row["chain"])

@@ -1,11 +1,13 @@
 """Requested prompts in the database."""
 
+import contextlib
 import json
 import sqlite3
 
 from streamd.core.events import Event, PromptChanged, PromptEdited
 from streamd.core.prompts.requested import FINISHED_KEPT, PromptState, RequestedPrompt
-from streamd.store.database import Database
+from streamd.store import faults
+from streamd.store.database import Database, DatabaseFailed
 from streamd.system.clock import Clock
 
 _CHANGING_COLUMNS = ("state", "reason", "cleared", "author", "description", "operator")
@@ -17,39 +19,50 @@ class PromptStore:
         self._database = database
 
     async def load(self) -> list[RequestedPrompt]:
-        rows = await self._database.query("SELECT * FROM prompts ORDER BY ended, received")
-        return [_from_row(row, self._clock) for row in rows]
+        select = "SELECT * FROM prompts ORDER BY ended, received"
+        return await self._database.transact(
+            lambda connection: [prompt_from_row(row, self._clock) for row in connection.execute(select)]
+        )
 
     async def add(self, prompt: RequestedPrompt) -> None:
-        """Returns once it is stored. Raises DatabaseFailed."""
-        received = self._clock.date_of(prompt.received)
-        insert = "INSERT INTO prompts (id, text, author, received, operator, voters, state, sender)"
+        """Returns once it is stored. Raises DatabaseFailed, and then it is not stored later either."""
+        received, key = self._clock.date_of(prompt.received), ("new prompt", prompt.id)
+        insert = "INSERT OR IGNORE INTO prompts (id, text, author, received, operator, voters, state, sender)"
         values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
-        await self._database.query(f"{insert} VALUES (?,?,?,?,?,?,?,?)", *values, prompt.sender)
+        self._database.write(f"{insert} VALUES (?,?,?,?,?,?,?,?)", *values, prompt.sender, key=key)
+        if not (await self._database.saved() and await self._has(prompt)):
+            self._database.write("DELETE FROM prompts WHERE id = ?", prompt.id, key=key)
+            raise DatabaseFailed(str(self._database.problem or faults.HUNG))
 
     async def settled(self) -> None:
-        """Returns once every change so far has been written."""
+        """Returns once every change so far has been written, or the disk has refused."""
         await self._database.settled()
 
     def on_event(self, event: Event) -> None:
         if not isinstance(event, PromptChanged | PromptEdited):
             return
         prompt = event.prompt
-        columns = {name: getattr(prompt, name) for name in _CHANGING_COLUMNS} | {"voters": _voters(prompt)}
-        if ended := isinstance(event, PromptChanged) and event.state.final:
-            columns["ended"] = self._clock.date()
-        assignments = ", ".join(f"{name} = ?" for name in columns)
-        self._database.write(f"UPDATE prompts SET {assignments} WHERE id = ?", *columns.values(), prompt.id)
+        values = [getattr(prompt, name) for name in _CHANGING_COLUMNS]
+        assignments = ", ".join(f"{name} = ?" for name in _CHANGING_COLUMNS)
+        update = f"UPDATE prompts SET {assignments}, voters = ?, ended = coalesce(ended, ?) WHERE id = ?"
+        ended = self._clock.date() if prompt.state.final else None
+        self._database.write(update, *values, _voters(prompt), ended, prompt.id, key=("prompt", prompt.id))
         if ended:
             oldest = "SELECT id FROM prompts WHERE ended NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
-            self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT)
+            self._database.write(f"DELETE FROM prompts WHERE id IN ({oldest})", FINISHED_KEPT, key="old prompts")
+
+    async def _has(self, prompt: RequestedPrompt) -> bool:
+        """A write can be given up, when the backlog is full or the row is refused."""
+        with contextlib.suppress(DatabaseFailed):
+            return bool(await self._database.query("SELECT 1 FROM prompts WHERE id = ?", prompt.id))
+        return False
 
 
 def _voters(prompt: RequestedPrompt) -> str:
     return json.dumps([*prompt.voters])
 
 
-def _from_row(row: sqlite3.Row, clock: Clock) -> RequestedPrompt:
+def prompt_from_row(row: sqlite3.Row, clock: Clock) -> RequestedPrompt:
     return RequestedPrompt(
         **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender")},
         received=clock.moment_of(row["received"]),

@@ -17,7 +17,7 @@ class Sequences:
         run, sequence = stored.get("next_run", 0), stored.get("next_sequence", 0)
         # A full disk may have kept the last run from reserving more, for as long as it has been since it last did.
         sequence += 2 * int(max(0, date - stored.get("sequence_date", date)))
-        await self._meta.write_now(next_run=run + 1, next_sequence=sequence + SEQUENCES_RESERVED, sequence_date=date)
+        self._meta.write(next_run=run + 1, next_sequence=sequence + SEQUENCES_RESERVED, sequence_date=date)
         return run, sequence
 
     def used(self, sequence: int) -> None:

@@ -1,21 +1,15 @@
 """Sets up logging: one line a record, as text, JSON or for the journal."""
 
-import atexit
-import contextlib
 import json
 import logging
 import os
-import queue
-import sys
 from datetime import UTC, datetime
-from logging.handlers import QueueHandler, QueueListener
 
 from aiohttp.http_exceptions import HttpProcessingError
 
+from streamd.system.output import Output
+
 log = logging.getLogger("streamd")
-
-MOST_PENDING_LINES = 10_000
-
 
 _SYSLOG_LEVELS = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 
@@ -38,12 +32,6 @@ class _Json(logging.Formatter):
         return json.dumps({"time": date, "level": record.levelname.lower(), "message": super().format(record)})
 
 
-class _Queued(QueueHandler):
-    def enqueue(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(queue.Full):
-            super().enqueue(record)
-
-
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """aiohttp logs each malformed request with its text, which anybody can send and which may hold a token."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | ConnectionError))
@@ -57,11 +45,7 @@ def to_journal() -> bool:
 
 def set_up(*, verbose: bool, as_json: bool) -> None:
     """Lines are written by a thread, and dropped if it is stuck: a full pipe or a slow disk must not stop playout."""
-    lines: queue.Queue[logging.LogRecord] = queue.Queue(MOST_PENDING_LINES)
-    writer = QueueListener(lines, logging.StreamHandler(sys.stderr))
-    writer.start()
-    atexit.register(writer.stop)
-    handler = _Queued(lines)
+    handler = logging.StreamHandler(Output(2))
     text = _Journal() if to_journal() else _OneLine("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
     handler.setFormatter(_Json() if as_json else text)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -30,10 +30,10 @@ def counter(name: str, help: str, values: MetricValues, *labels: str) -> Metric:
 class Fault:
     cause: str
     fix: str
-    """A whole sentence."""
+    """A clause in lower case, as is the cause."""
 
     def __str__(self) -> str:
-        return f"{self.cause}. {self.fix}"
+        return f"{self.cause}; {self.fix}"
 
 
 class Reporter:

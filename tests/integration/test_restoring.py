@@ -88,6 +88,17 @@ def test_rehearsal_clips_are_kept_off_a_real_channel(channel, clips):
     assert (status["on_air"]["kind"], status["lead_seconds"]) == ("slate", 0)
 
 
+def test_rehearsal_clips_count_toward_a_real_channels_budget_and_are_evicted_first(channel, clips):
+    rehearsed = channel.start(rehearsal()).run(10).clips().keys()
+    drop_in(clips, "a.mp4", range(24))
+    status = channel.stop().start(generator("folder", path=clips)).wait_for_kind("rerun")
+    assert (status["reruns"]["shelved_rehearsal_clips"], rehearsed <= files(channel)) == (len(rehearsed), True)
+    (real,) = channel.clips()
+    real_megabytes = (channel.state_dir / "clips" / f"{real}.mp4").stat().st_size / 1e6
+    channel.command("set", f"buffer.rerun_megabytes={real_megabytes * 1.1}")
+    assert files(channel.run(1)) == {real}
+
+
 def test_what_the_automatic_target_has_learnt_survives_a_kill(channel):
     channel.start("[buffer]\ntarget_seconds = 12\n" + rehearsal(job_seconds=3)).wait(lambda s: s["lead_seconds"] > 12)
     channel.run(12).kill()
@@ -113,7 +124,7 @@ def test_clip_files_that_are_newer_than_a_backup_are_taken_back_in_once(channel,
     (clips / "b.mp4").unlink()
     shutil.copy(backup, channel.stop().state_dir)
     found = sorted((clip["title"], clip["seconds"]) for clip in channel.start().clips().values())
-    assert found == [("Recovered clip", 1.542), ("a", 1)]
+    assert found == [("a", 1), ("b", 1.542)]
     assert (len(channel.stop().start().clips()), "no record" in channel.log) == (2, False)
 
 

@@ -44,12 +44,11 @@ def _messages(task):
                 silence = bytes(len(span) * format.samples_per_frame * BYTES_PER_SAMPLE)
                 writer.write(gop := Gop(tuple(track[: len(span)] for track in canned.video), silence))
                 yield Progressed(index, frames, format.fps, gop if task.hand_over_gops else None)
+        size = task.destination.stat().st_size
     except OSError as error:
         yield CannotWrite(error.strerror)
     else:
-        yield Prepared(
-            frames, format.fps, task.destination.stat().st_size, _last_frame() if task.keep_last_frame else None
-        )
+        yield Prepared(frames, format.fps, size, _last_frame() if task.keep_last_frame else None)
 
 
 class _Worker:

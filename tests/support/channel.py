@@ -125,6 +125,10 @@ class Channel(ChannelClient):
         self.stop()
 
     @property
+    def port(self):
+        return self._ports[0]
+
+    @property
     def log(self):
         return self._log.read_text()
 

@@ -72,6 +72,11 @@ class VirtualTime:
         self.loop.call_soon_threadsafe(set_horizon)
         reached.result()
 
+    def stall(self, seconds):
+        """As if one callback had taken that long."""
+        self.loop.call_soon_threadsafe(lambda: setattr(self._selector, "now", self._selector.now + seconds))
+        self.advance(0)
+
     def wait_for(self, condition, seconds=120, describe=lambda: "", step=0.25):
         deadline = self.clock.now() + seconds
         self.advance(0)

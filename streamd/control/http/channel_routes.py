@@ -20,7 +20,14 @@ CACHE_SECONDS = 0.1
 
 class ChannelRoutes:
     def __init__(
-        self, core: ChannelCore, live: LiveSettings, intake: Intake, views: PromptViews, programme: Programme, run_token: str, clock: Clock
+        self,
+        core: ChannelCore,
+        live: LiveSettings,
+        intake: Intake,
+        views: PromptViews,
+        programme: Programme,
+        run_token: str,
+        clock: Clock,
     ) -> None:
         self._core = core
         self._live = live

@@ -9,27 +9,27 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from streamd.system.ports import BACKLOG
+from streamd.control.http.acceptor import Acceptor
+from streamd.control.http.places import Places
 
 MAX_BODY_BYTES = 64 * 1024
 NOT_SENDING_SECONDS = 10
-_FULL = b"there are too many connections; try again\n"
 
 
 @contextlib.asynccontextmanager
-async def serve(app: web.Application, listener: socket.socket, max_connections: int) -> AsyncIterator[None]:
-    limits = _ConnectionLimits(app, max_connections)
+async def serve(app: web.Application, listener: socket.socket, places: Places) -> AsyncIterator[None]:
+    limits = _ConnectionLimits(app)
     await limits.runner.setup()
-    server = await asyncio.get_running_loop().create_server(limits.admit, sock=listener.dup(), backlog=BACKLOG)
+    acceptor = Acceptor(listener, places, limits.admit)
     try:
         yield
     finally:
-        server.close()
+        acceptor.close()
         await limits.runner.cleanup()
 
 
 class _ConnectionLimits:
-    def __init__(self, app: web.Application, max_connections: int) -> None:
+    def __init__(self, app: web.Application) -> None:
         app.middlewares.insert(0, self._take_request)
         self.runner = web.AppRunner(
             app,
@@ -41,13 +41,10 @@ class _ConnectionLimits:
             read_bufsize=MAX_BODY_BYTES,
             max_headers=64,
         )
-        self._max_connections = max_connections
         self._silent: dict[object, asyncio.TimerHandle] = {}
 
     def admit(self) -> asyncio.Protocol:
         assert self.runner.server
-        if len(self.runner.server.connections) >= self._max_connections:
-            return _Rejection()
         connection = self.runner.server()
 
         def give_up() -> None:
@@ -84,15 +81,3 @@ async def _read_body(request: web.Request) -> tuple[HTTPStatus, str] | None:
                 return HTTPStatus.BAD_REQUEST, "the body is cut short or malformed"
             return None
     return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "the body is over 64 KiB; send less"
-
-
-class _Rejection(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        stream: asyncio.Transport = transport  # type: ignore[assignment]
-        head = (
-            f"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 5\r\nConnection: close\r\nContent-Length: {len(_FULL)}"
-        )
-        stream.write(f"{head}\r\n\r\n".encode() + _FULL)
-        stream.write_eof()
-        # Closing with the request unread would reset the connection, and the answer would be lost.
-        asyncio.get_running_loop().call_later(0.5, stream.abort)

@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.store.database import DatabaseFailed
 
 Body = TypeVar("Body", bound=BaseModel)
 VIA = web.RequestKey("via", str)
@@ -31,6 +32,8 @@ async def refusals_as_json(request: web.Request, handler: Handler) -> web.Stream
     except Refused as refusal:
         headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
         return web.json_response({"error": str(refusal)}, status=_STATUSES[refusal.reason], headers=headers)
+    except DatabaseFailed as error:
+        return web.json_response({"error": str(error)}, status=HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 async def read_body(request: web.Request, model: type[Body]) -> Body:

@@ -55,7 +55,7 @@ class MqttClient:
         broker: BrokerState,
         intake: Intake,
         actions: OperatorActions,
-        status: Callable[[], object],
+        status: Callable[[], dict[str, Any]],
         clock: Clock,
     ) -> None:
         self._settings = settings

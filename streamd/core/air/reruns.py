@@ -134,7 +134,7 @@ class Reruns:
         return self._next
 
     def eviction_order(self) -> Iterator[Sequence[Clip]]:
-        """The clips that go together, oldest first, with rehearsals before all. Filler and pinned scenes are left out."""
+        """The clips that go together: rehearsals, and then the oldest. Filler and pinned scenes are left out."""
         yield from ([clip] for clip in self.shelved.values())
         yield from (scene.clips for scene in chain(self._rehearsals, self._generated) if scene.id not in self.pinned)
 

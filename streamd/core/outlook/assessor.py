@@ -159,7 +159,8 @@ class Assessor:
             fix = "Check the clips folder of the state directory, and its disk. The clips air again by themselves."
             return Advice(f"streamd {problem}.", fix)
         if fault := self._disk_problem():
-            return Advice(f"The state directory takes no writes: {fault.cause}.", fault.fix)
+            fix = f"{fault.fix[0].upper()}{fault.fix[1:]}."
+            return Advice(f"The state directory takes no writes: {fault.cause}.", fix)
         alarmed, target = bool(self.alarms.incident or self.alarms.warning), self._target
         paced = self._pacer.share is not None
         if advice := diagnose(self._scheduler, outlook, self.expected_share, now, alarmed=alarmed, paced=paced):

@@ -17,3 +17,7 @@ class Cooldown:
             return self._last[client] + seconds - now
         self._last[client] = now
         return 0
+
+    def give_back(self, client: str) -> None:
+        """For a turn that came to nothing through no fault of the client's."""
+        self._last.pop(client, None)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamd.store.directory import MEDIA_FOLDERS
+from streamd.store.layout import MEDIA_FOLDERS
 from streamd.system.clock import Clock
 
 VIDEO_SUFFIXES = frozenset(

@@ -1,0 +1,14 @@
+"""Carries out a cut of the rerun budget a little at a time, so that playout never waits for it."""
+
+import asyncio
+
+from streamd.core.channel import ChannelCore
+
+BUSY_SECONDS = 0.05
+IDLE_SECONDS = 0.5
+
+
+async def evict_reruns(core: ChannelCore) -> None:
+    while True:
+        has_more = core.evict_reruns()
+        await asyncio.sleep(BUSY_SECONDS if has_more else IDLE_SECONDS)

@@ -1,0 +1,57 @@
+"""What a clip file says about itself, so that it can be taken back in when the database has no record of it."""
+
+import contextlib
+import json
+import sqlite3
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from streamd.core.clips import Clip
+from streamd.store.clip_records import StoredClip
+from streamd.store.clipfile import describe
+
+_TAG = "comment"
+
+
+class _Origin(BaseModel):
+    """Part of the state format. The defaults are for a file of release 1, which says nothing."""
+
+    title: str = "Recovered clip"
+    generator: str = "recovered"
+    filler: bool = False
+    rehearsal: bool = False
+    follows: str | None = None
+    prompt_id: str | None = None
+    scene_id: str | None = None
+    stretch: float = 1
+    votes: int = 0
+    source_key: str | None = None
+
+
+def tags_for(clip: Clip, source_key: str | None) -> dict[str, str]:
+    """The clip's length and size are not used, so they need not be known yet."""
+    known = asdict(clip) | {"source_key": source_key}
+    return {_TAG: json.dumps({name: known[name] for name in _Origin.model_fields})}
+
+
+def clip_from_file(path: Path) -> StoredClip:
+    """Blocks. The clip as a rerun. Raises DamagedClip or OSError."""
+    file, origin = describe(path), _Origin()
+    with contextlib.suppress(ValueError):
+        origin = _Origin.model_validate(json.loads(file.tags.get(_TAG, "")))
+    said = origin.model_dump(exclude={"source_key"})
+    clip = Clip(id=path.stem, frames=file.frames, fps=file.fps, size_bytes=path.stat().st_size, **said)
+    return StoredClip(clip, len(clip.gops), 0, False, file.encoding, origin.source_key)
+
+
+def fresh_if_awaited(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
+    """Blocks. If its job or its prompt is still open, the daemon died before it could record or air the clip."""
+    clip = found.clip
+    if job := connection.execute("SELECT text, generator, prompt FROM open_jobs WHERE id = ?", [clip.id]).fetchone():
+        if clip.generator == _Origin().generator:
+            clip = replace(clip, title=job[0], generator=job[1], prompt_id=job[2])
+        return replace(found, clip=clip, next_gop=0)
+    waiting = "SELECT 1 FROM prompts WHERE id = ? AND ended IS NULL"
+    return replace(found, next_gop=0) if connection.execute(waiting, [clip.prompt_id]).fetchone() else found

@@ -1,0 +1,18 @@
+"""The names in a state directory."""
+
+import re
+
+DATABASE_FILE = "streamd.db"
+TOKEN_FILE = "admin-token"
+SENDER_KEY_FILE = "sender-key"
+CONTACT_FILE = "contact.json"
+RESERVE_FILE = "reserve"
+LOCK_FILE = "lock"
+CLIPS_FOLDER = "clips"
+SPOOL_FOLDER = "spool"
+DAMAGED_FOLDER = "damaged"
+MEDIA_FOLDERS = (CLIPS_FOLDER, SPOOL_FOLDER, DAMAGED_FOLDER)
+RESCUE_FILE = "rescued.db"
+"""In the damaged folder: what a daemon still held of a database that was deleted under it."""
+OWN_NAME = re.compile(r"([0-9a-f]{16})\.(.+)")
+"""A file of one job or clip. streamd touches no other file in its folders."""

@@ -1,0 +1,23 @@
+"""Replaces the plain hashes of addresses in formats 1 and 2 by keyed ones. A migration cannot, since it has no key."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import asdict
+
+from streamd.store.meta import read_meta
+
+
+def key_senders(keyed: Callable[[str], str], key_hash: str, connection: sqlite3.Connection) -> None:
+    """Blocks. `keyed` leaves a keyed hash as it is."""
+    prompts = connection.execute("SELECT id, sender, voters FROM prompts").fetchall()
+    bans = [asdict(ban) | {"sender": ban.sender and keyed(ban.sender)} for ban in read_meta(connection).get("bans", [])]
+    connection.execute("PRAGMA secure_delete = ON")
+    try:
+        for prompt_id, sender, voters in prompts:
+            values = sender and keyed(sender), json.dumps([*map(keyed, json.loads(voters))]), prompt_id
+            connection.execute("UPDATE prompts SET sender = ?, voters = ? WHERE id = ?", values)
+        replace = "REPLACE INTO meta VALUES ('bans', ?), ('sender_key_hash', ?)"
+        connection.execute(replace, [json.dumps(bans), json.dumps(key_hash)])
+    finally:
+        connection.execute("PRAGMA secure_delete = FAST")
