@@ -1,0 +1,101 @@
+"""`streamd state check` and `streamd state repair`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from streamd.cli.options import config_option, settings_from, state_dir_option, state_dirs
+from streamd.settings.loading import BadSettings
+from streamd.store import layout, repair
+from streamd.store.database import StateError
+from streamd.store.examination import Findings
+from streamd.store.migrations import FORMAT_VERSION
+
+
+@click.group()
+def state() -> None:
+    """Check or repair the state directory."""
+
+
+@state.command("check")
+@config_option
+@state_dir_option
+def check_state(config: Path | None, state_dir: Path | None) -> None:
+    """Say what is wrong with the database and the clip files.
+
+    It changes nothing, and the channel may be running. The exit status is 1 if anything is wrong.
+    """
+    directory = _directory(config, state_dir)
+    try:
+        findings = repair.check(directory)
+    except StateError as error:
+        raise click.ClickException(str(error)) from error
+    if findings.needs_repair:
+        click.echo("\n".join([f"{directory} needs a repair:", *_problems(findings)]))
+        click.echo(f"Stop streamd, and run `streamd state repair`. It would keep {_contents(findings)}.")
+    elif not findings.obstacle:
+        upgrade = ", which the next start upgrades" if findings.format < FORMAT_VERSION else ""
+        click.echo(f"{directory} is sound. It has {_contents(findings)}, in state format {findings.format}{upgrade}.")
+    _fail_on_an_obstacle(findings)
+    raise SystemExit(int(findings.needs_repair))
+
+
+@state.command("repair")
+@config_option
+@state_dir_option
+def repair_state(config: Path | None, state_dir: Path | None) -> None:
+    """Build a new database from all that can be read.
+
+    It keeps every clip and each row that can be read, and moves the old database to the folder `damaged`. Stop the
+    channel first.
+    """
+    directory = _directory(config, state_dir)
+    try:
+        findings, kept = repair.repair(directory)
+    except StateError as error:
+        raise click.ClickException(str(error)) from error
+    if findings.needs_repair:
+        click.echo("\n".join([f"{directory} has been repaired:", *_problems(findings)]))
+        click.echo(f"It now has {_contents(findings)}.")
+        if findings.damaged_files:
+            click.echo(f"The damaged clip files are in {directory / layout.DAMAGED_FOLDER}.")
+        if kept:
+            click.echo(f"The old database is kept as {kept}.")
+    elif not findings.obstacle:
+        click.echo(f"{directory} is sound, so nothing was changed.")
+    _fail_on_an_obstacle(findings)
+
+
+def _directory(config: Path | None, state_dir: Path | None) -> Path:
+    try:
+        settings = settings_from(config, state_dir=state_dir)
+    except BadSettings as error:
+        if not error.remainder:
+            raise click.ClickException(f"{error}\nTo go on meanwhile, give only --state-dir.") from error
+        settings = error.remainder
+    return next(filter(Path.is_dir, state_dirs(settings)), settings.state_dir)
+
+
+def _problems(findings: Findings) -> Iterator[str]:
+    if findings.damage:
+        yield f"  {findings.damage}."
+    if findings.incomplete_tables:
+        yield f"  Tables with rows that cannot be read: {', '.join(sorted(findings.incomplete_tables))}."
+    if findings.unrecorded:
+        yield f"  Clip files without a right record: {findings.unrecorded:,}."
+    if findings.missing:
+        yield f"  Records whose clip file has gone: {findings.missing:,}."
+    if findings.damaged_files:
+        yield f"  Damaged clip files: {len(findings.damaged_files):,}."
+
+
+def _contents(findings: Findings) -> str:
+    nouns = {"clips": "clip", "prompts": "prompt", "open_jobs": "open job", "as_run": "as-run item"}
+    *most, last = (f"{rows:,} {nouns[table]}{'s' * (rows != 1)}" for table, rows in findings.rows.items())
+    return f"{', '.join(most)} and {last}"
+
+
+def _fail_on_an_obstacle(findings: Findings) -> None:
+    if findings.obstacle:
+        raise click.ClickException(findings.obstacle)
