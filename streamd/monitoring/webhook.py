@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MOST_PENDING = 100
 TIMEOUT_SECONDS = 10
+DISCORD_CHARACTERS = 2000
 _BACKOFF = wait_exponential(1, max=60)
 
 
@@ -62,8 +63,10 @@ class Webhook(Reporter):
     async def _post_oldest(self, url: str) -> bool:
         """Returns whether to try again."""
         body, status, limit = self._unsent[0], None, aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+        # Added only now, so that alerts which an older version left unsent have them too.
+        sent = body | _discord_fields(html.unescape(body["text"]))
         try:
-            async with aiohttp.request("POST", url, json=body, timeout=limit, allow_redirects=False) as response:
+            async with aiohttp.request("POST", url, json=sent, timeout=limit, allow_redirects=False) as response:
                 status = response.status
             problem = None if status < 300 else f"it answered HTTP {status}"
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
@@ -77,3 +80,12 @@ class Webhook(Reporter):
             self._unsent.popleft()
             self._emit(UnsentAlertsChanged([*self._unsent]))
         return False
+
+
+def _discord_fields(text: str) -> dict[str, Any]:
+    """Discord refuses a body without `content`, or with too much. What a server said must not ping or hide a link."""
+    content = text.replace("](", "] (")
+    # Counted in UTF-16, the strictest way, in which an emoji is two.
+    if len(units := content.encode("utf-16-le", "replace")) > 2 * DISCORD_CHARACTERS:
+        content = units[: 2 * (DISCORD_CHARACTERS - 1)].decode("utf-16-le", "ignore") + "…"
+    return {"content": content, "allowed_mentions": {"parse": []}}
