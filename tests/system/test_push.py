@@ -18,7 +18,7 @@ from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
 from tests.conftest import require
 from tests.support.audience import watch_hls
-from tests.support.channel import SMALL, Channel, free_port, rehearsal
+from tests.support.channel import SMALL, STUCK, Channel, free_port, rehearsal
 from tests.support.hls import Recorder, media_playlist_url
 from tests.support.media import FORMAT, rgb
 from tests.support.programs import NGINX, MediaMtx, Nginx, certificate
@@ -68,6 +68,37 @@ def test_rtmps_goes_only_to_a_server_with_a_trusted_certificate(tmp_path):
     with MediaMtx(tmp_path, "  other:", tls) as relay, Channel(tmp_path, settings) as channel:
         channel.wait(lambda status: pushes(status) == {"trusting": True, "wary": False})
         assert "'other'" not in relay.log
+
+
+@pytest.mark.usefixtures("mediamtx", "isolated")
+def test_rtmps_trusts_a_folder_of_certificates_and_says_why_it_refuses_one(tmp_path):
+    (folder := tmp_path / "authorities").mkdir()
+    (cert, key), port, strangers_port = certificate(folder), free_port(), free_port()
+    subprocess.run(["openssl", "rehash", folder], check=True, capture_output=True)
+    (folder / "00000000.0").write_text("-----BEGIN CERTIFICATE-----\ndamaged\n-----END CERTIFICATE-----\n")
+    (folder / "00000001.0").symlink_to("gone")
+    (elsewhere := tmp_path / "stranger").mkdir()
+
+    def server(directory, address, cert, key):
+        tls = f"rtmpEncryption: optional\nrtmpsAddress: {address}\nrtmpServerCert: {cert}\nrtmpServerKey: {key}"
+        return MediaMtx(directory, "  all_others:", tls)
+
+    settings = SMALL + STUCK + target("known", f"rtmps://localhost:{port}/live")
+    settings += target("misnamed", f"rtmps://127.0.0.2:{port}/app/{KEY}")
+    settings += target("stranger", f"rtmps://localhost:{strangers_port}/app/{KEY}")
+    only_a_folder = {"SSL_CERT_FILE": str(tmp_path / "none.pem"), "SSL_CERT_DIR": f"{tmp_path / 'none'}:{folder}"}
+    with (
+        server(tmp_path, f":{port}", cert, key) as relay,
+        # Its certificate is in the folder too, but not under its hash.
+        server(elsewhere, f":{strangers_port}", *certificate(folder, "stranger")) as stranger,
+        Channel(tmp_path, settings, environment=only_a_folder) as channel,
+    ):
+        status = channel.wait(lambda status: pushes(status) == {"known": True, "misnamed": False, "stranger": False})
+        assert [problem.split(";")[0] for problem in status["problems"]] == [
+            "push to misnamed: its certificate is for another host name",
+            "push to stranger: its certificate is not trusted or has expired",
+        ]
+        assert KEY not in f"{channel.log}{status}{relay.log}{stranger.log}"
 
 
 @pytest.mark.usefixtures("mediamtx")

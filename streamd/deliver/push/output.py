@@ -1,7 +1,6 @@
 """The daemon's side of the push targets."""
 
 import asyncio
-import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -52,8 +51,7 @@ class _Push:
         self._rendition = [rendition.name for rendition in format.renditions].index(settings.rendition or format.name)
         picture = format.renditions[self._rendition]
         url = f"{settings.url.rstrip('/')}/{key}" if key else settings.url
-        # The FFmpeg in PyAV's wheel does not know where this system keeps its certificates.
-        ca_file = str(settings.ca_file or ssl.get_default_verify_paths().cafile or "") or None
+        ca_file = str(settings.ca_file) if settings.ca_file else None
         self._target = Target(url, ca_file, settings.sound, format.fps, picture.width, picture.height)
 
     async def run(self, feed: Feed, clock: Clock) -> None:

@@ -3,11 +3,13 @@
 It is a process because PyAV holds the GIL while it connects, and has no time limit on a write.
 """
 
+import contextlib
 import time
 from fractions import Fraction
 
 import av
 
+from streamd.deliver.push.certificates import BadCertificate, explaining_refusals, trust_options
 from streamd.deliver.push.messages import Broke, Ready, Sent, Target
 from streamd.deliver.ticks import Tick, ticks
 from streamd.media import h264
@@ -24,9 +26,10 @@ class RtmpSession:
 
     def __init__(self, target: Target, first_frame: int) -> None:
         options = {"flvflags": "no_duration_filesize", "flush_packets": "1", "tcp_nodelay": "1"}
+        self._connecting = contextlib.ExitStack()
         if target.url.startswith("rtmps:"):
-            # FFmpeg would otherwise hand the stream key to anybody who answers.
-            options |= {"tls_verify": "1", **({"ca_file": target.ca_file} if target.ca_file else {})}
+            options |= self._connecting.enter_context(trust_options(target.ca_file))
+            self._connecting.enter_context(explaining_refusals())
         self._container = av.open(target.url, "w", format="flv", container_options=options)
         self._video = self._container.add_mux_stream("h264", target.fps, width=target.width, height=target.height)
         # This encoder is never fed: the muxer only takes the stream's header from it.
@@ -51,7 +54,8 @@ class RtmpSession:
         packet: av.Packet[av.stream.Stream] = av.Packet(data)
         packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, rate), keyframe
         packet.pts = packet.dts = pts
-        self._container.mux(packet)
+        with self._connecting:  # It is empty after the first packet.
+            self._container.mux(packet)
 
 
 def push(gop: AiredGop, target: Target, session: RtmpSession | None) -> RtmpSession:
@@ -75,6 +79,8 @@ def main() -> None:
         while True:
             session = push(connection.receive(), target, session)
             connection.send(Sent())
+    except BadCertificate as error:
+        connection.send(Broke(str(error)))
     except Exception as error:
         # Never the whole error: it holds the URL, and so the key.
         connection.send(Broke(getattr(error, "strerror", None) or type(error).__name__))
