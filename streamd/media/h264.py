@@ -10,11 +10,13 @@ def nal_type(unit: bytes) -> int:
 
 
 def nal_units(frame: bytes) -> Iterator[bytes]:
-    """The NAL units of a length-prefixed frame."""
+    """The NAL units of a length-prefixed frame. Raises ValueError where the prefixes do not add up."""
     position = 0
     while position < len(frame):
         start = position + 4
         position = start + int.from_bytes(frame[position:start])
+        if not start < position <= len(frame):
+            raise ValueError("an H.264 frame's length prefixes do not add up")
         yield frame[start:position]
 
 
@@ -33,8 +35,10 @@ def to_annex_b(frame: bytes) -> bytes:
 
 
 def parameter_sets(keyframe: bytes) -> tuple[bytes, bytes]:
-    """The SPS and PPS that stand before an IDR."""
+    """The SPS and PPS that stand before an IDR. Raises ValueError if they do not."""
     by_type = {nal_type(unit): unit for unit in nal_units(keyframe)}
+    if not {SPS, PPS} <= by_type.keys():
+        raise ValueError("an H.264 keyframe lacks its parameter sets")
     return by_type[SPS], by_type[PPS]
 
 
