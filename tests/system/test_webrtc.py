@@ -1,6 +1,7 @@
 """WHEP and RTP, with a client that is not a browser."""
 
 import asyncio
+import contextlib
 import re
 import socket
 from itertools import groupby, pairwise
@@ -12,15 +13,20 @@ from aiortc.rtp import RtcpRtpfbPacket
 
 from streamd.deliver.webrtc.rtp import SOUND_SSRC, VIDEO_SSRC
 from tests.support.audience import WhepClient
-from tests.support.channel import PICTURE, Channel, free_port, rehearsal
+from tests.support.channel import BEHIND_A_PROXY, PICTURE, Channel, free_port, rehearsal
 from tests.support.client import fetch
 from tests.support.waiting import until
 
 SDP = {"Content-Type": "application/sdp"}
+TRICKLE = {"Content-Type": "application/trickle-ice-sdpfrag"}
 
 
+@contextlib.contextmanager
 def channel_with(tmp_path, settings=""):
-    return Channel(tmp_path, f"{PICTURE}[webrtc]\n{settings}\n{rehearsal()}")
+    with Channel(tmp_path, f"{PICTURE}[webrtc]\n{settings}\n{rehearsal()}") as channel:
+        # On a busy machine the channel opens without waiting for it.
+        channel.wait(lambda status: status["webrtc"]["processes"])
+        yield channel
 
 
 async def test_a_session_gets_both_tracks_and_what_it_lost_and_ends_on_delete(tmp_path):
@@ -38,9 +44,8 @@ async def test_a_session_gets_both_tracks_and_what_it_lost_and_ends_on_delete(tm
             await until(lambda: any(data[2:4] == b"\0\3" and data[8:12] == VIDEO_SSRC.to_bytes(4) for data in arrived))
 
             assert channel.metrics()["webrtc_sessions"] == 1
-            trickle = {"Content-Type": "application/trickle-ice-sdpfrag"}
             tags = [{}, {"If-Match": '"stale"'}, {"If-Match": client.headers["ETag"]}]
-            patches = [fetch(client.location, trickle | tag, b"a=end-of-candidates", "PATCH")[0] for tag in tags]
+            patches = [fetch(client.location, TRICKLE | tag, b"a=end-of-candidates", "PATCH")[0] for tag in tags]
             assert patches == [428, 412, 204]
             assert [fetch(client.location, method="DELETE")[0] for _ in range(2)] == [200, 404]
             await until(lambda: client.transport.state == "closed")
@@ -76,6 +81,44 @@ async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_p
             await until(lambda: channel.status()["webrtc"]["sessions"] == 0, 20)
         (worker,) = channel.children("webrtc")
         await until(lambda: not worker.net_connections("udp"))
+
+
+async def test_an_ice_restart_is_refused_with_or_without_candidates_and_the_session_goes_on(tmp_path):
+    with channel_with(tmp_path) as channel:
+        async with WhepClient(f"{channel.url}/whep") as client:
+            offer = client.peer.localDescription.sdp
+            ours = "".join(re.findall(r"a=ice-(?:ufrag|pwd):.*\n", offer)[:2])
+            new, candidate = "a=ice-ufrag:anew\r\na=ice-pwd:" + "x" * 22 + "\r\n", re.search("a=candidate.*", offer)[0]
+            bodies, headers = [ours + candidate, new + candidate, new, "hello"], TRICKLE | {"If-Match": "*"}
+            answers = [fetch(client.location, headers, body.encode(), "PATCH")[0] for body in bodies]
+            assert answers == [204, 422, 422, 400]
+            assert "PATCH" in fetch(client.location, method="OPTIONS")[1]["Access-Control-Allow-Methods"]
+            before = client.count
+            await until(lambda: client.count > before)
+
+
+async def test_one_address_that_sends_offers_cannot_shut_the_others_out(tmp_path):
+    with channel_with(tmp_path, f"max_viewers = 6\nconnect_seconds = 60\n{BEHIND_A_PROXY}") as channel:
+        url = f"{channel.url}/whep"
+        async with WhepClient(url) as client:
+            offer = client.peer.localDescription.sdp.encode()
+            fetch(client.location, method="DELETE")
+
+        def send(address, body=offer):
+            return fetch(url, SDP | {"X-Forwarded-For": address}, body)
+
+        assert {send("2001:db8::1", b"hello")[0] for _ in range(4)} == {400}
+        flood = [send(f"2001:db8::{number}") for number in range(1, 9)]
+        assert [status for status, _, _ in flood] == [201] * 3 + [503] * 5
+        status = channel.status()
+        assert ("its share" in status["problems"][0], status["verdict"]["level"] != "ok") == (True, True)
+        assert (channel.metrics()["webrtc_refusals_total:address"], channel.log.count("its share")) == (5, 1)
+
+        fetch(f"{channel.url}/{flood[0][1]['Location']}", method="DELETE")
+        assert [send(address)[0] for address in ("2001:db8::9", "198.51.100.7")] == [201, 201]
+        channel.children("webrtc")[0].kill()
+        channel.wait(lambda status: status["webrtc"] == {"sessions": 0, "processes": 1, "restarts": 1})
+        assert [send("2001:db8::1")[0] for _ in range(4)] == [201, 201, 201, 503]
 
 
 async def test_viewers_are_shared_among_processes_and_a_dead_one_is_replaced(tmp_path):

@@ -8,6 +8,8 @@ from aiohttp import web
 
 from streamd.core.refusals import RefusalReason, Refused
 
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
 
 class Clients:
     def __init__(self, trusted_proxies: Iterable[str]) -> None:
@@ -17,13 +19,28 @@ class Clients:
         """The nearest address that is not one of our proxies. An IPv6 /64 is one household, so one client."""
         if request.headers.get("Sec-Fetch-Site") == "cross-site":
             raise Refused(RefusalReason.FORBIDDEN, "another site's page may not act for its visitors here")
-        client = "unknown"
+        address = self._nearest(request)
+        return _household(address) if address else "unknown"
+
+    def limited_address(self, request: web.Request) -> str | None:
+        """The same, for sharing out a cap. None for loopback and our proxies, which may stand for many viewers."""
+        address = self._nearest(request)
+        return None if not address or address.is_loopback or self._is_proxy(address) else _household(address)
+
+    def _nearest(self, request: web.Request) -> Address | None:
+        address: Address | None = None
         forwarded = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
         with contextlib.suppress(ValueError):
             for hop in [request.remote or "", *reversed(forwarded)]:
                 address = ipaddress.ip_address(hop.strip())
                 address = getattr(address, "ipv4_mapped", None) or address
-                client = address.packed[:8].hex()
-                if not any(address in network for network in self._proxies):
+                if not self._is_proxy(address):
                     break
-        return client
+        return address
+
+    def _is_proxy(self, address: Address) -> bool:
+        return any(address in network for network in self._proxies)
+
+
+def _household(address: Address) -> str:
+    return address.packed[:8].hex()

@@ -11,9 +11,12 @@ from typing import Any
 
 from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
+from streamd.deliver.webrtc.places import Places, Shortage
+from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.playout.feed import AiredGop, Feed
 from streamd.settings.model import WebRtcSettings
 from streamd.system.children import supervise
+from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection
 from streamd.system.reports import Metric, Reporter, counter, gauge
 
@@ -22,20 +25,33 @@ log = logging.getLogger(__name__)
 ANSWER_SECONDS = 3.0
 STUCK_SECONDS = 5.0
 QUEUE_DEPTH = 2
+_SHORTAGES = {
+    Shortage.FULL: "all WebRTC places are taken",
+    Shortage.ADDRESS: "your address holds its share of the WebRTC places",
+}
+
+
+@dataclass(frozen=True)
+class _Session:
+    address: str | None
+    credentials: frozenset[str]
+    answered: asyncio.Future[Answer | Refusal]
 
 
 @dataclass(eq=False)
 class _Process:
     connection: Connection
-    sessions: dict[str, asyncio.Future[Answer | Refusal]] = field(default_factory=dict)
+    sessions: dict[str, _Session] = field(default_factory=dict)
 
 
 class WebRtcOutput(Reporter):
-    def __init__(self, settings: WebRtcSettings, fps: int) -> None:
+    def __init__(self, settings: WebRtcSettings, fps: int, clock: Clock) -> None:
         self.settings = settings
         self._restarts = 0
         self._problem: str | None = None
         self._fps = fps
+        self._clock = clock
+        self._places = Places(settings)
         self._processes: list[_Process] = []
         self._running = asyncio.Event()
 
@@ -51,9 +67,11 @@ class WebRtcOutput(Reporter):
         enabled = self.settings.enabled
         yield gauge("webrtc_sessions", "WHEP sessions, of any client.", self.sessions if enabled else None)
         yield counter("webrtc_restarts", "WebRTC processes that were replaced.", self._restarts if enabled else None)
+        refusals = {shortage.value: count for shortage, count in self._places.refusals.items()} if enabled else None
+        yield counter("webrtc_refusals", "WHEP offers that got no place.", refusals, "reason")
 
     def problems(self) -> dict[str, str | None]:
-        return {"WebRTC": self._problem}
+        return {"WebRTC": self._problem, "WebRTC places": self._places.problem(self._clock.now())}
 
     async def run(self, feed: Feed) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -65,17 +83,17 @@ class WebRtcOutput(Reporter):
         while self.settings.enabled and not self._processes:
             await self._running.wait()
 
-    async def offer(self, sdp: str) -> Answer | Refusal:
+    async def offer(self, sdp: str, address: str | None) -> Answer | Refusal:
         session = secrets.token_urlsafe(16)
         busy = partial(Refusal, session, RefusalReason.UNAVAILABLE)
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self.until_running()
-                if self.sessions >= self.settings.max_viewers:
-                    return busy("all WebRTC places are taken; watch /hls/live.m3u8 instead")
+                if shortage := self._take_place(address):
+                    return busy(f"{_SHORTAGES[shortage]}; watch /hls/live.m3u8 instead")
                 process = min(self._processes, key=lambda process: len(process.sessions))
-                process.sessions[session] = asyncio.get_running_loop().create_future()
-                answered = process.sessions[session]
+                answered: asyncio.Future[Answer | Refusal] = asyncio.get_running_loop().create_future()
+                process.sessions[session] = _Session(address, ice_credentials(sdp), answered)
                 await process.connection.send(Offer(session, sdp))
                 reply = await answered
         except (TimeoutError, ChildDied):
@@ -86,9 +104,13 @@ class WebRtcOutput(Reporter):
     def has(self, session: str) -> bool:
         return any(session in process.sessions for process in self._processes)
 
+    def credentials(self, session: str) -> frozenset[str]:
+        """The ICE credentials in its offer."""
+        return next(process.sessions[session] for process in self._processes if session in process.sessions).credentials
+
     async def end(self, session: str) -> None:
         for process in list(self._processes):
-            if process.sessions.pop(session, None):
+            if self._forget(process, session):
                 with contextlib.suppress(ChildDied):
                     await process.connection.send(Ended(session))
 
@@ -107,6 +129,8 @@ class WebRtcOutput(Reporter):
             raise errors.exceptions[0] from None
         finally:
             self._processes.remove(process)
+            for session in list(process.sessions):
+                self._forget(process, session)
             if not self._processes:
                 self._running.clear()
 
@@ -122,11 +146,25 @@ class WebRtcOutput(Reporter):
     async def _listen(self, process: _Process) -> None:
         while True:
             message: Answer | Refusal | Ended = await process.connection.receive()
-            answered = process.sessions.get(message.session)
-            if answered and not answered.done() and not isinstance(message, Ended):
-                answered.set_result(message)
+            session = process.sessions.get(message.session)
+            if session and not session.answered.done() and not isinstance(message, Ended):
+                session.answered.set_result(message)
             if not isinstance(message, Answer):
-                process.sessions.pop(message.session, None)
+                self._forget(process, message.session)
+
+    def _take_place(self, address: str | None) -> Shortage | None:
+        now = self._clock.now()
+        known = self._places.problem(now)
+        shortage = self._places.take(address, now)
+        if (problem := self._places.problem(now)) != known:
+            log.warning("WebRTC places: %s", problem)
+        return shortage
+
+    def _forget(self, process: _Process, session: str) -> bool:
+        """Returns whether the process had it."""
+        if held := process.sessions.pop(session, None):
+            self._places.give_back(held.address)
+        return held is not None
 
     def _note(self, reply: Answer | Refusal) -> None:
         """Tell the operator, once, of a refusal that is our side's fault."""

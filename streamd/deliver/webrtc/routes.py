@@ -1,18 +1,19 @@
 """WHEP (draft-ietf-wish-whep-03), without trickle ICE: the answer holds every candidate, and the offer needs none."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from aiohttp import web
 
 from streamd.core.refusals import RefusalReason
+from streamd.deliver.webrtc import trickle
 from streamd.deliver.webrtc.messages import Refusal
 from streamd.deliver.webrtc.output import WebRtcOutput
 
 SDP = "application/sdp"
 CORS = {
     "Access-Control-Allow-Origin": "*",
-    "Access-Control-Allow-Methods": "POST, DELETE, GET, HEAD, OPTIONS",
+    "Access-Control-Allow-Methods": "POST, PATCH, DELETE, GET, HEAD, OPTIONS",
     "Access-Control-Allow-Headers": "Authorization, Content-Type, If-Match",
     "Access-Control-Expose-Headers": "Location, ETag, Link, Retry-After",
     "Cache-Control": "no-store",
@@ -20,8 +21,10 @@ CORS = {
 
 
 class WhepRoutes:
-    def __init__(self, output: WebRtcOutput) -> None:
+    def __init__(self, output: WebRtcOutput, limited_address: Callable[[web.Request], str | None]) -> None:
+        """`limited_address` gives the address whose share a request counts against, if any."""
         self._output = output
+        self._limited_address = limited_address
 
     def table(self) -> list[web.RouteDef]:
         return [
@@ -38,7 +41,8 @@ class WhepRoutes:
     async def _offer(self, request: web.Request) -> web.Response:
         if request.content_type != SDP:
             raise web.HTTPUnsupportedMediaType(text=f"send the offer as {SDP}", headers=CORS)
-        reply = await self._output.offer((await request.read()).decode(errors="replace"))
+        address = self._limited_address(request)
+        reply = await self._output.offer((await request.read()).decode(errors="replace"), address)
         if isinstance(reply, Refusal):
             if reply.reason is RefusalReason.UNAVAILABLE:
                 raise web.HTTPServiceUnavailable(text=reply.message, headers={**CORS, "Retry-After": "5"})
@@ -61,13 +65,16 @@ class WhepRoutes:
 
     async def _patch(self, request: web.Request) -> web.Response:
         """Trickled candidates are taken and ignored, as those in an offer are. Some clients give up on a refusal."""
+        fragment = (await request.read()).decode(errors="replace")
         session, expected = self._require_session(request), request.headers.get("If-Match")
         if expected not in (f'"{session}"', "*", '"*"'):
             refusal = web.HTTPPreconditionFailed if expected else web.HTTPPreconditionRequired
             raise refusal(text="send the session's ETag in If-Match", headers=CORS)
         if request.content_type != "application/trickle-ice-sdpfrag":
             raise web.HTTPUnsupportedMediaType(text="send application/trickle-ice-sdpfrag", headers=CORS)
-        if b"a=candidate" not in (fragment := await request.read()) and b"a=end-of-candidates" not in fragment:
+        if not trickle.is_fragment(fragment):
+            raise web.HTTPBadRequest(text="the body holds no ICE candidates or credentials", headers=CORS)
+        if trickle.is_restart(fragment, self._output.credentials(session)):
             raise web.HTTPUnprocessableEntity(text="ICE restarts are not supported; start a new session", headers=CORS)
         return web.Response(status=204, headers=CORS)
 

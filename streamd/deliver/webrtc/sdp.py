@@ -1,8 +1,10 @@
 """Reads a viewer's offer and writes the answer: one bundle, send-only, H.264 and Opus."""
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from aiortc import RTCDtlsFingerprint, RTCDtlsParameters, RTCIceParameters, RTCRtpCodecParameters
 from aiortc.sdp import MediaDescription, SessionDescription
@@ -10,6 +12,14 @@ from aiortc.sdp import MediaDescription, SessionDescription
 from streamd.deliver.webrtc.rtp import CNAME, SOUND_SSRC, VIDEO_SSRC
 
 MOST_SECTIONS = 8
+MOST_LINES = 1000
+"""aiortc's parser takes quadratic time, which the other viewers would wait for. A browser's offer has about 100."""
+_DIRECTIONS = ("a=sendrecv", "a=recvonly", "a=sendonly", "a=inactive")
+# Candidates are never read: we only answer the checks that reach us, so an offer cannot aim us at anybody.
+_READ = (
+    *("v=", "m=", "a=mid:", "a=bundle-only", "a=rtpmap:", "a=fmtp:", *_DIRECTIONS),
+    *("a=ice-ufrag:", "a=ice-pwd:", "a=ice-lite", "a=fingerprint:", "a=setup:"),
+)
 
 
 class BadOffer(Exception):
@@ -32,24 +42,47 @@ class Terms:
 
 
 def read_offer(sdp: str) -> Terms:
-    # Candidates are never read: we only answer the checks that reach us, so an offer cannot aim us at anybody.
-    lines = [line for line in sdp.splitlines() if not line.startswith("a=candidate:")]
-    try:
-        sections = SessionDescription.parse("\r\n".join(lines)).media
-    except Exception as error:  # aiortc's parser raises whatever the first bad field happens to.
-        raise BadOffer("the body is not valid SDP") from error
-    if not 0 < len(sections) <= MOST_SECTIONS or any(not section.rtp.muxId for section in sections):
-        raise BadOffer(f"the offer must have 1 to {MOST_SECTIONS} media sections, each with a mid")
-    receiving = [section for section in sections if section.direction in (None, "recvonly", "sendrecv")]
+    sections = _read_sections(sdp)
+    mids = {section.rtp.muxId for section in sections if re.fullmatch("[!-~]+", section.rtp.muxId)}
+    if not 0 < len(sections) <= MOST_SECTIONS or len(mids) < len(sections):
+        raise BadOffer(f"the offer must have 1 to {MOST_SECTIONS} media sections, each with a mid of its own")
+    receiving = [section for section in sections if _is_receiving(section)]
     codecs = [(section, codec) for section in receiving for codec in section.rtp.codecs]
     video = min((pair for pair in codecs if _is_our_h264(pair[1])), key=lambda pair: _rank(pair[1]), default=None)
     sound = next((pair for pair in codecs if pair[1].mimeType.lower() == "audio/opus"), None)
     if not video and (not sound or any(section.kind == "video" for section in receiving)):
         raise BadOffer("the offer must receive H.264 with packetization-mode=1, or Opus alone")
-    first = next((s for s in sections if s.ice and s.ice.usernameFragment and s.ice.password and s.dtls), None)
+    # The bundle uses the transport of its first section. A bundle-only section has none of its own.
+    agreed = [section for section, _ in filter(None, (video, sound))]
+    preferred = sorted(sections, key=lambda section: section not in agreed)
+    first = next((s for s in preferred if s.ice and s.ice.usernameFragment and s.ice.password and s.dtls), None)
     if not (first and first.ice and first.dtls and first.dtls.fingerprints):
         raise BadOffer("the offer lacks its ICE credentials or its DTLS fingerprint")
     return Terms(sections, first.ice, first.dtls, video, sound)
+
+
+def _read_sections(sdp: str) -> list[MediaDescription]:
+    lines = [line.rstrip() for line in sdp.splitlines() if line.startswith(_READ)]
+    if len(lines) > MOST_LINES:
+        raise BadOffer("the offer lists too many codecs")
+    try:
+        sections = SessionDescription.parse("\r\n".join(lines)).media
+    except Exception as error:  # aiortc's parser raises whatever the first bad field happens to.
+        raise BadOffer("the body is not valid SDP") from error
+    # The answer repeats them.
+    if not all(line.isascii() and line.isprintable() for line in lines if line.startswith("m=")):
+        raise BadOffer("the body is not valid SDP")
+    # aiortc does not read a direction that is given once for all sections.
+    session = takewhile(lambda line: not line.startswith("m="), lines)
+    direction = next((line.removeprefix("a=") for line in session if line in _DIRECTIONS), "sendrecv")
+    for section in sections:
+        section.direction = section.direction or direction
+    return sections
+
+
+def _is_receiving(section: MediaDescription) -> bool:
+    """Port 0 switches a section off, unless it is bundle-only."""
+    return section.direction in ("recvonly", "sendrecv") and (section.port != 0 or section.bundle_only)
 
 
 def _is_our_h264(codec: RTCRtpCodecParameters) -> bool:
@@ -58,8 +91,13 @@ def _is_our_h264(codec: RTCRtpCodecParameters) -> bool:
 
 def _rank(codec: RTCRtpCodecParameters) -> int:
     """Every H.264 decoder plays Constrained Baseline, but the closest label is best."""
-    profile = str(codec.parameters.get("profile-level-id", "42")).lower()
+    profile = (_profile(codec) or "42").lower()
     return 0 if profile.startswith("42e0") else 1 if profile.startswith("42") else 2
+
+
+def _profile(codec: RTCRtpCodecParameters) -> str | None:
+    profile = str(codec.parameters.get("profile-level-id"))
+    return profile if re.fullmatch("[0-9a-fA-F]{6}", profile) else None
 
 
 def write_answer(
@@ -91,9 +129,9 @@ def write_answer(
 
 def _track(kind: str, codec: RTCRtpCodecParameters) -> Iterator[str]:
     number = codec.payloadType
-    yield from ("a=sendonly", "a=rtcp-mux", f"a=msid:{CNAME} {kind}")
+    yield from ("a=sendonly", "a=rtcp-mux", "a=rtcp-mux-only", f"a=msid:{CNAME} {kind}")
     if kind == "video":
-        profile = codec.parameters.get("profile-level-id", "42e01f")
+        profile = _profile(codec) or "42e01f"
         yield f"a=rtpmap:{number} H264/90000"
         yield f"a=fmtp:{number} level-asymmetry-allowed=1;packetization-mode=1;profile-level-id={profile}"
         yield f"a=rtcp-fb:{number} nack"

@@ -1,8 +1,8 @@
 """One viewer's ICE, DTLS and SRTP, on aiortc and aioice.
 
 This is the only module that uses their private parts. It does so to choose the addresses and ports, which they do not
-allow, and to send without a coroutine for each packet. Their versions are pinned, and tests/test_webrtc.py fails if one
-of these parts moves.
+allow, and to send without a coroutine for each packet. Their versions are pinned, and a unit test fails if one of these
+parts moves.
 """
 
 import asyncio
@@ -16,9 +16,9 @@ from aioice import Candidate
 from aioice.candidate import candidate_foundation, candidate_priority
 from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
-from aiortc.rtp import RTCP_RTPFB_NACK, RtcpPacket, RtcpRtpfbPacket
 
 from streamd.deliver.webrtc import udp
+from streamd.deliver.webrtc.feedback import lost_video
 from streamd.deliver.webrtc.sdp import Terms, write_answer
 from streamd.settings.model import WebRtcSettings
 
@@ -43,13 +43,8 @@ class _Dtls(RTCDtlsTransport):
     on_lost: Callable[[list[int]], None]
 
     async def _handle_rtcp_data(self, data: bytes) -> None:
-        try:
-            packets = RtcpPacket.parse(data)
-        except ValueError:
-            return
-        for packet in packets:
-            if isinstance(packet, RtcpRtpfbPacket) and packet.fmt == RTCP_RTPFB_NACK:
-                self.on_lost(packet.lost)
+        if lost := lost_video(data):
+            self.on_lost(lost)
 
 
 class Transport:

@@ -1,6 +1,7 @@
 """What one WebRTC viewer is sent: from a keyframe on, skipping when it is behind, and again what it has lost."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Protocol
 
 from streamd.deliver.webrtc.rtp import HISTORY_PACKETS, SOUND_SSRC, VIDEO_SSRC, Burst, Track
@@ -41,6 +42,6 @@ class Viewer:
 
     def resend(self, sequences: Iterable[int]) -> None:
         if self._video and self._can_decode:
-            packets = [packet for packet in map(self._video.again, sequences) if packet][: self._resends_left]
+            packets = list(islice(filter(None, map(self._video.again, sequences)), self._resends_left))
             self._resends_left -= len(packets)
             self._send(packets)

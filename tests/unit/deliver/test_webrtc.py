@@ -1,15 +1,21 @@
 """Packets, reports and retransmission, without a peer."""
 
 import inspect
+import struct
 
 from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
+from aiortc.codecs.h264 import h264_depayload
 from aiortc.rtp import RtcpPacket, RtpPacket
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from streamd.deliver.ticks import Tick
 from streamd.deliver.webrtc import udp
-from streamd.deliver.webrtc.rtp import VIDEO_SSRC, packetise
+from streamd.deliver.webrtc.feedback import lost_video
+from streamd.deliver.webrtc.rtp import PAYLOAD_BYTES, SOUND_SSRC, VIDEO_SSRC, packetise
 from streamd.deliver.webrtc.viewer import Viewer
+from streamd.media import h264
 from streamd.playout.sound import SoundPacket
 
 
@@ -78,6 +84,59 @@ def test_only_recent_packets_are_sent_again_and_never_more_than_were_sent():
     assert [packet.serialize() for packet in wire.video] == [sent[-5].serialize()]
     viewer.resend([sent[-1].sequence_number] * 10_000)
     assert len(wire.video) == 512
+
+
+NEAR_A_FULL_PAYLOAD = [count * (PAYLOAD_BYTES - 2) + more for count in (0, 1, 2, 3) for more in (1, 2, 3)]
+
+
+@given(st.lists(st.tuples(st.sampled_from([0x41, 0x65, 0x67]), st.sampled_from(NEAR_A_FULL_PAYLOAD)), min_size=1))
+def test_units_of_any_size_fit_their_packets_and_come_out_whole(shapes):
+    frame = h264.length_prefixed(bytes([header]) + (bytes(range(256)) * 14)[:size] for header, size in shapes)
+    _, markers, payloads = zip(*packetise(Tick(0, 0, 0, True, frame, ()), 24).video, strict=True)
+    assert b"".join(map(h264_depayload, payloads)) == h264.to_annex_b(frame)
+    assert (max(map(len, payloads)) <= PAYLOAD_BYTES, markers.index(True)) == (True, len(markers) - 1)
+    edges = [payload[1] >> 6 for payload in payloads if payload[0] & 0x1F == 28]
+    assert (edges.count(1), edges.count(3)) == (edges.count(2), 0), "each fragmented unit has one start and one end"
+
+
+def feedback(kind, format, ssrc, pairs):
+    body = struct.pack(">II", 1, ssrc) + b"".join(struct.pack(">HH", *pair) for pair in pairs)
+    return struct.pack(">BBH", 0x80 | format, kind, len(body) // 4) + body
+
+
+NACK, REPORT = (205, 1), bytes.fromhex("80c9000100000001")
+WORD = st.one_of(st.integers(0, 2**16 - 1), st.sampled_from([0, 1, 2**16 - 1]))
+MESSAGES = st.lists(
+    st.tuples(
+        st.sampled_from([NACK, NACK, (205, 15), (206, 1), (207, 0)]),
+        st.sampled_from([VIDEO_SSRC, SOUND_SSRC]),
+        st.lists(st.tuples(WORD, WORD), max_size=4),
+    ),
+    max_size=5,
+)
+
+
+def compound(messages):
+    return REPORT + b"".join(feedback(*kind, ssrc, pairs) for kind, ssrc, pairs in messages)
+
+
+@given(MESSAGES)
+def test_feedback_gives_each_lost_video_packet_once_and_nothing_else(messages):
+    pairs = [pair for kind, ssrc, pairs in messages if (kind, ssrc) == (NACK, VIDEO_SSRC) for pair in pairs]
+    wanted = {(first + bit) % 2**16 for first, mask in pairs for bit in range(17) if (mask << 1 | 1) >> bit & 1}
+    assert sorted(lost_video(compound(messages))) == sorted(wanted)
+
+
+@settings(max_examples=300)
+@given(MESSAGES, st.integers(0, 40), st.binary(max_size=4), st.integers(0, 8))
+def test_damaged_feedback_never_raises(messages, start, damage, cut):
+    data = compound(messages)
+    lost = lost_video((data[:start] + damage + data[start + len(damage) :])[: len(data) - cut])
+    assert all(0 <= sequence < 2**16 for sequence in lost)
+
+
+def test_feedback_that_is_larger_than_any_path_carries_is_not_read():
+    assert [lost_video(feedback(*NACK, VIDEO_SSRC, [(7, 0)] * count)) for count in (300, 16_000)] == [[7], []]
 
 
 def test_datagrams_sent_in_runs_arrive_one_by_one_as_they_were():
