@@ -12,7 +12,7 @@ FOLDERS = ("config", "systemd")
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="streamd-examples")
 def examples(folder: Path) -> None:
-    """Copy the example settings, alert rules, dashboard and systemd units into FOLDER."""
+    """Copy the example settings, alert rules, dashboard and systemd units, with the GPU drop-in, into FOLDER."""
     # A wheel carries them inside the package. In a checkout they stand beside it.
     source = PACKAGE / "examples" if (PACKAGE / "examples").is_dir() else PACKAGE.parent
     try:

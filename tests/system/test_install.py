@@ -59,6 +59,9 @@ def test_the_installed_package_runs_the_channel_and_has_its_pages_and_examples(t
                 wanted += set(re.findall(r'from "\./(.+?)"', body.decode())) - set(wanted)
     run(program, "examples", "copied", cwd=home)
     for folder in ("config", "systemd"):
-        shipped, copied = ({path.name for path in (top / folder).glob("*.*")} for top in (ROOT, home / "copied"))
+        shipped, copied = (
+            {path.relative_to(top) for path in (top / folder).rglob("*.*") if path.suffix != ".pyc"}
+            for top in (ROOT, home / "copied")
+        )
         assert copied == shipped
     assert "good" in run(program, "check", "copied/config/streamd.toml", cwd=home)

@@ -31,6 +31,18 @@ def test_the_units_pass_systemds_own_checks(tmp_path, name):
         subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=15", tmp_path / name], check=True)
 
 
+def test_the_gpu_drop_in_passes_systemds_checks_and_opens_the_devices(tmp_path):
+    require(shutil.which("systemd-analyze"), "systemd")
+    unit = shutil.copytree(ROOT / "systemd", tmp_path / "units") / "streamd.service"
+    unit.write_text(re.sub(r"ExecStart=\S+", f"ExecStart={sys.executable}", unit.read_text()))
+    verified = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert (verified.returncode, "streamd.service" in verified.stderr) == (0, False), verified.stderr
+    report = subprocess.check_output(["systemd-analyze", "security", "--offline=true", "--json=short", unit])
+    in_force = {check["json_field"]: check["set"] for check in json.loads(report)}
+    opened = ["PrivateDevices", "DeviceAllow", "ProtectClock", "SupplementaryGroups"]
+    assert [in_force[name] for name in [*opened, "NoNewPrivileges"]] == [False] * 4 + [True]
+
+
 def test_under_systemd_it_notifies_reloads_takes_credentials_and_logs_json(tmp_path):
     (tmp_path / "STREAMD_ADMIN_TOKEN").write_text("from-a-credential\n")
     (tmp_path / "blocked.txt").write_text("weasel\n")
