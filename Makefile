@@ -4,13 +4,14 @@ BIN := $(VENV)/bin
 OMNI_VENV := .venv-omni
 # vLLM-Omni 0.30.0 needs Python 3.12.
 OMNI_PYTHON ?= python3.12
+SYSTEMD_TREE ?= .systemd-tree
 STREAMD_SAMPLE_CLIPS ?= $(wildcard ../shared/clips)
 export STREAMD_SAMPLE_CLIPS
 export STREAMD_OMNI_PYTHON := $(abspath $(OMNI_VENV))/bin/python
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test lint style test-long test-omni bench programs
+.PHONY: run quick test lint style test-long test-omni test-systemd bench programs
 
 run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
@@ -35,6 +36,10 @@ test-long: programs $(VENV)/.dev
 
 test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/pytest -m omni $(ARGS)
+
+test-systemd: $(VENV)/.dev
+	sh tests/systemd-tree.sh $(BIN) $(SYSTEMD_TREE)
+	STREAMD_SYSTEMD_TREE=$(abspath $(SYSTEMD_TREE)) sh tests/isolated.sh $(BIN)/pytest -m systemd $(ARGS)
 
 bench: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
