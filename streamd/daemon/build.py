@@ -151,12 +151,14 @@ async def build(
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
     air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock, music)
     hls = HlsOutput(format, slate, run_number, first_sequence)
-    webrtc, pushes = WebRtcOutput(settings.webrtc, format.fps), PushOutputs(settings.push, inputs.stream_keys, format)
+    webrtc = WebRtcOutput(settings.webrtc, format.fps, clock)
+    pushes = PushOutputs(settings.push, inputs.stream_keys, format)
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
     webhook = Webhook(inputs.webhook_url, settings.channel.name, clock, bus.emit)
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
-    places = Places(settings.http.max_connections, settings.http.trusted_proxies, clock)
+    clients = Clients(settings.http.trusted_proxies)
+    places = Places(settings.http.max_connections, clients, clock)
     reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, webhook, disk]
     reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [bed])]
     reporters += [places, recovery, supervisor, loop_lag]
@@ -211,7 +213,7 @@ async def build(
         mqtt = MqttClient(settings.mqtt, inputs.mqtt_password, broker, intake, actions, status.read, clock)
         bus.observe(mqtt.on_event)
         parts["MQTT"] = mqtt.run
-    clients, presence = Clients(settings.http.trusted_proxies), Presence(core, webrtc)
+    presence = Presence(core, webrtc)
     parts["counting viewers"] = presence.run
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
@@ -221,7 +223,7 @@ async def build(
         *PlayerRoutes(core, clients, clock).table(),
         *HealthRoutes(air_loop, hls).table(),
         *HlsRoutes(hls).table(),
-        *(WhepRoutes(webrtc).table() if settings.webrtc.enabled else []),
+        *(WhepRoutes(webrtc, clients.limited_address).table() if settings.webrtc.enabled else []),
     ]
     admin_routes = [
         *StatusRoutes(status, metrics).table(),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamd.control.http.admin import admin_app
+from streamd.control.http.clients import Clients
 from streamd.control.http.listener import serve
 from streamd.control.http.pages import page_routes
 from streamd.control.http.places import ADMIN_CONNECTIONS, Places
@@ -60,7 +61,7 @@ async def run_daemon(
         await daemon.hls.wait_until(lambda: daemon.hls.window.playable)
         async with (
             serve(for_viewers, resources.viewer, daemon.viewer_places),
-            serve(for_operators, resources.admin, Places(ADMIN_CONNECTIONS, (), clock, admin=True)),
+            serve(for_operators, resources.admin, Places(ADMIN_CONNECTIONS, Clients(()), clock, admin=True)),
         ):
             with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.
                 async with asyncio.timeout(ANSWER_SECONDS):

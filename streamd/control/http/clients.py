@@ -24,7 +24,13 @@ class Clients:
 
     def limited_address(self, request: web.Request) -> str | None:
         """The same, for sharing out a cap. None for loopback and our proxies, which may stand for many viewers."""
-        address = self._nearest(request)
+        return self._limited(self._nearest(request))
+
+    def limited_peer(self, host: str) -> str | None:
+        """As `limited_address`, for a connection that has sent no request yet."""
+        return self._limited(_address(host))
+
+    def _limited(self, address: Address | None) -> str | None:
         return None if not address or address.is_loopback or self._is_proxy(address) else _household(address)
 
     def _nearest(self, request: web.Request) -> Address | None:
@@ -32,14 +38,17 @@ class Clients:
         forwarded = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
         with contextlib.suppress(ValueError):
             for hop in [request.remote or "", *reversed(forwarded)]:
-                address = ipaddress.ip_address(hop.strip())
-                address = getattr(address, "ipv4_mapped", None) or address
-                if not self._is_proxy(address):
+                if not self._is_proxy(address := _address(hop)):
                     break
         return address
 
     def _is_proxy(self, address: Address) -> bool:
         return any(address in network for network in self._proxies)
+
+
+def _address(host: str) -> Address:
+    address = ipaddress.ip_address(host.strip())
+    return getattr(address, "ipv4_mapped", None) or address
 
 
 def _household(address: Address) -> str:

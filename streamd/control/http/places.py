@@ -1,12 +1,12 @@
 """How many connections a listener takes, and how they are shared among addresses."""
 
-import ipaddress
 import logging
 import resource
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import StrEnum
 
+from streamd.control.http.clients import Clients
 from streamd.system.clock import Clock
 from streamd.system.reports import Metric, Reporter, counter, gauge
 
@@ -29,10 +29,10 @@ class Refusal(StrEnum):
 class Places(Reporter):
     """An address may take a place only while it holds fewer than are free, so none ever holds more than half."""
 
-    def __init__(self, most: int, trusted_proxies: Iterable[str], clock: Clock, *, admin: bool = False) -> None:
+    def __init__(self, most: int, clients: Clients, clock: Clock, *, admin: bool = False) -> None:
+        self.holder = clients.limited_peer
         self._most = most
         self._admin = admin
-        self._exempt = [ipaddress.ip_network(network) for network in ("127.0.0.0/8", "::1", *trusted_proxies)]
         self._clock = clock
         self._held: Counter[str | None] = Counter()
         self._taken = 0
@@ -46,12 +46,6 @@ class Places(Reporter):
         for_admin = min(ADMIN_CONNECTIONS, limit // 8)
         room = for_admin if self._admin else limit - for_admin - OWN_DESCRIPTORS
         return self._most if limit == resource.RLIM_INFINITY else min(self._most, max(room, FEWEST_CONNECTIONS))
-
-    def holder(self, host: str) -> str | None:
-        """None for an address that may hold any number. An IPv6 /64 is one household."""
-        address = ipaddress.ip_address(host)
-        address = getattr(address, "ipv4_mapped", None) or address
-        return None if any(address in network for network in self._exempt) else address.packed[:8].hex()
 
     def take(self, holder: str | None) -> Refusal | None:
         cap = self.cap

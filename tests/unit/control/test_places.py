@@ -4,6 +4,7 @@ import resource
 
 import pytest
 
+from streamd.control.http.clients import Clients
 from streamd.control.http.places import Places, Refusal
 from streamd.system.clock import Clock
 
@@ -14,7 +15,7 @@ def granted(places, host, tries):
 
 @pytest.fixture
 def places():
-    return Places(100, ["198.51.100.0/24"], Clock())
+    return Places(100, Clients(["198.51.100.0/24"]), Clock())
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,6 @@ def test_a_place_that_is_given_back_can_be_taken_again(places):
 
 def test_the_caps_leave_descriptors_for_the_daemon_itself(monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda _: (1024, 1024))
-    viewer, admin = Places(4096, (), Clock()), Places(256, (), Clock(), admin=True)
+    viewer, admin = Places(4096, Clients(()), Clock()), Places(256, Clients(()), Clock(), admin=True)
     assert (granted(viewer, "127.0.0.1", 1100), granted(admin, "127.0.0.1", 1100)) == (704, 128)
     assert "LimitNOFILE" in viewer.problems()["connections"]
