@@ -25,6 +25,7 @@ from streamd.cli.options import (
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape
+from streamd.h3 import rules as h3
 from streamd.plan.probe import HostMemory, Probe, ProbeSpec
 from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
@@ -132,6 +133,7 @@ def _subject(settings: Settings, task: str) -> dict[str, Any]:
         "width": shape.width,
         "height": shape.height,
         "frames": shape.frames,
+        "profile": section.profile if isinstance(section, H3Settings) else None,
         "steps": (section.steps or section.rules.steps) if isinstance(section, H3Settings) else None,
     }
 
@@ -147,7 +149,11 @@ def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
             raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
         first_frame = png.getvalue()
     script = settings.prompts.script_style.script(idea, from_first_frame=first_frame is not None)
-    return ProbeSpec(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
+    # A Turbo request names its adapter, so only a model that is fixed at launch can be mistaken in silence.
+    rules = h3.PROFILES.get(subject["profile"])
+    refused_steps = rules.steps + 1 if rules and rules.fixed else None
+    runs, co_batch = options["runs"], options["co_batch"] or 0
+    return ProbeSpec(idea, script, first_frame, runs, co_batch, options["stagger"], refused_steps)
 
 
 async def _measure(
@@ -160,7 +166,7 @@ async def _measure(
     pid: int | None,
 ) -> dict[str, Any]:
     name = subject["generator"]
-    context = GeneratorContext(Clock(), spool, settings.prepare, inputs.api_keys.get(name))
+    context = GeneratorContext(Clock(), spool, settings.prepare, inputs.api_keys.get(name), measuring=True)
     generator = build_generator(name, settings.generators[0], context)
     preparer, memory = Preparer(recipe_for(settings), workers=1), HostMemory(pid)
     run = Probe(generator, preparer, spec, out / "clip.mp4", _tell)
@@ -170,7 +176,7 @@ async def _measure(
         await run.measure()
         for task in running:
             task.cancel()
-    return summarize(subject, spec, run.trials, memory.peak_megabytes)
+    return summarize(subject, spec, run.trials, memory.peak_megabytes, run.profile_check)
 
 
 async def _show_life() -> None:

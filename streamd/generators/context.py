@@ -17,3 +17,5 @@ class GeneratorContext:
     api_key: str | None = None
     state: StateDirectory | None = None
     """None in `streamd probe`, which builds only generators that take prompts."""
+    measuring: bool = False
+    """Whether exact times matter more than sparing the server."""

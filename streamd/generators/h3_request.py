@@ -8,23 +8,30 @@ from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators import H3Settings
 
-_REFUSALS = {
-    "task": "the server does not offer this task; set profile and tasks to what it was launched with",
-    "num_inference_steps": "the server wants another step count; set profile to what it was launched with",
-    "flow_shift": "the server wants another flow shift; set profile to what it was launched with",
-    "lora": "the server does not take this LoRA; check profile and lora",
-}
-_RULE_WORDS = re.compile(r"\b(requires?|supports?|must|unavailable|only)\b", re.IGNORECASE)
+_RULE = r"(?i)\b(requires?|supports?|serves|distills|must|unavailable|only)\b"
+_BAD_ADAPTER = _RULE + r"|\b(cannot|unsupported|invalid|incomplete|required|exceeds|holds|no (such|adapter))\b"
+_REFUSALS = (
+    (r"\btask\b", _RULE, "the server does not offer this task; set profile and tasks to what it was launched with"),
+    (r"num_inference_steps", _RULE, "the server wants another step count; set profile to what it was launched with"),
+    (r"flow_shift", _RULE, "the server wants another flow shift; set profile to what it was launched with"),
+    (r"\bquality\b", _RULE, "the server does not offer this quality; remove the key"),
+    (r"(?i)\b(lora|turbo|adapter_config)", _BAD_ADAPTER, "the server does not take this LoRA; check profile and lora"),
+)
+"""What a refusal is about, how it is worded, and the advice. The first that fits counts."""
+_GPU_FAULT = re.compile(r"out of memory|\b(CUDA|NCCL|HIP) error", re.IGNORECASE)
 
 
-def sampling(settings: H3Settings, request: JobRequest) -> dict[str, int]:
+def sampling(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
+    # The server reads it only as a field of its own, and ignores it among the extra parameters.
+    quality = settings.quality or settings.extra_params.get("quality")
     return {
         "width": settings.width,
         "height": settings.height,
         "num_frames": h3.frames_to_ask(settings.frames),
         "fps": h3.FPS,
-        "num_inference_steps": settings.steps or settings.rules.steps,
+        "num_inference_steps": request.steps or settings.steps or settings.rules.steps,
         "seed": request.seed,
+        **({"quality": quality} if quality else {}),
     }
 
 
@@ -37,8 +44,7 @@ def extra_params(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
 
 def explain_refusal(said: str) -> JobFailed | None:
     """A broken H3 rule comes with the same 500 as a GPU fault. Only its text tells them apart."""
-    if _RULE_WORDS.search(said):
-        for word, advice in _REFUSALS.items():
-            if re.search(rf"\b{word}\b", said):
-                return JobFailed(FailureReason.REFUSED, f"{advice} (it said: {said})")
+    for subject, wording, advice in _REFUSALS:
+        if re.search(subject, said) and re.search(wording, said) and not _GPU_FAULT.search(said):
+            return JobFailed(FailureReason.REFUSED, f"{advice} (it said: {said})")
     return None

@@ -27,6 +27,8 @@ class JobRequest:
     first_frame: bytes | None = None
     """A PNG that the clip must start with."""
     resumed: ResumedJob | None = None
+    steps: int | None = None
+    """In place of the generator's own."""
 
 
 class Progress(Protocol):
@@ -35,6 +37,12 @@ class Progress(Protocol):
 
     def rendered(self) -> None:
         """The GPU is free for the next job, though the clip may still have to be fetched."""
+
+    def held_up(self, problem: str | None, seconds: float) -> None:
+        """A fault of this machine makes the job wait so long, through no fault of its server. None ends that."""
+
+    def is_kept(self) -> bool:
+        """Asked of a cancelled job: whether only this run is ending, and the next will go on with it."""
 
 
 Announce = Callable[[bool, str | None], None]
@@ -50,5 +58,6 @@ class Generator(Protocol):
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         """Make one clip, or raise JobFailed. When cancelled, stop the work wherever it runs.
 
+        A job that `progress.is_kept` is the exception: a server that holds it goes on.
         Given `request.resumed`, use what is left of that work before doing any of it again.
         """

@@ -6,29 +6,26 @@ A kind of server supplies only a `RemoteBackend`. Retries, spooling and cleaning
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from tenacity import AsyncRetrying, retry_if_exception, retry_if_result, wait_exponential, wait_fixed
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.jobs.failures import JobFailed
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 from streamd.generators.context import GeneratorContext
-from streamd.generators.protocol import Announce, JobRequest, Progress, ResumedJob
+from streamd.generators.outages import Patience, saving
+from streamd.generators.polling import PollSchedule
+from streamd.generators.protocol import Announce, Generator, JobRequest, Progress, ResumedJob
 from streamd.media.footage import Footage, MediaFile
 from streamd.system.files import remove_files
 
-T = TypeVar("T")
-
-OUTAGE_GRACE_SECONDS = 3.0
-"""With a tenth of the job's age on top: a break in the network should not throw away minutes of GPU time."""
 CANCEL_WAIT_SECONDS = 2.0
 CANCEL_TIMEOUT_SECONDS = 60.0
 MOST_PENDING_CANCELS = 100
-_OUTAGE_PAUSE = wait_fixed(0.25)
 _CANCEL_BACKOFF = wait_exponential(0.25, max=30)
 
 
@@ -38,7 +35,7 @@ class Completed:
 
 
 class RemoteBackend(Protocol):
-    """One request for each step. Every fault is raised as JobFailed, with its reason."""
+    """One request for each step. Every fault is raised as JobFailed: an Outage or a LocalFault if it may pass."""
 
     async def submit(self, request: JobRequest) -> str:
         """Returns the server's id for the job. It is never repeated, because that could start the job twice."""
@@ -47,7 +44,7 @@ class RemoteBackend(Protocol):
         """None while the job is queued or running."""
 
     async def fetch(self, remote_job_id: str, destination: Path, max_bytes: int) -> None:
-        """Write the clip as a media file. It may be called again after a lost connection."""
+        """Write the clip as a media file. It may be called again after a fault."""
 
     async def cancel(self, remote_job_id: str) -> bool:
         """Stop the job if it runs, and free what the server holds for it. Returns False to be called again."""
@@ -56,7 +53,7 @@ class RemoteBackend(Protocol):
         """Whether the server still knows a job of an earlier run."""
 
     async def search(self, request: JobRequest, date: float) -> Sequence[str]:
-        """The jobs that may be this request, sent at about that Unix time. Empty if the server cannot list jobs."""
+        """The jobs that may be this request, sent at about that Unix time, likeliest first. There may be no list."""
 
     async def close(self) -> None: ...
 
@@ -68,11 +65,14 @@ class RemoteGenerator:
         self._clock = context.clock
         self._spool = context.spool
         self._max_bytes = context.limits.max_clip_bytes
+        self._schedule = PollSchedule(always_often=context.measuring)
+        self._running = asyncio.Event()
         self._cancels: list[asyncio.Task[None]] = []
-        self._resumed_ids: deque[str] = deque(maxlen=256)
-        """So that two resumed jobs with the same prompt do not take the same job on the server."""
+        self._claimed_ids: deque[str] = deque(maxlen=256)
+        """So that a search does not find the job of another order with the same prompt."""
 
     async def run(self, announce: Announce) -> None:
+        self._running.set()
         try:
             await asyncio.Event().wait()
         finally:
@@ -83,97 +83,135 @@ class RemoteGenerator:
             await self._backend.close()
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
-        started = self._clock.now()
+        started, resumed = self._clock.now(), request.resumed
+        patiently = Patience(self._clock, self._start_of(resumed) if resumed else started, progress)
         destination = self._spool / f"{request.job_id}.mp4"
-        unfinished = destination.with_suffix(".part")
-        if resumed := request.resumed:
-            self._resumed_ids.extend(filter(None, [resumed.remote_job_id]))
-            if await asyncio.to_thread(destination.exists):
-                self._cancel_resumed(resumed)
-                return self._footage(request, resumed.remote_job_id or request.job_id, destination, Completed())
-        # The submission runs on if we are cancelled, because only its answer names the job that has to be stopped.
-        submission = asyncio.create_task(self._resume_or_submit(request))
+        found = None
+        if resumed:
+            self._claimed_ids.extend(filter(None, [resumed.remote_job_id]))
+            try:
+                if await patiently(partial(_is_spooled, destination)):
+                    self.discard(request)
+                    return self._footage(request, resumed.remote_job_id or request.job_id, destination, Completed())
+                found = await patiently(partial(self._find, request, resumed))
+            except BaseException as error:
+                if not _is_kept(error, progress):
+                    self.discard(request)
+                raise
+        # The submission runs on if we are cancelled, because only its answer names the job to stop or to come back to.
+        submission = asyncio.create_task(self._submit(request, found))
         try:
             remote_job_id = await asyncio.shield(submission)
             progress.accepted(remote_job_id)
-            completed = await self._completion(remote_job_id, started)
+            completed = await self._completion(remote_job_id, None if found else started, patiently)
             progress.rendered()
-            await self._despite_outages(
-                partial(self._backend.fetch, remote_job_id, unfinished, self._max_bytes), started
-            )
-            await asyncio.to_thread(unfinished.rename, destination)  # So a restart can tell that it is whole.
-        except BaseException:
-            # Waiting a moment means that the job is off the GPU before the next one is sent.
-            await asyncio.wait([self._cancel_soon(submission)], timeout=CANCEL_WAIT_SECONDS)
-            await asyncio.to_thread(remove_files, [unfinished])
+            await patiently(partial(self._download, remote_job_id, destination))
+        except BaseException as error:
+            if _is_kept(error, progress):
+                await _leave_running(submission, progress)
+            else:  # Waiting a moment means that the job is off the GPU before the next one is sent.
+                await asyncio.wait([self._cancel_soon(submission)], timeout=CANCEL_WAIT_SECONDS)
             raise
         self._cancel_soon(submission)
         return self._footage(request, remote_job_id, destination, completed)
 
-    async def _resume_or_submit(self, request: JobRequest) -> str:
-        if resumed := request.resumed:
-            started = max(self._clock.moment_of(resumed.date), self._clock.now() - COLD_DEADLINE_SECONDS)
-            try:
-                if found := await self._despite_outages(partial(self._find, request, resumed), started):
-                    return found
-            except JobFailed:
-                self._cancel_resumed(resumed)
-                raise
-        return await self._backend.submit(request)
+    def discard(self, request: JobRequest) -> None:
+        """Stop and delete, in the background, what an earlier run left on the server for this request."""
+
+        async def left(resumed: ResumedJob) -> str | None:
+            if resumed.remote_job_id:
+                return resumed.remote_job_id
+            await self._running.wait()  # By then the jobs that go on have claimed their ids.
+            return await Patience(self._clock, self._start_of(resumed))(partial(self._find, request, resumed))
+
+        if request.resumed:
+            self._cancel_soon(asyncio.create_task(left(request.resumed)))
+
+    def _start_of(self, resumed: ResumedJob) -> float:
+        return max(self._clock.moment_of(resumed.date), self._clock.now() - COLD_DEADLINE_SECONDS)
+
+    async def _submit(self, request: JobRequest, found: str | None) -> str:
+        self._claimed_ids.append(remote_job_id := found or await self._backend.submit(request))
+        return remote_job_id
 
     async def _find(self, request: JobRequest, resumed: ResumedJob) -> str | None:
         """The job that an earlier run left on the server, if it is still there."""
         if resumed.remote_job_id:
             return resumed.remote_job_id if await self._backend.has(resumed.remote_job_id) else None
-        # That run died before it had stored the server's answer, if it got as far as submitting.
+        # That run ended before it had stored the server's answer, if it got as far as submitting.
         for candidate in await self._backend.search(request, resumed.date):
-            if candidate not in self._resumed_ids:
-                self._resumed_ids.append(candidate)
+            if candidate not in self._claimed_ids:
+                self._claimed_ids.append(candidate)
                 return candidate
         return None
 
-    async def _completion(self, remote_job_id: str, started: float) -> Completed:
-        while True:
-            if completed := await self._despite_outages(partial(self._backend.poll, remote_job_id), started):
-                return completed
-            # The GPU idles from a job's end to our next poll. This keeps that to about half a percent of a job.
-            await asyncio.sleep(min(max((self._clock.now() - started) / 200, 0.04), 1))
+    async def _completion(self, remote_job_id: str, started: float | None, patiently: Patience) -> Completed:
+        """`started` is None for the job of an earlier run, whose length says nothing about the next."""
+        since, age = self._clock.now() if started is None else started, 0.0
+        while not (completed := await patiently(partial(self._backend.poll, remote_job_id))):
+            age = self._clock.now() - since
+            await asyncio.sleep(self._schedule.pause(age))
+        if started is not None:
+            self._schedule.record(age, self._clock.now() - started)
+        return completed
+
+    async def _download(self, remote_job_id: str, destination: Path) -> None:
+        unfinished = destination.with_suffix(".part")
+        try:
+            await self._backend.fetch(remote_job_id, unfinished, self._max_bytes)
+            with saving():
+                await asyncio.to_thread(unfinished.rename, destination)  # So a restart can tell that it is whole.
+        except BaseException:
+            await asyncio.to_thread(remove_files, [unfinished])
+            raise
 
     def _footage(self, request: JobRequest, remote_job_id: str, path: Path, completed: Completed) -> Footage:
         label = f"job {remote_job_id} of {self.spec.name}"
         return Footage(MediaFile(path), request.idea, label, (path,), peak_gpu_megabytes=completed.peak_gpu_megabytes)
 
-    def _cancel_resumed(self, resumed: ResumedJob) -> None:
-        if resumed.remote_job_id:
-            self._cancel_soon(asyncio.create_task(asyncio.sleep(0, resumed.remote_job_id)))
-
-    def _cancel_soon(self, submission: asyncio.Task[str]) -> asyncio.Task[None]:
+    def _cancel_soon(self, submission: Awaitable[str | None]) -> asyncio.Task[None]:
         self._cancels = [cancel for cancel in self._cancels if not cancel.done()]
         if len(self._cancels) >= MOST_PENDING_CANCELS:
             self._cancels.pop(0).cancel()
         self._cancels.append(asyncio.create_task(self._cancel(submission)))
         return self._cancels[-1]
 
-    async def _cancel(self, submission: asyncio.Task[str]) -> None:
+    async def _cancel(self, submission: Awaitable[str | None]) -> None:
         """A server may collect nothing by itself, so this retries with backoff until the job is gone."""
 
         async def is_still_there(remote_job_id: str) -> bool:
-            with contextlib.suppress(TimeoutError, JobFailed):
+            try:
                 async with asyncio.timeout(CANCEL_TIMEOUT_SECONDS):
                     return not await self._backend.cancel(remote_job_id)
+            except TimeoutError:
+                pass
+            except JobFailed as failure:
+                await asyncio.sleep(failure.retry_after)
             return True
 
         with contextlib.suppress(JobFailed):
-            await AsyncRetrying(wait=_CANCEL_BACKOFF, retry=retry_if_result(bool))(is_still_there, await submission)
+            if remote_job_id := await submission:
+                await AsyncRetrying(wait=_CANCEL_BACKOFF, retry=retry_if_result(bool))(is_still_there, remote_job_id)
 
-    async def _despite_outages(self, call: Callable[[], Awaitable[T]], job_started: float) -> T:
-        """Retries a lost connection, for longer the older the job is."""
-        give_up_at: float | None = None
 
-        def is_worth_retrying(error: BaseException) -> bool:
-            nonlocal give_up_at
-            now = self._clock.now()
-            give_up_at = give_up_at or now + OUTAGE_GRACE_SECONDS + (now - job_started) / 10
-            return isinstance(error, JobFailed) and error.reason is FailureReason.CONNECTION and now < give_up_at
+def discard_everywhere(generators: Iterable[Generator], request: JobRequest) -> None:
+    """Every server is told, because one may have had another name in the run that started the job."""
+    for generator in generators:
+        if isinstance(generator, RemoteGenerator):
+            generator.discard(request)
 
-        return await AsyncRetrying(wait=_OUTAGE_PAUSE, retry=retry_if_exception(is_worth_retrying))(call)
+
+def _is_kept(error: BaseException, progress: Progress) -> bool:
+    return isinstance(error, asyncio.CancelledError) and progress.is_kept()
+
+
+async def _leave_running(submission: asyncio.Task[str], progress: Progress) -> None:
+    """If the server's answer does not come in time to be stored, the next run searches for the job."""
+    with contextlib.suppress(TimeoutError, JobFailed):
+        async with asyncio.timeout(CANCEL_WAIT_SECONDS):
+            progress.accepted(await submission)
+
+
+async def _is_spooled(path: Path) -> bool:
+    with saving():
+        return await asyncio.to_thread(path.exists)

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
 import psutil
@@ -30,6 +31,14 @@ class ProbeSpec:
     co_batch: int
     """How many requests to send together at the end; 0 for none."""
     stagger_seconds: float
+    refused_steps: int | None = None
+    """A step count that the server refuses if it was launched as its profile says."""
+
+
+class ProfileCheck(StrEnum):
+    MATCH = "match"
+    MISMATCH = "mismatch"
+    UNKNOWN = "unknown"
 
 
 @dataclass
@@ -50,6 +59,7 @@ class Trial:
 @dataclass
 class _Stopwatch:
     trial: Trial
+    tell: Callable[[str], None]
     started: float = field(default_factory=time.monotonic)
 
     def now(self) -> float:
@@ -60,6 +70,13 @@ class _Stopwatch:
 
     def rendered(self) -> None:
         self.trial.rendered = self.now()
+
+    def held_up(self, problem: str | None, seconds: float) -> None:
+        if problem:
+            self.tell(f"  {problem}")
+
+    def is_kept(self) -> bool:
+        return False
 
     def prepared(self, clip_seconds: float) -> None:
         self.trial.prepared, self.trial.clip_seconds = self.now(), clip_seconds
@@ -73,12 +90,14 @@ class Probe:
         self, generator: Generator, preparer: Preparer, spec: ProbeSpec, clip_file: Path, tell: Callable[[str], None]
     ) -> None:
         self.trials: list[Trial] = []
+        self.profile_check: ProfileCheck | None = None
         self._generator = generator
         self._preparer = preparer
         self._spec = spec
         self._clip_file = clip_file
         self._tell = tell
         self._started = time.monotonic()
+        self._deadline_seconds = generator.spec.deadline_seconds or COLD_DEADLINE_SECONDS
 
     async def measure(self) -> None:
         """Stops early if the first request fails, since the rest would only fail the same way."""
@@ -86,6 +105,11 @@ class Probe:
         self._tell("the first request, which is cold if the generator has only just started")
         if (await self._request("cold", prepare=True)).error:
             return
+        if spec.refused_steps:
+            self._tell(f"a request for {spec.refused_steps} steps, which a server of this profile refuses")
+            self.profile_check = await self._check_profile(spec.refused_steps)
+            if self.profile_check is ProfileCheck.MISMATCH:
+                return
         for run in range(1, spec.warm_runs + 1):
             self._tell(f"warm request {run} of {spec.warm_runs}")
             await self._request("warm", prepare=True)
@@ -94,6 +118,23 @@ class Probe:
         if spec.co_batch:
             self._tell(f"{spec.co_batch} requests, {spec.stagger_seconds:g} s apart")
             await self._together("co-batch", spec.co_batch, spec.stagger_seconds)
+
+    async def _check_profile(self, steps: int) -> ProfileCheck:
+        """A base server takes a distilled model's few steps without a word, and gives a poor picture."""
+        request = JobRequest(secrets.token_hex(8), self._spec.idea, self._spec.script, 0, steps=steps)
+        try:
+            async with asyncio.timeout(self._deadline_seconds):
+                footage = await self._generator.generate(request, _Stopwatch(Trial("profile", 0), self._tell))
+        except TimeoutError:
+            self._tell(f"  no answer after {self._deadline_seconds:.0f} s")
+            return ProfileCheck.UNKNOWN
+        except JobFailed as failure:
+            refused = failure.reason is FailureReason.REFUSED
+            self._tell("  refused, as it should be" if refused else f"  failed, {failure.reason}: {failure}")
+            return ProfileCheck.MATCH if refused else ProfileCheck.UNKNOWN
+        await asyncio.to_thread(remove_files, footage.spooled)
+        self._tell("  it was accepted")
+        return ProfileCheck.MISMATCH
 
     async def _together(self, phase: str, count: int, apart: float) -> None:
         async with asyncio.TaskGroup() as requests:
@@ -104,9 +145,9 @@ class Probe:
     async def _request(self, phase: str, *, prepare: bool, ahead: int = 0) -> Trial:
         spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3))
         self.trials.append(trial)
-        watch = _Stopwatch(trial)
+        watch = _Stopwatch(trial, self._tell)
         request = JobRequest(secrets.token_hex(8), spec.idea, spec.script, len(self.trials), spec.first_frame)
-        deadline = (self._generator.spec.deadline_seconds or COLD_DEADLINE_SECONDS) * (1 + ahead)
+        deadline = self._deadline_seconds * (1 + ahead)
         try:
             async with asyncio.timeout(deadline):
                 footage = await self._generator.generate(request, watch)

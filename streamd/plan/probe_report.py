@@ -6,13 +6,22 @@ from statistics import fmean, median
 from typing import Any
 
 from streamd.core.outlook.sizing import round_share, size_channel, stretch_to_keep_up
-from streamd.plan.probe import ProbeSpec, Trial
+from streamd.plan.probe import ProbeSpec, ProfileCheck, Trial
 
 TRACE_FORMAT = 1
+_PROFILE_CHECKS = {
+    ProfileCheck.MATCH: "confirmed",
+    ProfileCheck.MISMATCH: "does not match the server",
+    ProfileCheck.UNKNOWN: "not confirmed, because the request that tests it failed",
+}
 
 
 def summarize(
-    subject: dict[str, Any], spec: ProbeSpec, trials: Sequence[Trial], host_megabytes: float | None
+    subject: dict[str, Any],
+    spec: ProbeSpec,
+    trials: Sequence[Trial],
+    host_megabytes: float | None,
+    profile_check: ProfileCheck | None = None,
 ) -> dict[str, Any]:
     """Every figure is measured, or null."""
 
@@ -30,6 +39,7 @@ def summarize(
         "peak_host_megabytes": host_megabytes,
         "queued_seconds": sorted(_column(good("queued"), "completed")) if len(good("queued")) == 2 else None,
         "co_batch": None,
+        "profile_check": profile_check,
         "failures": [trial.error for trial in trials if trial.error],
         "verdict": None,
         "trace": [asdict(trial) for trial in trials],
@@ -83,7 +93,8 @@ def as_text(report: dict[str, Any]) -> str:
     if report["simulated"]:
         lines.append("A rehearsal: the generation times are replayed, not a model's.")
     lines += ["", *(f"  {label:<28}{value}" for label, value in _rows(report)), ""]
-    return "\n".join([*lines, *_verdict(report["verdict"])])
+    mismatch = report["profile_check"] == ProfileCheck.MISMATCH
+    return "\n".join([*lines, *(_mismatch(report) if mismatch else _verdict(report["verdict"]))])
 
 
 def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -92,6 +103,8 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
     cold, queued = report["cold_seconds"], report["queued_seconds"]
     gpu, host = report["peak_gpu_megabytes"], report["peak_host_megabytes"]
+    if check := report["profile_check"]:
+        yield "Profile", f"{report['profile']}: {_PROFILE_CHECKS[check]}"
     yield "First (cold) request", "not measured" if cold is None else f"{cold:.2f} s"
     yield "Warm request", spread(report["warm_seconds"])
     yield "First playable media", spread(report["first_playable_seconds"])
@@ -108,6 +121,13 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     for failure in report["failures"]:
         yield "Failed", failure
+
+
+def _mismatch(report: dict[str, Any]) -> Iterator[str]:
+    profile, steps = report["profile"], report["steps"]
+    yield f'No verdict: the server was not launched as "{profile}", which would refuse any step count but {steps}.'
+    yield f"Base H3 gives a poor picture in {steps} steps, and no error."
+    yield f'Launch the server for "{profile}" as docs/generators.md shows, or set the profile to "h3".'
 
 
 def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:

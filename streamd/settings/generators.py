@@ -59,6 +59,7 @@ class H3Settings(PromptedSettings):
     width: H3Side = 1344
     height: H3Side = 768
     steps: int | None = None
+    quality: Literal["lossless", "high"] | None = None
     tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
     chain: bool = False

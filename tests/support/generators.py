@@ -23,6 +23,12 @@ class Driver:
     def rendered(self):
         self.steps.append("rendered")
 
+    def held_up(self, problem, seconds):
+        self.steps.append(problem)
+
+    def is_kept(self):
+        return False
+
     async def make(self, prompt, first_frame=None):
         return await self.generator.generate(
             JobRequest(f"job{next(self._numbers)}", prompt, prompt, 1, first_frame), self

@@ -34,10 +34,12 @@ class FailureReason(StrEnum):
 class JobFailed(Exception):
     """A generator could not deliver. The message is for the operator, in plain words."""
 
-    def __init__(self, reason: FailureReason, message: str) -> None:
+    def __init__(self, reason: FailureReason, message: str, retry_after: float = 0) -> None:
         super().__init__(reason, message)
         self.reason = reason
         self.message = message
+        self.retry_after = retry_after
+        """The seconds for which the server has asked to be left alone."""
 
     def __str__(self) -> str:
         return self.message

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 import traceback
 from typing import Any
 
 from streamd.api import Video
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators import h3_request
 from streamd.generators.local.messages import Abort, Failed, Load, Loaded, Made, Make, Rendered
 from streamd.generators.local.output import describe, first_frame, hand_over
@@ -18,9 +20,14 @@ from streamd.system.connection import ChildDied, Connection, connect
 
 class Engine:
     def __init__(self, load: Load, connection: Connection) -> None:
+        self._settings: LocalOmniSettings = load.settings
+        # As `vllm serve` does: CUDA does not survive a fork.
+        os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+        # By default, several GPUs are shut down when a job takes 600 s. Our own deadline only aborts the job.
+        longest_job = max(COLD_DEADLINE_SECONDS, self._settings.deadline_seconds or 0)
+        os.environ.setdefault("VLLM_OMNI_DLO_DP_WAVE_TIMEOUT", f"{2 * longest_job:.0f}")
         from vllm_omni import AsyncOmni
 
-        self._settings: LocalOmniSettings = load.settings
         self._max_seconds = load.max_seconds
         self._connection = connection
         self._omni = AsyncOmni(model=self._settings.model, **self._settings.engine)

@@ -16,13 +16,13 @@ SAME_MOMENT_SECONDS = 60
 
 
 def omni_generator(name: str, settings: OmniSettings, context: GeneratorContext) -> RemoteGenerator:
-    return RemoteGenerator(settings.spec(name), OmniBackend(settings, context.api_key), context)
+    return RemoteGenerator(settings.spec(name), OmniBackend(settings, context), context)
 
 
 class OmniBackend:
-    def __init__(self, settings: OmniSettings, api_key: str | None) -> None:
+    def __init__(self, settings: OmniSettings, context: GeneratorContext) -> None:
         self._settings = settings
-        self._client = OmniClient(settings.url, api_key)
+        self._client = OmniClient(settings.url, context.api_key, context.clock)
 
     async def submit(self, request: JobRequest) -> str:
         extra = h3_request.extra_params(self._settings, request)
@@ -55,7 +55,8 @@ class OmniBackend:
             in_time = isinstance(created, int | float) and abs(created - date) <= SAME_MOMENT_SECONDS
             return in_time and str(record.get("prompt")).startswith(request.script)
 
-        return [str(record["id"]) for record in await self._client.latest() if matches(record)]
+        records = sorted(filter(matches, await self._client.latest()), key=lambda r: abs(r["created_at"] - date))
+        return [str(record["id"]) for record in records]
 
     async def close(self) -> None:
         await self._client.close()
