@@ -9,13 +9,17 @@ from streamd.h3 import rules as h3
 from streamd.settings.generators import H3Settings
 
 _RULE = r"(?i)\b(requires?|supports?|serves|distills|must|unavailable|only)\b"
-_BAD_ADAPTER = _RULE + r"|\b(cannot|unsupported|invalid|incomplete|required|exceeds|holds|no (such|adapter))\b"
+_ADAPTER = r"(?i)(\b|_)(lora|turbo|adapter_config)"
+_BAD_ADAPTER = _RULE + (
+    r"|\b(cannot|does not|not found|no such|no adapter|(un)?supported|invalid|incomplete|required|exceeds|holds"
+    r"|declares|duplicate|unconsumed)\b"
+)
 _REFUSALS = (
     (r"\btask\b", _RULE, "the server does not offer this task; set profile and tasks to what it was launched with"),
     (r"num_inference_steps", _RULE, "the server wants another step count; set profile to what it was launched with"),
     (r"flow_shift", _RULE, "the server wants another flow shift; set profile to what it was launched with"),
     (r"\bquality\b", _RULE, "the server does not offer this quality; remove the key"),
-    (r"(?i)\b(lora|turbo|adapter_config)", _BAD_ADAPTER, "the server does not take this LoRA; check profile and lora"),
+    (_ADAPTER, _BAD_ADAPTER, "the server does not take this LoRA; check profile and lora"),
 )
 """What a refusal is about, how it is worded, and the advice. The first that fits counts."""
 _GPU_FAULT = re.compile(r"out of memory|\b(CUDA|NCCL|HIP) error", re.IGNORECASE)

@@ -68,6 +68,7 @@ class RemoteGenerator:
         self._schedule = PollSchedule(always_often=context.measuring)
         self._running = asyncio.Event()
         self._cancels: list[asyncio.Task[None]] = []
+        self._submissions: set[asyncio.Task[str]] = set()
         self._claimed_ids: deque[str] = deque(maxlen=256)
         """So that a search does not find the job of another order with the same prompt."""
 
@@ -100,6 +101,8 @@ class RemoteGenerator:
                 raise
         # The submission runs on if we are cancelled, because only its answer names the job to stop or to come back to.
         submission = asyncio.create_task(self._submit(request, found))
+        self._submissions.add(submission)
+        submission.add_done_callback(self._submissions.discard)
         try:
             remote_job_id = await asyncio.shield(submission)
             progress.accepted(remote_job_id)
@@ -139,7 +142,10 @@ class RemoteGenerator:
         if resumed.remote_job_id:
             return resumed.remote_job_id if await self._backend.has(resumed.remote_job_id) else None
         # That run ended before it had stored the server's answer, if it got as far as submitting.
-        for candidate in await self._backend.search(request, resumed.date):
+        candidates = await self._backend.search(request, resumed.date)
+        if candidates and self._submissions:  # The list may hold a job whose id has yet to reach us.
+            await asyncio.wait(self._submissions)
+        for candidate in candidates:
             if candidate not in self._claimed_ids:
                 self._claimed_ids.append(candidate)
                 return candidate

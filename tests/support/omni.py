@@ -22,6 +22,7 @@ class OmniServer:
     def __init__(self, directory, *, real=False, api_key=None, **switches):
         self.real = real
         self.api_key = api_key
+        self.headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self.url = f"http://127.0.0.1:{free_port()}"
         self._log = directory / f"server-{self.url.rsplit(':', 1)[1]}.log"
         self._environment = {
@@ -63,11 +64,10 @@ class OmniServer:
             return None
 
     def jobs(self):
-        headers = {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
-        return json.loads(fetch(f"{self.url}/v1/videos", headers)[2])["data"]
+        return json.loads(fetch(f"{self.url}/v1/videos", self.headers)[2])["data"]
 
     def engine(self, event):
-        """The ids of the jobs that the engine has reported `start`, `done` or `cancelled` for."""
+        """The ids of the jobs that the engine has reported `start`, `done` or `cancelled` for, or their `quality`."""
         return re.findall(rf"FAKE_ENGINE {event} (\S+)", self._log.read_text())
 
     def table(self, **keys):

@@ -57,7 +57,8 @@ def render(frames, width, height, image):
 
 
 class Server:
-    def __init__(self, api_key=None, seconds=None):
+    def __init__(self, api_key=None, seconds=None, date=time.time):
+        self.date = date
         self.seconds = seconds or os.environ.get("FAKE_H3_SECONDS", 1)
         self.prompts, self.cancelled = [], []
         self.api_key = api_key
@@ -70,8 +71,8 @@ class Server:
         self.first = os.environ.get("FAKE_H3_FIRST", "")
         self.refusals = Counter()
 
-    def app(self):
-        app = web.Application(middlewares=[self.authorize], client_max_size=30 * 2**20)
+    def app(self, *middlewares):
+        app = web.Application(middlewares=[*middlewares, self.authorize], client_max_size=30 * 2**20)
         app.add_routes(
             [
                 web.get("/health", self.health),
@@ -106,7 +107,7 @@ class Server:
         if self.gpu.locked():
             note("queued-behind", job_id)
         self.jobs[job_id] = {"id": job_id, "status": "queued", "prompt": form["prompt"], "error": None}
-        self.jobs[job_id]["created_at"] = int(time.time())
+        self.jobs[job_id]["created_at"] = int(self.date())
         self.tasks[job_id] = asyncio.create_task(self._run(self.jobs[job_id], form, image))
         reply = web.json_response(self.jobs[job_id])
         if self._says(form["prompt"], "slow-post"):
@@ -169,6 +170,7 @@ class Server:
                     raise EngineError("EngineCore encountered an issue.")
                 note("start", job["id"])
                 job["status"] = "in_progress"
+                note("quality", form.get("quality"))
                 shape = self._check(form, image)
                 await self._misbehave(form["prompt"])
                 wait = re.search(r"[\[(]sleep=([\d.]+)", form["prompt"])
@@ -191,7 +193,7 @@ class Server:
         extra = json.loads(form.get("extra_params", "{}"))
         task = extra.get("task", "fl2va" if image else "t2va")
         tasks = os.environ.get("FAKE_H3_TASKS", "t2va,fl2va,ref2va").split(",")
-        frames, steps = int(form.get("num_frames", 209)), os.environ.get("FAKE_H3_STEPS")
+        frames, steps = int(form.get("num_frames", 209)), "4" if os.environ.get("FAKE_H3_FASTH3") else None
         rules = {
             "MiniMax H3 output fps is fixed at 24": float(form.get("fps", 24)) == 24,
             "MiniMax H3 output duration must be in [4, 15] seconds": 96 <= frames <= 360,

@@ -9,6 +9,7 @@ import pytest
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.generators.vllm_omni.client import OmniClient
+from streamd.system.clock import Clock
 from tests.support.channel import SMALL, Channel
 from tests.support.client import fetch
 from tests.support.generators import driven
@@ -57,7 +58,7 @@ async def test_a_job_gives_the_clip_that_was_asked_for_and_is_deleted(server, tm
     "broken", [{"num_frames": "362"}, {"num_frames": "95"}, {"aspect_ratio": "7:4"}, {"fps": "30"}]
 )
 async def test_a_request_that_breaks_h3s_rules_is_accepted_and_then_fails_with_500(server, broken):
-    client = OmniClient(server.url, KEY)
+    client = OmniClient(server.url, KEY, Clock())
     job_id = await client.submit(VALID | broken)
     url, headers = f"{server.url}/v1/videos/{job_id}", {"Authorization": f"Bearer {KEY}"}
     await until(lambda: fetch(url, headers)[0] != 200)
@@ -88,6 +89,27 @@ async def test_a_failure_has_its_reason_and_leaves_nothing_behind(server, tmp_pa
     assert not list((tmp_path / "spool").iterdir())
 
 
+@pytest.mark.parametrize("quality", [None, "high"])
+async def test_the_quality_reaches_the_engine(server, tmp_path, quality):
+    async with generator_for(server, tmp_path, quality=quality) as generator:
+        await generator.make("A fox")
+    assert server.engine("quality")[-1] == str(quality)
+
+
+def test_after_sigterm_the_next_run_airs_the_job_that_was_running(server, tmp_path):
+    (tmp_path / "prompts.txt").write_text("A fox (sleep=3)")
+    settings = f'{SMALL}[prompts]\nambient_file = "prompts.txt"\n{server.table(api_key_env="KEY")}'
+    started = len(server.engine("start"))
+    with Channel(tmp_path, settings, environment={"KEY": KEY}) as channel:
+        (remote_job,) = wait_for(lambda: server.engine("start")[started:])
+        (job,) = channel.status()["generators"][0]["jobs"]
+        channel.command("set", "--drain", "vllm-omni")
+        assert (channel.stop(), [left["id"] for left in server.jobs()]) == (0, [remote_job])
+        assert channel.start().wait_for_kind("fresh")["on_air"]["clip"] == job["id"]
+        wait_for(lambda: not server.jobs())
+    assert server.engine("start")[started:] == [remote_job]
+
+
 async def test_cancelling_stops_the_job_on_the_server_while_health_stays_200(server, tmp_path):
     started = len(server.engine("start"))
     async with generator_for(server, tmp_path) as generator:
@@ -101,22 +123,21 @@ async def test_cancelling_stops_the_job_on_the_server_while_health_stays_200(ser
 
 @pytest.mark.parametrize("real", BACKENDS)
 def test_the_channel_stays_on_air_when_its_server_is_killed_and_restarted(tmp_path, real):
-    with OmniServer(tmp_path, real=real, seconds=1.5) as server:
-        with (
-            Channel(tmp_path, SMALL + "[buffer]\ntarget_seconds = 5\n" + server.table(name="gpu")) as channel,
-            Recorder(channel, tmp_path / "air.mp4") as recorder,
-        ):
-            channel.wait_for_kind("fresh")
-            wait_for(server.jobs)
-            server.kill()
-            down = channel.wait(lambda s: s["on_air"]["kind"] == "rerun" and s["generators"][0]["up"] is False)
-            assert channel.metrics()["generator_up:gpu"] == 0
-            assert down["problems"] == [f"generator gpu: cannot reach {server.url}: Connection refused"]
-            server.start()
-            back = channel.wait(lambda status: status["on_air"]["kind"] == "fresh", 90)
-            assert (back["problems"], back["underruns"]) == ([], down["underruns"])
-            assert channel.metrics()["generation_retries_total:gpu:connection"] == back["retries"] > 0
-        assert server.jobs() == [], "a clean stop cancels the running job"
+    with (
+        OmniServer(tmp_path, real=real, seconds=1.5) as server,
+        Channel(tmp_path, SMALL + "[buffer]\ntarget_seconds = 5\n" + server.table(name="gpu")) as channel,
+        Recorder(channel, tmp_path / "air.mp4") as recorder,
+    ):
+        channel.wait_for_kind("fresh")
+        wait_for(server.jobs)
+        server.kill()
+        down = channel.wait(lambda s: s["on_air"]["kind"] == "rerun" and s["generators"][0]["up"] is False)
+        assert channel.metrics()["generator_up:gpu"] == 0
+        assert down["problems"] == [f"generator gpu: cannot reach {server.url}: Connection refused"]
+        server.start()
+        back = channel.wait(lambda status: status["on_air"]["kind"] == "fresh", 90)
+        assert (back["problems"], back["underruns"]) == ([], down["underruns"])
+        assert channel.metrics()["generation_retries_total:gpu:connection"] == back["retries"] > 0
     recorder.check_unbroken()
     *_, last = recorder.frames()
     assert abs(int(rgb(last)[64].min(axis=0)[1]) - 40) < 15

@@ -1,6 +1,7 @@
 """`streamd probe`."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,9 @@ from PIL import Image
 
 from tests.support.channel import free_port, generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
+from tests.support.waiting import wait_for
+
+FASTH3 = ["--profile", "fasth3", "--width", 64, "--height", 64, "--frames", 107, "--runs", 1]
 
 
 def probe(tmp_path, *flags, code=0):
@@ -41,6 +45,35 @@ def test_a_server_is_measured_and_left_clean(tmp_path, real):
     with av.open(tmp_path / "out" / "clip.mp4") as clip:
         assert (clip.streams.video[0].frames, clip.streams.video[0].width) == (107, 1344)
     assert Image.open(tmp_path / "out" / "contact-sheet.jpg").width == 1600
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("real", BACKENDS)
+def test_a_fasth3_server_is_confirmed(tmp_path, real):
+    with OmniServer(tmp_path, real=real, fasth3=1) as server:
+        report = json.loads(probe(tmp_path, "--omni", server.url, *FASTH3, "--json").stdout)
+        assert (report["profile_check"], report["failures"], server.jobs()) == ("match", [], [])
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("real", BACKENDS)
+def test_a_base_server_with_a_fasth3_profile_gets_no_verdict(tmp_path, real):
+    with OmniServer(tmp_path, real=real) as server:
+        table = probe(tmp_path, "--omni", server.url, *FASTH3, code=1).stdout
+        assert server.jobs() == []
+    assert 'No verdict: the server was not launched as "fasth3"' in table
+    assert json.loads((tmp_path / "out" / "probe.json").read_text())["profile_check"] == "mismatch"
+
+
+def test_ctrl_c_cancels_the_job_on_the_server(tmp_path):
+    with OmniServer(tmp_path, always="(hang)") as server:
+        command = [sys.executable, "-m", "streamd", "probe", "--out", tmp_path / "out", "--omni", server.url]
+        with subprocess.Popen(command) as process:
+            try:
+                started = wait_for(lambda: server.engine("start"))
+            finally:
+                process.send_signal(signal.SIGINT)
+        assert (process.returncode, server.jobs(), server.engine("cancelled")) == (1, [], started)
 
 
 def test_a_rehearsal_is_labelled_and_the_table_ends_with_the_verdict(tmp_path):

@@ -1,13 +1,16 @@
 """Each way that vLLM-Omni has failed, against a running channel.
 
-In every test the channel stays on air, the counters are exact, and no job is left on the server.
+In every test the channel stays on air, the counters are exact, and no job that streamd has given up is left on
+the server.
 """
 
 import contextlib
+import sqlite3
 
 import pytest
 
 from tests.support.channel import SMALL, Channel
+from tests.support.client import fetch
 from tests.support.hls import Recorder
 from tests.support.omni import BACKENDS, OmniServer
 
@@ -26,8 +29,12 @@ def on_air(tmp_path, servers, prompt, settings="", environment=None, **keys):
         assert channel.stop() == 0
     recorder.check_unbroken()
     assert "Traceback" not in channel.log
-    for server in servers:
-        assert server.health() is None or server.jobs() == []
+    with contextlib.closing(sqlite3.connect(channel.state_dir / "streamd.db")) as database:
+        kept = {ticket for (ticket,) in database.execute("SELECT ticket FROM open_jobs")}
+    for server in filter(OmniServer.health, servers):
+        for job in server.jobs():
+            assert job["id"] in kept
+            fetch(f"{server.url}/v1/videos/{job['id']}", server.headers, method="DELETE")  # For the next channel.
 
 
 def failures(channel, count, generator=0):
@@ -96,7 +103,7 @@ def test_a_refused_task_is_reported_in_plain_words_and_not_retried(tmp_path, rea
 
 
 def test_a_refused_step_count_is_reported_in_plain_words(tmp_path):
-    with OmniServer(tmp_path, steps=4) as server, on_air(tmp_path, [server], "A fox") as channel:
+    with OmniServer(tmp_path, fasth3=1) as server, on_air(tmp_path, [server], "A fox") as channel:
         assert failures(channel, 1)["last_error"].startswith("the server wants another step count; set profile")
 
 

@@ -156,7 +156,7 @@ class GeneratorState:
             self._failures_in_a_row += 1
             self._failed_prompts.append(prompt)
         self.rest_until = now + min(2.0 ** min(self._failures_in_a_row - 1, 10), LONGEST_REST_SECONDS)
-        self.rest_until = max(self.rest_until, now + min(failure.retry_after, self.deadline_seconds))
+        self.rest_until = max(self.rest_until, now + failure.retry_after)
         if self.failing or not reason.may_be_the_prompt:
             self._set_problem(failure.message)
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.context import GeneratorContext
-from streamd.generators.local.messages import Abort, Failed, Load, Made, Make, Rendered
+from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Made, Make, Rendered
 from streamd.generators.local.receipt import read_receipt, write_receipt
 from streamd.generators.local.version import require_same_version
 from streamd.generators.protocol import Announce, JobRequest, Progress
@@ -21,7 +21,7 @@ from streamd.system.files import remove_files
 ABORT_SECONDS = 30.0
 """H3 stops after its current denoising step. An engine that has not by now is wedged, and is killed."""
 
-Reply = Rendered | Made | Failed
+Reply = Rendered | HeldUp | Made | Failed
 
 
 class _Process:
@@ -50,6 +50,9 @@ class _Process:
                             return
                         case Rendered(job_id) | Made(job_id) | Failed(str(job_id)):
                             if job_id in self.replies:
+                                self.replies[job_id].put_nowait(message)
+                        case HeldUp(job_id):
+                            if job_id in self.replies and self.replies[job_id].empty():  # It is said again and again.
                                 self.replies[job_id].put_nowait(message)
                         case _:
                             loading.reschedule(None)
@@ -115,10 +118,10 @@ class LocalGenerator:
             async with self._gpu:
                 replies = await job.enter_async_context(self._submitted(make))
                 progress.accepted()
-                reply = await replies.get()
+                reply = await _next_step(replies, progress)
             if isinstance(reply, Rendered):
                 progress.rendered()
-                reply = await replies.get()
+                reply = await _next_step(replies, progress)
         if isinstance(reply, Failed):
             raise reply.failure
         assert isinstance(reply, Made)
@@ -153,12 +156,24 @@ class LocalGenerator:
                 raise TimeoutError
             async with asyncio.timeout(ABORT_SECONDS):
                 await connection.send(Abort(job_id))
-                while isinstance(await process.replies[job_id].get(), Rendered):
+                while isinstance(await process.replies[job_id].get(), Rendered | HeldUp):
                     pass
         except (TimeoutError, ChildDied):
             await process.kill()
         del process.replies[job_id]
         await asyncio.to_thread(remove_files, [make.file, make.frames])
+
+
+async def _next_step(replies: asyncio.Queue[Reply], progress: Progress) -> Reply:
+    held_up = False
+    try:
+        while isinstance(reply := await replies.get(), HeldUp):
+            held_up = True
+            progress.held_up(reply.problem, reply.seconds)
+        return reply
+    finally:
+        if held_up:
+            progress.held_up(None, 0)
 
 
 def python_generator(name: str, settings: PythonSettings, context: GeneratorContext) -> LocalGenerator:

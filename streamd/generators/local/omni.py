@@ -10,12 +10,14 @@ from streamd.api import Video
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators import h3_request
-from streamd.generators.local.messages import Abort, Failed, Load, Loaded, Made, Make, Rendered
+from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Loaded, Made, Make, Rendered
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators import LocalOmniSettings
 from streamd.system.connection import ChildDied, Connection, connect
+
+_ABORTED = JobFailed(FailureReason.DEADLINE, "aborted")
 
 
 class Engine:
@@ -32,28 +34,37 @@ class Engine:
         self._connection = connection
         self._omni = AsyncOmni(model=self._settings.model, **self._settings.engine)
         self._renders: dict[str, asyncio.Task[Any]] = {}
+        """Of the jobs that are still wanted, until each has been answered."""
 
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as jobs:
             while True:
                 match await self._connection.receive():
                     case Make(request) as make:
-                        self._renders[request.job_id] = asyncio.create_task(self._render(request))
-                        jobs.create_task(self._answer(make))
+                        render = self._renders[request.job_id] = asyncio.create_task(self._render(request))
+                        jobs.create_task(self._answer(make, render))
                     case Abort(job_id) if job_id in self._renders:
-                        self._renders[job_id].cancel()  # Cancelling its generator makes AsyncOmni abort the request.
+                        self._renders.pop(job_id).cancel()  # That makes AsyncOmni abort the request.
 
-    async def _answer(self, make: Make) -> None:
+    async def _answer(self, make: Make, render: asyncio.Task[Any]) -> None:
         job_id = make.request.job_id
-        await asyncio.wait([self._renders[job_id]])
-        render = self._renders.pop(job_id)
+        await asyncio.wait([render])
         if render.cancelled():
-            await self._connection.send(Failed(job_id, JobFailed(FailureReason.DEADLINE, "aborted")))
+            await self._connection.send(Failed(job_id, _ABORTED))
         elif error := render.exception():
             await self._connection.send(await self._failure(job_id, error))
         else:
             await self._connection.send(Rendered(job_id))
-            await self._connection.send(await asyncio.to_thread(self._hand_over, render.result(), make))
+            await self._connection.send(await self._save(render.result(), make))
+        self._renders.pop(job_id, None)
+
+    async def _save(self, output: Any, make: Make) -> Made | Failed:
+        while isinstance(reply := await asyncio.to_thread(self._hand_over, output, make), HeldUp):
+            await self._connection.send(reply)
+            await asyncio.sleep(reply.seconds)
+            if reply.job_id not in self._renders:
+                return Failed(reply.job_id, _ABORTED)
+        return reply
 
     async def _render(self, request: JobRequest) -> Any:
         from vllm_omni.inputs.data import OmniDiffusionSamplingParams
@@ -74,7 +85,7 @@ class Engine:
             raise RuntimeError(getattr(final, "error", None) or "the engine gave no video")
         return final
 
-    def _hand_over(self, output: Any, make: Make) -> Made | Failed:
+    def _hand_over(self, output: Any, make: Make) -> Made | HeldUp | Failed:
         result, extras = output.images[0], output.multimodal_output or {}
         if not isinstance(result, bytes):  # With preencode_mp4 it is an MP4 already.
             rate = extras.get("audio_sample_rate", h3.SAMPLE_RATE)

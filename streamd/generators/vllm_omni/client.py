@@ -24,6 +24,7 @@ CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 1_000_000
 _JOB_ID = re.compile(r"[\w-]{1,128}")
 _BUSY = (408, 429, 502, 503, 504)
+_LOST = "the server no longer knows the job; it has probably restarted"
 _OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
@@ -103,7 +104,8 @@ class OmniClient:
 
     async def delete(self, job_id: str) -> bool:
         """Stop the job and free its file. False if that has to be tried again."""
-        return (await self._ask("DELETE", f"/v1/videos/{job_id}")).status in (HTTPStatus.OK, HTTPStatus.NOT_FOUND)
+        reply = await self._json("DELETE", f"/v1/videos/{job_id}")
+        return reply.status == HTTPStatus.NOT_FOUND or self._unless_turned_away(reply).status == HTTPStatus.OK
 
     @contextlib.asynccontextmanager
     async def _request(self, method: str, path: str, data: Any = None) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -133,6 +135,13 @@ class OmniClient:
         """A failed job has the same status codes as a proxy's error page, but comes with its record."""
         if (reply.status in _BUSY or reply.status >= 500) and reply.body.get("status") != "failed":
             raise Outage(FailureReason.UNAVAILABLE, self._unavailable(reply), reply.retry_after)
+        # The server answers these in JSON. A proxy may give them as a page while it reloads its routes.
+        if reply.status == HTTPStatus.NOT_FOUND and not reply.body:
+            raise Outage(FailureReason.LOST, _LOST, reply.retry_after)
+        if reply.status == HTTPStatus.OK and not reply.body:
+            raise Outage(
+                FailureReason.UNAVAILABLE, f"{self.url} answers with a page and not with JSON; check the proxy"
+            )
         return reply
 
     def _unavailable(self, reply: _Reply) -> str:
@@ -151,7 +160,7 @@ class OmniClient:
                 FailureReason.UNAUTHORIZED, f"the server {cause}; put its key in api_key_env or api_key_file"
             )
         if status == HTTPStatus.NOT_FOUND:
-            return JobFailed(FailureReason.LOST, "the server no longer knows the job; it has probably restarted")
+            return JobFailed(FailureReason.LOST, _LOST)
         if status in _BUSY:
             return JobFailed(FailureReason.UNAVAILABLE, self._unavailable(reply), reply.retry_after)
         if refusal := explain_refusal(said):
