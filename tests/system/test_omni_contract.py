@@ -97,7 +97,7 @@ async def test_the_quality_reaches_the_engine(server, tmp_path, quality):
 
 
 def test_after_sigterm_the_next_run_airs_the_job_that_was_running(server, tmp_path):
-    (tmp_path / "prompts.txt").write_text("A fox (sleep=3)")
+    (tmp_path / "prompts.txt").write_text("A fox (sleep=6)")
     settings = f'{SMALL}[prompts]\nambient_file = "prompts.txt"\n{server.table(api_key_env="KEY")}'
     started = len(server.engine("start"))
     with Channel(tmp_path, settings, environment={"KEY": KEY}) as channel:
