@@ -11,9 +11,10 @@ from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Event, PromptChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.job import Job
+from streamd.core.jobs.job import Job, Order
 from streamd.core.stages import JobStage
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
+from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
 from streamd.ingest.growing_clip import GrowingClip
 from streamd.media.footage import Footage
@@ -33,6 +34,8 @@ TICK_SECONDS = 0.25
 class _Progress:
     accepted: Callable[..., None]
     rendered: Callable[[], None]
+    held_up: Callable[..., None]
+    is_kept: Callable[[], bool]
 
 
 class JobRunner:
@@ -60,9 +63,17 @@ class JobRunner:
     async def restore(self) -> None:
         """Take over the jobs that the last run left under way."""
         for left in await self._open_jobs.load():
-            if job := self._core.adopt_job(left.id, left.order, left.generator, left.seed, self._clock.now()):
-                self._resumed[job] = ResumedJob(left.date, left.remote_job_id)
+            resumed = ResumedJob(left.date, left.remote_job_id)
+            # A generator without a name gets a number when a second of its kind is added, and loses it again.
+            names = (left.generator, f"{left.generator}-1", left.generator.removesuffix("-1"))
+            name = next(filter(self._generators.__contains__, names), left.generator)
+            if job := self._core.adopt_job(left.id, left.order, name, left.seed, self._clock.now()):
+                self._resumed[job] = resumed
             else:
+                if left.remote_job_id and name not in self._generators:
+                    message = "there is no generator %s any more; if its server has left the settings, delete %s there"
+                    log.warning(message, name, left.remote_job_id)
+                discard_everywhere(self._generators.values(), self._request(left.id, left.order, left.seed, resumed))
                 await self._open_jobs.remove(left.id)
 
     async def run(self) -> None:
@@ -94,10 +105,21 @@ class JobRunner:
         self._core.set_availability(name, has_work, problem)
         self._changed.set()
 
-    def _accept(self, job: Job, remote_job_id: str | None = None) -> None:
+    def _accept(self, job: Job, request: JobRequest, remote_job_id: str | None = None) -> None:
         self._core.job_accepted(job)
+        if request.resumed and request.resumed.remote_job_id not in (None, remote_job_id):
+            discard_everywhere(self._generators.values(), request)  # Its server may now have another name.
         if remote_job_id:
             self._open_jobs.set_remote_job_id(job.id, remote_job_id)
+
+    def _hold_up(self, job: Job, problem: str | None, seconds: float) -> None:
+        """Names the fault in the status, and starts the job's deadline anew."""
+        self._core.set_availability(job.generator.name, True, problem)
+        if self._is_wanted(job):
+            self._deadlines[job].reschedule(asyncio.get_running_loop().time() + seconds + job.deadline_seconds)
+
+    def _is_wanted(self, job: Job) -> bool:
+        return not (job.cancelled or self._deadlines[job].expired())
 
     def _advance(self, job: Job, stage: JobStage) -> None:
         self._core.job_reached(job, stage, self._clock.now())
@@ -120,12 +142,19 @@ class JobRunner:
         self._changed.set()
         await self._open_jobs.remove(job.id)  # Not when the daemon stops: the next run goes on with the job.
 
-    async def _generate(self, job: Job) -> Footage:
-        prompt, link, style = job.order.prompt, job.order.link, self._live.current.prompts.script_style
+    def _request(self, job_id: str, order: Order, seed: int, resumed: ResumedJob | None) -> JobRequest:
+        prompt, link, style = order.prompt, order.link, self._live.current.prompts.script_style
         script = style.script(prompt.description or prompt.text, from_first_frame=link is not None)
-        resumed = self._resumed.pop(job, None)
-        request = JobRequest(job.id, prompt.text, script, job.seed, link.first_frame if link else None, resumed)
-        progress = _Progress(partial(self._accept, job), partial(self._advance, job, JobStage.FETCHING))
+        return JobRequest(job_id, prompt.text, script, seed, link.first_frame if link else None, resumed)
+
+    async def _generate(self, job: Job) -> Footage:
+        request = self._request(job.id, job.order, job.seed, resumed := self._resumed.pop(job, None))
+        progress = _Progress(
+            partial(self._accept, job, request),
+            partial(self._advance, job, JobStage.FETCHING),
+            partial(self._hold_up, job),
+            partial(self._is_wanted, job),
+        )
         if job.generator.spec.takes_prompts and not resumed:
             await self._open_jobs.add(job)
         try:

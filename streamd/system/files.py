@@ -39,6 +39,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 def remove_files(paths: Iterable[Path]) -> None:
     """Blocks. A file that is gone already, or cannot be removed, is ignored."""
-    for path in paths:
-        with contextlib.suppress(OSError):
-            path.unlink()
+    with contextlib.suppress(OSError):  # `paths` may be a listing, which can fail too.
+        for path in paths:
+            with contextlib.suppress(OSError):
+                path.unlink()

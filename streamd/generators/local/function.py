@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import time
 import traceback
 from collections.abc import Callable
 
@@ -9,13 +10,15 @@ import numpy as np
 
 from streamd.api import Request
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.generators.local.messages import Failed, Load, Loaded, Made, Make
+from streamd.generators.local.messages import Failed, HeldUp, Load, Loaded, Made, Make
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.settings.generators import PythonSettings
 from streamd.system.connection import BlockingConnection
 
 
-def call(function: Callable[[Request], object], make: Make, load: Load) -> Made | Failed:
+def call(
+    function: Callable[[Request], object], make: Make, load: Load, connection: BlockingConnection
+) -> Made | Failed:
     settings: PythonSettings = load.settings
     request, image = make.request, first_frame(make.request)
     argument = Request(
@@ -36,7 +39,10 @@ def call(function: Callable[[Request], object], make: Make, load: Load) -> Made 
         return Failed(
             request.job_id, JobFailed(FailureReason.SERVER_ERROR, f"{settings.function} raised {describe(error)}")
         )
-    return hand_over(result, make, load.max_seconds, _peak_gpu_megabytes())
+    while isinstance(reply := hand_over(result, make, load.max_seconds, _peak_gpu_megabytes()), HeldUp):
+        connection.send(reply)
+        time.sleep(reply.seconds)
+    return reply
 
 
 def _peak_gpu_megabytes() -> float | None:
@@ -57,7 +63,7 @@ def main() -> None:
         return
     connection.send(Loaded())
     while True:
-        connection.send(call(function, connection.receive(), load))
+        connection.send(call(function, connection.receive(), load, connection))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Make:
-    """The child answers Made or Failed, perhaps after Rendered. It may write to `file` and `frames`."""
+    """The child answers Made or Failed, perhaps after Rendered and HeldUp. It may write to `file` and `frames`."""
 
     request: JobRequest
     file: Path
@@ -43,6 +43,15 @@ class Abort:
 @dataclass(frozen=True)
 class Rendered:
     job_id: str
+
+
+@dataclass(frozen=True)
+class HeldUp:
+    """The clip is made, but the disk refuses it. The child keeps it, and tries again after `seconds`."""
+
+    job_id: str
+    problem: str
+    seconds: float = 2.0
 
 
 @dataclass(frozen=True)

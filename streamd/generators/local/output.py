@@ -1,5 +1,6 @@
 """In a generator's process: turns whatever the model gave into an answer for the daemon."""
 
+import errno
 import io
 import os
 import shutil
@@ -9,18 +10,23 @@ from PIL import Image
 
 from streamd.api import Video
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.generators.local.messages import Failed, Made, Make
+from streamd.generators.local.messages import Failed, HeldUp, Made, Make
 from streamd.generators.protocol import JobRequest
 from streamd.media.footage import MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.spool import spool
+from streamd.system.files import remove_files
+
+_PASSING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE, errno.EMFILE, errno.ENFILE)
 
 
 def first_frame(request: JobRequest) -> Image.Image | None:
     return Image.open(io.BytesIO(request.first_frame)).convert("RGB") if request.first_frame else None
 
 
-def hand_over(result: object, make: Make, max_seconds: float, peak_gpu_megabytes: float | None = None) -> Made | Failed:
+def hand_over(
+    result: object, make: Make, max_seconds: float, peak_gpu_megabytes: float | None = None
+) -> Made | HeldUp | Failed:
     """Blocks."""
     job_id = make.request.job_id
     try:
@@ -36,6 +42,10 @@ def hand_over(result: object, make: Make, max_seconds: float, peak_gpu_megabytes
             return Made(job_id, spool(video, make.frames, max_seconds), peak_gpu_megabytes)
         return Made(job_id, MediaFile(make.file), peak_gpu_megabytes)
     except OSError as error:
+        if error.errno in _PASSING_FAULTS:
+            remove_files([make.frames])  # The database needs the space more.
+            advice = "it waits in memory until the state directory can be written"
+            return HeldUp(job_id, f"cannot save the clip: {error.strerror}; {advice}")
         return Failed(job_id, JobFailed(FailureReason.STORAGE, f"cannot save the clip: {error.strerror}; free space"))
     except Exception as error:
         return Failed(job_id, JobFailed(FailureReason.BAD_OUTPUT, f"what it returned cannot be used: {error}"))
