@@ -4,6 +4,15 @@ from collections.abc import Sequence
 from random import Random
 
 from streamd.core.clips import Prompt
+from streamd.h3.prompt_format import is_script, title_of
+
+_BATCH = 256
+"""Prompts that are drawn at once. Shuffling all of a long list would hold up the event loop."""
+
+
+def ambient_prompt(text: str) -> Prompt:
+    """An entry of the operator's own list, which may be a whole script."""
+    return Prompt(title_of(text), description=text) if is_script(text) else Prompt(text)
 
 
 class AmbientPrompts:
@@ -16,12 +25,22 @@ class AmbientPrompts:
 
     def replace(self, texts: Sequence[str]) -> None:
         self._texts = texts
-        self._round: list[str] = []
+        self._undrawn: list[str] = []
+        self._drawn: list[str] = []
 
     def next(self) -> Prompt:
-        if not self._round:
-            self._round = self._random.sample(self._texts, len(self._texts))
-            if self._round[-1] == self._last:
-                self._round.reverse()
-        self._last = self._round.pop()
-        return Prompt(self._last)
+        if not self._drawn:
+            self._drawn = self._draw()
+            if self._drawn[-1] == self._last:
+                self._drawn.reverse()
+        self._last = self._drawn.pop()
+        return ambient_prompt(self._last)
+
+    def _draw(self) -> list[str]:
+        undrawn = self._undrawn = self._undrawn or list(self._texts)
+        places = self._random.sample(range(len(undrawn)), min(len(undrawn), _BATCH))
+        drawn = [undrawn[place] for place in places]
+        for place in sorted(places, reverse=True):
+            undrawn[place] = undrawn[-1]
+            undrawn.pop()
+        return drawn

@@ -1,82 +1,194 @@
-"""A list of words that case, spacing and look-alike characters do not get past."""
+"""Finds listed words in a text through spacing, digits and look-alike letters, and leaves ordinary words alone.
+
+An entry is found where one or more whole words of the text blur to the same letters as it does. That alone would find
+"heroin" in "a hero in red" and "twinkie" in "stars twinkle". So text that is spelt as ordinary English hides nothing,
+and is blocked only if it is the entry itself.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
-from streamd.system.plain_text import one_line
+from streamd.prompts.english import ordinary_words, stems
+from streamd.prompts.spelling import Piece, blurred, letters_of, look_alikes, readings, spelt_out
 
-SHORTEST_SUBSTRING = 6
-"""A shorter Latin entry must stand as words of its own, or "ass" would block "grass"."""
-_STAND_INS = str.maketrans("0134578@$|", "oleastbasl")
-_STAND_INS_AT_AN_EDGE = re.compile(r"(?<![\w@$|])[\d@$|]+|[\d@$|]+(?![\w@$|])")
-_BANG_IN_A_WORD = re.compile(r"(?<=\w)!(?=\w)")
-_LATIN_NAME = re.compile(r"LATIN (?:\w+ )?LETTER (?:SMALL CAPITAL )?([A-Z])(?: WITH .*)?")
-_ENDINGS = ("", "s", "es", "ed", "ing")
+SHORTEST_INSIDE = 6
+"""An entry this long is also found in words that are run together. A shorter one would turn up there by chance."""
+_BATCH = 5000
+"""Entries in each call into C, which holds the GIL until it returns."""
+_LONGEST_ENDING = 4
+_LONGEST_AFFIX = 10
+_STARRED = re.compile(r"(\*?)([^*](?:.*[^*])?)(\*?)")
+_SPACES = re.compile(" {2,}")
+_CONTINUES_A_LETTER = re.compile("[\u3099\u309a\u1160-\u11ff]")
 
 
 class BlockList:
+    """Building one blocks, unless it is empty. Once built it never changes, so any thread may ask it."""
+
     def __init__(self, entries: Iterable[str]) -> None:
-        forms = {"".join(_words(case)) for entry in entries for case in _cases(entry)} - {""}
-        if forms:
-            _skeleton("\N{CYRILLIC SMALL LETTER A}")  # Loads the table now, and not later on the event loop.
-        long = {form for form in forms if len(form) >= SHORTEST_SUBSTRING or not form.isascii()}
-        self._anywhere = set(map(_blurred, long))
-        self._lengths = set(map(len, long))
-        self._as_words = {form + ending for form in forms - long for ending in _ENDINGS}
-        self._as_blurred_words = set(map(_blurred, self._as_words))
+        self._spellings: set[str] = set()
+        """Each entry's letters."""
+        self._phrases: set[str] = set()
+        """Those of several words, with their spaces."""
+        self._blurred: set[str] = set()
+        self._lengths: set[int] = set()
+        self._numbers: set[str] = set()
+        self._starred: set[str] = set()
+        """Blurred, with a space at the end that has no star."""
+        self._starred_lengths: set[int] = set()
+        self._literals: set[str] = set()
+        """Entries such as "f***" and "(((", which are nothing without their punctuation."""
+        self._literal_lengths: set[int] = set()
+        self._ordinary: frozenset[str] = frozenset()
+        entries = iter(entries)
+        while batch := list(islice(entries, _BATCH)):
+            self._ordinary = ordinary_words()
+            look_alikes()  # Loaded now, and not later on the event loop.
+            self._add(batch)
+        self._longest = max(self._lengths | set(map(len, self._numbers)), default=0) + _LONGEST_ENDING
+
+    def _add(self, entries: list[str]) -> None:
+        written = "\n".join(entries)
+        if written.count("\n") >= len(entries):
+            written = "\n".join(entry.replace("\n", " ") for entry in entries)
+        letters = letters_of(written)
+        bare = letters.replace(" ", "").split("\n")
+        if min(map(len, bare)) < 2 or any(map(str.isdigit, bare)):
+            lines = zip(entries, bare, letters.split("\n"), strict=True)
+            words = [(entry, line) for entry, joined, line in lines if not self._set_apart(entry, joined)]
+            entries, letters = [entry for entry, _ in words], "\n".join(line for _, line in words)
+        spelt = spelt_out(letters)
+        if " " in spelt:
+            spelt = _SPACES.sub(" ", spelt).replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+            self._phrases.update([line for line in spelt.split("\n") if " " in line])
+        if "*" in written:
+            self._add_starred(entries, blurred(spelt).split("\n"))
+        spelt = spelt.replace(" ", "")
+        self._spellings.update(spelt.split())
+        forms = blurred(spelt).split()
+        self._blurred.update(forms)
+        self._lengths.update(map(len, forms))
+
+    def _set_apart(self, entry: str, letters: str) -> bool:
+        """Takes an entry that is no word. As a word, "88" would block "BB", and "a**" every "a"."""
+        if letters.isdigit():
+            self._numbers.add(letters)
+        elif len(letters) < 2 and letters.isascii() and not entry.isalnum():
+            if literal := _folded(entry).strip():
+                self._literals.add(literal)
+                self._literal_lengths.add(len(literal))
+        else:
+            return False
+        return True
+
+    def _add_starred(self, entries: Sequence[str], forms: Sequence[str]) -> None:
+        starred = [
+            ("" if stars[1] else " ") + form + ("" if stars[3] else " ")
+            for entry, form in zip(entries, forms, strict=False)
+            if "*" in (entry[0], entry[-1]) and (stars := _STARRED.fullmatch(entry))
+        ]
+        starred += [form[0] + form[1:-1].replace(" ", "") + form[-1] for form in starred if " " in form[1:-1]]
+        self._starred.update(starred)
+        self._starred_lengths.update(map(len, starred))
 
     def blocks(self, text: str) -> bool:
-        if not (self._anywhere or self._as_words):
-            return False
-        # A sign may be a letter, as in "k!ll" and "$ex", or only a sign, as in "kill!" and "@kill".
-        text = _BANG_IN_A_WORD.sub("l", one_line(text))
-        readings = {
-            tuple(_words(case)) for form in (text, _STAND_INS_AT_AN_EDGE.sub(" ", text)) for case in _cases(form)
-        }
-        return any(map(self._found, readings))
-
-    def _found(self, words: Sequence[str]) -> bool:
-        joined = _blurred("".join(words))
-        if any(joined[at : at + length] in self._anywhere for length in self._lengths for at in range(len(joined))):
+        if self._literals and self._has_literal(_folded(text)):
             return True
-        for first in range(len(words)):
-            run = ""
-            for count, word in enumerate(words[first : first + SHORTEST_SUBSTRING + 3], 1):
-                run += word
-                # Across real words, "i" stays "i": otherwise "an AI" would read as a blocked word.
-                if run in self._as_words or (count in (1, len(run)) and _blurred(run) in self._as_blurred_words):
+        if not (self._blurred or self._numbers):
+            return False
+        return any(
+            self._has_whole_words(pieces) or self._has_run_together(pieces) or self._has_starred(pieces)
+            for pieces in readings(text)
+        )
+
+    def _has_literal(self, text: str) -> bool:
+        return any(
+            not (at and text[at - 1 : at + 1].isalnum())
+            for at, _ in _places(text, self._literals, self._literal_lengths)
+        )
+
+    def _has_whole_words(self, pieces: Sequence[Piece]) -> bool:
+        spelt = [spelt_out(piece.letters) for piece in pieces]
+        for first in range(len(pieces)):
+            run, digits = "", ""
+            for last in range(first, len(pieces)):
+                run, digits = run + spelt[last], digits + pieces[last].letters
+                if len(run) > self._longest:
+                    break
+                if digits in self._numbers:
+                    return True
+                forms = stems(run)
+                if not self._blurred.isdisjoint(map(blurred, forms)) and not self._is_innocent(
+                    pieces[first : last + 1]
+                ):
+                    return True
+        return False
+
+    def _is_innocent(self, run: Sequence[Piece]) -> bool:
+        """Whether it is ordinary English that only resembles an entry."""
+        if not all(piece.spaced or piece.clitic for piece in run[1:]):
+            return False
+        words = [piece.letters for piece in run]
+        if not all(self._is_ordinary(piece) for piece in run):
+            return False
+        if len(words) == 1:
+            return words[0].isdigit() or not self._is_listed(words[0])
+        start = spelt_out(" ".join(words[:-1]))
+        return not any(f"{start} {stem}" in self._phrases for stem in stems(spelt_out(words[-1])))
+
+    def _is_ordinary(self, piece: Piece) -> bool:
+        """A lone digit is not, since it is too likely to stand for a letter."""
+        return piece.clitic or piece.letters in self._ordinary or (piece.letters.isdigit() and len(piece.letters) > 1)
+
+    def _is_listed(self, word: str) -> bool:
+        return not self._spellings.isdisjoint(stems(word))
+
+    def _has_run_together(self, pieces: Sequence[Piece]) -> bool:
+        for word in "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces).split():
+            if len(word) <= SHORTEST_INSIDE or word in self._ordinary or word.isdigit() or _is_kana_or_hangul(word):
+                continue
+            lengths = [length for length in self._lengths if SHORTEST_INSIDE <= length < len(word)]
+            for start, end in _places(blurred(spelt_out(word)), self._blurred, lengths):
+                if all(map(self._is_listed, self._ordinary_words_around(word, start, end))):
+                    return True
+        return False
+
+    def _ordinary_words_around(self, text: str, start: int, end: int) -> Iterator[str]:
+        """As "heroine" is around the "heroin" in "superheroine"."""
+        for first in range(max(start - _LONGEST_AFFIX, 0), start + 1):
+            for last in range(end, min(end + _LONGEST_AFFIX, len(text)) + 1):
+                if text[first:last] in self._ordinary:
+                    yield text[first:last]
+
+    def _has_starred(self, pieces: Sequence[Piece]) -> bool:
+        if not self._starred:
+            return False
+        # Punctuation may end a word, as in "neo-nazis", or break one up, as in "neona.zis".
+        parted = "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces)
+        closed = "".join(f" {piece.letters}" if piece.spaced or piece.clitic else piece.letters for piece in pieces)
+        for text in {f" {parted.strip()} ", f" {closed.strip()} "}:
+            for start, end in _places(blurred(spelt_out(text)), self._starred, self._starred_lengths):
+                around = text[text.rfind(" ", 0, start + 1) : text.find(" ", end - 1)].split()
+                is_ordinary = all(word in self._ordinary or word.isdigit() for word in around)
+                if not is_ordinary or text[start:end].replace(" ", "") in self._spellings:
                     return True
         return False
 
 
-def _cases(text: str) -> set[str]:
-    """A letter may look Latin in only one of its cases."""
-    return {text, text.lower(), text.upper()}
+def _places(text: str, forms: set[str], lengths: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Where any of the forms stands in the text."""
+    for length in lengths:
+        for start in range(len(text) - length + 1):
+            if text[start : start + length] in forms and not _CONTINUES_A_LETTER.match(text, start + length):
+                yield start, start + length
 
 
-def _blurred(word: str) -> str:
-    """The letters i and l as one, because 1 and I can stand for either."""
-    return word.replace("i", "l")
+def _is_kana_or_hangul(word: str) -> bool:
+    """These take several code points for a syllable, so six of them are no rare sequence."""
+    return unicodedata.east_asian_width(word[0]) == "W"
 
 
-def _words(text: str) -> list[str]:
-    return "".join(map(_skeleton, unicodedata.normalize("NFKD", text))).split()
-
-
-@lru_cache(maxsize=8192)
-def _skeleton(character: str) -> str:
-    """The Latin letters that it looks like; nothing for an accent or an invisible one; a space for punctuation."""
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return ""
-    if latin := _LATIN_NAME.fullmatch(unicodedata.name(character, "")):
-        character = latin[1]
-    elif not character.isascii():
-        # Imported here because its table of Unicode's confusables takes a moment to load.
-        from confusable_homoglyphs.confusables import confusables_data
-
-        alike = (glyph["c"] for glyph in confusables_data.get(character, ()))
-        character = next((glyph for glyph in alike if glyph.isascii() and glyph.isalnum()), character)
-    folded = character.casefold().translate(_STAND_INS)
-    return folded if folded.isalnum() else " "
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -1,6 +1,9 @@
 """The two optional OpenAI-compatible endpoints: one that moderates a prompt, and one that expands it."""
 
+import asyncio
+import re
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -15,6 +18,13 @@ _INSTRUCTIONS = (
     "camera. Write one paragraph of plain English prose, at most 120 words, with no headings, lists or tags. "
     "The channel's style is: "
 )
+_VERSION = re.compile(r"/v\d\w*(?:/|$)")
+_NO_SUCH_ROUTE = (404, 405)
+_THOUGHT_TAGS = "think|thinking|thought|reasoning"
+# Some chat templates open the thought themselves, so that the answer holds only its end.
+_THOUGHT_ENDS = re.compile(rf"</(?:{_THOUGHT_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+_THOUGHT_BEGINS = re.compile(rf"<(?:{_THOUGHT_TAGS})>|\[THINK\]|<\|channel\|>analysis", re.IGNORECASE)
+_ANSWER_TAGS = re.compile(r"</?answer>|<\|\w+\|>")
 
 
 class EndpointFailed(Exception):
@@ -25,6 +35,8 @@ class OpenAiEndpoint:
     def __init__(self, settings: EndpointSettings, api_key: str | None) -> None:
         self._settings = settings
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._base, _, self._query = settings.url.partition("?")
+        self._prefixes = _prefixes(self._base)
 
     async def flags(self, text: str) -> bool:
         flagged = await self._ask("moderations", {"input": text}, "results", 0, "flagged")
@@ -34,8 +46,9 @@ class OpenAiEndpoint:
 
     async def expand(self, idea: str, style: str) -> str:
         messages = [{"role": "system", "content": _INSTRUCTIONS + style}, {"role": "user", "content": idea}]
-        description = await self._ask("chat/completions", {"messages": messages}, "choices", 0, "message", "content")
-        if not (isinstance(description, str) and 0 < len(description.strip()) <= MAX_DESCRIPTION_CHARACTERS):
+        content = await self._ask("chat/completions", {"messages": messages}, "choices", 0, "message", "content")
+        description = _without_thoughts(_text_of(content))
+        if not 0 < len(description) <= MAX_DESCRIPTION_CHARACTERS:
             raise EndpointFailed("its answer is empty or too long")
         return description
 
@@ -43,13 +56,9 @@ class OpenAiEndpoint:
         """The part of the answer at `path`."""
         settings = self._settings
         body = {**body, "model": settings.model} if settings.model else body
-        limit = aiohttp.ClientTimeout(total=settings.timeout_seconds, ceil_threshold=float("inf"))
         try:
-            url = f"{settings.url}/v1/{route}"
-            async with aiohttp.request("POST", url, json=body, headers=self._headers, timeout=limit) as response:
-                if response.status != 200:
-                    raise EndpointFailed(f"it answered HTTP {response.status}")
-                answer = await read_json(response, MAX_REPLY_BYTES)
+            async with asyncio.timeout(settings.timeout_seconds):
+                answer = await self._post(route, body)
             for step in path:
                 answer = answer[step]
         except TimeoutError:
@@ -59,3 +68,43 @@ class OpenAiEndpoint:
         except (ValueError, LookupError, TypeError):
             raise EndpointFailed("its answer is not in OpenAI's format") from None
         return answer
+
+    async def _post(self, route: str, body: dict[str, Any]) -> Any:
+        for prefix in self._prefixes:
+            url = f"{self._base}{prefix}/{route}"
+            async with aiohttp.request("POST", url, params=self._query, json=body, headers=self._headers) as response:
+                if response.status == 200:
+                    answer = await read_json(response, MAX_REPLY_BYTES)
+                    self._prefixes = [prefix]
+                    return answer
+                if response.status not in _NO_SUCH_ROUTE:
+                    break
+        if response.status in _NO_SUCH_ROUTE:
+            fix = "; check its url and its model"
+        else:
+            fix = "; it may need a model" if response.status in (400, 422) and not self._settings.model else ""
+        raise EndpointFailed(f"it answered HTTP {response.status}{fix}")
+
+
+def _prefixes(base: str) -> list[str]:
+    """What may stand between the base URL and a route, the likelier first. Only the server can say which does."""
+    path = urlsplit(base).path
+    if path.endswith("/v1"):
+        return [""]
+    return ["", "/v1"] if _VERSION.search(path) or "/deployments/" in path else ["/v1", ""]
+
+
+def _text_of(content: object) -> str:
+    """A message is a text, or a list of parts in which thoughts have a type of their own."""
+    if isinstance(content, list):
+        parts = (part.get("text") for part in content if isinstance(part, dict) and part.get("type") == "text")
+        return "".join(part for part in parts if isinstance(part, str))
+    return content if isinstance(content, str) else ""
+
+
+def _without_thoughts(text: str) -> str:
+    """A reasoning model's answer alone. A thought that never ends was cut short, and is dropped too."""
+    stretches = _THOUGHT_ENDS.split(text)
+    if len(stretches) > 1 and not _THOUGHT_BEGINS.search(stretches[0]):
+        del stretches[0]
+    return _ANSWER_TAGS.sub("", " ".join(_THOUGHT_BEGINS.split(stretch)[0] for stretch in stretches)).strip()

@@ -1,12 +1,22 @@
 """The list of ambient prompts: the operator's file, or the built-in one."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamd.system.files import UnreadableText, read_lines
+from streamd.h3.prompt_format import FIELDS, MAX_SCRIPT_CHARACTERS, REFERENCE_OPENINGS, is_script
+from streamd.settings.list_file import Record, not_text, read_list
+from streamd.system.files import UnreadableText
 
 MAX_CHARACTERS = 4000
 """With the channel's style, this stays under the 7,000 that H3's authors give as its limit."""
+_COLUMNS = ("prompt", "prompts", "text")
+_FIELD = re.compile("|".join(FIELDS))
+_BULLET = re.compile(r"(?:[-*\u2022]|\d{1,6}[.)])\s+")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)",?')
+_RULE = re.compile(r"[-=*_~]{3,}|```\w*")
+"""A line that parts two prompts, or fences one as a chat model does."""
+_ALL_FIELDS = f"an H3 prompt has {FIELDS[0]}:, {FIELDS[1]}: and {FIELDS[2]}:, once each and in that order"
 
 BUILT_IN_PROMPTS = (
     "Morning mist lifts off a mountain lake while a heron stands in the shallows",
@@ -29,13 +39,85 @@ BUILT_IN_PROMPTS = (
 
 
 def read_ambient(path: Path | None) -> Sequence[str]:
-    """Blocks. The prompts in a file, one a line, or the built-in ones."""
+    """Blocks. The prompts in a file, or the built-in ones. Each is an idea on one line, or a whole H3 script."""
     if path is None:
         return BUILT_IN_PROMPTS
-    lines = read_lines(path)
-    if not lines:
+    content = read_list(path, _COLUMNS)
+    if isinstance(content, str):
+        unit, numbered = "line", _from_lines(path, content)
+    else:
+        unit, numbered = "item", _from_items(path, content)
+    prompts = []
+    for number, prompt in numbered:
+        if mistake := _mistake_in(prompt):
+            raise UnreadableText(f"{path}, {unit} {number}, {mistake}")
+        prompts.append(prompt)
+    if not prompts:
         raise UnreadableText(f"{path} holds no prompts; write one on each line")
-    for number, line in lines:
-        if len(line) > MAX_CHARACTERS:
-            raise UnreadableText(f"{path}, line {number}, is longer than {MAX_CHARACTERS} characters; shorten it")
-    return [line for _, line in lines]
+    return prompts
+
+
+def _mistake_in(prompt: str) -> str | None:
+    if prompt.startswith(REFERENCE_OPENINGS):
+        return f"refers to pictures, and an ambient prompt has none; begin it at {FIELDS[0]}:"
+    limit = MAX_CHARACTERS
+    if "_" in prompt and _FIELD.search(prompt.lower()):
+        if not is_script(prompt):
+            return f"is not a whole H3 prompt; {_ALL_FIELDS}, with a description in the first"
+        limit = MAX_SCRIPT_CHARACTERS
+    return f"is longer than {limit} characters; shorten it" if len(prompt) > limit else None
+
+
+def _from_items(path: Path, items: Sequence[str | Record]) -> Iterator[tuple[int, str]]:
+    for number, item in enumerate(items, 1):
+        if not isinstance(item, str):
+            if not all(isinstance(item.get(name), str) for name in FIELDS):
+                raise not_text(path, number, _COLUMNS)
+            item = "\n\n".join(f"{name}: {item[name]}" for name in FIELDS)
+        # JSON can spell half a character, which can be neither stored nor sent.
+        if text := item.encode(errors="ignore").decode().strip():
+            yield number, text if _FIELD.search(text) else " ".join(text.split())
+
+
+def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
+    """Each prompt, with the number of its first line."""
+    script: list[str] = []
+    first, music = 0, None
+    for number, written in enumerate(text.splitlines(), 1):
+        line = written.strip()
+        if line.startswith("#"):
+            continue
+        if line[:1] in "-=*_~`" and _RULE.fullmatch(line):
+            line = ""
+        opens = line.startswith(FIELDS[0])
+        if script and (opens or (music and not _goes_on(path, number, music, line))):
+            yield first, "\n".join(script).strip()
+            script, music = [], None
+        if script or opens:
+            first = first if script else number
+            script.append(line)
+            if music is not None or FIELDS[2] in line:
+                music = line.rpartition(f"{FIELDS[2]}:")[2].strip()
+        elif line:
+            yield number, line if line[0].isalpha() else _bare(line)
+    if script:
+        yield first, "\n".join(script).strip()
+
+
+def _goes_on(path: Path, number: int, music: str, line: str) -> bool:
+    """Whether a line continues a script's last field, whose latest line is `music`."""
+    if not line or music.rstrip(".").upper() == "N/A":
+        return False
+    if line[0].islower() and music[-1] not in ".!?":
+        return True
+    raise UnreadableText(
+        f"{path}, line {number}, may be more of {FIELDS[2]} or a new prompt; "
+        "join it to the line above, or put a blank line before it"
+    )
+
+
+def _bare(line: str) -> str:
+    """Without a list's bullet or number, or the quotes that a spreadsheet puts around a cell."""
+    if bullet := _BULLET.match(line):
+        line = line[bullet.end() :]
+    return (quoted[1].replace('""', '"').strip() or line) if (quoted := _QUOTED.fullmatch(line)) else line

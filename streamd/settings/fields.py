@@ -33,12 +33,25 @@ def _even(pixels: int) -> int:
 
 
 def _http_url(url: str) -> str:
+    return _base_url(url).removesuffix("/v1")
+
+
+def _endpoint_url(url: str) -> str:
+    """Azure wants its version in the query. Any other query might be a key, which would reach the log."""
+    base, _, query = url.partition("?")
+    if query and not re.fullmatch(r"api-version=[\w.-]+", query):
+        raise ValueError("the only query allowed is api-version; a key goes in api_key_env or api_key_file")
+    base = re.sub(r"/(?:chat/completions|moderations)$", "", _base_url(base))
+    return f"{base}?{query}" if query else base
+
+
+def _base_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
         raise ValueError('expected an address such as "http://127.0.0.1:8091"')
     if parts.username or parts.password:
         raise ValueError("a password in the address would reach the log; use api_key_env or api_key_file")
-    return url.rstrip("/").removesuffix("/v1")
+    return url.rstrip("/")
 
 
 def _rtmp_url(url: str) -> str:
@@ -150,6 +163,7 @@ Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
 H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]
 MqttUrl = Annotated[str, AfterValidator(_mqtt_url)]
 Network = Annotated[str, AfterValidator(_network)]
 FunctionName = Annotated[str, AfterValidator(_function_name)]

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from streamd.settings.ambient_list import read_ambient
+from streamd.settings.block_file import read_blocked
 from streamd.settings.fields import check_webhook_url
 from streamd.settings.generators import FolderSettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
-from streamd.system.files import read_lines
 from streamd.system.secrets import configured_token, read_secret
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Inputs:
     webhook_url: str | None
 
     def has_same_secrets(self, other: "Inputs") -> bool:
-        return replace(self, ambient=other.ambient, blocked=other.blocked) == other
+        return replace(self, ambient=(), blocked=()) == replace(other, ambient=(), blocked=())
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -54,10 +54,9 @@ def read_inputs(settings: Settings) -> Inputs:
 
     prompts, pushes = settings.prompts, {f"push[{n}]": target for n, target in enumerate(settings.push, 1)}
     generators = enumerate(settings.named_generators.items(), 1)
-    blocked = attempt("prompts.block_file", read_lines, prompts.block_file) if prompts.block_file else None
     inputs = Inputs(
         ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
-        blocked=[line for _, line in blocked or ()],
+        blocked=attempt("prompts.block_file", read_blocked, prompts.block_file) or (),
         admin_token=attempt("http.admin_token_file", configured_token, settings.http.admin_token_file),
         api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
         stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},

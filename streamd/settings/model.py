@@ -11,7 +11,7 @@ from streamd.core.policy import Policy
 from streamd.h3.prompt_format import Style
 from streamd.media.format import Format, Rendition
 from streamd.settings.fields import (
-    HttpUrl,
+    EndpointUrl,
     IdleSeconds,
     IpAddress,
     Lead,
@@ -110,7 +110,7 @@ class PrepareSettings(Section):
 class EndpointSettings(Section):
     """An OpenAI-compatible server."""
 
-    url: HttpUrl
+    url: EndpointUrl
     model: str | None = None
     api_key_env: Variable | None = None
     api_key_file: LocalPath | None = None

@@ -14,6 +14,7 @@ from typing import NoReturn
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from streamd.system.connection import READ_LIMIT, ChildDied, Connection
+from streamd.system.secrets import child_environment
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +25,17 @@ _STEADY_SECONDS = 10.0
 
 @contextlib.asynccontextmanager
 async def spawn(module: str, *, python: str = sys.executable, forks: bool = False) -> AsyncIterator[Connection]:
-    """Run a child for the length of the block, then kill it and whatever it started."""
+    """Run a child for the length of the block, then kill it and whatever it started.
+
+    One that `forks` runs the operator's model, which may start processes and read secrets of its own.
+    """
     ours, theirs = socket.socketpair()
     with ours, theirs:
         process = await asyncio.create_subprocess_exec(
             *(python, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())),
             stdin=asyncio.subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
+            env=child_environment(runs_a_model=forks),
         )
         our_end = ours.dup()
 
@@ -59,6 +64,7 @@ async def _group_killer(group: int) -> AsyncIterator[None]:
     shell = await asyncio.create_subprocess_exec(
         *("/bin/sh", "-c", f"read -r _; kill -s KILL -- -{group} 2>/dev/null"),
         stdin=asyncio.subprocess.PIPE,
+        env=child_environment(runs_a_model=False),
         start_new_session=True,
     )
     try:

@@ -1,18 +1,28 @@
-"""Reading text files, with any line ending and with or without a byte-order mark, and removing files."""
+"""Reading the text files that people write, however they were saved, and removing files."""
 
-import codecs
 import contextlib
+import io
+import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
+log = logging.getLogger(__name__)
+
 MAX_BYTES = 4_000_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""The first that fits is taken. A short list gives too little evidence to tell more code pages apart."""
+_MOST_CHAOS = 0.6
+"""By charset-normalizer's measure, Russian, Chinese or Korean that is read as Windows-1252 scores above 1."""
+_UTF8_AS_CP1252 = re.compile("\xc3[\xa0-\xbf]|\xe2\u20ac|\xef\xbb\xbf")
 
 
 class UnreadableText(ValueError):
     """The message names the file, the cause and the fix."""
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
+    """Blocks."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -20,21 +30,24 @@ def read_text(path: Path) -> str:
         raise UnreadableText(f"cannot read {path}: {error.strerror}; check the path and its permissions") from error
     if len(data) > MAX_BYTES:
         raise UnreadableText(f"{path} is larger than {MAX_BYTES // 1_000_000} MB; shorten it")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UnreadableText(f"{path}, line {line}, is not UTF-8; save the file as UTF-8") from error
-    if "\0" in text:
-        raise UnreadableText(f"{path} is not UTF-8 text; save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return data
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The numbered lines of a list, less blank ones and `#` comments."""
-    lines = ((number, line.strip()) for number, line in enumerate(read_text(path).split("\n"), 1))
-    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+def read_text(path: Path) -> str:
+    """Blocks. Every line ends in a line feed. It may guess the encoding, so it is not for secrets."""
+    from charset_normalizer import from_bytes  # Here, so that child processes do not load it.
+
+    # No threshold: a list of emoji and misspelt words looks like chaos, and is still UTF-8.
+    fits = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    fit = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
+    if fit is None or "\0" in str(fit) or (fit.encoding == "cp1252" and fit.chaos > _MOST_CHAOS):
+        raise UnreadableText(f"{path} is not plain text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(str(fit), final=True)
+    if fit.encoding == "cp1252":
+        if _UTF8_AS_CP1252.search(text):
+            raise UnreadableText(f"{path} mixes UTF-8 with another encoding; save all of it as UTF-8")
+        log.warning("%s is not UTF-8, and is read as Windows-1252; if that is wrong, save it as UTF-8", path)
+    return text.replace("\ufeff", "")  # Files that were joined have a byte-order mark in the middle.
 
 
 def remove_files(paths: Iterable[Path]) -> None:

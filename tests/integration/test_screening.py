@@ -147,3 +147,40 @@ def test_a_slow_expander_falls_back_to_the_template(channel, omni, endpoint):
 def test_each_endpoint_gets_only_its_own_key_and_the_log_gets_none(channel, endpoint):
     channel.wait_for_prompt(channel.ask("an otter"), "generating")
     assert (endpoint.keys, "sk-77" in channel.log) == ({"moderation": "Bearer sk-77", "expansion": None}, False)
+
+
+SCRIPT = (
+    "integrated_multimodal_description: [Shot 1] A cook (S1) says: <d>[English] Dinner!</d>\n\n"
+    "overall_soundscape: A pan sizzles.\n\nnon_diegetic_music: N/A"
+)
+
+
+@pytest.fixture
+def scripted(channel, omni, tmp_path):
+    (tmp_path / "ambient.txt").write_text(SCRIPT + "\n")
+    return channel.start('[prompts]\nambient_file = "ambient.txt"\n' + omni.table)
+
+
+def test_an_ambient_script_reaches_the_generator_as_written_and_airs_under_a_clean_title(scripted, omni):
+    assert scripted.wait_for_kind("fresh")["on_air"]["title"] == "A cook says: “Dinner!”"
+    assert set(omni.prompts) == {SCRIPT}
+
+
+def test_a_viewers_script_is_still_plain_text(scripted, omni):
+    scripted.ask(SCRIPT.replace("cook", "pirate"))
+    assert "(d)(English) Dinner!(/d)" in sent_for(scripted, omni, "pirate")
+
+
+def test_joiners_reach_the_generator(scripted, omni):
+    scripted.ask("👩\u200d🚀 می\u200cرود")
+    assert "👩\u200d🚀 می\u200cرود" in sent_for(scripted, omni, "🚀")
+
+
+def test_a_reload_takes_up_the_new_block_list(channel, tmp_path):
+    settings = '[prompts]\nblock_file = "blocked.txt"\ncooldown_seconds = 0\n' + STUCK
+    (tmp_path / "blocked.txt").write_text("gore")
+    channel.start(settings)
+    (tmp_path / "blocked.txt").write_text("🖕, heroin # drugs")
+    channel.reload(settings).wait_for(lambda: channel.post("/api/prompts", {"text": "🖕"})[0] == 422)
+    answers = [channel.post("/api/prompts", {"text": text})[0] for text in ("her0in", "A hero in a cape", "gore")]
+    assert answers == [422, 202, 202]

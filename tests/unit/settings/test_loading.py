@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 from streamd.cli import main
 from streamd.cli.options import settings_from
+from streamd.h3.prompt_format import Style
 from streamd.prompts.blocklist import BlockList
 from streamd.settings.ambient_list import read_ambient
 from streamd.settings.inputs import read_inputs
 from streamd.settings.loading import sections_in, validate
 from streamd.settings.model import Settings
-from streamd.system.files import UnreadableText
 from tests.support.channel import generator
 from tests.support.paths import ROOT
 
@@ -144,15 +144,6 @@ def test_files_read_the_same_however_they_were_saved(check, tmp_path, form):
     assert list(map(blocked.blocks, ["un CAFE noir", "夜の東京の雨", "a comment"])) == [True, True, False]
 
 
-@pytest.mark.parametrize(
-    ("data", "cause"), [(b"ok\ncaf\xe9", "line 2, is not UTF-8"), (b"\n#\n", "no prompts"), (b"x" * 5000, "longer")]
-)
-def test_a_prompt_list_that_cannot_be_used_says_why(tmp_path, data, cause):
-    (tmp_path / "p.txt").write_bytes(data)
-    with pytest.raises(UnreadableText, match=cause):
-        read_ambient(tmp_path / "p.txt")
-
-
 @pytest.mark.parametrize("example", sorted((ROOT / "config").glob("*.toml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(example):
     assert settings_from(example).generators
@@ -178,3 +169,29 @@ def test_idling_beside_a_push_is_warned_of(check):
     push = '[[push]]\nname = "a"\nurl = "rtmp://127.0.0.1/live"\n'
     assert "behind a push cannot be seen" in check("[buffer]\nidle_after_seconds = 600\n" + push)
     assert "cannot be seen" not in check(push)
+
+
+def test_settings_in_windows_1252_are_read(check):
+    assert "Télé Café" in check('[channel]\nname = "Télé Café"\n'.encode("cp1252"))
+
+
+def test_check_counts_the_entries_of_both_lists(check, tmp_path):
+    (tmp_path / "b.txt").write_text("🖕\ngore, blood, corpse\nnudist # adults only\n")
+    (tmp_path / "a.txt").write_text("A fox\n" + Style("Film.", "Wind.", "").script("An otter"))
+    output = check('[prompts]\nblock_file = "b.txt"\nambient_file = "a.txt"')
+    assert "2 ambient, 1 in H3's own format\n  block list  5 entries" in output
+
+
+def test_a_block_list_without_entries_is_warned_of(check, tmp_path):
+    (tmp_path / "b.txt").write_text("#gore\n")
+    assert "blocks nothing" in check('[prompts]\nblock_file = "b.txt"')
+
+
+def test_an_expansion_endpoint_without_a_model_is_warned_of(check):
+    assert "prompts.expansion.model is not set" in check(f'[prompts.expansion]\nurl = "{URL}"')
+    assert "Note" not in check(f'[prompts.expansion]\nurl = "{URL}"\nmodel = "m"\n[prompts.moderation]\nurl = "{URL}"')
+
+
+def test_a_key_in_an_endpoints_query_is_refused_and_not_repeated(check):
+    output = check(f'[prompts.expansion]\nurl = "{URL}/v1?key=hunter2"')
+    assert ("api_key_env" in output, "hunter2" in output) == (True, False)

@@ -1,0 +1,69 @@
+"""Reads the entries of the block list. Each step takes a whole batch of lines, since there may be half a million."""
+
+import re
+from pathlib import Path
+
+from streamd.settings.list_file import not_text, read_list
+from streamd.system.files import UnreadableText
+
+MAX_ENTRY_CHARACTERS = 200
+"""The work of checking a prompt grows with the longest entry."""
+_COLUMNS = ("word", "words", "term", "phrase", "entry", "text")
+_BATCH_CHARACTERS = 50_000
+"""One call into C holds the GIL until it returns, and this much takes a few milliseconds."""
+
+_SEPARATORS = ",;\t\uff0c\uff1b\u3001\u060c"
+# Each pattern begins with a fixed character, which makes the search many times faster.
+_COMMENT = re.compile(r"#(?:(?<!\S#)|(?=\s)).*|//(?<!\S//).*")
+_BAR = re.compile(r"\|(?:(?<=[^\W\d]{3}\|)(?=[^\W\d]{3})|(?<= \|)(?= ))")
+_BULLET = re.compile(r"\n *+(?:[-*\u2022]|\d{1,6}[.)]) +")
+_PATTERN = re.compile(r"\\[bwsdBWSD](?![a-z]{0,2}\\/)|\.[*+]|\(\?|\[(?<=\w\[)\S+\]")
+_QUOTES = "\"'\u201c\u201d\u2018\u2019"
+
+
+def read_blocked(path: Path | None) -> list[str]:
+    """Blocks. Words and phrases, each perhaps with a `*` at either end."""
+    if path is None:
+        return []
+    content = read_list(path, _COLUMNS)
+    if not isinstance(content, str):
+        texts = [item for item in content if isinstance(item, str)]
+        if len(texts) < len(content):
+            raise not_text(path, next(n for n, item in enumerate(content, 1) if not isinstance(item, str)), _COLUMNS)
+        content = "\n".join(texts).replace("#", "\N{FULLWIDTH NUMBER SIGN}")  # Here it starts no comment.
+    entries: list[str] = []
+    start = 0
+    while start < len(content):
+        end = content.find("\n", start + _BATCH_CHARACTERS) + 1 or len(content)
+        entries += _entries(path, content[start:end])
+        start = end
+    return entries
+
+
+def _entries(path: Path, text: str) -> list[str]:
+    text = "\n" + "\n".join(text.splitlines())
+    if "#" in text or "//" in text:
+        text = _COMMENT.sub("", text)
+    if any(sign in text for sign in "\\.(["):
+        _refuse_patterns(path, text)
+    text = _BAR.sub("\n", _BULLET.sub("\n", text))
+    for separator in _SEPARATORS:
+        text = text.replace(separator, "\n")
+    entries = list(filter(None, map(str.strip, text.split("\n"))))
+    if any(quote in text for quote in _QUOTES):
+        entries = list(filter(None, (entry.strip(_QUOTES + " ") for entry in entries)))
+    if len(longest := max(entries, key=len, default="")) > MAX_ENTRY_CHARACTERS:
+        raise UnreadableText(
+            f'{path} has an entry of over {MAX_ENTRY_CHARACTERS} characters, "{longest[:40]}..."; '
+            "part its words with commas, or put each on a line"
+        )
+    return entries
+
+
+def _refuse_patterns(path: Path, text: str) -> None:
+    """Taken for a word, a regular expression would block nothing."""
+    if found := _PATTERN.search(text):
+        line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0].strip()
+        raise UnreadableText(
+            f'{path} has a regular expression, "{line[:60]}"; write the plain word, or *word* to match inside others'
+        )
