@@ -8,9 +8,10 @@ and is blocked only if it is the entry itself.
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 
-from streamd.prompts.english import ordinary_words, stems
+from streamd.prompts.english import ENDINGS, ordinary_words, stems
+from streamd.prompts.hashed_set import HashedSet
 from streamd.prompts.spelling import Piece, blurred, letters_of, look_alikes, readings, spelt_out
 
 SHORTEST_INSIDE = 6
@@ -19,8 +20,9 @@ _BATCH = 5000
 """Entries in each call into C, which holds the GIL until it returns."""
 _LONGEST_ENDING = 4
 _LONGEST_AFFIX = 10
-_STARRED = re.compile(r"(\*?)([^*](?:.*[^*])?)(\*?)")
-_SPACES = re.compile(" {2,}")
+_OPENING = 12
+_BLURRED_ENDINGS = tuple(map(blurred, ENDINGS))
+_NO_WORD = re.compile(r"\n(?:\d*+|[!-~])\n")
 _CONTINUES_A_LETTER = re.compile("[\u3099\u309a\u1160-\u11ff]")
 
 
@@ -28,70 +30,77 @@ class BlockList:
     """Building one blocks, unless it is empty. Once built it never changes, so any thread may ask it."""
 
     def __init__(self, entries: Iterable[str]) -> None:
-        self._spellings: set[str] = set()
+        self._spellings = HashedSet()
         """Each entry's letters."""
-        self._phrases: set[str] = set()
+        self._phrases = HashedSet()
         """Those of several words, with their spaces."""
-        self._blurred: set[str] = set()
-        self._lengths: set[int] = set()
-        self._numbers: set[str] = set()
-        self._starred: set[str] = set()
+        self._blurred = HashedSet()
+        self._openings = HashedSet()
+        """How the long ones begin, so that the search for one ends early."""
+        self._numbers = HashedSet()
+        self._starred = HashedSet()
         """Blurred, with a space at the end that has no star."""
-        self._starred_lengths: set[int] = set()
-        self._literals: set[str] = set()
+        self._literals = HashedSet()
         """Entries such as "f***" and "(((", which are nothing without their punctuation."""
-        self._literal_lengths: set[int] = set()
         self._ordinary: frozenset[str] = frozenset()
         entries = iter(entries)
         while batch := list(islice(entries, _BATCH)):
             self._ordinary = ordinary_words()
             look_alikes()  # Loaded now, and not later on the event loop.
-            self._add(batch)
-        self._longest = max(self._lengths | set(map(len, self._numbers)), default=0) + _LONGEST_ENDING
+            # Apart, because one other character in a text takes all of it off Python's fast paths for ASCII.
+            self._add(list(filter(str.isascii, batch)))
+            self._add(list(filterfalse(str.isascii, batch)))
+        for texts in vars(self).values():
+            if isinstance(texts, HashedSet):
+                texts.seal()
 
     def _add(self, entries: list[str]) -> None:
         written = "\n".join(entries)
         if written.count("\n") >= len(entries):
             written = "\n".join(entry.replace("\n", " ") for entry in entries)
         letters = letters_of(written)
-        bare = letters.replace(" ", "").split("\n")
-        if min(map(len, bare)) < 2 or any(map(str.isdigit, bare)):
-            lines = zip(entries, bare, letters.split("\n"), strict=True)
-            words = [(entry, line) for entry, joined, line in lines if not self._set_apart(entry, joined)]
-            entries, letters = [entry for entry, _ in words], "\n".join(line for _, line in words)
+        if _NO_WORD.search(f"\n{letters.replace(' ', '')}\n"):
+            entries, letters = self._set_apart(entries, letters)
         spelt = spelt_out(letters)
         if " " in spelt:
-            spelt = _SPACES.sub(" ", spelt).replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+            while "  " in spelt:
+                spelt = spelt.replace("  ", " ")
+            spelt = spelt.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
             self._phrases.update([line for line in spelt.split("\n") if " " in line])
         if "*" in written:
             self._add_starred(entries, blurred(spelt).split("\n"))
         spelt = spelt.replace(" ", "")
         self._spellings.update(spelt.split())
-        forms = blurred(spelt).split()
-        self._blurred.update(forms)
-        self._lengths.update(map(len, forms))
+        self._blurred.update(forms := blurred(spelt).split())
+        if max(self._blurred.lengths, default=0) > _OPENING:
+            self._openings.update([form[:_OPENING] for form in forms if len(form) > _OPENING])
 
-    def _set_apart(self, entry: str, letters: str) -> bool:
-        """Takes an entry that is no word. As a word, "88" would block "BB", and "a**" every "a"."""
-        if letters.isdigit():
-            self._numbers.add(letters)
-        elif len(letters) < 2 and letters.isascii() and not entry.isalnum():
-            if literal := _folded(entry).strip():
-                self._literals.add(literal)
-                self._literal_lengths.add(len(literal))
-        else:
-            return False
-        return True
+    def _set_apart(self, entries: list[str], letters: str) -> tuple[list[str], str]:
+        """Takes the entries that are no words, and returns the rest. As words, "88" would block "BB" and "a**" "a"."""
+        words, lines, numbers, literals = [], [], [], []
+        for entry, line, bare in zip(entries, letters.split("\n"), letters.replace(" ", "").split("\n"), strict=False):
+            if bare.isdigit():
+                numbers.append(bare)
+            elif len(bare) < 2 and bare.isascii() and not entry.isalnum():
+                literals.append(_folded(entry).strip())
+            else:
+                words.append(entry)
+                lines.append(line)
+        self._numbers.update(numbers)
+        self._literals.update(list(filter(None, literals)))
+        return words, "\n".join(lines)
 
     def _add_starred(self, entries: Sequence[str], forms: Sequence[str]) -> None:
+        # Two stars together stand for letters that were left out, as in "fu**".
         starred = [
-            ("" if stars[1] else " ") + form + ("" if stars[3] else " ")
+            f"{'' if entry[0] == '*' else ' '}{form}{'' if entry[-1] == '*' else ' '}"
             for entry, form in zip(entries, forms, strict=False)
-            if "*" in (entry[0], entry[-1]) and (stars := _STARRED.fullmatch(entry))
+            if (entry[0] == "*" or entry[-1] == "*") and "**" not in entry
         ]
-        starred += [form[0] + form[1:-1].replace(" ", "") + form[-1] for form in starred if " " in form[1:-1]]
         self._starred.update(starred)
-        self._starred_lengths.update(map(len, starred))
+        self._starred.update(
+            [form[0] + form[1:-1].replace(" ", "") + form[-1] for form in starred if " " in form[1:-1]]
+        )
 
     def blocks(self, text: str) -> bool:
         if self._literals and self._has_literal(_folded(text)):
@@ -99,30 +108,47 @@ class BlockList:
         if not (self._blurred or self._numbers):
             return False
         return any(
-            self._has_whole_words(pieces) or self._has_run_together(pieces) or self._has_starred(pieces)
+            self._has_whole_words(pieces)
+            or self._has_number(pieces)
+            or self._has_run_together(pieces)
+            or self._has_starred(pieces)
             for pieces in readings(text)
         )
 
     def _has_literal(self, text: str) -> bool:
         return any(
             not (at and text[at - 1 : at + 1].isalnum())
-            for at, _ in _places(text, self._literals, self._literal_lengths)
+            for at, _ in _places(text, self._literals, self._literals.lengths)
         )
+
+    def _has_number(self, pieces: Sequence[Piece]) -> bool:
+        longest = max(self._numbers.lengths, default=0)
+        for first in range(len(pieces)):
+            digits = ""
+            for piece in pieces[first : first + longest]:
+                if not piece.letters.isdigit():
+                    break
+                if (digits := digits + piece.letters) in self._numbers:
+                    return True
+        return False
 
     def _has_whole_words(self, pieces: Sequence[Piece]) -> bool:
         spelt = [spelt_out(piece.letters) for piece in pieces]
+        forms = list(map(blurred, spelt))
+        longest = max(self._blurred.lengths, default=0) + _LONGEST_ENDING
         for first in range(len(pieces)):
-            run, digits = "", ""
+            run = ""
             for last in range(first, len(pieces)):
-                run, digits = run + spelt[last], digits + pieces[last].letters
-                if len(run) > self._longest:
-                    break
-                if digits in self._numbers:
-                    return True
-                forms = stems(run)
-                if not self._blurred.isdisjoint(map(blurred, forms)) and not self._is_innocent(
-                    pieces[first : last + 1]
+                run += forms[last]
+                if len(run) > _OPENING + _LONGEST_ENDING and (
+                    len(run) > longest or run[:_OPENING] not in self._openings
                 ):
+                    break
+                found = run in self._blurred or (
+                    run.endswith(_BLURRED_ENDINGS)
+                    and any(blurred(stem) in self._blurred for stem in stems("".join(spelt[first : last + 1])))
+                )
+                if found and not self._is_innocent(pieces[first : last + 1]):
                     return True
         return False
 
@@ -143,13 +169,13 @@ class BlockList:
         return piece.clitic or piece.letters in self._ordinary or (piece.letters.isdigit() and len(piece.letters) > 1)
 
     def _is_listed(self, word: str) -> bool:
-        return not self._spellings.isdisjoint(stems(word))
+        return any(stem in self._spellings for stem in stems(word))
 
     def _has_run_together(self, pieces: Sequence[Piece]) -> bool:
         for word in "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces).split():
             if len(word) <= SHORTEST_INSIDE or word in self._ordinary or word.isdigit() or _is_kana_or_hangul(word):
                 continue
-            lengths = [length for length in self._lengths if SHORTEST_INSIDE <= length < len(word)]
+            lengths = [length for length in self._blurred.lengths if SHORTEST_INSIDE <= length < len(word)]
             for start, end in _places(blurred(spelt_out(word)), self._blurred, lengths):
                 if all(map(self._is_listed, self._ordinary_words_around(word, start, end))):
                     return True
@@ -169,7 +195,7 @@ class BlockList:
         parted = "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces)
         closed = "".join(f" {piece.letters}" if piece.spaced or piece.clitic else piece.letters for piece in pieces)
         for text in {f" {parted.strip()} ", f" {closed.strip()} "}:
-            for start, end in _places(blurred(spelt_out(text)), self._starred, self._starred_lengths):
+            for start, end in _places(blurred(spelt_out(text)), self._starred, self._starred.lengths):
                 around = text[text.rfind(" ", 0, start + 1) : text.find(" ", end - 1)].split()
                 is_ordinary = all(word in self._ordinary or word.isdigit() for word in around)
                 if not is_ordinary or text[start:end].replace(" ", "") in self._spellings:
@@ -177,7 +203,7 @@ class BlockList:
         return False
 
 
-def _places(text: str, forms: set[str], lengths: Iterable[int]) -> Iterator[tuple[int, int]]:
+def _places(text: str, forms: HashedSet, lengths: Iterable[int]) -> Iterator[tuple[int, int]]:
     """Where any of the forms stands in the text."""
     for length in lengths:
         for start in range(len(text) - length + 1):

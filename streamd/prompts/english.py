@@ -8,6 +8,7 @@ from importlib import resources
 _SHORTEST_WORDS = (
     "a i ah ai am an as at ax be by do dr eh go ha he hi if in is it me mr ms my no of oh ok on or ox so to tv up us we"
 )
+ENDINGS = ("s", "ed", "ing", "er")
 _ENDING = re.compile(r"(?:s|ed|[i1l]ng|er)$")
 _ONE_SHORT_SYLLABLE = re.compile(r"[^aeiouy]*[aeiou][^aeiouwxy]")
 _SHORTEST_STEM = 3

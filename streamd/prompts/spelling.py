@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from streamd.system.plain_text import one_line
 
@@ -36,8 +36,7 @@ _CLITIC = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     """A word, a number, a sign, an emoji, or one character of a script that has no spaces."""
 
     letters: str

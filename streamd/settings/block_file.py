@@ -12,6 +12,7 @@ _COLUMNS = ("word", "words", "term", "phrase", "entry", "text")
 _BATCH_CHARACTERS = 50_000
 """One call into C holds the GIL until it returns, and this much takes a few milliseconds."""
 
+_OTHER_LINE_ENDS = "\v\f\x85\u2028\u2029"
 _SEPARATORS = ",;\t\uff0c\uff1b\u3001\u060c"
 # Each pattern begins with a fixed character, which makes the search many times faster.
 _COMMENT = re.compile(r"#(?:(?<!\S#)|(?=\s)).*|//(?<!\S//).*")
@@ -41,18 +42,23 @@ def read_blocked(path: Path | None) -> list[str]:
 
 
 def _entries(path: Path, text: str) -> list[str]:
-    text = "\n" + "\n".join(text.splitlines())
+    for line_end in _OTHER_LINE_ENDS:
+        text = text.replace(line_end, "\n")
     if "#" in text or "//" in text:
         text = _COMMENT.sub("", text)
     if any(sign in text for sign in "\\.(["):
         _refuse_patterns(path, text)
-    text = _BAR.sub("\n", _BULLET.sub("\n", text))
+    if " " in text:
+        text = _BULLET.sub("\n", "\n" + text)
+    if "|" in text:
+        text = _BAR.sub("\n", text)
     for separator in _SEPARATORS:
         text = text.replace(separator, "\n")
     entries = list(filter(None, map(str.strip, text.split("\n"))))
     if any(quote in text for quote in _QUOTES):
         entries = list(filter(None, (entry.strip(_QUOTES + " ") for entry in entries)))
-    if len(longest := max(entries, key=len, default="")) > MAX_ENTRY_CHARACTERS:
+    if max(map(len, entries), default=0) > MAX_ENTRY_CHARACTERS:
+        longest = max(entries, key=len)
         raise UnreadableText(
             f'{path} has an entry of over {MAX_ENTRY_CHARACTERS} characters, "{longest[:40]}..."; '
             "part its words with commas, or put each on a line"

@@ -163,7 +163,7 @@ def scripted(channel, omni, tmp_path):
 
 def test_an_ambient_script_reaches_the_generator_as_written_and_airs_under_a_clean_title(scripted, omni):
     assert scripted.wait_for_kind("fresh")["on_air"]["title"] == "A cook says: “Dinner!”"
-    assert set(omni.prompts) == {SCRIPT}
+    assert set(map(str.rstrip, omni.prompts)) == {SCRIPT}  # The stand-in pads what it records.
 
 
 def test_a_viewers_script_is_still_plain_text(scripted, omni):

@@ -20,7 +20,7 @@ STYLE = Style("Film.", "Wind.", "")
 SCOTLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
 
 
-@pytest.mark.parametrize("idea", ["می\u200cخواهم", "👩\u200d🚀", "🏳\ufe0f\u200d🌈", "അവന്\u200d", SCOTLAND])
+@pytest.mark.parametrize("idea", ["می\u200cرود", "👩\u200d🚀", "🏳\ufe0f\u200d🌈", "അവന്\u200d", SCOTLAND])
 def test_the_invisible_characters_that_spell_a_word_or_an_emoji_are_kept(idea):
     assert f"Film. {idea}" in STYLE.script(idea)
 

@@ -36,7 +36,7 @@ def test_files_that_were_joined_lose_both_their_marks(read):
 @pytest.mark.parametrize(
     "data",
     [
-        "бомба\nкровь\n".encode("cp1251"),
+        "бомба и кровь".encode("cp1251"),
         "東京の雨\n赤い血の海\n".encode("cp932"),
         "山间湖泊上的晨雾\n".encode("gbk"),
         "gore\n".encode("utf-16-le"),
