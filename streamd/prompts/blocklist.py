@@ -23,6 +23,8 @@ _LONGEST_AFFIX = 10
 _OPENING = 12
 _BLURRED_ENDINGS = tuple(map(blurred, ENDINGS))
 _NO_WORD = re.compile(r"\n(?:\d*+|[!-~])\n")
+_QUANTITY = re.compile(r"\d{2,}(?: [a-z]{1,2})?")
+"""Such as "455" and "4.5 s"."""
 _CONTINUES_A_LETTER = re.compile("[\u3099\u309a\u1160-\u11ff]")
 
 
@@ -154,13 +156,15 @@ class BlockList:
 
     def _is_innocent(self, run: Sequence[Piece]) -> bool:
         """Whether it is ordinary English that only resembles an entry."""
+        if _QUANTITY.fullmatch(_closed_up(run)):
+            return True
         if not all(piece.spaced or piece.clitic for piece in run[1:]):
             return False
         words = [piece.letters for piece in run]
         if not all(self._is_ordinary(piece) for piece in run):
             return False
         if len(words) == 1:
-            return words[0].isdigit() or not self._is_listed(words[0])
+            return not self._is_listed(words[0])
         start = spelt_out(" ".join(words[:-1]))
         return not any(f"{start} {stem}" in self._phrases for stem in stems(spelt_out(words[-1])))
 
@@ -172,7 +176,7 @@ class BlockList:
         return any(stem in self._spellings for stem in stems(word))
 
     def _has_run_together(self, pieces: Sequence[Piece]) -> bool:
-        for word in "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces).split():
+        for word in _parted(pieces).split():
             if len(word) <= SHORTEST_INSIDE or word in self._ordinary or word.isdigit() or _is_kana_or_hangul(word):
                 continue
             lengths = [length for length in self._blurred.lengths if SHORTEST_INSIDE <= length < len(word)]
@@ -192,15 +196,23 @@ class BlockList:
         if not self._starred:
             return False
         # Punctuation may end a word, as in "neo-nazis", or break one up, as in "neona.zis".
-        parted = "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces)
-        closed = "".join(f" {piece.letters}" if piece.spaced or piece.clitic else piece.letters for piece in pieces)
-        for text in {f" {parted.strip()} ", f" {closed.strip()} "}:
+        for text in {f" {_parted(pieces)} ", f" {_closed_up(pieces)} "}:
             for start, end in _places(blurred(spelt_out(text)), self._starred, self._starred.lengths):
                 around = text[text.rfind(" ", 0, start + 1) : text.find(" ", end - 1)].split()
                 is_ordinary = all(word in self._ordinary or word.isdigit() for word in around)
                 if not is_ordinary or text[start:end].replace(" ", "") in self._spellings:
                     return True
         return False
+
+
+def _parted(pieces: Sequence[Piece]) -> str:
+    """With a space wherever a word ends."""
+    return "".join(piece.letters if piece.joined else f" {piece.letters}" for piece in pieces).lstrip()
+
+
+def _closed_up(pieces: Sequence[Piece]) -> str:
+    """With no space for punctuation."""
+    return "".join(f" {piece.letters}" if piece.spaced or piece.clitic else piece.letters for piece in pieces).lstrip()
 
 
 def _places(text: str, forms: HashedSet, lengths: Iterable[int]) -> Iterator[tuple[int, int]]:

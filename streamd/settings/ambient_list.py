@@ -7,6 +7,7 @@ from pathlib import Path
 from streamd.h3.prompt_format import FIELDS, MAX_SCRIPT_CHARACTERS, REFERENCE_OPENINGS, is_script
 from streamd.settings.list_file import Record, not_text, read_list
 from streamd.system.files import UnreadableText
+from streamd.system.plain_text import one_line
 
 MAX_CHARACTERS = 4000
 """With the channel's style, this stays under the 7,000 that H3's authors give as its limit."""
@@ -14,8 +15,8 @@ _COLUMNS = ("prompt", "prompts", "text")
 _FIELD = re.compile("|".join(FIELDS))
 _BULLET = re.compile(r"(?:[-*\u2022]|\d{1,6}[.)])\s+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)",?')
-_RULE = re.compile(r"[-=*_~]{3,}|```\w*")
-"""A line that parts two prompts, or fences one as a chat model does."""
+_RULE = re.compile(r"[-=*_~]{3,}")
+"""A line that parts two prompts."""
 _ALL_FIELDS = f"an H3 prompt has {FIELDS[0]}:, {FIELDS[1]}: and {FIELDS[2]}:, once each and in that order"
 
 BUILT_IN_PROMPTS = (
@@ -74,9 +75,10 @@ def _from_items(path: Path, items: Sequence[str | Record]) -> Iterator[tuple[int
             if not all(isinstance(item.get(name), str) for name in FIELDS):
                 raise not_text(path, number, _COLUMNS)
             item = "\n\n".join(f"{name}: {item[name]}" for name in FIELDS)
-        # JSON can spell half a character, which can be neither stored nor sent.
-        if text := item.encode(errors="ignore").decode().strip():
-            yield number, text if _FIELD.search(text) else " ".join(text.split())
+        # JSON can spell a NUL or half a character, which can be neither stored nor sent.
+        text = item.encode(errors="ignore").decode().replace("\0", "").strip()
+        if text := text if "_" in text and _FIELD.search(text) else _tidy(text):
+            yield number, text
 
 
 def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
@@ -85,9 +87,9 @@ def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
     first, music = 0, None
     for number, written in enumerate(text.splitlines(), 1):
         line = written.strip()
-        if line.startswith("#"):
+        if line.startswith(("#", "//")):
             continue
-        if line[:1] in "-=*_~`" and _RULE.fullmatch(line):
+        if line[:1] in "-=*_~" and _RULE.fullmatch(line):
             line = ""
         opens = line.startswith(FIELDS[0])
         if script and (opens or (music and not _goes_on(path, number, music, line))):
@@ -98,7 +100,7 @@ def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
             script.append(line)
             if music is not None or FIELDS[2] in line:
                 music = line.rpartition(f"{FIELDS[2]}:")[2].strip()
-        elif line:
+        elif line := _tidy(line):
             yield number, line if line[0].isalpha() else _bare(line)
     if script:
         yield first, "\n".join(script).strip()
@@ -114,6 +116,10 @@ def _goes_on(path: Path, number: int, music: str, line: str) -> bool:
         f"{path}, line {number}, may be more of {FIELDS[2]} or a new prompt; "
         "join it to the line above, or put a blank line before it"
     )
+
+
+def _tidy(text: str) -> str:
+    return text if text.isprintable() else one_line(text)
 
 
 def _bare(line: str) -> str:

@@ -2,21 +2,27 @@
 
 import csv
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from streamd.system.files import UnreadableText, read_text
 
+log = logging.getLogger(__name__)
+
 Record = dict[str, object]
 
-_FIRST_LINE = re.compile(r"^[^\S\n]*+(?=[^#\s])", re.MULTILINE)
+_FIRST_LINE = re.compile(r"^[^\S\n]*+(?!//)(?=[^#\s])", re.MULTILINE)
+_FENCE = re.compile(r"^ *```\w* *$", re.MULTILINE)
+"""A chat model puts its answer between two."""
 # "[Shot 1] A fox" and "{red|blue} kites" are prompts.
 _JSON = re.compile(r"""\[\s*+["'{\[\]]|\{\s*+["'}]""")
 _SPACE = re.compile(r"\s*")
 _DOCUMENT = re.compile(r"\{\\rtf|%PDF-|<\?xml|<!doctype|<html", re.IGNORECASE)
 _SETTINGS_FORMATS = (".yaml", ".yml", ".toml")
 _TABLE_FORMATS = (".csv", ".tsv")
+_MOST_TITLE_ROWS = 10
 
 
 def read_list(path: Path, columns: Sequence[str]) -> str | list[str | Record]:
@@ -25,15 +31,17 @@ def read_list(path: Path, columns: Sequence[str]) -> str | list[str | Record]:
     An item that has one of the `columns` is given as that text. Any other is given whole, with its keys in lower case.
     """
     text = read_text(path)
+    if "```" in text:
+        text = _FENCE.sub("", text)
     if not (first := _FIRST_LINE.search(text)):
         return ""
     if _DOCUMENT.match(text, first.end()):
         raise UnreadableText(f"{path} is a formatted document; save it as plain text, with one entry on each line")
-    if _JSON.match(text, first.end()):
+    if _JSON.match(text, first.end()) or path.suffix.lower() in (".json", ".jsonl"):
         items = _json_items(path, text, first.end())
     elif path.suffix.lower() in _SETTINGS_FORMATS:
         raise UnreadableText(f"{path} is {path.suffix[1:].upper()}; give a .txt file with one entry on each line")
-    elif path.suffix.lower() in _TABLE_FORMATS and (rows := _table_rows(path, text[first.end() :], columns)):
+    elif path.suffix.lower() in _TABLE_FORMATS and (rows := _table_rows(path, text, columns)) is not None:
         items = rows
     else:
         return text
@@ -66,15 +74,19 @@ def _json_values(text: str, at: int) -> Iterator[object]:
 
 def _table_rows(path: Path, text: str, columns: Sequence[str]) -> list[Record] | None:
     """None without a header that names one of the columns."""
-    header = text.partition("\n")[0]
-    delimiter = max(",;\t", key=header.count)
-    if not any(name.strip(' "').lower() in columns for name in header.split(delimiter)):
+    lines = text.splitlines(keepends=True)
+    for skipped, header in enumerate(lines[:_MOST_TITLE_ROWS]):
+        delimiter = max(",;\t", key=header.count)
+        if any(name.strip().strip('"').lower() in columns for name in header.split(delimiter)):
+            reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+            break
+    else:
+        log.warning('%s has no column named "%s", so it is read as plain lines', path, columns[0])
         return None
-    reader = csv.reader(text.splitlines(keepends=True), delimiter=delimiter, skipinitialspace=True)
     try:
         names, rows = next(reader), [row for row in reader if any(row)]
     except csv.Error as error:
-        raise UnreadableText(f"{path}, row {reader.line_num}, cannot be read: {error}; check its quotes") from error
+        raise UnreadableText(f"{path} cannot be read as a table: {error}; check its quotes") from error
     if len(names) == 1:
         return [{names[0]: delimiter.join(row)} for row in rows]
     if too_long := next((row for row in rows if any(row[len(names) :])), None):

@@ -52,11 +52,13 @@ class BadSettings(Exception):
 
 def read_table(path: Path) -> Table:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text := read_text(path))
     except UnreadableText as error:
         raise BadSettings([Mistake("settings file", str(error))]) from error
     except tomllib.TOMLDecodeError as error:
         hint = "check that text is in straight quotes, with / in paths, and that no key is set twice"
+        if "\N{NO-BREAK SPACE}" in text:
+            hint = "it holds no-break spaces, as text from a web page does; type those spaces again"
         raise BadSettings([Mistake(str(path), f"not valid TOML: {error}; {hint}")]) from error
 
 

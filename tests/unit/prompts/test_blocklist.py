@@ -55,7 +55,7 @@ CASES = [
     ("puppy", ["puppies"], []),
     ("murder", ["murderers", "murdered", "m🔥u🔥r🔥d🔥e🔥r", "m1u1r1d1e1r", "🅼🆄🆁🅳🅴🆁", "🇲🇺🇷🇩🇪🇷", "赤いmurderの"], []),
     ("butt", ["butts"], ["butter", "a button"]),
-    ("ass", ["a55", "@$$", "a s s", "a.s.s. "], ["A 55-year-old", "Route 455", "assess", "grass"]),
+    ("ass", ["a55", "@$$", "a s s", "a.s.s. "], ["A 55-year-old", "Route 455", "It takes 4.5 s", "assess", "grass"]),
     ("shit", ["s hit", "sh!t", "$hit"], ["Bob's hit", "A 1980s hit", "The U.S. hit"]),
     ("hell", ["hell!"], ["he'll", "he\u2019ll", "shell"]),
     ("blood bath", ["a bloodbath", "blood  baths", "blood, bath"], ["blood in the bath"]),

@@ -54,6 +54,9 @@ def test_an_h3_prompt_is_one_prompt_as_written(saved, text, prompts):
     [
         ("a.txt", json.dumps(IDEAS)),
         ("a.txt", "# Mine\n" + json.dumps(IDEAS, indent=2)),
+        ("a.txt", f"// Mine\n```json\n{json.dumps(IDEAS)}\n```\n"),
+        ("a.txt", "\n\u200b\n".join(IDEAS).replace(" ", "\u00a0")),
+        ("a.csv", 'sep=,\nMy ideas,\nprompt,seed\n"A fox, in snow",1\n"A sign says ""Café""",2'),
         ("a.json", json.dumps({"prompts": IDEAS})),
         ("a.json", json.dumps([{"Prompt": idea, "seed": 1} for idea in IDEAS])),
         ("a.jsonl", "\n".join(json.dumps({"text": idea}) for idea in IDEAS)),
@@ -77,6 +80,7 @@ def test_a_line_that_only_resembles_another_form_is_a_prompt(saved, line):
     [
         ("a.txt", "\n#\n", "no prompts"),
         ("a.txt", "[]", "no prompts"),
+        ("a.csv", "prompt,seed\n", "no prompts"),
         ("a.txt", "A fox\n" + "x" * 5000, "line 2, is longer than 4000"),
         ("a.txt", SCRIPT.replace("Film.", "x" * 7000), "line 1, is longer than 7000"),
         ("a.txt", "A fox\n" + SCRIPT.rpartition("\n")[0], "line 2, is not a whole H3 prompt"),

@@ -56,6 +56,7 @@ MISTAKES = [
     ('[generators]\nkind = "folder"', "generators: expected a list; for tables, write the header in double brackets"),
     ('state_dir = "~Videos/x"', 'state_dir: "~Videos" is nobody\'s home folder'),
     ("[channel\n", "not valid TOML"),
+    ("[channel]\nfps =\u00a024", "no-break spaces"),
     ('[prompts]\nambient_file = "none.txt"', "prompts.ambient_file: cannot read"),
     (generator("folder", path="nowhere"), "nowhere is not a folder"),
     (generator("vllm_omni"), 'did you mean "vllm-omni"?'),
