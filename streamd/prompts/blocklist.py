@@ -83,7 +83,7 @@ class BlockList:
         for entry, line, bare in zip(entries, letters.split("\n"), letters.replace(" ", "").split("\n"), strict=False):
             if bare.isdigit():
                 numbers.append(bare)
-            elif len(bare) < 2 and bare.isascii() and not entry.isalnum():
+            elif not bare or (len(bare) == 1 and bare.isascii() and not entry.isalnum()):
                 literals.append(_folded(entry).strip())
             else:
                 words.append(entry)

@@ -87,7 +87,10 @@ class _Letters(_Table):
     def _value(self, character: str) -> str:
         if character == "\n":
             return character
-        return "".join(map(self._letter, unicodedata.normalize("NFKD", character.translate(_VOICING_MARKS))))
+        parts = unicodedata.normalize("NFKD", character.translate(_VOICING_MARKS))
+        if "!" in parts and character != "!":
+            return " "  # A wide or doubled exclamation mark is never meant as a letter.
+        return "".join(map(self._letter, parts))
 
     def _letter(self, character: str) -> str:
         kind = _KINDS[ord(character)]
@@ -160,7 +163,7 @@ def readings(text: str) -> set[tuple[Piece, ...]]:
     for form, table in forms:
         kinds = form.translate(_KINDS)
         # Digits, signs and emoji may also be mere padding between the letters.
-        for reading in {kinds, re.sub("[SEF]", ".", kinds), re.sub("[DSEF]", ".", kinds)}:
+        for reading in {kinds, *(re.sub(padding, ".", kinds) for padding in ("[EF]", "[SEF]", "[DSEF]"))}:
             found.add(tuple(_pieces(form, reading, table)))
     return found
 

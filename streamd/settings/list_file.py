@@ -41,7 +41,9 @@ def read_list(path: Path, columns: Sequence[str]) -> str | list[str | Record]:
         items = _json_items(path, text, first.end())
     elif path.suffix.lower() in _SETTINGS_FORMATS:
         raise UnreadableText(f"{path} is {path.suffix[1:].upper()}; give a .txt file with one entry on each line")
-    elif path.suffix.lower() in _TABLE_FORMATS and (rows := _table_rows(path, text, columns)) is not None:
+    elif (
+        path.suffix.lower() in _TABLE_FORMATS and (rows := _table_rows(path, text[first.end() :], columns)) is not None
+    ):
         items = rows
     else:
         return text
@@ -77,7 +79,11 @@ def _table_rows(path: Path, text: str, columns: Sequence[str]) -> list[Record] |
     lines = text.splitlines(keepends=True)
     for skipped, header in enumerate(lines[:_MOST_TITLE_ROWS]):
         delimiter = max(",;\t", key=header.count)
-        if any(name.strip().strip('"').lower() in columns for name in header.split(delimiter)):
+        cells = [name.strip().strip('"').lower() for name in header.split(delimiter)]
+        # Further down, a lone "text" is more likely an entry than a header.
+        if any(name in columns for name in cells) and (len(cells) > 1 or not skipped):
+            if skipped:
+                log.warning("%s has %d rows above its header, which are left out", path, skipped)
             reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
             break
     else:

@@ -1,6 +1,7 @@
 """The block list."""
 
 import string
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.english import ordinary_words
+from streamd.system.plain_text import one_line
 
 BLOCKED = BlockList(["gore", "Rat", "blood bath", "kill", "anal", "murder", "血", "бомба"])
 
@@ -73,6 +75,7 @@ CASES = [
     ),
     ("*バカ*", ["バカヤロウ"], ["ハカマ", "バガボンド"]),
     ("ばか", ["ばかな"], ["はかま", "ばが"]),
+    ("死ね\uff01", ["死ね"], []),
     ("바보", ["바보야", "바 보"], ["바복"]),
     ("कुत्ता", ["एक कुत्ता"], ["कत्ता"]),
     ("หี", ["ดูหี"], ["หา", "หู"]),
@@ -146,7 +149,7 @@ def test_a_starred_entry_is_found_inside_any_word(word, before, after):
 visible = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=8)
 
 
-@given(visible.filter(lambda entry: entry.strip("\u115f\u1160\u3164\uffa0\u2800")))
+@given(visible.filter(lambda entry: one_line(entry) == entry == unicodedata.normalize("NFKC", entry)))
 def test_every_entry_blocks_itself(entry):
     assert BlockList([entry]).blocks(entry)
 

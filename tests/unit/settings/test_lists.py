@@ -140,6 +140,10 @@ def test_a_block_list_that_would_block_nothing_says_why(saved, text, cause):
         read_blocked(saved(text))
 
 
+def test_an_entry_is_not_taken_for_a_header(saved):
+    assert read_blocked(saved("gore\ntext\nlogo", "b.csv")) == ["gore", "text", "logo"]
+
+
 def test_no_entry_of_a_long_block_list_is_lost_or_cut(saved):
     entries = [f"word{number}" for number in range(30_000)]
     assert read_blocked(saved(" # why, oh why\n".join(entries))) == entries
@@ -156,6 +160,7 @@ separators = st.sampled_from(["\n", "\r\n", "\r", ", ", ";", "\t", " # why, then
 
 @given(st.lists(st.tuples(words, separators), min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_any_words_are_read_back_from_a_block_list_however_it_is_laid_out(scratch, pairs, encoding):
+    scratch = scratch.with_suffix(".txt")
     scratch.write_bytes("".join(word + separator for word, separator in pairs).encode(encoding))
     assert read_blocked(scratch) == [word for word, _ in pairs]
 
