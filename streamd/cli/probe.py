@@ -29,6 +29,7 @@ from streamd.plan.probe import HostMemory, Probe, ProbeSpec
 from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prepare.stills import contact_sheet
+from streamd.prompts.ambient import ambient_prompt
 from streamd.settings.generators import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
@@ -137,7 +138,8 @@ def _subject(settings: Settings, task: str) -> dict[str, Any]:
 
 
 def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
-    idea, size, first_frame = options["prompt"] or inputs.ambient[0], (subject["width"], subject["height"]), None
+    prompt = ambient_prompt(options["prompt"] or inputs.ambient[0])
+    idea, size, first_frame = prompt.text, (subject["width"], subject["height"]), None
     if options["task"] == "fl2va":
         try:
             drawn = None if options["image"] else Image.fromarray(Landscape(idea, 0, 24, *size).open().frames[0])
@@ -146,7 +148,9 @@ def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
         except (OSError, Image.DecompressionBombError) as error:
             raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
         first_frame = png.getvalue()
-    script = settings.prompts.script_style.script(idea, from_first_frame=first_frame is not None)
+    script = settings.prompts.script_style.script(
+        prompt.description or idea, from_first_frame=first_frame is not None, as_written=prompt.is_script
+    )
     return ProbeSpec(idea, script, first_frame, options["runs"], options["co_batch"] or 0, options["stagger"])
 
 

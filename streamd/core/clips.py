@@ -19,8 +19,13 @@ class Prompt:
     id: str | None = None
     """Set for a requested prompt, and None for an ambient one."""
     description: str | None = None
-    """What the model is given in place of the text, if that was expanded."""
+    """What the model is given in place of the text, if that was expanded or is a script's title."""
     votes: int = 0
+
+    @property
+    def is_script(self) -> bool:
+        """Whether its description is a whole H3 prompt. Only the operator's ambient list may give one."""
+        return self.id is None and self.description is not None
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,8 @@ class JobRunner:
 
     async def _generate(self, job: Job) -> Footage:
         prompt, link, style = job.order.prompt, job.order.link, self._live.current.prompts.script_style
-        script = style.script(prompt.description or prompt.text, from_first_frame=link is not None)
+        words = prompt.description or prompt.text
+        script = style.script(words, from_first_frame=link is not None, as_written=prompt.is_script)
         resumed = self._resumed.pop(job, None)
         request = JobRequest(job.id, prompt.text, script, job.seed, link.first_frame if link else None, resumed)
         progress = _Progress(partial(self._accept, job), partial(self._advance, job, JobStage.FETCHING))

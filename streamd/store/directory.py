@@ -12,7 +12,8 @@ from pathlib import Path
 
 from streamd.store.database import Database, StateError
 from streamd.system.clock import Clock
-from streamd.system.files import UnreadableText, read_text
+from streamd.system.files import UnreadableText
+from streamd.system.secrets import read_secret_file
 
 DATABASE_FILE, TOKEN_FILE, CONTACT_FILE, RESERVE_FILE = "streamd.db", "admin-token", "contact.json", "reserve"
 MEDIA_FOLDERS = ("clips", "spool", "damaged")
@@ -60,9 +61,9 @@ class StateDirectory:
         """Blocks. The stored token, made on first use."""
         path = self.directory / TOKEN_FILE
         try:
-            if not (path.exists() and read_text(path).strip()):
+            if not (path.exists() and read_secret_file(path)):
                 _write_private(path, secrets.token_urlsafe(32))
-            return read_text(path).strip()
+            return read_secret_file(path)
         except (OSError, UnreadableText) as error:
             raise StateError(f"cannot keep the admin token: {error}") from error
 

@@ -8,6 +8,7 @@ from asyncio.subprocess import DEVNULL, PIPE
 
 from streamd import __version__
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.system.secrets import child_environment
 
 # It must work with every release, so it uses nothing but the public name.
 _QUESTION = "import streamd; print('streamd-version', streamd.__version__)"
@@ -15,7 +16,9 @@ _QUESTION = "import streamd; print('streamd-version', streamd.__version__)"
 
 async def require_same_version(python: str) -> None:
     """Raises JobFailed if it does not, and OSError if the interpreter cannot be started."""
-    process = await asyncio.create_subprocess_exec(python, "-P", "-c", _QUESTION, stdin=DEVNULL, stdout=PIPE)
+    process = await asyncio.create_subprocess_exec(
+        python, "-P", "-c", _QUESTION, stdin=DEVNULL, stdout=PIPE, env=child_environment(runs_a_model=True)
+    )
     try:
         output, _ = await process.communicate()
     finally:
