@@ -157,7 +157,8 @@ class JobRunner:
 
     def _request(self, job_id: str, order: Order, seed: int, resumed: ResumedJob | None) -> JobRequest:
         prompt, link, style = order.prompt, order.link, self._live.current.prompts.script_style
-        script = style.script(prompt.description or prompt.text, from_first_frame=link is not None)
+        words = prompt.description or prompt.text
+        script = style.script(words, from_first_frame=link is not None, as_written=prompt.is_script)
         return JobRequest(job_id, prompt.text, script, seed, link.first_frame if link else None, resumed)
 
     async def _generate(self, job: Job) -> Footage:

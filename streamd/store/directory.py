@@ -14,7 +14,8 @@ from pathlib import Path
 from streamd.store import layout
 from streamd.store.database import Database, StateError
 from streamd.system.clock import Clock
-from streamd.system.files import UnreadableText, read_text
+from streamd.system.files import UnreadableText
+from streamd.system.secrets import read_secret_file
 
 RESERVE_BYTES = 2_000_000
 """Held back on the disk, and given up when it is full, so that the daemon can still start."""
@@ -96,9 +97,9 @@ class StateDirectory:
     def _secret(self, name: str) -> str:
         path = self.directory / name
         try:
-            if not (path.exists() and read_text(path).strip()):
+            if not (path.exists() and read_secret_file(path)):
                 _write_private(path, secrets.token_urlsafe(32), lasting=True)
-            return read_text(path).strip()
+            return read_secret_file(path)
         except (OSError, UnreadableText) as error:
             raise StateError(f"cannot keep {path}: {error}") from error
 
