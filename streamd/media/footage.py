@@ -1,6 +1,6 @@
 """What a generator hands to preparing: a small description of where the pictures are, never the pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -42,3 +42,5 @@ class Footage:
     """Set for a file from a folder, which must be fresh only once."""
     rehearsal: bool = False
     peak_gpu_megabytes: float | None = None
+    on_failure: Callable[[Exception], None] | None = None
+    """Is told why preparing failed, by a source that may then offer the footage again, or other footage instead."""

@@ -1,6 +1,7 @@
 """Burns a line of text into the picture, for viewers who have no page around it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 from av import VideoFrame
@@ -20,11 +21,13 @@ def captioned(frames: Iterable[VideoFrame], text: str, width: int, height: int) 
     ImageDraw.Draw(box).text((2 * pad, box.height / 2), line, 255, face, "lm")
     letters = (_BLACK + np.asarray(box, np.uint16) * (_WHITE - _BLACK) // 255).astype(np.uint8)
     top = height - margin - box.height
-    for frame in frames:
+    for _, same in groupby(frames, id):
+        frame = next(same)
         # A copy, because the decoder still predicts from this frame, and a slower source shows it twice.
         luma, *chroma = (plane_view(plane).copy() for plane in frame.planes)
         area = luma[top : top + box.height, margin : margin + box.width]
         np.maximum(area // 4 + _BLACK * 3 // 4, letters, out=area)
         for plane in chroma:
             plane[top // 2 : (top + box.height) // 2, margin // 2 : (margin + box.width) // 2] = _GREY
-        yield VideoFrame.from_dlpack((luma, *chroma), format="yuv420p")
+        yield (marked := VideoFrame.from_dlpack((luma, *chroma), format="yuv420p"))
+        yield from (marked for _ in same)

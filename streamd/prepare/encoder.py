@@ -3,7 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, islice
 
 import av
 from av.video.frame import PictureType
@@ -25,6 +27,17 @@ _LEVELS = (
 )
 # Each frame thread delays the first GOP by a frame and holds its own pictures.
 _MOST_THREADS = 8
+
+Pictures = tuple[tuple[bytes, ...], ...]
+"""A GOP's frames, for each rendition."""
+
+
+@dataclass
+class _PlannedGop:
+    frames: int
+    held: av.VideoFrame | None = None
+    """Its frame, if it shows only one."""
+    pictures: Pictures = ()
 
 
 def level_for(rendition: Rendition, fps: int) -> str:
@@ -85,24 +98,49 @@ class Encoder:
         return [h264.from_annex_b(bytes(packet)) for packet in self._context.encode(None)]
 
 
-def encode_gops(frames: Iterable[av.VideoFrame], count: int, format: Format) -> Iterator[tuple[tuple[bytes, ...], ...]]:
-    """Encode `count` conformed frames, yielding each GOP, in every rendition, as soon as it is whole."""
-    pending = deque(split_into_gops(count, format.fps))
-    keyframes = {gop.start for gop in pending}
+def encode_gops(frames: Iterable[av.VideoFrame], count: int, format: Format) -> Iterator[Pictures]:
+    """Encode `count` conformed frames, yielding each GOP, in every rendition, as soon as it is whole.
+
+    While one frame object is held, GOPs of the same length are alike, so only the first of them is encoded.
+    """
     encoders = [Encoder(r.width, r.height, format.fps, live_options(format, r)) for r in format.renditions]
     encoded: list[deque[bytes]] = [deque() for _ in encoders]
+    pending: deque[_PlannedGop] = deque()
+    source, previous = iter(frames), None
 
-    def whole_gops() -> Iterator[tuple[tuple[bytes, ...], ...]]:
-        while pending and all(len(queue) >= len(pending[0]) for queue in encoded):
+    def whole_gops() -> Iterator[Pictures]:
+        while pending and (pending[0].pictures or all(len(queue) >= pending[0].frames for queue in encoded)):
             gop = pending.popleft()
-            yield tuple(tuple(queue.popleft() for _ in gop) for queue in encoded)
+            gop.pictures = gop.pictures or tuple(tuple(q.popleft() for _ in range(gop.frames)) for q in encoded)
+            yield gop.pictures
 
-    for index, frame in enumerate(frames):
-        for encoder, queue in zip(encoders, encoded, strict=True):
-            queue.extend(encoder.encode(frame, keyframe=index in keyframes))
-        yield from whole_gops()
+    for span in split_into_gops(count, format.fps):
+        upcoming: Iterator[av.VideoFrame] = islice(source, len(span))
+        if previous and previous.held and previous.frames == len(span):
+            taken = _take_while_held(upcoming, previous.held)
+            if len(taken) == len(span) and taken[-1] is previous.held:
+                pending.append(previous)
+                yield from whole_gops()
+                continue
+            upcoming = chain(taken, upcoming)
+        pending.append(previous := _PlannedGop(len(span)))
+        for index, frame in enumerate(upcoming):
+            previous.held = frame if index == 0 or frame is previous.held else None
+            for encoder, queue in zip(encoders, encoded, strict=True):
+                queue.extend(encoder.encode(frame, keyframe=index == 0))
+            yield from whole_gops()
     for encoder, queue in zip(encoders, encoded, strict=True):
         queue.extend(encoder.flush())
     yield from whole_gops()
     if pending:
         raise RuntimeError(f"the encoder was promised {count} frames and got fewer")
+
+
+def _take_while_held(frames: Iterator[av.VideoFrame], held: av.VideoFrame) -> list[av.VideoFrame]:
+    """With the first other frame, if one comes."""
+    taken = []
+    for frame in frames:
+        taken.append(frame)
+        if frame is not held:
+            break
+    return taken

@@ -1,11 +1,12 @@
 """Conforms pictures to the channel: frame rate, orientation, size and colour. YUV never passes through RGB."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, repeat
 
-from av import VideoFrame
+from av import VideoFormat, VideoFrame
 from av.video.reformatter import ColorRange, ColorTrc
 
 from streamd.media.format import Format
@@ -31,7 +32,6 @@ def retime(timed_frames: Iterable[tuple[float, VideoFrame]], count: int, fps: in
     for index in range(count):
         while upcoming and upcoming[0] <= (index + _SAMPLE_AT) / fps:
             showing, upcoming = upcoming[1], next(source, None)
-        showing.pts, showing.time_base = index, Fraction(1, fps)
         yield showing
 
 
@@ -45,12 +45,16 @@ class _Traits:
     hdr: bool
     rotation: int
     interlaced: bool
+    transparent: bool
 
 
 def conform(
     frames: Iterable[VideoFrame], format: Format, pixel_aspect: float = 1, untagged_matrix: str = "bt601"
 ) -> Iterator[VideoFrame]:
-    """The frames as the channel's yuv420p, letterboxed. Those that already conform pass untouched."""
+    """The frames as the channel's yuv420p, letterboxed. Those that already conform pass untouched.
+
+    A frame that is given several times in a row is converted once, and comes out as one object that many times.
+    """
     untagged = "smpte170m" if untagged_matrix == "bt601" else untagged_matrix
 
     def traits(frame: VideoFrame) -> _Traits:
@@ -64,14 +68,32 @@ def conform(
             frame.color_trc in _HDR,
             round(frame.rotation / 90) * 90 % 360,
             frame.interlaced_frame,
+            may_be_transparent(frame.format),
         )
 
-    for alike, run in groupby(frames, traits):
-        yield from filtered(run, _filters(alike, format, pixel_aspect))
+    repeats: deque[int] = deque()
+
+    def distinct() -> Iterator[VideoFrame]:
+        for index, (_, same) in enumerate(groupby(frames, id)):
+            frame = next(same)
+            frame.pts, frame.time_base = index, Fraction(1, format.fps)
+            repeats.append(1 + sum(1 for _ in same))
+            yield frame
+
+    for alike, run in groupby(distinct(), traits):
+        for frame in filtered(run, _filters(alike, format, pixel_aspect)):
+            yield from repeat(frame, repeats.popleft())
+
+
+def may_be_transparent(format: VideoFormat) -> bool:
+    return format.has_palette or any(component.is_alpha for component in format.components)
 
 
 def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:
     filters = ["bwdif=mode=send_frame"] if source.interlaced else []
+    if source.transparent:
+        # Before scaling, which would mix the hidden colour into the edges.
+        filters += ["premultiply=inplace=1", "setparams=alpha_mode=straight"]
     filters += _TURNS.get(source.rotation, [])
     size, aspect = (source.width, source.height), source.width * pixel_aspect / source.height
     if source.rotation in (90, 270):
@@ -80,6 +102,9 @@ def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:
     height = min(format.height, max(2, 2 * round(format.width / aspect / 2)))
 
     scale = f"scale={width}:{height}:flags=bicubic+accurate_rnd:out_range=tv"
+    if source.hdr and source.matrix and source.width * source.height > width * height:
+        # swscale would map the tones at the source's size, in 16-bit RGB.
+        filters += [f"scale={width}:{height}:flags=bicubic+accurate_rnd", "format=yuv444p16"]
     if source.hdr or source.matrix is None:
         tone_map = ":out_primaries=bt709:out_transfer=bt709:intent=perceptual" if source.hdr else ""
         filters += [f"{scale}:out_color_matrix=smpte170m{tone_map}", "format=yuv420p"]

@@ -7,16 +7,19 @@ import av
 
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import SAMPLE_RATE, Gop, split_into_gops
-from streamd.prepare import files, sound
+from streamd.prepare import files, sound, webp
 from streamd.prepare.caption import captioned
 from streamd.prepare.encoder import encode_gops
-from streamd.prepare.errors import BadFootage
+from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.files import Note
 from streamd.prepare.frames import convert_all
 from streamd.prepare.picture import conform, retime
+from streamd.prepare.survey import survey
 from streamd.prepare.tasks import Recipe
 
 MIN_CLIP_SECONDS = 0.5
 """Shorter, and a clip would be an HLS segment whose duration rounds to nothing."""
+NO_MEMORY = "it needs more memory than the worker may use; scale it down, or raise the limit"
 
 OnFrame = Callable[[av.VideoFrame, int], None]
 """Is shown each source frame that will air, before it is conformed, and told how many frames the clip will have."""
@@ -40,23 +43,31 @@ def prepare(
     skip_first_frame: bool = False,
     stretch: float = 1,
     on_frame: OnFrame = lambda frame, count: None,
+    note: Note = lambda remark: None,
 ) -> Iterator[Gop]:
     """Raises BadFootage, possibly after some GOPs."""
     try:
-        material = _from_file(source, recipe) if isinstance(source, MediaFile) else _from_memory(source)
-        yield from _encode(
-            material, material.frame_seconds if skip_first_frame else 0, stretch, recipe, caption, on_frame
-        )
-    except (av.FFmpegError, OSError) as error:
-        raise BadFootage(f"it cannot be read: {error.strerror or error}") from error
+        material = _from_file(source, recipe, note) if isinstance(source, MediaFile) else _from_memory(source)
+        skipped = material.frame_seconds if skip_first_frame else 0
+        yield from _encode(material, skipped, stretch, recipe, caption, on_frame, note)
+    except MemoryError as error:
+        raise BadFootage(NO_MEMORY) from error
+    except av.FFmpegError as error:
+        raise BadFootage(f"it cannot be decoded: {error.strerror or error}") from error
+    except OSError as error:
+        raise ReadFailed.of(error) from error
 
 
-def _from_file(file: MediaFile, recipe: Recipe) -> _Material:
+def _from_file(file: MediaFile, recipe: Recipe, note: Note) -> _Material:
     if file.path.stat().st_size > recipe.max_bytes:
         raise BadFootage(f"it is larger than {recipe.max_bytes / 1e6:g} MB; raise prepare.max_clip_megabytes")
-    survey = files.survey(file.path, recipe.max_seconds)
-    tracks = files.pictures(file.path, survey), files.sound(file.path, survey)
-    return _Material(*tracks, survey.seconds, survey.frame_seconds, survey.pixel_aspect, file.untagged_matrix)
+    if animation := webp.read(file.path, recipe.max_seconds):
+        return _Material(animation.pictures(), (), animation.seconds, animation.frame_seconds)
+    found = survey(file.path, recipe.max_seconds)
+    for remark in found.notes:
+        note(remark)
+    tracks = files.pictures(file.path, found), files.sound(file.path, found, note)
+    return _Material(*tracks, found.seconds, found.frame_seconds, found.pixel_aspect, file.untagged_matrix)
 
 
 def _from_memory(source: RawSource) -> _Material:
@@ -67,14 +78,20 @@ def _from_memory(source: RawSource) -> _Material:
 
 
 def _encode(
-    material: _Material, skipped: float, stretch: float, recipe: Recipe, caption: str | None, on_frame: OnFrame
+    material: _Material,
+    skipped: float,
+    stretch: float,
+    recipe: Recipe,
+    caption: str | None,
+    on_frame: OnFrame,
+    note: Note,
 ) -> Iterator[Gop]:
     format, seconds = recipe.format, material.seconds - skipped
     count, step = round(seconds * format.fps), format.samples_per_frame
     if count < MIN_CLIP_SECONDS * format.fps or seconds > recipe.max_seconds + 1 / format.fps:
         raise BadFootage(f"it lasts {seconds:.2f} s; a clip must last {MIN_CLIP_SECONDS} to {recipe.max_seconds:g} s")
     lead_in = round(skipped * SAMPLE_RATE)
-    samples, aired = sound.fit(material.sound, lead_in + count * step)[:, lead_in:], round(count * stretch)
+    samples, aired = sound.fit(material.sound, lead_in + count * step, note)[:, lead_in:], round(count * stretch)
     samples = sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
 
     # Slow motion starts from the footage's own frames, since those that a higher rate repeats would make it stutter.

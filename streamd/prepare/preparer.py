@@ -1,11 +1,11 @@
 """The daemon's side of preparing: a queue in front of the worker processes."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import math
 import sys
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -13,9 +13,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from streamd.media.footage import Footage
-from streamd.prepare.errors import BadFootage
-from streamd.prepare.tasks import CannotWrite, GoOn, Prepared, Progressed, Recipe, Task, Unreadable
+from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.tasks import (
+    CannotWrite,
+    GoOn,
+    Outcome,
+    Prepared,
+    Progressed,
+    Recipe,
+    Started,
+    Stop,
+    Stopped,
+    Task,
+    Unreadable,
+)
+from streamd.prepare.time_limit import TICK_SECONDS, OutOfTime, TimeLimit
 from streamd.settings.model import Settings
 from streamd.system.children import supervise
 from streamd.system.connection import ChildDied, Connection
@@ -24,9 +37,10 @@ from streamd.system.reports import Metric, Reporter, counter
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
-"""A clip that kills this many workers is taken to be the cause."""
-STUCK_SECONDS = 120.0
+"""A clip that kills or hangs this many workers is taken to be the cause."""
 DISK_RETRY_SECONDS = 2.0
+SPOOL_READ_ATTEMPTS = 30
+"""Spooled footage has cost GPU time, and nothing else would offer it again."""
 NICENESS = 10
 
 Supervise = Callable[
@@ -46,11 +60,45 @@ class _Entry:
 
     arrival: int
     priority: Priority = field(compare=False)
+    footage: Footage = field(compare=False)
     task: Task = field(compare=False)
     on_start: Callable[[], None] = field(compare=False)
     on_gop: Callable[[Progressed], None] = field(compare=False)
     outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
+    """Done before the worker has answered only if the clip is no longer wanted."""
     crashes: int = field(default=0, compare=False)
+    failed_reads: int = field(default=0, compare=False)
+
+    @property
+    def clip_id(self) -> str:
+        return self.task.destination.stem
+
+
+@dataclass
+class _Worker:
+    connection: Connection
+    pid: int | None = None
+
+
+@dataclass(eq=False)
+class _Attempt:
+    entry: _Entry
+    limit: TimeLimit
+    progress: float = 0
+    paused: bool = False
+
+    def status(self) -> dict[str, Any]:
+        footage = self.entry.footage
+        names = {"clip": self.entry.clip_id, "title": footage.title, "source": footage.label}
+        return names | {
+            "seconds": round(self.limit.seconds, 1),
+            "progress": round(self.progress, 3),
+            "paused": self.paused,
+        }
+
+
+class _Unwanted(Exception):
+    """The worker is deep in a clip that has been cancelled."""
 
 
 def recipe_for(settings: Settings) -> Recipe:
@@ -74,8 +122,9 @@ class Preparer(Reporter):
         self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
         # Callers wait for their entry, and the scheduler starts no job while entries pile up: that is the bound.
         self._queues = {priority: asyncio.PriorityQueue[_Entry]() for priority in Priority}
-        self._at_work: Counter[Priority] = Counter()
-        self._one_finished = asyncio.Event()
+        self._attempts: list[_Attempt] = []
+        self._changed = asyncio.Event()
+        """An attempt has ended, or its clip is no longer wanted."""
         self._filler_wanted = asyncio.Event()
         self._arrivals = itertools.count()
 
@@ -105,25 +154,47 @@ class Preparer(Reporter):
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[Progressed], None] = lambda progress: None,
     ) -> Prepared:
-        """Write the footage's clip file. Unreadable footage is named in the log, counted, and raises BadFootage."""
+        """Write the footage's clip file. Cancelling this stops the worker's work on it, and removes what it wrote.
+
+        Footage that cannot be used is named in the log, counted, and raises BadFootage. If only a read has failed, that
+        is a ReadFailed, which the caller should try again.
+        """
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
         options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}
         task = Task(footage.source, recipe, destination, *options)
-        entry = _Entry(
-            next(self._arrivals), priority, task, on_start, on_gop, asyncio.get_running_loop().create_future()
-        )
-        self._enqueue(entry)
-        outcome = await entry.outcome
-        if isinstance(outcome, Unreadable):
+        future = asyncio.get_running_loop().create_future()
+        future.add_done_callback(lambda _: self._changed.set())
+        self._enqueue(_Entry(next(self._arrivals), priority, footage, task, on_start, on_gop, future))
+        outcome: Prepared | Unreadable = await future
+        if isinstance(outcome, Prepared):
+            for note in outcome.notes:
+                log.warning("%s: %s", footage.label, note)
+            return outcome
+        if not outcome.may_pass or footage.spooled:
             self._unreadable += 1
             log.warning("skipping %s: %s", footage.label, outcome.cause)
-            raise BadFootage(outcome.cause)
-        return outcome
+        error = (ReadFailed if outcome.may_pass else BadFootage)(outcome.cause)
+        if footage.on_failure:
+            footage.on_failure(error)
+        raise error
+
+    def cancel(self, clip_id: str) -> bool:
+        """Refuse a clip that the status names, whoever waits for it. Returns whether there was one."""
+        entries = [a.entry for a in self._attempts if a.entry.clip_id == clip_id and not a.entry.outcome.done()]
+        for entry in entries:
+            entry.outcome.set_result(Unreadable("the operator cancelled it"))
+        return bool(entries)
 
     def status(self, now: float) -> dict[str, Any]:
-        return {"preparing": {"unreadable_clips": self._unreadable, "worker_crashes": self._crashes}}
+        counts = {"unreadable_clips": self._unreadable, "worker_crashes": self._crashes}
+        return {"preparing": counts | {"clips": [attempt.status() for attempt in self._attempts]}}
+
+    def problems(self) -> dict[str, str | None]:
+        slow = (attempt for attempt in self._attempts if attempt.limit.worrying and not attempt.paused)
+        held = (f"{a.entry.footage.label} has held a worker for {a.limit.seconds:.0f} s" for a in slow)
+        return {"preparing": next(held, None)}
 
     def metrics(self, now: float) -> Iterator[Metric]:
         yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
@@ -135,56 +206,116 @@ class Preparer(Reporter):
             self._filler_wanted.set()
 
     async def _serve(self, priority: Priority, connection: Connection) -> None:
+        """Returns, or raises ChildDied, to have the worker replaced."""
+        worker = _Worker(connection)
         await connection.send(0 if priority is Priority.REQUESTED else NICENESS)
         while True:
             entry = await self._queues[priority].get()
             if entry.outcome.done():
                 continue
             entry.on_start()
-            self._at_work[priority] += 1
             try:
-                outcome = await self._attempt(entry, connection)
-            except ChildDied:
+                outcome = await self._attempt(entry, worker)
+            except _Unwanted:
+                await self._give_up(entry, None)
+                return
+            except OutOfTime as error:
+                await self._give_up(entry, Unreadable(str(error)))
+                return
+            except ChildDied as error:
                 entry.crashes += 1
-                self._settle(entry, Unreadable("it crashes the decoder") if entry.crashes >= ATTEMPTS else None)
+                cause = f"it hangs the worker ({error})" if str(error) else "it crashes the decoder"
+                await self._give_up(entry, Unreadable(cause) if entry.crashes >= ATTEMPTS else None)
                 raise
-            finally:
-                self._at_work[priority] -= 1
-                self._one_finished.set()
-            if isinstance(outcome, CannotWrite):
-                # The clip has cost GPU time, so it waits for space. Generation waits behind it.
-                if self.disk_problem is None:
-                    log.error("cannot write clips: %s; free space in the state directory", outcome.cause)
-                self.disk_problem = outcome.cause
-                await asyncio.sleep(DISK_RETRY_SECONDS)
-                self._settle(entry, None)
-            else:
-                self.disk_problem = None
-                self._settle(entry, outcome)
+            await self._conclude(entry, outcome)
 
-    async def _attempt(self, entry: _Entry, connection: Connection) -> Prepared | Unreadable | CannotWrite:
-        await connection.send(entry.task)
-        while True:
-            try:
-                async with asyncio.timeout(STUCK_SECONDS):
-                    message: Progressed | Prepared | Unreadable | CannotWrite = await connection.receive()
-            except TimeoutError:
-                raise ChildDied(f"no progress for {STUCK_SECONDS:g} s") from None
-            if not isinstance(message, Progressed):
-                return message
-            if not entry.outcome.done():
-                entry.on_gop(message)
-            while any(self._at_work[other] for other in Priority if other < entry.priority):
-                self._one_finished.clear()
-                await self._one_finished.wait()
-            await connection.send(GoOn())
+    async def _attempt(self, entry: _Entry, worker: _Worker) -> Outcome:
+        self._attempts.append(attempt := _Attempt(entry, TimeLimit(entry.crashes)))
+        try:
+            await worker.connection.send(entry.task)
+            while isinstance(message := await self._receive(attempt, worker), Started | Progressed):
+                if isinstance(message, Started):
+                    worker.pid = message.pid
+                    continue
+                attempt.limit.gop_done()
+                attempt.progress = min(1, (message.index + 1) * message.fps / message.frames)
+                if not entry.outcome.done():
+                    entry.on_gop(message)
+                await self._give_way(attempt)
+                await worker.connection.send(Stop() if entry.outcome.done() else GoOn())
+            return message
+        finally:
+            self._attempts.remove(attempt)
+            self._changed.set()
+
+    async def _receive(self, attempt: _Attempt, worker: _Worker) -> Started | Progressed | Outcome:
+        """Only this wait counts against the time limit."""
+        loop = asyncio.get_running_loop()
+        # A task of its own, because a receive that is cancelled loses its place in the stream.
+        reply: asyncio.Task[Started | Progressed | Outcome] = asyncio.create_task(worker.connection.receive())
+        try:
+            while True:
+                unwanted, began = attempt.entry.outcome.done(), loop.time()
+                await asyncio.wait([reply], timeout=TICK_SECONDS)
+                attempt.limit.count(loop.time() - began, worker.pid)
+                if reply.done():
+                    return reply.result()
+                if unwanted:
+                    raise _Unwanted
+                attempt.limit.check()
+        finally:
+            if not reply.cancel():
+                reply.exception()
+
+    async def _give_way(self, attempt: _Attempt) -> None:
+        entry, attempt.paused = attempt.entry, True
+        while not entry.outcome.done() and any(other.entry.priority < entry.priority for other in self._attempts):
+            self._changed.clear()
+            await self._changed.wait()
+        attempt.paused = False
+
+    async def _conclude(self, entry: _Entry, outcome: Outcome) -> None:
+        if entry.outcome.done() or isinstance(outcome, Stopped):
+            await asyncio.to_thread(_remove_output, entry.task)
+        elif isinstance(outcome, CannotWrite):
+            # The clip has cost GPU time, so it waits for space. Generation waits behind it.
+            if self.disk_problem is None:
+                log.error("cannot write clips: %s; free space in the state directory", outcome.cause)
+            self.disk_problem = outcome.cause
+            await asyncio.sleep(DISK_RETRY_SECONDS)
+            self._settle(entry, None)
+        elif isinstance(outcome, Unreadable) and outcome.may_pass and entry.footage.spooled:
+            entry.failed_reads += 1
+            if entry.failed_reads == 1:
+                log.warning("%s: %s; trying again", entry.footage.label, outcome.cause)
+            await asyncio.sleep(DISK_RETRY_SECONDS)
+            self._settle(entry, outcome if entry.failed_reads >= SPOOL_READ_ATTEMPTS else None)
+        else:
+            self.disk_problem = None
+            self._settle(entry, outcome)
+
+    async def _give_up(self, entry: _Entry, outcome: Unreadable | None) -> None:
+        """Its worker is dead or about to be killed, and cannot clear up."""
+        await asyncio.to_thread(_remove_output, entry.task)
+        self._settle(entry, outcome)
 
     def _settle(self, entry: _Entry, outcome: Prepared | Unreadable | None) -> None:
         """Without an outcome, the entry takes its old place in the queue."""
+        if entry.outcome.done():
+            return
         if outcome is None:
             self._enqueue(entry)
-        elif not entry.outcome.done():
+        else:
             entry.outcome.set_result(outcome)
 
     def _crashed(self, cause: str) -> None:
         self._crashes += 1
+
+
+def _remove_output(task: Task) -> None:
+    """The unfinished file first, so that it cannot be renamed into place. A clip made from its own file keeps that."""
+    own_file = isinstance(task.source, MediaFile) and task.source.path == task.destination
+    with contextlib.suppress(OSError):
+        task.destination.with_suffix(".part").unlink(missing_ok=True)
+        if not own_file:
+            task.destination.unlink(missing_ok=True)

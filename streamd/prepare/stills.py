@@ -8,6 +8,7 @@ from av.video.reformatter import Interpolation
 from PIL import Image, ImageDraw
 
 from streamd.media.fonts import font
+from streamd.prepare.picture import may_be_transparent
 
 # swscale's default way to RGB is a little too dark, which would add up from link to link of a chain.
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -15,7 +16,15 @@ _COLUMNS, _ROWS, _TILE_WIDTH = 4, 3, 400
 
 
 def as_image(frame: av.VideoFrame) -> Image.Image:
-    return Image.fromarray(frame.reformat(format="rgb24", interpolation=_EXACT).to_ndarray())
+    format = "rgba" if may_be_transparent(frame.format) else "rgb24"
+    return on_black(Image.fromarray(frame.reformat(format=format, interpolation=_EXACT).to_ndarray()))
+
+
+def on_black(image: Image.Image) -> Image.Image:
+    """In RGB, whatever its mode."""
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def as_png(frame: av.VideoFrame) -> bytes:

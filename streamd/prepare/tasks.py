@@ -31,8 +31,15 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Started:
+    """A worker's first message."""
+
+    pid: int
+
+
+@dataclass(frozen=True)
 class Progressed:
-    """A GOP is done, of a clip of `frames` in all. The worker then waits for GoOn."""
+    """A GOP is done, of a clip of `frames` in all. The worker then waits for GoOn or Stop."""
 
     index: int
     frames: int
@@ -46,19 +53,36 @@ class GoOn:
 
 
 @dataclass(frozen=True)
+class Stop:
+    """The worker answers with Stopped, once it has removed what it wrote."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    pass
+
+
+@dataclass(frozen=True)
 class Prepared:
     frames: int
     fps: int
     size_bytes: int
     last_frame: bytes | None = None
     """As a PNG, at the size that it was generated at."""
+    notes: tuple[str, ...] = ()
+    """For the log: what does not air as it was given."""
 
 
 @dataclass(frozen=True)
 class Unreadable:
     cause: str
+    may_pass: bool = False
+    """The read failed, and nothing is known against the footage."""
 
 
 @dataclass(frozen=True)
 class CannotWrite:
     cause: str
+
+
+Outcome = Prepared | Unreadable | CannotWrite | Stopped

@@ -7,16 +7,28 @@ from collections import deque
 
 import av
 
-from streamd.prepare.errors import BadFootage
-from streamd.prepare.pipeline import prepare
+from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.pipeline import NO_MEMORY, prepare
 from streamd.prepare.stills import as_png
-from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+from streamd.prepare.tasks import CannotWrite, Outcome, Prepared, Progressed, Started, Stop, Stopped, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
 from streamd.system.connection import BlockingConnection
 
+MOST_NOTES = 5
 
-def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | CannotWrite:
+
+class _Unwanted(Exception):
+    """The daemon has said Stop."""
+
+
+def work(task: Task, connection: BlockingConnection) -> Outcome:
     latest: deque[tuple[av.VideoFrame, int]] = deque(maxlen=1)
+    notes: list[str] = []
+
+    def note(remark: str) -> None:
+        if remark not in notes and len(notes) < MOST_NOTES:
+            notes.append(remark)
+
     gops = prepare(
         task.source,
         task.recipe,
@@ -24,6 +36,7 @@ def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | 
         skip_first_frame=task.skip_first_frame,
         stretch=task.stretch,
         on_frame=lambda *seen: latest.append(seen),
+        note=note,
     )
     try:
         with ClipWriter(task.destination, task.recipe.format, task.tags) as writer:
@@ -32,11 +45,18 @@ def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | 
                 connection.send(
                     Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None)
                 )
-                connection.receive()
+                if isinstance(connection.receive(), Stop):
+                    raise _Unwanted
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
-        return Prepared(writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame)
+        return Prepared(
+            writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame, tuple(notes)
+        )
+    except _Unwanted:
+        return Stopped()
     except BadFootage as error:
-        return Unreadable(str(error))
+        return Unreadable(str(error), may_pass=isinstance(error, ReadFailed))
+    except MemoryError:
+        return Unreadable(NO_MEMORY)
     except OSError as error:
         return CannotWrite(error.strerror or str(error))
     except Exception as error:
@@ -46,6 +66,7 @@ def work(task: Task, connection: BlockingConnection) -> Prepared | Unreadable | 
 
 def main() -> None:
     connection = BlockingConnection()
+    connection.send(Started(os.getpid()))
     os.nice(connection.receive())
     gc.freeze()  # The libraries' objects never die, so the collection after each clip need not look at them.
     while True:

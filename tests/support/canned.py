@@ -10,10 +10,10 @@ from PIL import Image
 from streamd.media.footage import MediaFile
 from streamd.media.format import BYTES_PER_SAMPLE, Gop, split_into_gops
 from streamd.playout.slate import make_slate
-from streamd.prepare.errors import BadFootage
-from streamd.prepare.files import survey
+from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.preparer import Preparer
-from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Task, Unreadable
+from streamd.prepare.survey import survey
+from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Stop, Stopped, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
 
 SECONDS_A_GOP = 0.05
@@ -34,8 +34,8 @@ def _messages(task):
     format, source = task.recipe.format, task.source
     try:
         seconds = survey(source.path, math.inf).seconds if isinstance(source, MediaFile) else source.frames / 24
-    except (BadFootage, OSError) as error:
-        yield Unreadable(str(error))
+    except BadFootage as error:
+        yield Unreadable(str(error), may_pass=isinstance(error, ReadFailed))
         return
     frames, canned = round((round(seconds * format.fps) - task.skip_first_frame) * task.stretch), _canned_gop(format)
     try:
@@ -56,6 +56,9 @@ class _Worker:
     async def send(self, message):
         if isinstance(message, Task):
             self._replies = _messages(message)
+        elif isinstance(message, Stop):
+            self._replies.close()
+            self._replies = iter([Stopped()])
 
     async def receive(self):
         await asyncio.sleep(SECONDS_A_GOP)
@@ -63,7 +66,8 @@ class _Worker:
 
 
 async def _run_worker(name, module, serve, on_death):
-    await serve(_Worker())
+    while True:
+        await serve(_Worker())
 
 
 canned_preparer = partial(Preparer, run_worker=_run_worker)

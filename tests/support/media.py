@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image
 
 from streamd.media import h264
 from streamd.media.footage import MediaFile, RawVideo
@@ -62,6 +63,13 @@ def write_clip(path, frames, sound=None, *, fps=24, rate=32_000):
             frame.sample_rate, frame.time_base, frame.pts = rate, Fraction(1, rate), 0
             container.mux(audio.encode(frame))
             container.mux(audio.encode(None))
+    return path
+
+
+def write_animation(path, frames, milliseconds):
+    """WebP, PNG or GIF through Pillow, as ComfyUI saves them. `frames` are numbers or pictures."""
+    first, *rest = (Image.fromarray(numbered_frame(frame) if isinstance(frame, int) else frame) for frame in frames)
+    first.save(path, save_all=True, append_images=rest, duration=milliseconds, lossless=True)
     return path
 
 

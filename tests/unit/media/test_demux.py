@@ -8,6 +8,7 @@ import pytest
 
 from streamd.core.clips import Clip
 from streamd.prepare import files
+from streamd.prepare.survey import survey as survey_of
 from streamd.store.clipfile import read_gops
 from tests.support.paths import FIXTURES
 
@@ -25,7 +26,7 @@ class MallInfo(ctypes.Structure):
 
 @pytest.mark.parametrize("part", READS)
 def test_reading_part_of_a_file_leaks_nothing(part):
-    mallinfo, in_use, survey = ctypes.CDLL(None).mallinfo2, [], files.survey(CLIP_FILE, 60)
+    mallinfo, in_use, survey = ctypes.CDLL(None).mallinfo2, [], survey_of(CLIP_FILE, 60)
     mallinfo.restype = MallInfo
     for _ in range(4):
         for _ in range(100):
