@@ -3,12 +3,15 @@
 import logging
 import secrets
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, RemovedFillerChanged
-from streamd.generators.folder.watch import FolderFile, Listing, watch
+from streamd.generators.folder.file import FolderFile
+from streamd.generators.folder.queue import FileQueue
+from streamd.generators.folder.watch import Listing, watch
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer, Priority
@@ -19,6 +22,8 @@ from streamd.system.reports import Reporter
 log = logging.getLogger(__name__)
 
 REMOVED_KEPT = 10_000
+TAKING_SECONDS = 2.0
+"""Files are taken for this long before the folder is looked at again."""
 
 
 class Filler(Reporter):
@@ -43,7 +48,7 @@ class Filler(Reporter):
         """By the key of the file that each was made from."""
         self._removed: list[str] = []
         """The keys of files that the operator has taken off the air."""
-        self._unreadable: set[str] = set()
+        self._queue = FileQueue(clock)
         self._problem: str | None = None
 
     def restore(self, stored: Iterable[StoredClip], removed: list[str]) -> None:
@@ -63,27 +68,28 @@ class Filler(Reporter):
         async for listing in watch(self._folder, state_dir, self._clock):
             if listing.trustworthy:
                 self._withdraw(listing)
-            known = {*self._clips, *self._unreadable, *self._removed}
-            new = next((file for file in listing.settled if file.key not in known), None)
-            full = sum(clip.size_bytes for clip in self._clips.values()) >= self._max_bytes
-            too_much = "some filler is left out; raise buffer.filler_megabytes" if new and full else None
-            self._report(listing.problem or too_much)
-            if new and not full:
-                await self._take(new)
+            self._queue.update(listing, {*self._clips, *self._removed})
+            until = self._clock.now() + TAKING_SECONDS
+            while True:
+                left_out = self._queue and sum(clip.size_bytes for clip in self._clips.values()) >= self._max_bytes
+                too_much = "some filler is left out; raise buffer.filler_megabytes" if left_out else None
+                self._report(self._queue.problem or too_much)
+                if left_out or not self._queue or self._clock.now() >= until:
+                    break
+                await self._take(self._queue.pop())
 
     def _withdraw(self, listing: Listing) -> None:
-        self._unreadable &= listing.present
         for key, clip in list(self._clips.items()):
-            if key not in listing.present or not self._core.has_clip(clip):
+            replaced = listing.replaced.get(key) in self._clips
+            if key not in listing.present or replaced or not self._core.has_clip(clip):
                 self._core.drop_clip(self._clips.pop(key))
 
     async def _take(self, file: FolderFile) -> None:
         clip_id = secrets.token_hex(8)
-        footage = Footage(MediaFile(file.path), file.title, file.label)
+        footage = Footage(MediaFile(file.path), file.title, file.label, on_outcome=partial(self._queue.finished, file))
         try:
             made = await self._preparer.prepare(footage, self._clip_store.path_of(clip_id), Priority.FILLER)
         except BadFootage:
-            self._unreadable.add(file.key)
             return
         clip = Clip(clip_id, file.title, made.frames, made.fps, made.size_bytes, "filler", filler=True)
         await self._clip_store.add(clip, file.key)

@@ -30,6 +30,10 @@ class RawSource(Protocol):
     def open(self) -> RawVideo: ...
 
 
+def _ignore(error: Exception | None) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Footage:
     source: MediaFile | RawSource
@@ -42,5 +46,5 @@ class Footage:
     """Set for a file from a folder, which must be fresh only once."""
     rehearsal: bool = False
     peak_gpu_megabytes: float | None = None
-    on_failure: Callable[[Exception], None] | None = None
-    """Is told why preparing failed, by a source that may then offer the footage again, or other footage instead."""
+    on_outcome: Callable[[Exception | None], None] = _ignore
+    """Is told why preparing failed, or None if it ended otherwise. A folder may then offer the file again."""

@@ -1,14 +1,18 @@
 """The standby card: one GOP, made at start and kept in memory, so that it cannot fail."""
 
+import logging
 import math
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from streamd.media.fonts import font, shorten
+from streamd.media.fonts import font
 from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
+from streamd.media.lettering import set_line
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.frames import FrameConverter
+
+log = logging.getLogger(__name__)
 
 _BACKGROUND = (13, 16, 24)
 _ACCENT = (255, 184, 92)
@@ -25,12 +29,15 @@ def make_slate(format: Format, channel_name: str) -> Gop:
 
 def _card(width: int, height: int, name: str) -> Image.Image:
     card, unit = Image.new("RGB", (width, height), _BACKGROUND), min(width, height)
-    draw, title = ImageDraw.Draw(card), font(unit // 9)
+    draw, title = ImageDraw.Draw(card), set_line(name, unit // 9, width * 0.9, (240, 242, 246))
     bar = unit / 24
     for index, colour in enumerate(_BARS):
         left = width / 2 + (index - len(_BARS) / 2) * bar
         draw.rectangle((left, height / 2 - unit * 0.19, left + bar, height / 2 - unit * 0.175), colour)
-    draw.text((width / 2, height / 2 - unit * 0.06), shorten(name, title, width * 0.9), (240, 242, 246), title, "mm")
+    if title.left_out:
+        log.warning("the slate leaves out %s; install fontconfig, FriBiDi and a font for that script", title.left_out)
+    corner = (width - title.image.width) // 2, round((height - title.image.height) / 2 - unit * 0.06)
+    card.paste(title.image, corner, title.image)
     draw.text((width / 2, height / 2 + unit * 0.06), "Please stand by", (150, 158, 176), font(unit // 24), "mm")
     return card
 

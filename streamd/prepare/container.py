@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
-from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.errors import ReadFailed
 
 _BUFFER_BYTES = 1 << 17
 _SIDE_TRACK = Disposition.hearing_impaired | Disposition.visual_impaired | Disposition.comment
@@ -28,8 +28,6 @@ class _Reader:
         self._file = file
         self._size = os.fstat(file.fileno()).st_size
         self._position = 0
-        if not self._size:
-            raise BadFootage("it is empty")
 
     def read(self, count: int) -> bytes:
         if self.failure or not 0 <= self._position < self._size:

@@ -59,7 +59,9 @@ def prepare(
 
 
 def _from_file(file: MediaFile, recipe: Recipe, note: Note) -> _Material:
-    if file.path.stat().st_size > recipe.max_bytes:
+    if not (size := file.path.stat().st_size):
+        raise BadFootage("it is empty")
+    if size > recipe.max_bytes:
         raise BadFootage(f"it is larger than {recipe.max_bytes / 1e6:g} MB; raise prepare.max_clip_megabytes")
     if animation := webp.read(file.path, recipe.max_seconds):
         return _Material(animation.pictures(), (), animation.seconds, animation.frame_seconds)
@@ -109,6 +111,6 @@ def _encode(
 
         frames = slowed(frames, taken, aired)
     if caption:
-        frames = captioned(frames, caption, format.width, format.height)
+        frames = captioned(frames, caption, format.width, format.height, note)
     for video, span in zip(encode_gops(frames, aired, format), split_into_gops(aired, format.fps), strict=True):
         yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))

@@ -167,17 +167,20 @@ class Preparer(Reporter):
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
         self._enqueue(_Entry(next(self._arrivals), priority, footage, task, on_start, on_gop, future))
-        outcome: Prepared | Unreadable = await future
+        try:
+            outcome: Prepared | Unreadable = await future
+        except asyncio.CancelledError:
+            footage.on_outcome(None)
+            raise
         if isinstance(outcome, Prepared):
             for note in outcome.notes:
                 log.warning("%s: %s", footage.label, note)
+            footage.on_outcome(None)
             return outcome
         if not outcome.may_pass or footage.spooled:
             self._unreadable += 1
             log.warning("skipping %s: %s", footage.label, outcome.cause)
-        error = (ReadFailed if outcome.may_pass else BadFootage)(outcome.cause)
-        if footage.on_failure:
-            footage.on_failure(error)
+        footage.on_outcome(error := (ReadFailed if outcome.may_pass else BadFootage)(outcome.cause))
         raise error
 
     def cancel(self, clip_id: str) -> bool:

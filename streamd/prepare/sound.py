@@ -72,7 +72,7 @@ def _in_stretches(
     due, correction, offset, format = None, 0.0, 0, None
     for frame in frames:
         like = format_of(frame)
-        time = (due or 0) if frame.pts is None or not frame.time_base else frame.time + correction
+        time = (due or 0) if frame.time is None else frame.time + correction
         jump = 0 if due is None else time - due
         if abs(jump) > _BROKEN_SECONDS and not 0 <= time < seconds:
             note(f"the timestamps of its sound jump by {jump:.0f} s; it is played straight on")

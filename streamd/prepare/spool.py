@@ -1,18 +1,43 @@
-"""Hands frames from a generator's process to a preparing worker: converted once, into a file that the worker maps."""
+"""Hands frames from a generator's process to a preparing worker: converted once, through a file."""
 
+import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from streamd.api import Video
 from streamd.media.footage import RawVideo
+from streamd.prepare import limits, ranges
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import convert_all, plane_view
+from streamd.prepare.stills import on_black
+
+_SAMPLED_FRAMES, _SAMPLE_STEP = 16, 7
+
+
+@dataclass(frozen=True)
+class _FramesOnDisk(Sequence[NDArray[np.uint8]]):
+    """Read one at a time. Mapped, five minutes of them would count as 11 GB of the worker's memory."""
+
+    path: Path
+    shape: tuple[int, int, int]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        size = self.shape[1] * self.shape[2]
+        with self.path.open("rb") as file:
+            file.seek(range(len(self))[index] * size)
+            if file.readinto((frame := np.empty(self.shape[1:], np.uint8)).data) < size:
+                raise BadFootage("its spooled frames are cut short")
+        return frame
 
 
 @dataclass(frozen=True)
@@ -27,11 +52,10 @@ class SpooledVideo:
     sample_rate: int
 
     def open(self) -> RawVideo:
-        frames = np.memmap(self.path, np.uint8, "r", shape=self.shape)
         sound = None
-        if self.sound_shape is not None:
-            sound = np.fromfile(self.path, self.sound_type, offset=frames.nbytes).reshape(self.sound_shape)
-        return RawVideo(frames, self.fps, sound, self.sample_rate)
+        if self.sound_shape is not None and all(self.sound_shape):
+            sound = np.memmap(self.path, np.dtype(self.sound_type), "r", math.prod(self.shape), self.sound_shape)
+        return RawVideo(_FramesOnDisk(self.path, self.shape), self.fps, sound, self.sample_rate)
 
 
 def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
@@ -40,20 +64,40 @@ def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
     frames = _frames_first(video.frames)
     if not 0 < len(frames) / video.fps <= max_seconds:
         raise BadFootage(f"{len(frames)} frames is none, or more than prepare.max_clip_seconds")
+    _check(frames, max_seconds)
     sound = None if video.sound is None else _as_array(video.sound)
     with path.open("wb") as file:
         shapes = set()
         for planes in _yuv420p(frames):
             width = planes[0].shape[1]
             shapes.add((sum(plane.size for plane in planes) // width, width))
+            if len(shapes) > 1:
+                raise BadFootage("its frames are not all of one size")
             file.writelines(np.ascontiguousarray(plane).data for plane in planes)
         if sound is not None:
             file.write(sound.tobytes())
-    if len(shapes) > 1:
-        raise BadFootage("its frames are not all of one size")
     sound_shape, sound_type = (None, "") if sound is None else (sound.shape, sound.dtype.str)
     shape = (len(frames), *shapes.pop())
     return SpooledVideo(path, shape, float(video.fps), sound_shape, sound_type, int(video.sample_rate))
+
+
+def _check(frames: Any, max_seconds: float) -> None:
+    """By a sample of the pixels, so that a clip on a GPU is not copied for this."""
+    sample = []
+    for index in np.unique(np.linspace(0, len(frames) - 1, _SAMPLED_FRAMES).astype(int)).tolist():
+        frame = frames[index] if _is_tensor(frames) else np.asarray(frames[index])
+        if frame.ndim != 3 or 3 not in (frame.shape[0], frame.shape[2]):
+            raise BadFootage(f"a frame must be RGB, as (H, W, 3) or (3, H, W), not {tuple(frame.shape)}")
+        planes = frame if frame.shape[0] == 3 else frame.transpose(2, 0, 1)
+        height, width = planes.shape[1:]
+        if min(height, width) < 16:
+            raise BadFootage(f"its frames are {width}x{height}, and must be at least 16 pixels a side")
+        limits.check_size(width, height)
+        limits.check_work(len(frames), width, height, max_seconds)
+        if (pixels := _on_host(planes[:, ::_SAMPLE_STEP, ::_SAMPLE_STEP])).dtype.kind == "f":
+            sample.append(pixels.ravel())
+    if sample:
+        ranges.check_pixels(np.concatenate(sample))
 
 
 def _is_tensor(value: object) -> bool:
@@ -61,11 +105,16 @@ def _is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
+def _on_host(values: Any) -> NDArray[Any]:
+    if _is_tensor(values):
+        values = (values.float() if values.is_floating_point() else values).numpy(force=True)
+    return np.asarray(values)
+
+
 def _as_array(sound: Any) -> NDArray[Any]:
-    if _is_tensor(sound):
-        sound = (sound.float() if sound.is_floating_point() else sound).numpy(force=True)
-    array = np.asarray(sound)
-    if array.dtype.kind != "f" and array.dtype != np.int16:
+    if (array := _on_host(sound)).dtype.kind == "f":
+        ranges.check_sound(array)
+    elif array.dtype != np.int16:
         raise BadFootage(f"sound must be float in [-1, 1] or int16, not {array.dtype}")
     return array
 
@@ -76,7 +125,7 @@ def _frames_first(frames: Any) -> Any:
         if len(frames) == 1 and (isinstance(frames[0], list) or getattr(frames[0], "ndim", 0) == 4):
             return _frames_first(frames[0])
         if not (frames and _is_tensor(frames[0])):
-            return frames
+            return [on_black(frame) if isinstance(frame, Image.Image) else frame for frame in frames]
         frames = sys.modules["torch"].stack(list(frames))
     if not (isinstance(frames, np.ndarray) or _is_tensor(frames)):
         raise BadFootage(f"expected frames, a streamd.Video or a file's path, not {type(frames).__name__}")

@@ -43,7 +43,7 @@ class Joints:
     """Finds where one track's timestamps start anew, as they do in recordings that were joined end to end."""
 
     def __init__(self, container: InputContainer) -> None:
-        self._possible = bool(container.format.flags & Flags.ts_discont.value)
+        self._possible = bool(Flags(container.format.flags) & Flags.ts_discont)
         self._last: float | None = None
 
     def is_at(self, packet: "av.Packet[Stream]") -> bool:

@@ -81,6 +81,7 @@ async def test_a_function_that_fails_crashes_or_hangs_costs_one_job(tmp_path):
         "None": (FailureReason.BAD_OUTPUT, "not NoneType"),
         "clip[0]": (FailureReason.BAD_OUTPUT, "expected one RGB clip"),
         "'nothing.mp4'": (FailureReason.BAD_OUTPUT, "is not a file"),
+        "clip / 127.5 - 1": (FailureReason.BAD_OUTPUT, "range from -1 to 1"),
         "Video(clip, fps=0)": (FailureReason.BAD_OUTPUT, "cannot be right"),
         "os._exit(1) if os.fork() else time.sleep(1000)": (FailureReason.CRASHED, "process ended"),
         "os._exit(1)": (FailureReason.CRASHED, "process ended"),

@@ -1,13 +1,18 @@
 """The `folder` generator: each video file in a folder, once."""
 
-from collections import deque
+from functools import partial
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.generators.context import GeneratorContext
-from streamd.generators.folder.watch import FolderFile, watch
+from streamd.generators.folder.file import FolderFile
+from streamd.generators.folder.patterns import Patterns
+from streamd.generators.folder.queue import FileQueue
+from streamd.generators.folder.scan import Selection
+from streamd.generators.folder.watch import VIDEO_SUFFIXES, watch
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.errors import ReadFailed
 from streamd.settings.generators import FolderSettings
 from streamd.store.seen_files import SeenFiles
 
@@ -25,28 +30,32 @@ class FolderGenerator:
         self._state_dir = context.state.directory
         self._clock = context.clock
         self._taken: set[str] = set()
-        self._untaken: deque[FolderFile] = deque()
-        self._problem: str | None = None
+        self._queue = FileQueue(context.clock)
         self._announce: Announce = lambda has_work, problem: None
 
     async def run(self, announce: Announce) -> None:
         self._announce = announce
-        self._taken = {key for key in await self._seen_files.load() if key.startswith(f"{self._settings.path}/")}
-        async for listing in watch(self._settings.path, self._state_dir, self._clock):
-            self._problem = listing.problem
-            self._untaken = deque(file for file in listing.settled if file.key not in self._taken)
+        settings, prefix = self._settings, f"{self._settings.path}/"
+        self._taken = {key for key in await self._seen_files.load() if key.startswith(prefix)}
+        selection = Selection(VIDEO_SUFFIXES, Patterns(settings.include), Patterns(settings.exclude))
+        async for listing in watch(settings.path, self._state_dir, self._clock, selection):
+            self._queue.update(listing, self._taken)
             absent = self._taken - listing.present
-            if listing.present and len(absent) > ABSENT_FILES_REMEMBERED:
+            if listing.present and listing.trustworthy and len(absent) > ABSENT_FILES_REMEMBERED:
                 self._taken -= absent
                 self._seen_files.forget(absent)
-            announce(bool(self._untaken), self._problem)
+            announce(bool(self._queue), self._queue.problem)
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
-        if not self._untaken:
+        if not self._queue:
             raise JobFailed(FailureReason.LOST, "the file went away before it could be read")
-        file = self._untaken.popleft()
+        file = self._queue.pop()
         self._taken.add(file.key)
-        self._announce(bool(self._untaken), self._problem)
-        return Footage(
-            MediaFile(file.path, self._settings.untagged_matrix), file.title, file.label, source_key=file.key
-        )
+        self._announce(bool(self._queue), self._queue.problem)
+        source = MediaFile(file.path, self._settings.untagged_matrix)
+        return Footage(source, file.title, file.label, source_key=file.key, on_outcome=partial(self._finished, file))
+
+    def _finished(self, file: FolderFile, error: Exception | None) -> None:
+        self._queue.finished(file, error)
+        if isinstance(error, ReadFailed):
+            self._taken.discard(file.key)

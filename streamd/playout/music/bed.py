@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from streamd.generators.folder.watch import FolderFile, watch
+from streamd.generators.folder.file import FolderFile
+from streamd.generators.folder.scan import Selection
+from streamd.generators.folder.watch import watch
 from streamd.media.format import SAMPLE_RATE
 from streamd.playout.music.messages import BYTES_PER_SAMPLE, Play, TrackEnded
 from streamd.playout.music.mixer import MusicPiece
@@ -24,8 +26,8 @@ AHEAD_SECONDS = 20
 STUCK_SECONDS = 60
 LOOK_SECONDS = 5
 """Between looks at the folder, while there is something to play."""
-BAD_TRACK_SECONDS = 600
-"""A track that failed is tried again after this long, in case the fault was the disk's."""
+BAD_TRACK_SECONDS, UNREAD_TRACK_SECONDS = 600, 10
+"""A track that failed is tried again after this long. It is the shorter time if only a read failed."""
 
 
 class MusicBed(Reporter):
@@ -76,7 +78,7 @@ class MusicBed(Reporter):
         return {"music": f"skipping {track.label} ({cause}){others}"}
 
     async def _follow_the_folder(self) -> None:
-        async for listing in watch(self._folder, self._state_dir, self._clock, MUSIC_SUFFIXES):
+        async for listing in watch(self._folder, self._state_dir, self._clock, Selection(MUSIC_SUFFIXES)):
             gone, self._tracks = await asyncio.to_thread(_compare, self._tracks, listing.settled)
             if gone and not listing.problem:
                 others = f" and {len(gone) - 1} more" if len(gone) > 1 else ""
@@ -97,12 +99,12 @@ class MusicBed(Reporter):
                 await self._listed.wait()
             self._last = track
             try:
-                failure = await self._play(track, connection)
+                ended = await self._play(track, connection)
             except ChildDied as error:
-                self._skip(track, str(error) or "the decoder crashed")
+                self._skip(track, str(error) or "the decoder crashed", BAD_TRACK_SECONDS)
                 raise
-            if failure:
-                self._skip(track, failure)
+            if ended.failure:
+                self._skip(track, ended.failure, UNREAD_TRACK_SECONDS if ended.may_pass else BAD_TRACK_SECONDS)
             else:
                 self._bad.pop(track, None)
 
@@ -112,8 +114,7 @@ class MusicBed(Reporter):
         in_turn = (tracks[(start + step) % len(tracks)] for step in range(len(tracks)))
         return next((track for track in in_turn if track not in self._bad or self._bad[track][1] <= now), None)
 
-    async def _play(self, track: FolderFile, connection: Connection) -> str | None:
-        """Returns what went wrong, if anything."""
+    async def _play(self, track: FolderFile, connection: Connection) -> TrackEnded:
         await connection.send(Play(track.path, self._lufs))
         while True:
             while len(self._pcm) >= AHEAD_SECONDS * BYTES_PER_SECOND:
@@ -125,14 +126,14 @@ class MusicBed(Reporter):
             except TimeoutError:
                 raise ChildDied(f"no sound came for {STUCK_SECONDS} s") from None
             if isinstance(message, TrackEnded):
-                return message.failure
+                return message
             self._pcm += message
 
-    def _skip(self, track: FolderFile, cause: str) -> None:
+    def _skip(self, track: FolderFile, cause: str, seconds: float) -> None:
         if track not in self._bad:
             log.warning("music: skipping %s: %s", track.label, cause)
         self._skipped += 1
-        self._bad[track] = cause, self._clock.now() + BAD_TRACK_SECONDS
+        self._bad[track] = cause, self._clock.now() + seconds
 
 
 def _order(track: FolderFile) -> tuple[str, str]:

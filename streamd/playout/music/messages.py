@@ -25,3 +25,4 @@ class Play:
 @dataclass(frozen=True)
 class TrackEnded:
     failure: str | None = None
+    may_pass: bool = False

@@ -8,7 +8,7 @@ import gc
 import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import av
@@ -19,7 +19,8 @@ from streamd.media.demux import packets
 from streamd.media.format import CHANNELS, SAMPLE_RATE
 from streamd.playout.music.messages import Play, TrackEnded, as_bytes
 from streamd.prepare import sound
-from streamd.prepare.errors import BadFootage
+from streamd.prepare.container import main_track, opened
+from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.filters import filtered
 from streamd.system.connection import BlockingConnection
 
@@ -31,7 +32,7 @@ SHORTEST_SAMPLES = SAMPLE_RATE
 PIECE_SAMPLES = SAMPLE_RATE // 2
 SILENT_PEAK = 10 ** (-60 / 20)
 TRACKS_REMEMBERED = 10_000
-_OPTIONS = {"format_whitelist": "mp3,flac,ogg,wav,mov", "protocol_whitelist": "file"}
+_FORMATS = "mp3,flac,ogg,wav,mov"
 _CONFORM = [f"aresample={SAMPLE_RATE}", sound.AS_FLOAT, f"asetnsamples=n={PIECE_SAMPLES}:p=0"]
 
 
@@ -45,11 +46,11 @@ def levelled(path: Path, lufs: float) -> Iterator[sound.Samples]:
         if (measured := _loudness(path, status.st_mtime_ns, status.st_size)) <= sound.SILENT_BELOW_LUFS:
             raise BadFootage("it is silent")
         gain = np.float32(10 ** (min(lufs - measured, sound.MOST_GAIN_DB) / 20))
-        for frame in filtered(_decoded(path), _CONFORM):
+        for frame in _conformed(path):
             if np.abs(piece := np.asarray(frame.to_ndarray(), np.float32)).max() > SILENT_PEAK:
                 yield piece * gain
     except OSError as error:
-        raise BadFootage(f"it cannot be read: {error.strerror}") from error
+        raise ReadFailed.of(error) from error
     except (av.FFmpegError, ValueError) as error:
         raise BadFootage("it is damaged, or not MP3, FLAC, Ogg, WAV or M4A") from error
 
@@ -57,13 +58,19 @@ def levelled(path: Path, lufs: float) -> Iterator[sound.Samples]:
 @lru_cache(maxsize=TRACKS_REMEMBERED)
 def _loudness(path: Path, *version: int) -> float:
     """Measuring costs more than playing, so it is done once for each version of a file."""
-    pieces = filtered(_decoded(path), _CONFORM)
+    pieces = _conformed(path)
     return sound.loudness_of_frames(islice(pieces, MEASURED_SECONDS * SAMPLE_RATE // PIECE_SAMPLES))
 
 
+def _conformed(path: Path) -> Iterator[AudioFrame]:
+    """The format may change, as it does in tracks that were joined end to end."""
+    for _, alike in groupby(_decoded(path), sound.format_of):
+        yield from filtered(alike, _CONFORM)
+
+
 def _decoded(path: Path) -> Iterator[AudioFrame]:
-    with av.open(f"file:{path}", options=dict(_OPTIONS), metadata_errors="replace") as container:
-        if not isinstance(audio := container.streams.best("audio"), av.AudioStream):
+    with opened(path, _FORMATS) as container:
+        if not (audio := main_track(container.streams.audio)):
             raise BadFootage("it has no sound")
         for packet in packets(container, audio):
             # Tags and stray bytes among an MP3's frames are common, and players pass over them.
@@ -113,7 +120,7 @@ def main() -> None:
                 connection.send(as_bytes(piece))  # It blocks while the daemon has enough.
             connection.send(TrackEnded())
         except BadFootage as error:
-            connection.send(TrackEnded(str(error)))
+            connection.send(TrackEnded(str(error), may_pass=isinstance(error, ReadFailed)))
         gc.collect()  # PyAV's objects hold cycles.
 
 

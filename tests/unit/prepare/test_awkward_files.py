@@ -224,7 +224,8 @@ def test_a_read_that_fails_at_any_point_is_never_taken_for_damage_or_for_the_end
 
     monkeypatch.setattr(os, "pread", flaky)
     prepared(path)
-    assert (count := len(reads)) > 8
+    count = len(reads)
+    assert count > 8
     for failing in range(1, count + 1):  # noqa: B007
         reads.clear()
         with pytest.raises(ReadFailed, match="Stale"):

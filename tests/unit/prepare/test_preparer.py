@@ -148,5 +148,5 @@ def test_spooled_footage_outlasts_failed_reads(bench):
 def test_a_failed_read_of_a_folders_file_goes_back_to_its_source_and_is_not_counted(bench):
     told = []
     with pytest.raises(ReadFailed) as failure:
-        bench.result(bench.prepare("file", failed_reads(1), on_failure=told.append), 1)
+        bench.result(bench.prepare("file", failed_reads(1), on_outcome=told.append), 1)
     assert (told, bench.preparer.status(0)["preparing"]["unreadable_clips"]) == ([failure.value], 0)

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from streamd import Video
+from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import FrameConverter
 from streamd.prepare.spool import spool
 from streamd.prepare.tensors import to_yuv420p
@@ -56,3 +57,10 @@ def test_tensors_that_still_carry_gradients_and_their_sound_are_taken(tmp_path):
     )
     video = spool(Video(frames * 1, sound=sound), tmp_path / "clip.yuv", 60).open()
     assert (video.frames.shape, video.sound.shape, video.sound.min()) == ((12, 48, 32), (1, 2, 16_000), 0.25)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tensor_on_the_wrong_scale_is_refused(tmp_path, device):
+    clip = torch.linspace(-1, 1, 12, dtype=torch.bfloat16, device=device)[None, :, None, None].expand(3, 12, 32, 32)
+    with pytest.raises(BadFootage, match="from -1 to 1"):
+        spool(Video(clip), tmp_path / "clip.yuv", 60)
