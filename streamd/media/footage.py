@@ -1,6 +1,6 @@
 """What a generator hands to preparing: a small description of where the pictures are, never the pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,6 +30,10 @@ class RawSource(Protocol):
     def open(self) -> RawVideo: ...
 
 
+def _ignore(error: Exception | None) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Footage:
     source: MediaFile | RawSource
@@ -42,3 +46,5 @@ class Footage:
     """Set for a file from a folder, which must be fresh only once."""
     rehearsal: bool = False
     peak_gpu_megabytes: float | None = None
+    on_outcome: Callable[[Exception | None], None] = _ignore
+    """Is told why preparing failed, or None if it ended otherwise. A folder may then offer the file again."""
