@@ -16,6 +16,7 @@ from streamd.playout.music.mixer import Mixer, MusicPiece, eased
 from streamd.playout.programme import Programme
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.sound import Seams, SoundEncoder
+from streamd.store.sequences import Start
 from streamd.system.clock import Clock
 from streamd.system.reports import Metric, Reporter, counter
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 PREROLL_SECONDS = 8
 """Back-dated slate, so that the playlist can be played at once. iOS wants seven whole segments."""
+SHORT_PREROLL_SECONDS = 3
+"""The least that a playlist may hold. Players that have waited out a restart must sit through it."""
 FIRST_SECOND = 10
 """The timeline starts above zero because the sound encoders' first packets precede their first sample."""
 STALLED_SECONDS = 3.0
@@ -36,8 +39,8 @@ class AirLoop(Reporter):
         read_ahead: ReadAhead,
         slate: Gop,
         feed: Feed,
-        first_sequence: int,
-        sequence_used: Callable[[int], None],
+        start: Start,
+        sequence_used: Callable[[int, float], None],
         clock: Clock,
         music: tuple[MusicBed, Mixer] | None = None,
     ) -> None:
@@ -50,7 +53,7 @@ class AirLoop(Reporter):
         self._read_ahead = read_ahead
         self._slate = slate
         self._feed = feed
-        self._sequence = first_sequence
+        self._sequence = start.sequence
         self._sequence_used = sequence_used
         self._clock = clock
         self._seams = Seams()
@@ -59,8 +62,11 @@ class AirLoop(Reporter):
         self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
         # Its own thread, so that the air path never queues behind disk work.
         self._sound_thread = ThreadPoolExecutor(1, "sound")
-        back = PREROLL_SECONDS - COMMIT_AHEAD_SECONDS
-        self.timeline = Timeline(format.fps, FIRST_SECOND * format.fps, clock.now() - back, clock.date() - back)
+        self._preroll = SHORT_PREROLL_SECONDS if start.players_waiting else PREROLL_SECONDS
+        # ffmpeg drops every frame until the timestamps pass the highest that it has seen.
+        first_frame = round(max(FIRST_SECOND, start.seconds) * format.fps)
+        air_time = clock.now() - self._preroll + COMMIT_AHEAD_SECONDS
+        self.timeline = Timeline(format.fps, first_frame, air_time, clock.date_of(air_time))
 
     @property
     def advancing(self) -> bool:
@@ -74,26 +80,28 @@ class AirLoop(Reporter):
 
     async def run(self) -> None:
         with self._sound_thread:
-            for _ in range(PREROLL_SECONDS):
+            for _ in range(self._preroll):
                 await self._commit(self._core.on_air, self._slate)
             while True:
                 await self._clock.sleep_until(self.timeline.commit_time)
                 if lost := self.timeline.recover(self._clock.now()):
                     log.warning("playout was stopped for %.1f s; going on from now", lost)
+                date = self._clock.date_of(self.timeline.air_time)
+                self.timeline.follow_wall_clock(date)
                 slot = self._core.next_slot(self._read_ahead.has)
                 gop = await self._commit(slot, self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate)
                 self._read_ahead.refresh_soon()
                 self._late_gops += self.on_air.is_set() and (lost > 0 or self._clock.now() > gop.air_time)
                 self.on_air.set()
-                self._core.slot_committed(slot, gop.air_time, gop.date)
+                self._core.slot_committed(slot, gop.air_time, date)
                 self._core.review_alarms(self._clock.now())
 
     async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
         music = self._bed.take(gop.frames * self._format.samples_per_frame) if self._bed else None
         aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop, music)
-        self._sequence_used(self._sequence)
-        self._sequence += 1
         self.timeline.advance(gop.frames)
+        self._sequence_used(self._sequence, self.timeline.frame / self._format.fps)
+        self._sequence += 1
         self.programme.record(slot, aired)
         self._feed.publish(aired)
         return aired
@@ -106,4 +114,13 @@ class AirLoop(Reporter):
             samples = self._mixer.mix(samples, music)
         pts = timeline.frame * self._format.samples_per_frame
         aac, opus = (encoder.encode(samples, pts) for encoder in self._encoders)
-        return AiredGop(self._sequence, timeline.frame, timeline.air_time, timeline.date, gop.video, aac, opus)
+        return AiredGop(
+            self._sequence,
+            timeline.frame,
+            timeline.air_time,
+            timeline.date,
+            gop.video,
+            aac,
+            opus,
+            timeline.date_correction,
+        )

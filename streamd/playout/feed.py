@@ -18,9 +18,16 @@ class AiredGop:
     air_time: float
     """When the first frame airs, on the monotonic clock, which all processes share."""
     date: float
+    """The same moment by the wall clock as it was at start. It never steps."""
     video: tuple[tuple[bytes, ...], ...]
     aac: tuple[SoundPacket, ...]
     opus: tuple[SoundPacket, ...] = ()
+    date_correction: float = 0
+
+    @property
+    def programme_date(self) -> float:
+        """`date`, following the wall clock's steps."""
+        return self.date + self.date_correction
 
     @property
     def frames(self) -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
@@ -27,12 +27,17 @@ class Programme:
     def __init__(self) -> None:
         self.items: deque[Item] = deque(maxlen=256)
         self.sequence = -1
+        self._date_correction = 0.0
         self._moved_on = asyncio.Event()
 
     def record(self, slot: Slot, gop: AiredGop) -> None:
+        if step := gop.date_correction - self._date_correction:
+            # Pages find their item by the playlist's dates, so the items move with those.
+            self.items = deque((replace(item, date=item.date + step) for item in self.items), self.items.maxlen)
+            self._date_correction = gop.date_correction
         if not (slot.continues and self.items):
-            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.date, slot.first_frame_of))
-        while len(self.items) > 1 and self.items[1].date < gop.date - KEPT_SECONDS:
+            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.programme_date, slot.first_frame_of))
+        while len(self.items) > 1 and self.items[1].date < gop.programme_date - KEPT_SECONDS:
             self.items.popleft()
         self.sequence = gop.sequence
         self._moved_on.set()

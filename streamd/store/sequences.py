@@ -1,26 +1,57 @@
-"""The run number and the HLS sequence numbers, which must never fall, even across a crash."""
+"""Where the stream has got to. Players follow its numbers and timestamps, so none may fall, even across a crash."""
+
+import math
+from typing import NamedTuple
 
 from streamd.store.meta import MetaStore
 from streamd.system.clock import Clock
 
-SEQUENCES_RESERVED = 1000
+SEQUENCES_A_SECOND = 10
+"""More than a run can use, even one that does little but list its back-dated slate."""
+SPARE_SEQUENCES = 10
+PLAYERS_WAIT_SECONDS = 30
+
+
+class Start(NamedTuple):
+    discontinuity: int = 0
+    sequence: int = 0
+    seconds: float = 0
+    """No earlier run's timeline went past this."""
+    players_waiting: bool = False
+    """The last run ended so lately that its players may still be there."""
 
 
 class Sequences:
+    """A run starts without writing, since the disk may be full or the database locked.
+
+    The last writes may therefore be missing, or a whole run's, and a start skips all that could have been used since.
+    """
+
     def __init__(self, meta: MetaStore, clock: Clock) -> None:
         self._meta = meta
         self._clock = clock
+        self._start = Start()
 
-    async def begin_run(self) -> tuple[int, int]:
-        """This run's number, and its first sequence number. Raises DatabaseFailed."""
+    async def begin_run(self) -> Start:
+        """Raises DatabaseFailed if the database cannot be read."""
         stored, date = await self._meta.load(), self._clock.date()
-        run, sequence = stored.get("next_run", 0), stored.get("next_sequence", 0)
-        # A full disk may have kept the last run from reserving more, for as long as it has been since it last did.
-        sequence += 2 * int(max(0, date - stored.get("sequence_date", date)))
-        await self._meta.write_now(next_run=run + 1, next_sequence=sequence + SEQUENCES_RESERVED, sequence_date=date)
-        return run, sequence
+        if "next_sequence" in stored:
+            since = max(0, date - stored.get("sequence_date", date))
+            recent = since < PLAYERS_WAIT_SECONDS
+            self._start = Start(
+                stored.get("next_run", 0) + int(since),
+                stored["next_sequence"] + SPARE_SEQUENCES + math.ceil(SEQUENCES_A_SECOND * since),
+                # VLC sits out a gap in the timestamps and ffmpeg an overlap, which writes lost so lately keep short.
+                stored.get("stream_seconds", 0) + (0 if recent else since),
+                recent,
+            )
+        return self._start
 
-    def used(self, sequence: int) -> None:
-        """Numbers are reserved well ahead of use, so that a crash cannot lose the highest one."""
-        if sequence % (SEQUENCES_RESERVED // 10) == 0:
-            self._meta.write(next_sequence=sequence + SEQUENCES_RESERVED, sequence_date=self._clock.date())
+    def used(self, sequence: int, seconds: float) -> None:
+        """That GOP is committed, and ends `seconds` into the timeline."""
+        self._meta.write(
+            next_run=self._start.discontinuity + 1,
+            next_sequence=sequence + 1,
+            sequence_date=self._clock.date(),
+            stream_seconds=seconds,
+        )

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_READING_SECONDS = 0.05
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -16,7 +18,10 @@ class Clock:
     """Unix time. It may be stepped, so it is only for what is stored or shown."""
 
     def date_of(self, moment: float) -> float:
-        return self.date() - (self.now() - moment)
+        while True:
+            before, date, now = self.now(), self.date(), self.now()
+            if now - before < _READING_SECONDS:  # Losing the CPU between the readings would look like a step.
+                return date - (now - moment)
 
     def moment_of(self, past_date: float) -> float:
         """A date that seems to lie ahead, because the clock was stepped back, is taken as now."""

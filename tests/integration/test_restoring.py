@@ -79,7 +79,7 @@ def test_no_file_is_taken_twice(folder):
 def test_the_playlist_goes_on_after_a_discontinuity(folder):
     before, after = playlist_of(folder), playlist_of(folder.kill().start())
     assert after.media_sequence > before.media_sequence + len(before.segments)
-    assert after.segments[0].discontinuity
+    assert after.discontinuity_sequence > (before.discontinuity_sequence or 0)
 
 
 def test_rehearsal_clips_are_kept_off_a_real_channel(channel, clips):

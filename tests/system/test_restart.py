@@ -58,7 +58,7 @@ def test_ten_kills_at_seeded_moments_lose_nothing_and_pay_for_nothing_twice(tmp_
                 assert left.get(clip["clip"], 0) <= clip["seconds_left"] + 1, "it must resume, not begin again"
             resumed = playlist_of(channel)
             assert resumed.media_sequence > playlist.media_sequence + len(playlist.segments)
-            assert resumed.segments[0].discontinuity
+            assert resumed.discontinuity_sequence > (playlist.discontinuity_sequence or 0)
 
         channel.admin("PATCH", "/api/settings", {"buffer": {"target_seconds": 1}})
         for prompt in asked:

@@ -2,16 +2,19 @@
 
 import asyncio
 import gzip
+import hashlib
 import itertools
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterator
 
 from streamd.deliver.hls import fmp4, playlist
+from streamd.deliver.hls.plain_players import PlainPlayers
 from streamd.deliver.hls.window import TARGET_DURATION, Part, Segment, Window, split_into_parts
 from streamd.media.format import Format, Gop
 from streamd.playout.feed import AiredGop, Feed
 from streamd.playout.sound import SoundPacket
+from streamd.store.sequences import Start
 from streamd.system.clock import Clock
 
 QUEUE_DEPTH = 16
@@ -19,13 +22,15 @@ BLOCK_SECONDS = 3 * TARGET_DURATION
 
 
 class HlsOutput:
-    def __init__(self, format: Format, slate: Gop, run: int, first_sequence: int) -> None:
+    def __init__(self, format: Format, slate: Gop, start: Start) -> None:
         keyframes = [frames[0] for frames in slate.video]
         self.format = format
         self.token = secrets.token_hex(4)
-        self.window = Window(format.fps, run, first_sequence)
+        self.plain_players = PlainPlayers()
+        self.window = Window(format.fps, start.discontinuity, start.sequence)
         self.multivariant = playlist.multivariant(format, [fmp4.codecs(keyframe) for keyframe in keyframes]).encode()
         self.init_segments = list(map(fmp4.init_segment, format.renditions, keyframes))
+        self.init_token = hashlib.sha256(b"".join(self.init_segments)).hexdigest()[:16]
         self._playlists: dict[tuple[int, bool], bytes] = {}
         self._published = asyncio.Event()
         self._sound: deque[SoundPacket] = deque()
@@ -35,7 +40,7 @@ class HlsOutput:
         with feed.subscribe("hls", QUEUE_DEPTH) as queue:
             while True:
                 gop = await queue.get()
-                segment = Segment(gop.sequence, gop.date, gop.frames)
+                segment = Segment(gop.sequence, gop.programme_date, gop.frames)
                 for air_time, part in self.cut(gop):
                     await clock.sleep_until(air_time)
                     self.publish(segment, part)
@@ -66,7 +71,7 @@ class HlsOutput:
         """Written and zipped once for each part, however many viewers ask."""
         if (rendition, zipped) not in self._playlists:
             others = [other for index, other in enumerate(self.format.renditions) if index != rendition]
-            text = playlist.media(self.window, self.token, others).encode()
+            text = playlist.media(self.window, self.token, self.init_token, others).encode()
             self._playlists[rendition, zipped] = gzip.compress(text, 4) if zipped else text
         return self._playlists[rendition, zipped]
 

@@ -25,12 +25,13 @@ def multivariant(format: Format, codecs: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def media(window: Window, token: str, others: Sequence[Rendition] = ()) -> str:
-    """`token` is unique to this run, so that no cache can answer with another run's media."""
+def media(window: Window, token: str, init_token: str, others: Sequence[Rendition] = ()) -> str:
+    """`token` is unique to this run, so that no cache can answer with another run's media.
+
+    `init_token` stands for the contents of the initialisation segment. ffmpeg stops if a restart takes its name away.
+    """
     listed, fps = window.listed, window.fps
     part_target = math.ceil(part_frames(fps) / fps * 1e5) / 1e5
-    # The break from an earlier run is a tag on this run's first segment, and a count once that has slid out.
-    marks_break = window.run > 0 and listed[0].sequence == window.first_sequence
     lines = [
         "#EXTM3U",
         "#EXT-X-VERSION:6",
@@ -38,9 +39,10 @@ def media(window: Window, token: str, others: Sequence[Rendition] = ()) -> str:
         f"#EXT-X-SERVER-CONTROL:CAN-BLOCK-RELOAD=YES,PART-HOLD-BACK={PARTS_HELD_BACK * part_target:.5f}",
         f"#EXT-X-PART-INF:PART-TARGET={part_target:.5f}",
         f"#EXT-X-MEDIA-SEQUENCE:{listed[0].sequence}",
-        f"#EXT-X-DISCONTINUITY-SEQUENCE:{window.run - marks_break}",
-        *(["#EXT-X-DISCONTINUITY"] if marks_break else []),
-        f'#EXT-X-MAP:URI="{token}-init.mp4"',
+        # A restart raises the count with no tag, as if that had been on a skipped segment. hls.js needs one or the
+        # other to place the new segments, and VLC 3 stops at the tag.
+        f"#EXT-X-DISCONTINUITY-SEQUENCE:{window.discontinuity}",
+        f'#EXT-X-MAP:URI="{init_token}-init.mp4"',
     ]
     frames_to_edge = sum(part.frames for segment in listed for part in segment.parts)
     for segment in listed:

@@ -38,6 +38,7 @@ class HlsRoutes:
     async def _playlist(self, request: web.Request) -> web.Response:
         rendition = self._rendition(request)
         self._require_playable()
+        self._output.plain_players.note(request)
         sequence, part = _directive(request, "_HLS_msn"), _directive(request, "_HLS_part")
         if sequence is None and part is not None:
             raise _refusal(web.HTTPBadRequest, "_HLS_part needs _HLS_msn", BLOCKING_FAILURE)
@@ -55,7 +56,8 @@ class HlsRoutes:
         return response
 
     async def _init(self, request: web.Request) -> web.Response:
-        return _answer(self._output.init_segments[self._rendition(request)], "video/mp4", MEDIA)
+        rendition = self._rendition(request, self._output.init_token)
+        return _answer(self._output.init_segments[rendition], "video/mp4", MEDIA)
 
     async def _part(self, request: web.Request) -> web.Response:
         rendition = self._rendition(request)
@@ -84,9 +86,9 @@ class HlsRoutes:
             # Not a 4xx, which hls.js would take as final.
             raise _refusal(web.HTTPServiceUnavailable, "the channel is starting", "no-store")
 
-    def _rendition(self, request: web.Request) -> int:
-        index = self._renditions.get(request.match_info["rendition"])
-        if index is None or request.match_info.get("token", self._output.token) != self._output.token:
+    def _rendition(self, request: web.Request, token: str | None = None) -> int:
+        index, token = self._renditions.get(request.match_info["rendition"]), token or self._output.token
+        if index is None or request.match_info.get("token", token) != token:
             raise _refusal(web.HTTPNotFound, "no such media; reload /hls/live.m3u8", FAILURE)
         return index
 

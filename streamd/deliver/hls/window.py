@@ -49,9 +49,9 @@ def split_into_parts(frames: int, fps: int) -> list[range]:
 
 
 class Window:
-    def __init__(self, fps: int, run: int, first_sequence: int) -> None:
+    def __init__(self, fps: int, discontinuity: int, first_sequence: int) -> None:
         self.fps = fps
-        self.run = run
+        self.discontinuity = discontinuity
         self.first_sequence = first_sequence
         self.segments: deque[Segment] = deque(maxlen=SEGMENTS_KEPT)
 

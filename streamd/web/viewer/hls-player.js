@@ -9,6 +9,12 @@ const START_SECONDS = 0.6;
 const SWITCHING_SECONDS = 3;
 const BACK_BUFFER_SECONDS = 10;
 
+// This page outlasts a restart by itself, so the daemon need not keep its port open for it.
+function xhrSetup(xhr, url) {
+  xhr.open("GET", url);
+  xhr.setRequestHeader("Streamd-Page", "1");
+}
+
 export class HlsPlayer {
   static isSupported(video) {
     return window.Hls?.isSupported() || video.canPlayType("application/vnd.apple.mpegurl") !== "";
@@ -29,7 +35,7 @@ export class HlsPlayer {
       return;
     }
     // With so little buffered, the bandwidth estimate must fall within a part or two, not within hls.js's 3 s.
-    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1, abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5 });
+    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1, abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5, xhrSetup });
     hls.on(Hls.Events.MANIFEST_PARSED, (_, { levels }) => {
       if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
     });

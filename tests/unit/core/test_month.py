@@ -40,7 +40,7 @@ class OnAir(Simulation):
             self.core.review_alarms(self.now)
 
     def playlist(self):
-        return check_playlist(playlist.media(self.window, "0"))
+        return check_playlist(playlist.media(self.window, "0", "0"))
 
 
 def faulty(random):

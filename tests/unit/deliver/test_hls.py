@@ -2,8 +2,10 @@
 
 import asyncio
 import io
+from dataclasses import replace
 from itertools import pairwise
 
+import aiohttp
 import av
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamd.deliver.hls import output
+from streamd.deliver.hls import output, plain_players
 from streamd.deliver.hls.output import HlsOutput
 from streamd.deliver.hls.routes import HlsRoutes
 from streamd.deliver.hls.window import Segment, split_into_parts
@@ -20,16 +22,18 @@ from streamd.media.format import split_into_gops
 from streamd.playout.feed import AiredGop, Feed
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
+from streamd.store.sequences import Start
 from tests.support.hls import check_playlist, check_succession
 from tests.support.media import FORMAT
+from tests.support.waiting import wait_for
 
 SLATE = make_slate(FORMAT, "Test")
 PLAYLIST = "/hls/128p/media.m3u8"
 
 
 class Origin:
-    def __init__(self, lengths, run=0, sequence=100, frame=240):
-        self.hls = HlsOutput(FORMAT, SLATE, run, sequence)
+    def __init__(self, lengths, discontinuity=0, sequence=100, frame=240):
+        self.hls = HlsOutput(FORMAT, SLATE, Start(discontinuity, sequence))
         self._parts = self._cut(lengths, sequence, frame)
 
     def _cut(self, lengths, first_sequence, frame):
@@ -71,11 +75,16 @@ def test_every_playlist_follows_the_rules_whatever_the_clip_lengths(clips):
     assert before.part_inf.part_target == 0.25
 
 
-def test_a_restart_is_marked_by_a_tag_and_then_by_the_count():
-    origin = Origin([24] * 20, run=3).publish(28)
-    assert (origin.playlist.discontinuity_sequence, origin.playlist.segments[0].discontinuity) == (2, True)
-    origin.publish(40)
-    assert (origin.playlist.discontinuity_sequence, origin.playlist.segments[0].discontinuity) == (3, False)
+def test_a_restart_is_marked_by_the_count_and_never_by_the_tag_that_stops_vlc():
+    playlist = Origin([24] * 20, discontinuity=3).publish(28).playlist
+    assert (playlist.discontinuity_sequence, playlist.segments[0].discontinuity) == (3, False)
+
+
+def test_the_initialisation_segment_keeps_its_name_for_as_long_as_its_contents():
+    wider = replace(FORMAT, renditions=(replace(FORMAT.renditions[0], width=256),))
+    first, second, third = (HlsOutput(each, make_slate(each, "Test"), Start()) for each in (FORMAT, FORMAT, wider))
+    assert first.token != second.token
+    assert first.init_token == second.init_token != third.init_token
 
 
 @pytest.mark.parametrize("ticks", [2**31, 2**32, 2**33])
@@ -180,3 +189,35 @@ async def test_a_segment_is_its_parts_and_outlives_its_listing(served):
     assert await (await client.get(f"/hls/128p/{segment.uri}")).read() == b"".join(parts)
     origin.publish(4 * 20)
     assert (await client.get(f"/hls/128p/{segment.uri}")).status == 404
+
+
+@pytest.mark.parametrize(
+    ("headers", "present"),
+    [
+        ({"User-Agent": "Lavf/59.27.100"}, True),
+        ({"User-Agent": "Lavf/59.27.100", "Connection": "close"}, True),
+        ({"User-Agent": "libmpv"}, True),
+        ({"User-Agent": "VLC/3.0.21 LibVLC/3.0.21"}, True),
+        ({"User-Agent": "Mozilla/5.0"}, True),
+        ({"User-Agent": "Mozilla/5.0", "Streamd-Page": "1"}, False),
+        ({"User-Agent": "curl/7.88.1"}, False),
+    ],
+)
+async def test_only_a_player_that_would_give_up_counts_and_only_while_it_reloads(served, monkeypatch, headers, present):
+    origin, client = served
+    origin.publish(29)
+    await (await client.get(PLAYLIST, headers=headers)).read()
+    assert origin.hls.plain_players.present() == present
+    monkeypatch.setattr(plain_players, "RELOAD_SECONDS", 0)
+    assert not origin.hls.plain_players.present()
+
+
+async def test_a_player_that_hangs_up_has_left_at_once(served, monkeypatch):
+    monkeypatch.setattr(plain_players, "RELOAD_SECONDS", 3600)
+    origin, client = served
+    origin.publish(29)
+    async with aiohttp.ClientSession(headers={"User-Agent": "Lavf"}) as player:
+        await (await player.get(client.make_url(PLAYLIST))).read()
+        assert origin.hls.plain_players.present()
+    await asyncio.to_thread(wait_for, lambda: not client.server.runner.server.connections)
+    assert not origin.hls.plain_players.present()
