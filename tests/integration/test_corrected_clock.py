@@ -22,7 +22,7 @@ def step(virtual_time):
 def test_the_as_run_log_the_playlist_and_the_programme_follow(channel, step, generator, seconds):
     before = playlist_of(channel.start(generator).run(15))
     step(seconds)
-    now = channel.run(2 if seconds != -5 else 22).time.clock.date()
+    now = channel.run(3 if seconds != -5 else 22).time.clock.date()
 
     item = channel.as_run()[-1]
     assert item["time"] + item["seconds"] == pytest.approx(now + 0.7, abs=0.6)
