@@ -14,10 +14,11 @@ if ! command -v mediamtx >/dev/null && [ ! -x .tools/bin/mediamtx ]; then
 fi
 
 missing=""
-# Each entry is program:package.
+# Each entry is program:package, or program:package,package.
 for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute2 openssl:openssl curl:curl mosquitto:mosquitto \
+    mpv:mpv vlc:vlc-bin,vlc-plugin-base \
     prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd; do
-    command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
+    command -v "${entry%:*}" >/dev/null || missing="$missing $(echo "${entry#*:}" | tr , " ")"
 done
 [ -n "$missing" ] || exit 0
 

@@ -99,9 +99,9 @@ async def build(
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
     sequences = Sequences(meta, clock)
     try:
-        run_number, first_sequence = await sequences.begin_run()
+        start = await sequences.begin_run()
     except DatabaseFailed as error:
-        raise StateError(f"cannot write to {state.directory}: {error}; free some space") from error
+        raise StateError(f"cannot read the database in {state.directory}: {error}") from error
 
     # Core
     generators = [
@@ -141,8 +141,8 @@ async def build(
     music_dir = settings.sound.music_dir
     bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
-    air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock, music)
-    hls = HlsOutput(format, slate, run_number, first_sequence)
+    air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, clock, music)
+    hls = HlsOutput(format, slate, start)
     webrtc, pushes = WebRtcOutput(settings.webrtc, format.fps), PushOutputs(settings.push, inputs.stream_keys, format)
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.

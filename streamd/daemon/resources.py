@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from streamd.settings.model import Settings
 from streamd.store.directory import StateDirectory
 from streamd.system.clock import Clock
-from streamd.system.ports import bind, local_url
+from streamd.system.ports import bind, bind_viewer_port, local_url
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def acquire_resources(settings: Settings, clock: Clock) -> Iterator[StartupResou
     http = settings.http
     with (
         contextlib.closing(StateDirectory(settings.state_dir, clock)) as state,
-        bind(http.host, http.port, "--port") as viewer,
+        bind_viewer_port(http.host, http.port) as viewer,
         bind(http.admin_host, http.admin_port, "--admin-port") as admin,
     ):
         urls = local_url(http.host, viewer.getsockname()[1]), local_url(http.admin_host, admin.getsockname()[1])

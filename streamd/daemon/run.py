@@ -19,6 +19,7 @@ from streamd.settings.inputs import Inputs
 from streamd.settings.model import Settings
 from streamd.store.directory import Contact
 from streamd.system.clock import Clock
+from streamd.system.held_port import held_for_players
 from streamd.system.systemd import Notifier
 
 ADMIN_CONNECTIONS = 256
@@ -53,6 +54,7 @@ async def run_daemon(
         async with (
             serve(for_viewers, resources.viewer, settings.http.max_connections),
             serve(for_operators, resources.admin, ADMIN_CONNECTIONS),
+            held_for_players(resources.viewer, daemon.hls.plain_players.present, settings.http.hold_port_seconds),
         ):
             with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.
                 async with asyncio.timeout(ANSWER_SECONDS):

@@ -157,6 +157,7 @@ class HttpSettings(Section):
     admin_token_file: LocalPath | None = None
     trusted_proxies: list[Network] = []
     max_connections: Annotated[int, Field(ge=16, le=1_000_000)] = 4000
+    hold_port_seconds: Annotated[float, Field(ge=0, le=60)] = 10
 
     @field_validator("admin_port")
     @classmethod

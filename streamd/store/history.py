@@ -1,5 +1,6 @@
 """What happened: the as-run log, the operator's actions, the lead over time, and the jobs' times. Each has a bound."""
 
+import math
 from typing import Any
 
 from streamd.core.events import Event, GopCommitted, JobMeasured, LeadSampled, OperatorActed
@@ -9,6 +10,8 @@ from streamd.system.clock import Clock
 SAMPLE_SECONDS = 5
 ROWS_KEPT = {"as_run": 600_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
 TITLE_CHARACTERS = 300
+STEP_SECONDS = 1
+"""If the clock is stepped or playout stops for this long, the item on air goes on in a new row with the right time."""
 AS_RUN_COLUMNS = (
     *("id", "time", "seconds", "kind", "clip", "from_seconds"),
     *("title", "generator", "prompt", "rehearsal", "stretch"),
@@ -19,15 +22,16 @@ class History:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        self._item_started = False
+        self._item_ends = -math.inf
 
     def on_event(self, event: Event) -> None:
         match event:
-            case GopCommitted(slot, seconds) if slot.continues and self._item_started:
+            case GopCommitted(slot, seconds, date) if slot.continues and abs(date - self._item_ends) < STEP_SECONDS:
+                self._item_ends += seconds
                 update = "UPDATE as_run SET seconds = seconds + ? WHERE id = (SELECT max(id) FROM as_run)"
                 self._database.write(update, seconds)
             case GopCommitted(slot, seconds, date):
-                self._item_started = True
+                self._item_ends = date + seconds
                 item: dict[str, object] = {"time": date, "seconds": seconds, "kind": "held" if slot.held else slot.kind}
                 if clip := slot.clip:
                     item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}

@@ -48,6 +48,7 @@ class Meta(TypedDict, total=False):
     next_run: int
     next_sequence: int
     sequence_date: float
+    stream_seconds: float
 
 
 def read_meta(connection: sqlite3.Connection) -> Meta:
