@@ -14,10 +14,11 @@ if ! command -v mediamtx >/dev/null && [ ! -x .tools/bin/mediamtx ]; then
 fi
 
 missing=""
-# Each entry is program:package.
+# Each entry is program:package, or program:package,package.
 for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute2 openssl:openssl curl:curl mosquitto:mosquitto \
-    prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd sqlite3:sqlite3 rsync:rsync; do
-    command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
+    mpv:mpv vlc:vlc-bin,vlc-plugin-base sqlite3:sqlite3 rsync:rsync \
+    prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd; do
+    command -v "${entry%:*}" >/dev/null || missing="$missing $(echo "${entry#*:}" | tr , " ")"
 done
 [ -n "$missing" ] || exit 0
 

@@ -106,7 +106,7 @@ async def build(
     meta, history = MetaStore(state.database, clock), History(state.database, clock)
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
     sequences = Sequences(meta, clock)
-    run_number, first_sequence = await sequences.begin_run()
+    start = await sequences.begin_run()
 
     # Core
     generators = [
@@ -149,8 +149,8 @@ async def build(
     music_dir = settings.sound.music_dir
     bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
-    air_loop = AirLoop(format, core, read_ahead, slate, feed, first_sequence, sequences.used, clock, music)
-    hls = HlsOutput(format, slate, run_number, first_sequence)
+    air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, clock, music)
+    hls = HlsOutput(format, slate, start)
     webrtc = WebRtcOutput(settings.webrtc, format.fps, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
 

@@ -24,6 +24,7 @@ from streamd.store.database import DatabaseFailed, StateError
 from streamd.store.directory import Contact
 from streamd.system import early_signals
 from streamd.system.clock import Clock
+from streamd.system.held_port import held_for_players
 from streamd.system.systemd import Notifier
 
 
@@ -62,6 +63,7 @@ async def run_daemon(
         async with (
             serve(for_viewers, resources.viewer, daemon.viewer_places),
             serve(for_operators, resources.admin, Places(ADMIN_CONNECTIONS, Clients(()), clock, admin=True)),
+            held_for_players(resources.viewer, daemon.hls.plain_players.present, settings.http.hold_port_seconds),
         ):
             with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.
                 async with asyncio.timeout(ANSWER_SECONDS):
