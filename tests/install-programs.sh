@@ -20,6 +20,10 @@ for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute
     prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd; do
     command -v "${entry%:*}" >/dev/null || missing="$missing $(echo "${entry#*:}" | tr , " ")"
 done
+# Captions in other scripts. Each entry is a character:package.
+for entry in 732b:fonts-droid-fallback 915:fonts-lohit-deva 1f98a:fonts-noto-color-emoji d55c:fonts-nanum; do
+    fc-list ":charset=${entry%:*}" 2>/dev/null | grep -q . || missing="$missing ${entry#*:}"
+done
 [ -n "$missing" ] || exit 0
 
 install="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends$missing"

@@ -94,6 +94,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         state = "down" if generator["up"] is False else generator["state"].replace("_", " ")
         draining = ", draining" if generator["drained"] and state != "drained" else ""
         yield "Generator", f"{generator['name']}: {state}{draining}{usual}; clips: {generator['clips']}"
+    for clip in status["preparing"].get("clips", ()):
+        yield "Preparing", f"{clip['clip']}: {clip['title']}, {clip['progress']:.0%} after {clip['seconds']:.0f} s"
     if unreadable := status["preparing"]["unreadable_clips"]:
         yield "Unusable", f"{unreadable} of those clips; the log names each"
     yield "Prompts", ", ".join(f"{count} {state}" for state, count in status["prompts"].items() if count) or "none open"

@@ -10,6 +10,7 @@ from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import REJECTED_BY_OPERATOR, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.ingest.filler import Filler
+from streamd.prepare.preparer import Preparer
 from streamd.prompts.intake import Intake
 from streamd.prompts.screening import Screener
 from streamd.settings.live import LiveSettings, value_of
@@ -31,6 +32,7 @@ class OperatorActions:
         intake: Intake,
         screener: Screener,
         filler: Filler | None,
+        preparer: Preparer,
         clip_store: ClipStore,
         saved: Callable[[], Awaitable[bool]],
         clock: Clock,
@@ -42,6 +44,7 @@ class OperatorActions:
         self._intake = intake
         self._screener = screener
         self._filler = filler
+        self._preparer = preparer
         self._clip_store = clip_store
         self._saved = saved
         self._clock = clock
@@ -70,6 +73,8 @@ class OperatorActions:
         return await self._record(via, "skip", f"{clip.id}: {clip.title}")
 
     async def remove_clip(self, clip_id: str, via: str) -> bool:
+        if self._preparer.cancel(clip_id):
+            return await self._record(via, "remove", f"{clip_id}, while it was being prepared")
         clip = self._core.remove_clip(clip_id)
         if clip.filler and self._filler:
             self._filler.exclude(clip)

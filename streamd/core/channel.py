@@ -34,7 +34,7 @@ from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.ban_list import BanList
 from streamd.core.prompts.latency import Latency
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.prompts.requested import CLIP_REMOVED, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
 from streamd.core.stages import JobStage
@@ -165,7 +165,7 @@ class ChannelCore:
 
     def remove_clip(self, clip_id: str) -> Clip:
         """As `drop_clip`, at an operator's request."""
-        self._prompts.clip_lost(clip := self._buffer.require(clip_id), "the operator removed its clip")
+        self._prompts.clip_lost(clip := self._buffer.require(clip_id), CLIP_REMOVED)
         self._buffer.drop(clip)
         return clip
 
@@ -277,6 +277,13 @@ class ChannelCore:
         prompt = self._prompts.get(job.order.prompt.id)
         will_retry = self._scheduler.failed(job, failure, now, may_retry=not (prompt and prompt.state.final))
         self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
+
+    def job_removed(self, job: Job) -> None:
+        """The operator has stopped the preparing of its clip. That is no failure, and it is not tried again."""
+        if growing := self._buffer.get(job.id):
+            self._buffer.drop(growing)
+        self._scheduler.removed(job)
+        self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
 
     def set_availability(self, generator: str, has_work: bool, problem: str | None) -> None:
         """For a generator that takes no prompts: whether it has a clip to give, and what is wrong with it."""

@@ -149,7 +149,7 @@ async def build(
     music_dir = settings.sound.music_dir
     bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
-    air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, clock, music)
+    air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, supervisor, clock, music)
     hls = HlsOutput(format, slate, start)
     webrtc = WebRtcOutput(settings.webrtc, format.fps, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
@@ -206,7 +206,8 @@ async def build(
     parts |= {"music": bed.run} if bed else {}
 
     # Control
-    actions = OperatorActions(core, live, intake, screener, filler, clip_store, state.database.saved, clock, bus.emit)
+    saved = state.database.saved
+    actions = OperatorActions(core, live, intake, screener, filler, preparer, clip_store, saved, clock, bus.emit)
     if settings.mqtt:
         from streamd.control.mqtt.client import MqttClient  # Its libraries would slow every other channel's restart.
 

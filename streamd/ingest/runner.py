@@ -18,7 +18,7 @@ from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
 from streamd.ingest.growing_clip import GrowingClip
 from streamd.media.footage import Footage
-from streamd.prepare.errors import BadFootage
+from streamd.prepare.errors import BadFootage, Cancelled
 from streamd.prepare.preparer import Preparer, Priority
 from streamd.settings.live import LiveSettings
 from streamd.store.clip_tags import tags_for
@@ -147,6 +147,8 @@ class JobRunner:
             clip, last_frame = await self._prepare(job, footage)
         except JobFailed as failure:
             self._core.job_failed(job, failure, self._clock.now())
+        except Cancelled:
+            self._core.job_removed(job)
         except Exception as error:
             log.exception("job %s failed in a way that is a bug in streamd", job.id)
             self._core.job_failed(
@@ -200,6 +202,8 @@ class JobRunner:
                     on_start=partial(self._advance, job, JobStage.PREPARING),
                     on_gop=growing.on_gop,
                 )
+            except Cancelled:
+                raise
             except BadFootage as error:
                 raise JobFailed(FailureReason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
             clip = clip_of(made.frames, made.fps, made.size_bytes)

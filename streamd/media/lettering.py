@@ -88,7 +88,7 @@ def _piece_for(cluster: str, last_font: SystemFont | None) -> _Piece | None:
 
 
 def _runs(pieces: list[_Piece]) -> list[_Piece]:
-    """From left to right. Pillow orders the text within a run, and whatever lies between two such letters goes along."""
+    """From left to right. Pillow orders the text in a run, and whatever lies between two such letters goes along."""
     marked, last = list(pieces), None
     for index, piece in enumerate(pieces):
         if piece.right_to_left:

@@ -19,6 +19,7 @@ from streamd.playout.sound import Seams, SoundEncoder
 from streamd.store.sequences import Start
 from streamd.system.clock import Clock
 from streamd.system.reports import Metric, Reporter, counter
+from streamd.system.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class AirLoop(Reporter):
         feed: Feed,
         start: Start,
         sequence_used: Callable[[int, float], None],
+        supervisor: Supervisor,
         clock: Clock,
         music: tuple[MusicBed, Mixer] | None = None,
     ) -> None:
@@ -55,6 +57,7 @@ class AirLoop(Reporter):
         self._feed = feed
         self._sequence = start.sequence
         self._sequence_used = sequence_used
+        self._supervisor = supervisor
         self._clock = clock
         self._seams = Seams()
         self._bed = music[0] if music else None
@@ -93,8 +96,10 @@ class AirLoop(Reporter):
                 self._read_ahead.refresh_soon()
                 self._late_gops += self.on_air.is_set() and (lost > 0 or self._clock.now() > gop.air_time)
                 self.on_air.set()
-                self._core.slot_committed(slot, gop.air_time, date)
-                self._core.review_alarms(self._clock.now())
+                with self._supervisor.guard("logging what airs"):
+                    self._core.slot_committed(slot, gop.air_time, date)
+                with self._supervisor.guard("alarms"):
+                    self._core.review_alarms(self._clock.now())
 
     async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
         music = self._bed.take(gop.frames * self._format.samples_per_frame) if self._bed else None

@@ -19,6 +19,8 @@ from streamd.prepare.errors import BadFootage
 # SWS_UNSTABLE selects swscale's fused kernels, which are three times as fast but cannot yet subsample. With numpy
 # averaging the chroma after them, a frame takes half the time of swscale's own way to yuv420p.
 _FUSED_KERNELS = 1 << 20
+_FUSED_WIDTH = 64
+"""The fused kernels work in blocks, and crash on a frame that is only 16 pixels wide."""
 _FRAMES_AHEAD = 3
 
 
@@ -38,13 +40,14 @@ class FrameConverter:
             pixels = self._quantize(pixels)
         elif pixels.dtype != np.uint8:
             raise BadFootage(f"frames must be uint8, or float in [0, 1], not {pixels.dtype}")
+        frame = wrap(pixels)
         # One thread, because x264 already keeps every core busy.
         full = self._reformatter.reformat(
-            wrap(pixels),
+            frame,
             format="yuv444p",
             dst_colorspace=Colorspace.ITU601,
             dst_color_range=ColorRange.MPEG,
-            interpolation=Interpolation.AREA | _FUSED_KERNELS,
+            interpolation=Interpolation.AREA | (_FUSED_KERNELS if frame.width >= _FUSED_WIDTH else 0),
             threads=1,
         )
         luma, *chroma = (plane_view(plane)[: full.height & ~1, : full.width & ~1] for plane in full.planes)

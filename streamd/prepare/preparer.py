@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from streamd.media.footage import Footage, MediaFile
-from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.errors import BadFootage, Cancelled, ReadFailed
 from streamd.prepare.tasks import (
     CannotWrite,
     GoOn,
@@ -86,6 +86,12 @@ class _Attempt:
     limit: TimeLimit
     progress: float = 0
     paused: bool = False
+
+    @property
+    def problem(self) -> str:
+        held = f"{self.entry.footage.label} has held a worker for {self.limit.seconds:.0f} s"
+        fix = f"; to give it up: streamd set --remove {self.entry.clip_id}"
+        return held if _is_own_file(self.entry.task) else held + fix
 
     def status(self) -> dict[str, Any]:
         footage = self.entry.footage
@@ -172,6 +178,9 @@ class Preparer(Reporter):
         except asyncio.CancelledError:
             footage.on_outcome(None)
             raise
+        except Cancelled as cancelled:
+            footage.on_outcome(cancelled)
+            raise
         if isinstance(outcome, Prepared):
             for note in outcome.notes:
                 log.warning("%s: %s", footage.label, note)
@@ -184,11 +193,12 @@ class Preparer(Reporter):
         raise error
 
     def cancel(self, clip_id: str) -> bool:
-        """Refuse a clip that the status names, whoever waits for it. Returns whether there was one."""
-        entries = [a.entry for a in self._attempts if a.entry.clip_id == clip_id and not a.entry.outcome.done()]
-        for entry in entries:
-            entry.outcome.set_result(Unreadable("the operator cancelled it"))
-        return bool(entries)
+        """Stop work on new footage that the status names. Returns whether there was any."""
+        for entry in (attempt.entry for attempt in self._attempts):
+            if entry.clip_id == clip_id and not (entry.outcome.done() or _is_own_file(entry.task)):
+                entry.outcome.set_exception(Cancelled("the operator cancelled it"))
+                return True
+        return False
 
     def status(self, now: float) -> dict[str, Any]:
         counts = {"unreadable_clips": self._unreadable, "worker_crashes": self._crashes}
@@ -196,8 +206,7 @@ class Preparer(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         slow = (attempt for attempt in self._attempts if attempt.limit.worrying and not attempt.paused)
-        held = (f"{a.entry.footage.label} has held a worker for {a.limit.seconds:.0f} s" for a in slow)
-        return {"preparing": next(held, None)}
+        return {"preparing": next((attempt.problem for attempt in slow), None)}
 
     def metrics(self, now: float) -> Iterator[Metric]:
         yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
@@ -315,10 +324,13 @@ class Preparer(Reporter):
         self._crashes += 1
 
 
+def _is_own_file(task: Task) -> bool:
+    return isinstance(task.source, MediaFile) and task.source.path == task.destination
+
+
 def _remove_output(task: Task) -> None:
     """The unfinished file first, so that it cannot be renamed into place. A clip made from its own file keeps that."""
-    own_file = isinstance(task.source, MediaFile) and task.source.path == task.destination
     with contextlib.suppress(OSError):
         task.destination.with_suffix(".part").unlink(missing_ok=True)
-        if not own_file:
+        if not _is_own_file(task):
             task.destination.unlink(missing_ok=True)

@@ -19,6 +19,8 @@ def broken(*arguments):
         (ChannelCore, "decide_jobs", "scheduling"),
         (OpenJobs, "remove", "scheduling"),
         (ChannelCore, "evict_reruns", "evicting reruns"),
+        (ChannelCore, "review_alarms", "alarms"),
+        (ChannelCore, "slot_committed", "logging what airs"),
         (ReadAhead, "fill", "reading clips"),
         (StateDirectory, "_look_at_space", "watching the disk"),
     ],

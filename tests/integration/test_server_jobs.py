@@ -197,11 +197,8 @@ def failing_spool(monkeypatch, method, number):
     def call(path, *arguments, **keywords):
         return fail(path) if path.parent.name == "spool" else original(path, *arguments, **keywords)
 
-    def listing(path, *arguments):
-        yield from fail(path) if path.name == "spool" else original(path, *arguments)
-
     with monkeypatch.context() as patch:
-        patch.setattr(Path, method, listing if method == "glob" else call)
+        patch.setattr(Path, method, call)
         yield calls
 
 
@@ -231,10 +228,9 @@ def test_a_failing_disk_holds_generating_back(channel, virtual_time, monkeypatch
         assert len(server.jobs) == len(server.prompts) <= 3
 
 
-@pytest.mark.parametrize(("method", "number"), [("glob", errno.EMFILE), ("unlink", errno.EIO)])
-def test_a_disk_error_while_a_job_is_cleaned_up_costs_nothing(channel, server, monkeypatch, method, number):
+def test_a_disk_error_while_a_job_is_cleaned_up_costs_nothing(channel, server, monkeypatch):
     begin_one_job(channel, server)
-    with failing_spool(monkeypatch, method, number) as calls:
+    with failing_spool(monkeypatch, "unlink", errno.EIO) as calls:
         check_made_once(channel, server)
     assert calls
 

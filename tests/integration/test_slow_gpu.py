@@ -25,7 +25,7 @@ def test_the_learnt_share_survives_a_kill_though_the_generator_has_become_slower
 
 
 def test_another_set_of_generators_is_learnt_anew(learnt):
-    assert learnt.kill().start(AUTO + rehearsal(name="other")).status()["expected_fresh_share"] is None
+    assert learnt.kill().start(AUTO + rehearsal(name="other", job_seconds=9)).status()["expected_fresh_share"] is None
 
 
 def test_setting_auto_again_forgets_what_was_learnt(learnt):

@@ -94,7 +94,7 @@ def test_a_start_names_the_repair_in_one_line_and_the_repair_keeps_every_clip(st
     assert "needs a repair" in stopped.command("state", "check", exit_code=1)
     assert contents(stopped.state_dir) == before
     assert "has been repaired" in stopped.command("state", "repair")
-    kept = [*contents(stopped.state_dir / "damaged").values()]
+    kept = [path.read_bytes() for path in stopped.state_dir.glob("damaged/*.db")]
     assert kept == ([] if damage == "deleted" else [before[stopped.database]])
     assert "is sound" in stopped.command("state", "check")
     assert titles(stopped.start(HOLDING + STUCK)) == stopped.titles

@@ -5,10 +5,12 @@ import gzip
 import socket
 
 import psutil
+import pytest
 
 from streamd.control.http.listener import MAX_BODY_BYTES
 from tests.support.channel import PICTURE, Channel, generator, rehearsal
 from tests.support.client import fetch
+from tests.support.costly_files import FILES, capped_channel, outcome
 from tests.support.media import ffmpeg
 from tests.support.waiting import wait_for
 
@@ -65,3 +67,13 @@ def test_clips_past_the_limits_are_refused_under_a_cap_on_memory(tmp_path, clips
     assert status["preparing"]["worker_crashes"] == 0
     for cause in ("larger than 8192x4352", "prepare.max_clip_seconds", "prepare.max_clip_megabytes"):
         assert cause in channel.log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "expected"), zip(FILES, ["prepared", "prepared", "refused"], strict=True))
+def test_a_small_file_that_is_costly_fits_a_gigabyte(tmp_path, name, expected):
+    FILES[name](tmp_path / name)
+    with capped_channel(tmp_path / "channel", PICTURE) as (channel, _, folder):
+        (tmp_path / name).rename(folder / name)
+        assert (outcome(channel, 120), channel.status()["preparing"]["worker_crashes"]) == (expected, 0)
+    assert "memory" not in channel.log

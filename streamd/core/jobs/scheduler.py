@@ -186,6 +186,9 @@ class Scheduler:
         job.generator.count_cancellation(now - job.started)
         return job.generator.freed(job.started, now)
 
+    def removed(self, job: Job) -> None:
+        self._jobs[job.generator].remove(job)
+
     def failed(self, job: Job, failure: JobFailed, now: float, *, may_retry: bool) -> bool:
         """Returns whether its order is tried again."""
         self._jobs[job.generator].remove(job)

@@ -133,6 +133,10 @@ class PromptQueue(Reporter):
         else:
             self.move(prompt, PromptState.FAILED, f"the generator could not make it ({reason})")
 
+    def fail(self, prompt_id: str | None, reason: str) -> None:
+        if prompt := self.open.get(prompt_id or ""):
+            self.move(prompt, PromptState.FAILED, reason)
+
     def note_generated(self, prompt_id: str | None, now: float) -> None:
         if prompt := self.get(prompt_id):
             prompt.generated, prompt.ready = now, None

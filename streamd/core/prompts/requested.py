@@ -32,6 +32,7 @@ OPEN_STATES = tuple(NEXT)
 FINISHED_KEPT = 2000
 """How many ended prompts are remembered, in memory and on disk."""
 REJECTED_BY_OPERATOR = "the operator turned it down"
+CLIP_REMOVED = "the operator removed its clip"
 
 
 @dataclass(eq=False)

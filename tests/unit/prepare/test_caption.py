@@ -44,8 +44,8 @@ def test_other_scripts_are_drawn_with_the_systems_fonts(one, other):
 
 def test_an_emoji_of_several_parts_is_one_picture_in_colour():
     require(fonts.other_font_for("🦊"), "an emoji font")
-    (family, _), (woman, _) = drawn("👩\u200d👩\u200d👧"), drawn("👩")
-    assert (family.shape, np.ptp(family[24, 15, :3]) > 30) == (woman.shape, True)
+    (astronaut, _), (woman, _) = drawn("👩\u200d🚀"), drawn("👩")
+    assert (astronaut.shape, np.ptp(astronaut[..., :3], axis=2).max() > 100) == (woman.shape, True)
 
 
 def test_a_joiner_shapes_persian_and_is_not_drawn():

@@ -126,3 +126,9 @@ def test_a_rehearsal_has_h3s_shape_moves_and_follows_its_prompt_and_seed():
     for other in (one.frames[51], video("A lake", 2).frames[50], video("A pond", 1).frames[50]):
         assert not np.array_equal(one.frames[50], other)
     assert (one.frames[50][32:72, 32:400].min(axis=2) == 255).sum() > 500, "the white lettering of the mark"
+
+
+@pytest.mark.parametrize("width", [16, 17, 62, 64])
+def test_a_very_narrow_frame_is_converted(width):
+    frame = FrameConverter().convert(np.full((16, width, 3), 200, np.uint8))
+    assert np.abs(rgb(frame).astype(int) - 200).max() <= 2
