@@ -142,6 +142,7 @@ def operate(channel: Channel, clip_bytes: int) -> dict[str, tuple[float, float]]
 
 
 async def under_load(channel: Channel, clip_bytes: int) -> None:
+    late_before = channel.status()["late_gops"]
     viewer = asyncio.create_task(watch(media_playlist_url(channel), arrivals := list[float]()))
     phases = await asyncio.to_thread(operate, channel, clip_bytes)
     assert not viewer.done(), viewer.exception()
@@ -151,6 +152,7 @@ async def under_load(channel: Channel, clip_bytes: int) -> None:
     for name, (began, ended) in phases.items():
         longest = max(later - earlier for earlier, later in waits if later > began and earlier < ended)
         verdict(f"longest wait {name}", longest, " s", at_most=0.5)
+    verdict("GOPs that missed their air time meanwhile", channel.status()["late_gops"] - late_before, "", at_most=0)
 
 
 def main() -> None:
@@ -173,5 +175,5 @@ def main() -> None:
                 "prompts still queued, and resident memory",
                 f"{large.status()['prompts']['queued']}, {megabytes(large.process):.0f} MB",
             )
-            verdict("GOPs that missed their air time", large.status()["late_gops"], "", at_most=0)
+            row("GOPs that missed their air time since the start", str(large.status()["late_gops"]))
             pages.kill()

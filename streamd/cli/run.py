@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,8 @@ from streamd.system.ports import CannotListen
 
 THREADS = 32
 """For disk work. A folder on a mount that hangs takes a few, and reading ahead must still find one."""
+SWITCH_SECONDS = 0.0002
+"""The sound encoders take the GIL some 200 times for a GOP. At Python's 5 ms, any busy thread would make it late."""
 EXIT_SECONDS = 8
 """After a stop, the process ends by then even if a thread is stuck on a disk."""
 
@@ -64,6 +67,7 @@ def run(verbose: bool, log_format: str, **options: Any) -> None:
 
 
 async def _host(daemon: Awaitable[None], forced_exit: threading.Timer) -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     try:
         await daemon

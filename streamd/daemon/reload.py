@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import Emit, OperatorActed
@@ -15,6 +16,18 @@ from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
 
 log = logging.getLogger(__name__)
+
+ENTRIES_AT_ONCE = 20_000
+PAUSE_SECONDS = 0.03
+"""Long enough to encode a GOP's sound."""
+
+
+def _with_pauses(entries: Sequence[str]) -> Iterator[str]:
+    """Blocks. Building a long block list would otherwise leave playout too little of the GIL."""
+    for start in range(0, len(entries), ENTRIES_AT_ONCE):
+        if start:
+            time.sleep(PAUSE_SECONDS)
+        yield from entries[start : start + ENTRIES_AT_ONCE]
 
 
 class Reloader:
@@ -40,7 +53,7 @@ class Reloader:
         try:
             settings = await asyncio.to_thread(read_settings)
             inputs = await asyncio.to_thread(read_inputs, settings)
-            block_list = await asyncio.to_thread(BlockList, inputs.blocked)
+            block_list = await asyncio.to_thread(BlockList, _with_pauses(inputs.blocked))
             live.reload(settings, secrets_changed=not inputs.has_same_secrets(self._in_use))
         except BadSettings as error:
             live.reload_failed(error)
