@@ -236,7 +236,9 @@ class ChannelCore:
         return self._dispatcher.decide(now, self._target.seconds)
 
     def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
-        """Take over a job of an earlier run, unless its generator or its prompt has gone."""
+        """Take over a job of an earlier run, unless its generator or its prompt has gone, or its clip is stored."""
+        if self._buffer.get(job_id):
+            return None
         return self._dispatcher.adopt(job_id, order, generator, seed, now)
 
     def job_accepted(self, job: Job) -> None:

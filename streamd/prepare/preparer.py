@@ -292,7 +292,7 @@ class Preparer(Reporter):
         elif isinstance(outcome, CannotWrite):
             # The clip has cost GPU time, so it waits for space. Generation waits behind it.
             if self.disk_problem is None:
-                log.error("cannot write clips: %s; free space in the state directory", outcome.cause)
+                log.error("cannot write clips: %s; they wait until the state directory takes them", outcome.cause)
             self.disk_problem = outcome.cause
             await asyncio.sleep(DISK_RETRY_SECONDS)
             self._settle(entry, None)

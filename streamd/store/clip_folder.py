@@ -15,6 +15,7 @@ from streamd.system.files import remove_files
 log = logging.getLogger(__name__)
 
 DAMAGED_FILES_KEPT = 10
+_MARK = "removed"
 
 
 class ClipFolder:
@@ -32,6 +33,13 @@ class ClipFolder:
         if tidy:
             remove_files(self.path / f"{clip_id}.part" for clip_id, suffix in names if suffix == "part")
         return {clip_id for clip_id, suffix in names if suffix == "mp4"}
+
+    def marked_ids(self) -> set[str]:
+        """Those of `mark_removed`."""
+        with contextlib.suppress(OSError):
+            names = filter(None, map(OWN_NAME.fullmatch, os.listdir(self.path)))  # noqa: PTH208
+            return {name[1] for name in names if name[2] == _MARK}
+        return set()
 
     def sizes(self, ids: Iterable[str]) -> dict[str, int]:
         """Oldest first. A file that cannot be looked at counts as new and empty."""
@@ -59,6 +67,14 @@ class ClipFolder:
     def remove(self, ids: Iterable[str]) -> list[str]:
         """Returns the ids of those that are still there."""
         remove_files(map(self.path_of, ids := list(ids)))
+        remove_files(map(self._mark_of, ids))
+        return [clip_id for clip_id in ids if not self._is_gone(clip_id)]
+
+    def mark_removed(self, ids: Iterable[str]) -> list[str]:
+        """As `remove`, but each leaves an empty file, which tells the next start that the clip is not merely away."""
+        for clip_id in (ids := list(ids)):
+            with contextlib.suppress(OSError):
+                os.truncate(self.path_of(clip_id).rename(self._mark_of(clip_id)), 0)
         return [clip_id for clip_id in ids if not self._is_gone(clip_id)]
 
     def set_aside(self, clip_id: str, cause: str) -> bool:
@@ -74,6 +90,9 @@ class ClipFolder:
             kept = (file for file in self._damaged_dir.iterdir() if OWN_NAME.fullmatch(file.name))
             remove_files(sorted(kept, key=lambda file: -file.stat().st_ctime)[DAMAGED_FILES_KEPT:])
         return True
+
+    def _mark_of(self, clip_id: str) -> Path:
+        return self.path / f"{clip_id}.{_MARK}"
 
     def _is_gone(self, clip_id: str) -> bool:
         """Not so when the whole folder is away, since it may come back."""

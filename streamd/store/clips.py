@@ -22,6 +22,7 @@ from streamd.system.reports import Metric, Reporter, counter
 log = logging.getLogger(__name__)
 
 REMOVED_AT_ONCE = 250
+MOST_MARKED = 20_000
 RETRY_SECONDS = 2
 
 
@@ -35,6 +36,8 @@ class ClipStore(Reporter):
         self._leaving: deque[str] = deque()
         self._undeleted: deque[str] = deque()
         """Their records have gone, and their files are still to go."""
+        self._marked: deque[str] = deque()
+        """Their files have gone, and their records are still to go."""
         self._removal_is_due = asyncio.Event()
 
     def path_of(self, clip_id: str) -> Path:
@@ -43,6 +46,10 @@ class ClipStore(Reporter):
     async def load(self) -> tuple[list[StoredClip], dict[str, int]]:
         """The recorded clips, and the size of each clip file that has no record, by id. Both are oldest first."""
         stored = await self._database.transact(read_clips)
+        if marked := await asyncio.to_thread(self._folder.marked_ids):
+            stored = [entry for entry in stored if entry.clip.id not in marked]
+            self._delete_records(list(marked))
+            self._marked += marked
         self._airings = max((entry.aired_order for entry in stored), default=0)
         try:
             files = await asyncio.to_thread(self._folder.ids, tidy=True)
@@ -110,13 +117,15 @@ class ClipStore(Reporter):
         """Removes clips in batches, and tries again those whose files would not go."""
         while True:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(RETRY_SECONDS if self._undeleted else None):
+                async with asyncio.timeout(RETRY_SECONDS if self._undeleted or self._marked else None):
                     await self._removal_is_due.wait()
             self._removal_is_due.clear()
             while self._leaving:
                 self._undeleted += await self._remove(_take(self._leaving))
             if self._undeleted:
-                self._undeleted += await asyncio.to_thread(self._folder.remove, _take(self._undeleted))
+                self._undeleted += await self._remove_files(_take(self._undeleted))
+            if self._marked and await self._database.settled():
+                await asyncio.to_thread(self._folder.remove, _take(self._marked))
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -143,10 +152,21 @@ class ClipStore(Reporter):
 
     async def _remove(self, ids: list[str]) -> list[str]:
         """Returns the ids whose files are still there."""
+        self._delete_records(ids)
+        return await self._remove_files(ids)
+
+    def _delete_records(self, ids: list[str]) -> None:
         self._database.write("DELETE FROM clips WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids))
-        # The records go first, so that a crash leaves none without its file. On a full disk they cannot, and need not.
-        await self._database.settled()
-        return await asyncio.to_thread(self._folder.remove, ids)
+
+    async def _remove_files(self, ids: list[str]) -> list[str]:
+        """The records go first, so that a crash leaves none without its file. If they cannot, a mark stands in."""
+        if await self._database.settled() or len(self._marked) >= MOST_MARKED:
+            return await asyncio.to_thread(self._folder.remove, ids)
+        left = await asyncio.to_thread(self._folder.mark_removed, ids)
+        if marked := set(ids).difference(left):
+            self._marked += marked
+            self._removal_is_due.set()
+        return left
 
 
 def _take(ids: deque[str]) -> list[str]:

@@ -50,3 +50,16 @@ def test_it_stops_and_starts_again_with_every_clip(channel, lock):
     stored = channel.run(20).clips().keys()
     assert "changes not saved" in channel.stop().log
     assert stored <= channel.start().clips().keys()
+
+
+def test_a_clip_that_is_removed_meanwhile_stays_removed_through_a_kill(channel, lock):
+    lock.rollback()
+    removed = next(iter(channel.run(10).clips()))
+    lock.execute("BEGIN IMMEDIATE")
+    assert channel.admin("DELETE", f"/api/clips/{removed}")["saved"] is False
+    assert sum(path.stat().st_size for path in channel.state_dir.glob(f"clips/{removed}.*")) == 0
+    channel.kill()
+    lock.close()
+    assert (removed in channel.start().clips(), channel.run(10).status()["problems"]) == (False, [])
+    assert list(channel.state_dir.glob(f"clips/{removed}.*")) == []
+    assert "is sound" in channel.stop().command("state", "check")

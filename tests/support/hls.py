@@ -32,7 +32,9 @@ def check_playlist(text):
     assert all(segment.init_section.uri for segment in whole)
     for earlier, later in pairwise(whole):
         assert not later.discontinuity
-        assert (later.program_date_time - earlier.program_date_time).total_seconds() > earlier.duration - 0.002
+        step = (later.program_date_time - earlier.program_date_time).total_seconds()
+        # A corrected clock may step back, if no two segments then share a date.
+        assert step > earlier.duration - 0.002 or step < -len(whole) * target
 
     from_edge = 0
     for segment in reversed(playlist.segments):

@@ -98,7 +98,7 @@ main()
 """
 
 
-def test_a_stepped_wall_clock_changes_nothing(tmp_path):
+def test_a_stepped_wall_clock_is_followed_and_disturbs_no_viewer(tmp_path):
     program = sys.executable, "-c", STEPPING_THE_CLOCK
     with Channel(tmp_path, SMALL + "[buffer]\ntarget_seconds = 9\n" + rehearsal(), program=program) as channel:
         channel.wait_for_kind("fresh")
@@ -107,9 +107,10 @@ def test_a_stepped_wall_clock_changes_nothing(tmp_path):
                 channel.process.send_signal(signal.SIGUSR1)
                 status = channel.wait_while_airing(2)
                 assert channel.admin("GET", "/api/history")["now"] == pytest.approx(time.time() + step, abs=60)
-        dates = [segment.program_date_time.timestamp() for segment in playlist_of(channel).segments[:-1]]
+        channel.wait_while_airing(1)
+        date = playlist_of(channel).segments[-2].program_date_time.timestamp()
     recorder.check_unbroken()
-    assert max(abs(date - time.time()) for date in dates) < 60
+    assert date == pytest.approx(time.time() - 86_400, abs=60)
     assert (status["retries"], status["incident"]) == (0, None)
 
 
