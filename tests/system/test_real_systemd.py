@@ -1,7 +1,10 @@
 """The installed package under streamd.service and a real systemd, set up as docs/deployment.md describes."""
 
+import contextlib
 import json
 import os
+import socket
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -92,6 +95,23 @@ def test_it_comes_back_with_its_clips(service, how):
         wait_for_restart(service)
     assert clips.keys() <= service.clips().keys()
     service.wait_for_kind("fresh")
+
+
+@pytest.mark.parametrize("how", ["restart", "kill --kill-whom=main --signal=KILL"])
+def test_the_viewer_port_refuses_nobody_during_a_restart_and_closes_at_a_stop(service, how):
+    service.start(SMALL + STUCK)
+    address, before = ("127.0.0.1", urlsplit(service.url).port), service.public()["run"]
+    service.run(f"systemctl --no-block {how} streamd")
+
+    def is_back():
+        socket.create_connection(address).close()
+        with contextlib.suppress(ConnectionResetError):  # The old run may have accepted it.
+            return fetch(f"{service.url}/readyz")[0] == 200 and service.public()["run"] != before
+
+    wait_for(is_back)
+    service.run("systemctl stop streamd")
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address)
 
 
 def test_a_mistake_in_the_settings_is_named_and_not_retried(service):
