@@ -120,6 +120,8 @@ def survey(path: Path, max_seconds: float) -> Survey:
             raise BadFootage("it is cut short or damaged")
         if not all(part.seconds for part in parts):
             raise BadFootage("it has no pictures")
+        # Timestamps that wrap around, as MPEG-TS's do every 26 hours, start below zero.
+        last_of_any -= min(0, container.start_time or 0) / av.time_base
         if last_of_any < (stated := (container.duration or 0) / av.time_base) - _SHORTFALL_SECONDS:
             raise BadFootage(f"it is cut short: {last_of_any:.1f} s of {stated:.1f} s are there")
         limits.check_work(frames, video.width, video.height, max_seconds)

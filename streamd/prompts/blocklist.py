@@ -23,8 +23,9 @@ _LONGEST_AFFIX = 10
 _OPENING = 12
 _BLURRED_ENDINGS = tuple(map(blurred, ENDINGS))
 _NO_WORD = re.compile(r"\n(?:\d*+|[!-~])\n")
-_QUANTITY = re.compile(r"\d{2,}(?: [a-z]{1,2})?")
-"""Such as "455" and "4.5 s"."""
+_QUANTITY = re.compile(r"(?:a )?(?:\d{2,}(?: [a-z]{1,2})?|\d s)")
+"""Such as "455", "4.5 s" and "a 5 s"."""
+_TWICE_OR_MORE, _THRICE_OR_MORE = re.compile(r"(.)\1+"), re.compile(r"(.)\1\1+")
 _CONTINUES_A_LETTER = re.compile("[\u3099\u309a\u1160-\u11ff]")
 
 
@@ -112,6 +113,7 @@ class BlockList:
         return any(
             self._has_whole_words(pieces)
             or self._has_number(pieces)
+            or self._has_drawn_out(pieces)
             or self._has_run_together(pieces)
             or self._has_starred(pieces)
             for pieces in readings(text)
@@ -170,10 +172,20 @@ class BlockList:
 
     def _is_ordinary(self, piece: Piece) -> bool:
         """A lone digit is not, since it is too likely to stand for a letter."""
-        return piece.clitic or piece.letters in self._ordinary or (piece.letters.isdigit() and len(piece.letters) > 1)
+        is_number = piece.letters.isdigit() and len(piece.letters) > 1
+        return piece.clitic or piece.prefix or is_number or piece.letters in self._ordinary
 
     def _is_listed(self, word: str) -> bool:
         return any(stem in self._spellings for stem in stems(word))
+
+    def _has_drawn_out(self, pieces: Sequence[Piece]) -> bool:
+        """As in "goooore" and "killl"."""
+        for word in (piece.letters for piece in pieces):
+            if word.isalpha() and word.isascii() and word not in self._ordinary and _TWICE_OR_MORE.search(word):
+                forms = _TWICE_OR_MORE.sub(r"\1", word), *(_THRICE_OR_MORE.sub(to, word) for to in (r"\1", r"\1\1"))
+                if any(map(self._is_listed, forms)):
+                    return True
+        return False
 
     def _has_run_together(self, pieces: Sequence[Piece]) -> bool:
         for word in _parted(pieces).split():

@@ -6,7 +6,8 @@ from importlib import resources
 
 # The dictionary counts abbreviations such as "re" and "al" as words, and with them almost any word could be split.
 _SHORTEST_WORDS = (
-    "a i ah ai am an as at ax be by do dr eh go ha he hi if in is it me mr ms my no of oh ok on or ox so to tv up us we"
+    "a i ah ai am an as at ax be by do dr eh ex go ha he hi if in is it me mr ms my no of oh ok on or ox so to "
+    "tv up us we"
 )
 ENDINGS = ("s", "ed", "ing", "er")
 _ENDING = re.compile(r"(?:s|ed|[i1l]ng|er)$")

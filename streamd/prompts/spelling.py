@@ -34,6 +34,7 @@ _PIECE = re.compile(r"L[LMO]*|K[KMO]*|D[DO]*|FF|[USEF][MO]*")
 _CLITIC = re.compile(
     r"(?:(?<=\w['\u2019])(?:s|t|d|m|ll|re|ve)|(?<=\d)(?:s|st|nd|rd|th|d|k))\b|(?<=\b[a-z]\.)[a-z](?=\. )", re.IGNORECASE
 )
+_PREFIX = re.compile(r"(?<![\w-])[a-z]{1,2}-[a-z]{4}", re.IGNORECASE)
 
 
 class Piece(NamedTuple):
@@ -46,6 +47,8 @@ class Piece(NamedTuple):
     """It goes on with the word before it, as the 1 and the ll do in "k1ll"."""
     clitic: bool
     """It is an English ending that is no word by itself, as in "he'll", "1980s" and "U.S."."""
+    prefix: bool
+    """It is the short start of a hyphenated word, as in "re-enter" and "e-bike"."""
 
 
 class _Table(dict[int, str]):
@@ -175,5 +178,6 @@ def _pieces(text: str, kinds: str, table: _Table) -> Iterator[Piece]:
             continue
         gap, is_of_a_word = text[end : piece.start()], piece[0][0] in "LDS"
         clitic = bool(_CLITIC.match(text, piece.start()))
-        yield Piece(letters, " " in gap, in_a_word and is_of_a_word and not gap, clitic)
+        prefix = bool(_PREFIX.match(text, piece.start()))
+        yield Piece(letters, " " in gap, in_a_word and is_of_a_word and not gap, clitic, prefix)
         end, in_a_word = piece.end(), is_of_a_word

@@ -17,6 +17,9 @@ _BULLET = re.compile(r"(?:[-*\u2022]|\d{1,6}[.)])\s+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)",?')
 _RULE = re.compile(r"[-=*_~]{3,}")
 """A line that parts two prompts."""
+_STRUCTURE = re.compile(r"[-\[\]{}|:,; ]+|prompts?:|(?:\w+[,;])*prompts?(?:[,;]\w+)*", re.IGNORECASE)
+"""A bracket of JSON, the rule of a Markdown table, a key of YAML or the header of a table."""
+_MISSPELT_FIELD = re.compile(rf"\W*(?:{'|'.join(FIELDS).replace('_', '[- ]')})\W*:", re.IGNORECASE)
 _ALL_FIELDS = f"an H3 prompt has {FIELDS[0]}:, {FIELDS[1]}: and {FIELDS[2]}:, once each and in that order"
 
 BUILT_IN_PROMPTS = (
@@ -61,6 +64,10 @@ def read_ambient(path: Path | None) -> Sequence[str]:
 def _mistake_in(prompt: str) -> str | None:
     if prompt.startswith(REFERENCE_OPENINGS):
         return f"refers to pictures, and an ambient prompt has none; begin it at {FIELDS[0]}:"
+    if _STRUCTURE.fullmatch(prompt):
+        return f'is "{prompt[:40]}", which is no prompt; leave only plain lines or only JSON, or name a table .csv'
+    if _MISSPELT_FIELD.match(prompt):
+        return f"begins like a field of an H3 prompt; {_ALL_FIELDS}"
     limit = MAX_CHARACTERS
     if "_" in prompt and _FIELD.search(prompt.lower()):
         if not is_script(prompt):

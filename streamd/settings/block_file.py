@@ -1,10 +1,13 @@
 """Reads the entries of the block list. Each step takes a whole batch of lines, since there may be half a million."""
 
+import logging
 import re
 from pathlib import Path
 
 from streamd.settings.list_file import not_text, read_list
 from streamd.system.files import UnreadableText
+
+log = logging.getLogger(__name__)
 
 MAX_ENTRY_CHARACTERS = 200
 """The work of checking a prompt grows with the longest entry."""
@@ -16,9 +19,19 @@ _OTHER_LINE_ENDS = "\v\f\x85\u2028\u2029"
 _SEPARATORS = ",;\t\uff0c\uff1b\u3001\u060c"
 # Each pattern begins with a fixed character, which makes the search many times faster.
 _COMMENT = re.compile(r"#(?:(?<!\S#)|(?=\s)).*|//(?<!\S//).*")
+_NOTE = re.compile(r" \((?<=\w \()[^()\n]+\) *$", re.MULTILINE)
+_EMOJI = "\u2600-\u27bf\ufe0f\U0001f000-\U0001faff"
+_BETWEEN_EMOJI = re.compile(f" (?<=[{_EMOJI}] ) *(?=[{_EMOJI}])")
 _BAR = re.compile(r"\|(?:(?<=[^\W\d]{3}\|)(?=[^\W\d]{3})|(?<= \|)(?= ))")
 _BULLET = re.compile(r"\n *+(?:[-*\u2022]|\d{1,6}[.)]) +")
-_PATTERN = re.compile(r"\\[bwsdBWSD](?![a-z]{0,2}\\/)|\.[*+]|\(\?|\[(?<=\w\[)\S+\]")
+_PATTERN = re.compile(r"\\[bwsdBWSD](?![a-z]{0,2}\\/)|\.[*+]|\(\?|\[(?<=\w\[)\S+\]|/(?<![^\n]/).+/[gimu]+(?!.)")
+_DOUBTS = (
+    (
+        re.compile(r" [-:=\u2013\u2014] |(?: [^ \n]+){4}|/(?<=\w{3}/)\w{3}"),
+        "is read as one phrase; part entries with commas, and put # before a note",
+    ),
+    (re.compile(r"\*(?<=\w\*)\w"), "has a star inside, which stands for no letter; list the word itself too"),
+)
 _QUOTES = "\"'\u201c\u201d\u2018\u2019"
 
 
@@ -33,11 +46,14 @@ def read_blocked(path: Path | None) -> list[str]:
             raise not_text(path, next(n for n, item in enumerate(content, 1) if not isinstance(item, str)), _COLUMNS)
         content = "\n".join(texts).replace("#", "\N{FULLWIDTH NUMBER SIGN}")  # Here it starts no comment.
     entries: list[str] = []
-    start = 0
+    start, doubts = 0, dict[str, str]()
     while start < len(content):
         end = content.find("\n", start + _BATCH_CHARACTERS) + 1 or len(content)
-        entries += _entries(path, content[start:end])
+        entries += (batch := _entries(path, content[start:end]))
+        doubts = _doubts_about("\n".join(batch)) | doubts
         start = end
+    for doubt, entry in doubts.items():
+        log.warning('%s: "%s" %s', path, entry, doubt)
     return entries
 
 
@@ -46,10 +62,10 @@ def _entries(path: Path, text: str) -> list[str]:
         text = text.replace(line_end, "\n")
     if "#" in text or "//" in text:
         text = _COMMENT.sub("", text)
-    if any(sign in text for sign in "\\.(["):
+    if any(sign in text for sign in "\\.([/"):
         _refuse_patterns(path, text)
     if " " in text:
-        text = _BULLET.sub("\n", "\n" + text)
+        text = _BETWEEN_EMOJI.sub("\n", _NOTE.sub("", _BULLET.sub("\n", "\n" + text)))
     if "|" in text:
         text = _BAR.sub("\n", text)
     for separator in _SEPARATORS:
@@ -66,10 +82,20 @@ def _entries(path: Path, text: str) -> list[str]:
     return entries
 
 
+def _doubts_about(entries: str) -> dict[str, str]:
+    """For each way in which an entry may block less than was meant, the first such entry."""
+    return {doubt: _line_at(found) for pattern, doubt in _DOUBTS if (found := pattern.search(entries))}
+
+
+def _line_at(found: re.Match[str]) -> str:
+    text = found.string
+    return text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0].strip()[:60]
+
+
 def _refuse_patterns(path: Path, text: str) -> None:
     """Taken for a word, a regular expression would block nothing."""
     if found := _PATTERN.search(text):
-        line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0].strip()
         raise UnreadableText(
-            f'{path} has a regular expression, "{line[:60]}"; write the plain word, or *word* to match inside others'
+            f'{path} has a regular expression, "{_line_at(found)}"; write the plain word, or *word* to match inside '
+            "others"
         )

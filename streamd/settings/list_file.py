@@ -84,7 +84,7 @@ def _table_rows(path: Path, text: str, columns: Sequence[str]) -> list[Record] |
         if any(name in columns for name in cells) and (len(cells) > 1 or not skipped):
             if skipped:
                 log.warning("%s has %d rows above its header, which are left out", path, skipped)
-            reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
+            reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
             break
     else:
         log.warning('%s has no column named "%s", so it is read as plain lines', path, columns[0])

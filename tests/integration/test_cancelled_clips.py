@@ -39,3 +39,11 @@ def test_a_prompt_is_not_made_again_and_its_generator_is_not_blamed(channel):
         "the operator removed its clip",
     )
     assert (status["retries"], status["generators"][0]["last_error"]) == (0, None)
+
+
+def test_an_incident_names_the_clip_that_it_waits_for(channel, clips):
+    drop_in(clips, "slow.mp4", range(240))
+    clip = held_clip(channel.start("[alerts]\nfirst_clip_seconds = 10\n" + generator("folder", path=clips)), "slow")
+    verdict = channel.run(25).status()["verdict"]
+    assert (verdict["level"], "has been in preparing" in verdict["cause"]) == ("incident", True)
+    assert verdict["action"].endswith(f"--remove {clip}")

@@ -11,6 +11,8 @@ from streamd.core.outlook.forecast import Outlook
 from streamd.core.outlook.sizing import round_share, stretch_to_keep_up
 from streamd.core.stages import JobStage
 
+LONG_PREPARING_SECONDS = 15
+
 
 class Advice(NamedTuple):
     cause: str
@@ -29,6 +31,8 @@ def diagnose(
         return late
     if paced and (hung := next((g for g in generators if g.missed_a_deadline and not g.drained), None)):
         return Advice(f"Jobs on {hung.name} hang: {hung.last_error}.", "Check that server, and restart it.")
+    if alarmed and (held := _held_in_preparing(scheduler, now)):
+        return held
     if (supply := outlook.supply) is None:
         at_first = sum(g.pace.likely_supply or math.inf for g in generators if g.usable)
         return (
@@ -50,6 +54,8 @@ def diagnose(
         more = f"Raise prepare.workers by {max(1, outlook.more_workers or 0)}, with a core for each,"
         return Advice(f"Preparing manages {short}.", f"{more} or use a faster prepare.preset or a smaller picture.")
     if not any(generator.spec.takes_prompts for generator in generators):
+        if scheduler.jobs:
+            return Advice("The folder's next file is still being prepared.", "Wait for it.")
         declare = "streamd set expected_fresh_share=0"
         return Advice("The folder has no new files.", f"Add some, or declare that reruns are expected: {declare}")
     if failing := next((generator for generator in generators if generator.failed_seconds), None):
@@ -72,6 +78,15 @@ def _before_it_is_measured(scheduler: Scheduler, now: float) -> Advice | None:
         if not first and (running := scheduler.running_on(generator)):
             cause = f"A job on {generator.name} has run for {now - running[0].started:.0f} s, and none is timed yet."
             return Advice(cause, "A first job also compiles. If that is too long for this server, check its log.")
+    return None
+
+
+def _held_in_preparing(scheduler: Scheduler, now: float) -> Advice | None:
+    for job in (job for job in scheduler.jobs if job.stage is JobStage.PREPARING):
+        usual = job.generator.pace.clip_seconds / (scheduler.preparing.supply or math.inf)
+        if (age := now - job.stage_started) > max(LONG_PREPARING_SECONDS, 3 * usual):
+            cause = f"Clip {job.id} of {job.generator.name} has been in preparing for {age:.0f} s."
+            return Advice(cause, f"streamd status shows its progress. To give it up: streamd set --remove {job.id}")
     return None
 
 

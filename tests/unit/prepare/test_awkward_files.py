@@ -119,6 +119,12 @@ def test_sound_whose_timestamps_jump_by_hours_is_played_straight_on(tmp_path, na
     assert (pitch(pcm_of(gops)[0][-48_000:]), "jump by 40000 s" in notes) == (1000, True)
 
 
+def test_a_recording_whose_timestamps_wrap_around_airs_whole(tmp_path):
+    ffmpeg(*PICTURE, *inputs("sine=1000:d=3"), "-c:v", "libx264", "-output_ts_offset", 95441, tmp_path / "a.ts")
+    gops = prepared(tmp_path / "a.ts")
+    assert (sum(gop.frames for gop in gops), pitch(pcm_of(gops)[0][-48_000:])) == (72, 1000)
+
+
 def test_a_gap_in_the_sound_stays_a_gap(tmp_path):
     ffmpeg(*PICTURE, *inputs("sine=d=2"), "-af", "asetpts='PTS+gte(T,1)/TB'", "-c:a", "pcm_s16le", tmp_path / "a.mkv")
     seconds = np.abs(pcm_of(prepared(tmp_path / "a.mkv"))[0]).reshape(3, -1)[:, 2000:-2000]

@@ -96,6 +96,12 @@ def test_a_line_that_only_resembles_another_form_is_a_prompt(saved, line):
         ("a.txt", r"{\rtf1\ansi A fox}", "formatted document"),
         ("a.yaml", "prompts:\n  - A fox", "is YAML"),
         ("a.csv", "prompt,seed\nA fox, in snow,1", "more cells than its header"),
+        ("a.csv", 'id,prompt\n1,"A fox\n2,A cat', "check its quotes"),
+        ("a.txt", 'Here you go:\n```json\n[\n"A fox"\n]\n```', 'line 3, is "\\[", which is no prompt'),
+        ("a.txt", "prompts:\n  - A fox", "line 1, .* no prompt"),
+        ("a.txt", "id,prompt\n1,A fox", "line 1, .* no prompt"),
+        ("a.md", "| Idea |\n|---|\n| A fox |", "line 2, .* no prompt"),
+        ("a.txt", "A fox\nOverall Soundscape: wind", "line 2, begins like a field"),
     ],
     ids=lambda value: value[:20],
 )
@@ -114,6 +120,7 @@ def test_an_ambient_list_that_cannot_be_used_says_why(saved, name, text, cause):
         ("b.txt", '"gore", \'blood bath\',\n"*nazi*"\n“🖕”'),
         ("b.txt", "- gore\n* blood bath\n3. *nazi*\n4) 🖕"),
         ("b.txt", json.dumps(["gore", "blood bath", "*nazi*", "🖕"], indent=1)),
+        ("b.txt", "gore (too much)\nblood bath (ditto) \n*nazi*\n🖕"),
         ("b.csv", "Word,Severity\ngore,high\nblood bath,low\n*nazi*,high\n🖕,low"),
     ],
 )
@@ -130,6 +137,7 @@ def test_a_sign_inside_an_entry_is_part_of_it(saved, entry):
     ("text", "cause"),
     [
         ("gore\n\\bkill\\b", "regular expression"),
+        ("gore\n/corpse/i", "regular expression"),
         ("g[o0]re", "regular expression"),
         ("gore " * 50, "over 200 characters"),
         ('["gore", {"id": 1}]', "item 2, is not text"),
@@ -138,6 +146,16 @@ def test_a_sign_inside_an_entry_is_part_of_it(saved, entry):
 def test_a_block_list_that_would_block_nothing_says_why(saved, text, cause):
     with pytest.raises(UnreadableText, match=cause):
         read_blocked(saved(text))
+
+
+def test_emoji_with_spaces_between_them_are_entries_of_their_own(saved):
+    assert read_blocked(saved("🖕 🍆💦  ☠\ufe0f 🔪")) == ["🖕", "🍆💦", "☠\ufe0f", "🔪"]
+
+
+@pytest.mark.parametrize("line", ["gore - violence", "gore/blood/corpse", "gore blood corpse nudist porn", "f*ck"])
+def test_an_entry_that_may_block_less_than_was_meant_is_named(saved, caplog, line):
+    read_blocked(saved(f"blood bath\n*nazi*\n{line}\ngore"))
+    assert [f'"{line}"' in message for message in caplog.messages] == [True]
 
 
 def test_an_entry_is_not_taken_for_a_header(saved):
