@@ -34,6 +34,8 @@ def check_state(config: Path | None, state_dir: Path | None) -> None:
     if findings.needs_repair:
         click.echo("\n".join([f"{directory} needs a repair:", *_problems(findings)]))
         click.echo(f"Stop streamd, and run `streamd state repair`. It would keep {_contents(findings)}.")
+        if not findings.damage:
+            click.echo("If `streamd status` names a lock or a full disk, put that right first, and check again.")
     elif not findings.obstacle:
         upgrade = ", which the next start upgrades" if findings.format < FORMAT_VERSION else ""
         click.echo(f"{directory} is sound. It has {_contents(findings)}, in state format {findings.format}{upgrade}.")

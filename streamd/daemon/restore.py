@@ -56,7 +56,9 @@ async def restore(
     live.restore(stored.get("settings", {}))
 
     # Clips come before prompts and jobs: a prompt or a job whose clip is stored must not be generated again.
-    recorded, unrecorded = await clip_store.load()
+    recorded, unrecorded = await clip_store.load(stored.get("clips_folder"))
+    if clip_store.home is not None:
+        meta.write(clips_folder=clip_store.home)
     if stored.keys().isdisjoint({"generators", "opened"}):
         _fit_the_budget(live, sum(entry.clip.size_bytes for entry in recorded) + sum(unrecorded.values()))
     clips = admission.sort([*recorded, *await recovery.restore(unrecorded)])

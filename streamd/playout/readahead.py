@@ -84,7 +84,8 @@ class ReadAhead:
         try:
             await self._read(failed.clip, failed.gop)
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS:
+            long_gone = isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS
+            if long_gone and await self._clip_store.is_at_home():
                 log.warning("the file of clip %s has gone; forgetting the clip", failed.clip.id)
                 self._core.drop_clip(failed.clip)
             else:

@@ -89,6 +89,8 @@ class _Attempt:
 
     @property
     def problem(self) -> str:
+        if self.limit.idle:
+            return f"the worker for {self.entry.footage.label} does nothing, and will be replaced"
         held = f"{self.entry.footage.label} has held a worker for {self.limit.seconds:.0f} s"
         fix = f"; to give it up: streamd set --remove {self.entry.clip_id}"
         return held if _is_own_file(self.entry.task) else held + fix

@@ -26,8 +26,12 @@ class TimeLimit:
         self._most_idle = IDLE_SECONDS * 3**earlier_attempts  # The disk may be slow and not dead.
 
     @property
+    def idle(self) -> bool:
+        return self._idle >= IDLE_SECONDS / 2
+
+    @property
     def worrying(self) -> bool:
-        return self._spent >= _WORRYING_SECONDS or self._idle >= IDLE_SECONDS / 2
+        return self._spent >= _WORRYING_SECONDS or self.idle
 
     def count(self, waited: float, pid: int | None) -> None:
         """After each wait of up to a tick. One that took far longer means that the daemon itself was held up."""

@@ -34,6 +34,12 @@ class ClipFolder:
             remove_files(self.path / f"{clip_id}.part" for clip_id, suffix in names if suffix == "part")
         return {clip_id for clip_id, suffix in names if suffix == "mp4"}
 
+    def identity(self) -> int | None:
+        """Its inode, which tells it from an empty mount point. Device numbers can change at a boot."""
+        with contextlib.suppress(OSError):
+            return self.path.stat().st_ino
+        return None
+
     def marked_ids(self) -> set[str]:
         """Those of `mark_removed`."""
         with contextlib.suppress(OSError):

@@ -29,6 +29,8 @@ RETRY_SECONDS = 2
 class ClipStore(Reporter):
     def __init__(self, state: StateDirectory, encoding: str) -> None:
         self.encoding = encoding
+        self.home: int | None = None
+        """The identity of the folder that holds the library."""
         self._unfinished: dict[str, Sequence[Gop]] = {}
         self._folder = ClipFolder(state.directory)
         self._database = state.database
@@ -43,8 +45,9 @@ class ClipStore(Reporter):
     def path_of(self, clip_id: str) -> Path:
         return self._folder.path_of(clip_id)
 
-    async def load(self) -> tuple[list[StoredClip], dict[str, int]]:
+    async def load(self, home: int | None = None) -> tuple[list[StoredClip], dict[str, int]]:
         """The recorded clips, and the size of each clip file that has no record, by id. Both are oldest first."""
+        self.home = home
         stored = await self._database.transact(read_clips)
         if marked := await asyncio.to_thread(self._folder.marked_ids):
             stored = [entry for entry in stored if entry.clip.id not in marked]
@@ -56,7 +59,14 @@ class ClipStore(Reporter):
         except OSError as error:
             log.error("cannot list %s: %s; its clips are kept", self._folder.path, error.strerror)
             return stored, {}
+        # Later clips may have gone into a mount point while the library was away, so only the oldest shows a move.
+        if not stored or any(entry.clip.id in files for entry in (stored if home is None else stored[:1])):
+            self.home = await asyncio.to_thread(self._folder.identity) or home
         return stored, await asyncio.to_thread(self._folder.sizes, files - {entry.clip.id for entry in stored})
+
+    async def is_at_home(self) -> bool:
+        """Otherwise a missing file may only be on a disk that is not mounted."""
+        return self.home is not None and await asyncio.to_thread(self._folder.identity) == self.home
 
     async def take_back(self, ids: Sequence[str]) -> tuple[list[StoredClip], list[str]]:
         """Record clip files from what they say of themselves. Also returns the ids that cannot be read for now."""

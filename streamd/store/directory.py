@@ -105,6 +105,7 @@ class StateDirectory:
 
     def _look_at_space(self) -> None:
         with contextlib.suppress(OSError):
+            self.spool_dir.mkdir(exist_ok=True)  # People take it for a folder of temporary files, and delete it.
             self.free_bytes, reserve = shutil.disk_usage(self.directory).free, self.directory / layout.RESERVE_FILE
             if self.free_bytes > 3 * RESERVE_BYTES and not reserve.exists():
                 reserve.write_bytes(os.urandom(RESERVE_BYTES))  # Random, or a compressing file system would hold none.

@@ -55,6 +55,7 @@ class Meta(TypedDict, total=False):
     next_sequence: int
     sequence_date: float
     stream_seconds: float
+    clips_folder: int
     sender_key_hash: str
     """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
 

@@ -2,13 +2,15 @@
 
 import pytest
 
+from streamd.prepare.time_limit import TimeLimit
 from tests.support.channel import generator, rehearsal
 from tests.support.media import drop_in
 
 
 @pytest.fixture(autouse=True)
 def slow_worker(monkeypatch):
-    monkeypatch.setattr("tests.support.canned.SECONDS_A_GOP", 8)
+    monkeypatch.setattr("tests.support.canned.SECONDS_A_GOP", 40)
+    monkeypatch.setattr(TimeLimit, "_has_run", lambda *_: True)  # The canned worker has no process to watch.
 
 
 def held_clip(channel, title):

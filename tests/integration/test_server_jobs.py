@@ -221,6 +221,12 @@ def test_a_clip_that_waits_for_the_disk_outlives_a_restart(channel, server, monk
     check_made_once(channel.start(), server)
 
 
+def test_a_deleted_spool_is_made_again(channel, server):
+    begin_one_job(channel, server)
+    (channel.state_dir / "spool").rmdir()
+    check_made_once(channel, server)
+
+
 def test_a_failing_disk_holds_generating_back(channel, virtual_time, monkeypatch):
     server = ProxiedServer(virtual_time, seconds=1)
     with failing_spool(monkeypatch, "open", errno.ENOSPC):

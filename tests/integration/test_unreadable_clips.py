@@ -89,6 +89,17 @@ def test_no_clip_is_forgotten_while_all_are_missing(channel, stored, monkeypatch
     assert len(channel.start().run(8).clips()) == 2
 
 
+def test_new_clips_in_a_bare_mount_point_do_not_make_the_library_forgotten(channel, stored, monkeypatch, tmp_path):
+    monkeypatch.setattr(readahead, "MISSING_SECONDS", 2)
+    (folder := channel.state_dir / "clips").rename(tmp_path / "away")
+    channel.start(rehearsal(job_seconds=6)).run(20).stop().start().run(20)
+    assert {path.stem for path in stored.values()} < channel.clips().keys()
+    folder.rename(tmp_path / "hidden")
+    (tmp_path / "away").rename(folder)
+    channel.command("set", "--drain", "rehearsal")
+    assert {"a", "b"} <= reruns_over(channel.run(10), 30)
+
+
 @pytest.mark.parametrize("picture", [SMALL, WIDER], ids=["as it is", "to be prepared again"])
 def test_a_file_with_invalid_data_is_set_aside(channel, stored, picture):
     for path in stored.values():

@@ -32,6 +32,9 @@ def test_a_restored_backup_has_the_clips_the_prompts_and_the_bans(tmp_path, disk
         later = channel.wait_for(lambda: (clips := channel.clips().keys()) - backed_up and clips)
         channel.process.kill()
     if disk_is_lost:
+        for clip in (channel.state_dir / "clips").iterdir():
+            clip.unlink()
+        run(BACKING_UP)  # As a timer would, while the clips' disk is away.
         shutil.rmtree(channel.state_dir)
     run(RESTORING)
     with channel:
