@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 
@@ -19,12 +18,6 @@ PICTURE = f"[channel]\nwidth = {WIDTH}\nheight = {HEIGHT}\n"
 SMALL = f"[webrtc]\nenabled = false\n{PICTURE}"
 """The cheapest channel: a small picture and no WebRTC process."""
 BEHIND_A_PROXY = '[http]\ntrusted_proxies = ["127.0.0.1"]\n'
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def generator(kind, **keys):

@@ -9,7 +9,7 @@ import shutil
 import aiomqtt
 
 from tests.conftest import require
-from tests.support.channel import free_port
+from tests.support.ports import free_port
 from tests.support.programs import Program
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")

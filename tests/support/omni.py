@@ -10,9 +10,10 @@ import sys
 import psutil
 import pytest
 
-from tests.support.channel import HEIGHT, WIDTH, free_port, generator
+from tests.support.channel import HEIGHT, WIDTH, generator
 from tests.support.client import fetch
 from tests.support.paths import ROOT
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.omni)]

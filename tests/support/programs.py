@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 
 import psutil
 
-from tests.support.channel import free_port
 from tests.support.client import fetch
 from tests.support.paths import ROOT
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 MEDIAMTX = shutil.which("mediamtx") or shutil.which(os.environ.get("STREAMD_MEDIAMTX") or ROOT / ".tools/bin/mediamtx")
@@ -34,12 +34,6 @@ def certificate(directory, name="127.0.0.1"):
         [*command.split(), "-addext", extension, "-keyout", key, "-out", cert], check=True, capture_output=True
     )
     return cert, key
-
-
-def own_udp_ports():
-    """A range that no test running beside this one uses."""
-    first = 20_000 + 10 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    return [first, first + 9]
 
 
 @contextlib.contextmanager

@@ -18,11 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 import streamd
 from streamd.cli import main
 from streamd.cli.options import settings_from
-from tests.support.channel import PICTURE, Channel, free_port, generator, rehearsal
+from tests.support.channel import PICTURE, Channel, generator, rehearsal
 from tests.support.client import fetch
 from tests.support.hls import media_playlist_url, playlist_of
 from tests.support.mqtt import bot, broker
 from tests.support.paths import FIXTURES
+from tests.support.ports import free_port
 from tests.support.receiver import receiver
 from tests.support.waiting import until, wait_for
 

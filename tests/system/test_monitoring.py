@@ -7,10 +7,11 @@ import time
 
 import pytest
 
-from tests.support.channel import SMALL, Channel, free_port, generator
+from tests.support.channel import SMALL, Channel, generator
 from tests.support.media import write_clip
 from tests.support.omni import OmniServer
 from tests.support.paths import ROOT
+from tests.support.ports import free_port
 from tests.support.programs import Prometheus
 from tests.support.receiver import receiver
 from tests.support.waiting import wait_for

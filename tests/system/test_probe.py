@@ -9,8 +9,9 @@ import av
 import pytest
 from PIL import Image
 
-from tests.support.channel import free_port, generator, rehearsal
+from tests.support.channel import generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 FASTH3 = ["--profile", "fasth3", "--width", 64, "--height", 64, "--frames", 107, "--runs", 1]

@@ -18,9 +18,10 @@ from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
 from tests.conftest import require
 from tests.support.audience import watch_hls
-from tests.support.channel import SMALL, STUCK, Channel, free_port, rehearsal
+from tests.support.channel import SMALL, STUCK, Channel, rehearsal
 from tests.support.hls import Recorder, media_playlist_url
 from tests.support.media import FORMAT, rgb
+from tests.support.ports import free_port
 from tests.support.programs import NGINX, MediaMtx, Nginx, certificate
 from tests.support.waiting import wait_for
 

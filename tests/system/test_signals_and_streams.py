@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.channel import SMALL, Channel, free_port, rehearsal
+from tests.support.channel import SMALL, Channel, rehearsal
 from tests.support.client import fetch
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 

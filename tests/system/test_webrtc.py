@@ -13,8 +13,9 @@ from aiortc.rtp import RtcpRtpfbPacket
 
 from streamd.deliver.webrtc.rtp import SOUND_SSRC, VIDEO_SSRC
 from tests.support.audience import WhepClient
-from tests.support.channel import BEHIND_A_PROXY, PICTURE, Channel, free_port, rehearsal
+from tests.support.channel import BEHIND_A_PROXY, PICTURE, Channel, rehearsal
 from tests.support.client import fetch
+from tests.support.ports import free_port
 from tests.support.waiting import until
 
 SDP = {"Content-Type": "application/sdp"}

@@ -9,7 +9,8 @@ from tests.support.browser import Viewer
 from tests.support.channel import PICTURE, Channel, generator, rehearsal
 from tests.support.media import tone, write_clip
 from tests.support.paths import ROOT
-from tests.support.programs import MediaMtx, dropping_udp, own_udp_ports
+from tests.support.ports import own_udp_ports
+from tests.support.programs import MediaMtx, dropping_udp
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("isolated")

@@ -11,8 +11,8 @@ import pytest
 from streamd.system import held_port
 from streamd.system.held_port import held_for_players
 from streamd.system.ports import CannotListen, bind
-from tests.support.channel import free_port
 from tests.support.players import port_keepers
+from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 
 HOST = "127.0.0.1"
