@@ -10,9 +10,9 @@ failed=0
 # These do not run in real time, so they may fill both cores.
 $isolated --numprocesses 2 --timeout 900 -m 'not long' tests/unit tests/integration || failed=1
 $isolated --numprocesses 2 --timeout 900 -m 'slow and not long' tests/system || failed=1
-$isolated --numprocesses 4 -m 'not (omni or systemd or browser or slow or install or long)' tests/system || failed=1
-# A starved browser stalls through no fault of the stream.
-$isolated --numprocesses 2 -m 'browser and not long' tests/system || failed=1
+$isolated --numprocesses 4 -m 'not (omni or systemd or browser or punctual or slow or install or long)' tests/system || failed=1
+# Starved of CPU, a browser stalls and a GOP is late through no fault of the code.
+$isolated --numprocesses 2 -m '(browser or punctual) and not long' tests/system || failed=1
 # Building the package fetches hls.js, so this needs the network.
 "$bin/pytest" -m install tests/system/test_install.py || failed=1
 exit "$failed"

@@ -2,6 +2,7 @@
 
 import av
 import numpy as np
+import pytest
 
 from tests.support.channel import SMALL, STUCK, Channel
 from tests.support.hls import Recorder
@@ -14,6 +15,7 @@ def recorded_sound(recorder):
         return np.hstack([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
 
 
+@pytest.mark.punctual
 def test_the_bed_is_unbroken_under_the_slate_and_clips_and_bad_tracks_are_named_and_skipped(tmp_path, clips):
     (music := tmp_path / "music").mkdir()
     write_track(music / "1.mp3", 6, 3000)
