@@ -126,13 +126,15 @@ class WebRtcOutput(Reporter):
                     tasks.create_task(self._forward(queue, connection))
                     tasks.create_task(self._listen(process))
         except* ChildDied as errors:
-            raise errors.exceptions[0] from None
+            died = errors.exceptions[0]
         finally:
             self._processes.remove(process)
             for session in list(process.sessions):
                 self._forget(process, session)
             if not self._processes:
                 self._running.clear()
+        # Before Python 3.11.4, as on Debian 12, what is raised inside `except*` is put in a group again.
+        raise died
 
     async def _forward(self, queue: asyncio.Queue[AiredGop], connection: Connection) -> None:
         while True:
