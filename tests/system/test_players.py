@@ -12,6 +12,7 @@ from tests.conftest import require
 from tests.support.browser import Viewer
 from tests.support.channel import SMALL, Channel, rehearsal
 from tests.support.players import Ffmpeg, Mpv, StockHlsJs, Vlc, port_keepers
+from tests.support.relay import Relay
 from tests.support.waiting import wait_for
 
 
@@ -46,6 +47,22 @@ def test_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browse
             channel.start()
             play(players, 5)  # More than any of them can have had left from the last run.
     wait_for(lambda: not port_keepers(port_of(channel)))
+
+
+def test_vlc_plays_on_when_a_restart_comes_between_its_playlist_and_a_segment(tmp_path):
+    require(shutil.which("vlc"), "VLC")
+    with (
+        Channel(tmp_path, SMALL + rehearsal()) as channel,
+        Relay(channel.port) as relay,
+        Vlc(tmp_path, f"{relay.url}/hls/live.m3u8") as vlc,
+    ):
+        play([vlc], 1)
+        relay.hold(".m4s")
+        wait_for(relay.is_holding.is_set)
+        channel.stop()
+        channel.start()
+        relay.released.set()
+        play([vlc], 12)  # More than the first playlist held.
 
 
 def test_the_viewer_page_leaves_no_process_and_no_open_port_behind(tmp_path, browser):

@@ -72,10 +72,15 @@ class HlsRoutes:
         return _answer(parts[index].data[rendition], "video/mp4", MEDIA)
 
     async def _segment(self, request: web.Request) -> web.Response:
-        rendition, segment = self._rendition(request), self._find(int(request.match_info["sequence"]))
+        sequence = int(request.match_info["sequence"])
+        # A restart can come just after VLC has read a playlist. It takes a 404 as the end, and stalls on empty media.
+        if sequence < self._window.first_sequence and "VLC" in request.headers.get("User-Agent", ""):
+            self._require_playable()
+            return _whole(self._window.listed[0], self._rendition(request, request.match_info["token"]), "no-store")
+        rendition, segment = self._rendition(request), self._find(sequence)
         if not segment.whole:
             raise _refusal(web.HTTPNotFound, "that segment is not yet whole", FAILURE)
-        return _answer(b"".join(part.data[rendition] for part in segment.parts), "video/mp4", MEDIA)
+        return _whole(segment, rendition, MEDIA)
 
     async def _preflight(self, request: web.Request) -> web.Response:
         allowed = {"Access-Control-Allow-Methods": "GET, HEAD", "Access-Control-Allow-Headers": "*"}
@@ -103,6 +108,10 @@ def _directive(request: web.Request, name: str) -> int | None:
     if value is not None and not (value.isascii() and value.isdigit() and len(value) <= 18):
         raise _refusal(web.HTTPBadRequest, f"{name} must be a whole number", BLOCKING_FAILURE)
     return None if value is None else int(value)
+
+
+def _whole(segment: Segment, rendition: int, cache: str) -> web.Response:
+    return _answer(b"".join(part.data[rendition] for part in segment.parts), "video/mp4", cache)
 
 
 def _answer(body: bytes, content_type: str, cache: str) -> web.Response:

@@ -191,6 +191,15 @@ async def test_a_segment_is_its_parts_and_outlives_its_listing(served):
     assert (await client.get(f"/hls/128p/{segment.uri}")).status == 404
 
 
+async def test_only_vlc_gets_a_stand_in_for_a_segment_of_the_last_run_and_no_cache_keeps_it(served):
+    origin, client = served
+    oldest, lost = f"/hls/128p/{origin.publish(29).playlist.segments[0].uri}", "/hls/128p/0badc0de-42.m4s"
+    response = await client.get(lost, headers={"User-Agent": "VLC/3.0.24 LibVLC/3.0.24"})
+    assert await response.read() == await (await client.get(oldest)).read()
+    assert response.headers["Cache-Control"] == "no-store"
+    assert (await client.get(lost, headers={"User-Agent": "Lavf/59.27.100"})).status == 404
+
+
 @pytest.mark.parametrize(
     ("headers", "present"),
     [
