@@ -15,8 +15,8 @@ _HEADERS = {
     "Vary": "Accept-Encoding",
     "X-Content-Type-Options": "nosniff",
 }
-# hls.js feeds the video element, and starts its worker, from blobs.
-_POLICY = "default-src 'self'; media-src 'self' blob:; worker-src blob:; img-src 'self' data:"
+# hls.js feeds the video element, and starts its worker, from blobs. The console's thumbnails are blobs too.
+_POLICY = "default-src 'self'; media-src 'self' blob:; worker-src blob:; img-src 'self' data: blob:"
 _SHARED = ("icon.svg", "vendor/hls.min.js")
 
 
