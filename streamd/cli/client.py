@@ -78,9 +78,8 @@ class Client:
     def open(self, method: str, path: str, body: object = None) -> Any:
         data, tried = None if body is None else json.dumps(body).encode(), None
         for contact in self._contacts():
-            if not contact.token.isascii():
-                raise click.ClickException("the admin token has characters that a header cannot carry; use ASCII")
-            headers = {"Authorization": f"Bearer {contact.token}", "Content-Type": "application/json"}
+            bearer = f"Bearer {contact.token}".encode().decode("latin-1")  # urllib sends a header as Latin-1.
+            headers = {"Authorization": bearer, "Content-Type": "application/json"}
             try:
                 request = urllib.request.Request(contact.url.rstrip("/") + path, data, headers, method=method)
                 return _OPENER.open(request, timeout=TIMEOUT_SECONDS)

@@ -12,6 +12,7 @@ from streamd.core.refusals import RefusalReason, Refused
 from streamd.ingest.filler import Filler
 from streamd.prepare.preparer import Preparer
 from streamd.prompts.intake import Intake
+from streamd.prompts.review import review_library
 from streamd.prompts.screening import Screener
 from streamd.settings.live import LiveSettings, value_of
 from streamd.settings.loading import BadSettings, shown
@@ -20,6 +21,7 @@ from streamd.system.clock import Clock
 from streamd.system.plain_text import one_line
 
 PromptAction = Literal["approve", "reject", "cancel"]
+BAN_TEXT_CHARACTERS = 300
 
 
 class OperatorActions:
@@ -75,11 +77,21 @@ class OperatorActions:
     async def remove_clip(self, clip_id: str, via: str) -> bool:
         if self._preparer.cancel(clip_id):
             return await self._record(via, "remove", f"{clip_id}, while it was being prepared")
+        if self._core.has_job(clip_id):
+            return await self.withhold(clip_id, via)
         clip = self._core.remove_clip(clip_id)
         if clip.filler and self._filler:
             self._filler.exclude(clip)
         saved = await self._record(via, "remove", f"{clip.id}: {clip.title}")
         return await self._clip_store.removed(clip.id) and saved
+
+    async def withhold(self, clip_id: str, via: str) -> bool:
+        title = self._core.withhold(clip_id)
+        return await self._record(via, "withhold", f"{clip_id}: {title}")
+
+    async def reinstate(self, clip_id: str, via: str) -> bool:
+        clip = self._core.reinstate(clip_id)
+        return await self._record(via, "reinstate", f"{clip.id}: {clip.title}")
 
     async def pin(self, clip_id: str, pinned: bool, via: str) -> bool:
         clip = self._core.pin(clip_id, pinned)
@@ -94,7 +106,7 @@ class OperatorActions:
         self._emit(OperatorActed(via, "prompt", f"{prompt.id}: {prompt.text}"))
         return prompt
 
-    async def act_on_prompt(self, action: PromptAction, prompt_id: str, via: str) -> RequestedPrompt:
+    async def act_on_prompt(self, action: PromptAction, prompt_id: str, via: str) -> tuple[RequestedPrompt, bool]:
         prompt = self._core.prompt(prompt_id)
         match action:
             case "approve":
@@ -103,32 +115,42 @@ class OperatorActions:
                 self._core.reject_prompt(prompt, REJECTED_BY_OPERATOR)
             case "cancel":
                 self._core.cancel_prompt(prompt, "the operator withdrew it")
-        await self._record(via, action, f"{prompt.id}: {prompt.text}")
-        return prompt
+        return prompt, await self._record(via, action, f"{prompt.id}: {prompt.text}")
 
-    async def ban(self, prompt_id: str | None, author: str | None, via: str) -> tuple[Ban, bool]:
-        """Bans whoever sent that prompt, or else that name."""
-        wanted = Ban(*self._to_ban(prompt_id, author), secrets.token_hex(4), self._clock.date())
-        if (ban := self._core.ban(wanted)) is not wanted:
-            return ban, True
-        whom = f"the sender of prompt {prompt_id}" if prompt_id else ban.author
-        return ban, await self._record(via, "ban", f"{ban.id}: {whom}")
+    async def ban(
+        self, via: str, *, prompt_id: str | None = None, clip_id: str | None = None, author: str | None = None
+    ) -> tuple[Ban, bool]:
+        """Bans whoever sent that prompt or asked for that clip, or else that name."""
+        sender, author, text = self._to_ban(prompt_id, clip_id, author)
+        wanted = Ban(sender, author, secrets.token_hex(4), self._clock.date(), text and text[:BAN_TEXT_CHARACTERS])
+        if (ban := self._core.ban(wanted)) is wanted:
+            whom = f"the sender of {f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'}" if sender else author
+            self._emit(OperatorActed(via, "ban", f"{ban.id}: {whom}"))
+        await review_library(self._core)
+        return ban, await self._saved()
 
     async def unban(self, ban_id: str, via: str) -> bool:
         self._core.lift_ban(ban_id)
-        return await self._record(via, "unban", ban_id)
+        self._emit(OperatorActed(via, "unban", ban_id))
+        await review_library(self._core)
+        return await self._saved()
 
     async def _record(self, via: str, action: str, detail: str) -> bool:
         self._emit(OperatorActed(via, action, detail))
         return await self._saved()
 
-    def _to_ban(self, prompt_id: str | None, author: str | None) -> tuple[str | None, str | None]:
-        """The sender and the name."""
+    def _to_ban(
+        self, prompt_id: str | None, clip_id: str | None, author: str | None
+    ) -> tuple[str | None, str | None, str | None]:
+        """The sender, the name and the prompt."""
         if prompt_id:
-            prompt = self._core.prompt(prompt_id)
-            if not prompt.sender:
+            if not (prompt := self._core.prompt(prompt_id)).sender:
                 raise Refused(RefusalReason.CONFLICT, "that prompt is an operator's, or its sender is not known")
-            return prompt.sender, prompt.author
+            return prompt.sender, prompt.author, prompt.text
+        if clip_id:
+            if not (clip := self._core.clip(clip_id)).sender:
+                raise Refused(RefusalReason.CONFLICT, "no viewer asked for that clip, or its sender is not known")
+            return clip.sender, clip.author, clip.title
         if name := one_line(author or ""):
-            return None, name
-        raise Refused(RefusalReason.INVALID, "name a prompt or an author")
+            return None, name, None
+        raise Refused(RefusalReason.INVALID, "name a prompt, a clip or an author")

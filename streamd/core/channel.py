@@ -9,13 +9,14 @@ from random import Random
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
+from streamd.core.air.grounds import Grounds
 from streamd.core.air.idling import Idling
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Pacer
 from streamd.core.air.report import AirReport
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
 from streamd.core.audience import Audience
-from streamd.core.clips import AirKind, Clip, Prompt
+from streamd.core.clips import AirKind, Clip, Ground, Prompt
 from streamd.core.events import Emit, GopCommitted
 from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.failures import JobFailed
@@ -25,6 +26,7 @@ from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.jobs.stretcher import Stretcher
 from streamd.core.outlook.assessor import Assessor
+from streamd.core.outlook.coming import Coming, Making, NextFresh
 from streamd.core.outlook.next_clip import NextClip, next_clip
 from streamd.core.outlook.report import OutlookReport
 from streamd.core.outlook.target import BufferTarget
@@ -37,7 +39,8 @@ from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import CLIP_REMOVED, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
-from streamd.core.stages import JobStage
+from streamd.core.stages import Delay, JobStage
+from streamd.core.takedowns import Takedowns
 from streamd.system.reports import Fault, Reporter
 
 
@@ -56,10 +59,11 @@ class ChannelCore:
     ) -> None:
         self._emit = emit
         self._prompts = PromptQueue(policy, emit)
-        self._bans = BanList(self._prompts, emit)
+        self._bans = BanList(emit)
+        grounds = Grounds(self._bans)
         self._latency = Latency(self._prompts, emit)
         self._audience = Audience()
-        self._buffer = Buffer(self._prompts, policy, random, emit)
+        self._buffer = Buffer(self._prompts, grounds, policy, random, emit)
         self._opening, self._idling = Opening(self._buffer, policy, emit), Idling(policy, emit)
         self._target = BufferTarget(policy, emit)
         self._last_decided = 0.0
@@ -82,6 +86,10 @@ class ChannelCore:
         )
         self._stretcher = Stretcher(self._scheduler, policy)
         self._dispatcher = Dispatcher(self._prompts, self._scheduler, self._buffer, self._director, policy)
+        self._takedowns = Takedowns(self._prompts, grounds, self._buffer, self._director, self._scheduler)
+        self._coming = Coming(
+            self._prompts, self._buffer, self._director, self._opening, self._scheduler, self._dispatcher
+        )
         air = self._buffer, self._director, self._pacer, self._opening, self._idling
         self._assessor = Assessor(*air, self._scheduler, self._stretcher, self._target, policy, disk_problem, emit)
         self.reporters: tuple[Reporter, ...] = (
@@ -94,7 +102,8 @@ class ChannelCore:
 
     def restore(self, saved: SavedState) -> None:
         self._director.restore(saved.slate_held)
-        self._scheduler.restore(saved.drained)
+        self._scheduler.restore(saved.drained, saved.jobs)
+        self._assessor.fresh_share.restore(saved.aired)
         self._bans.restore(saved.bans)
         self._target.restore(saved.dips)
         self._assessor.alarms.restore(saved.incident)
@@ -102,11 +111,11 @@ class ChannelCore:
         self._opening.restore(saved.opened)
         self._stretcher.restore([entry.clip for entry in saved.clips])
         all_clips = (*saved.clips, *saved.outdated_clips)
+        self._prompts.restore(saved.prompts, unaired=(entry.clip for entry in all_clips if not entry.has_aired))
+        self._takedowns.restore(all_clips)
         self._buffer.restore(saved.clips, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
         for clip in saved.shelved_clips:
             self.shelve_clip(clip)
-        unaired = (entry.clip for entry in all_clips if not entry.has_aired)
-        self._prompts.restore(saved.prompts, unaired)
 
     def policy_changed(self) -> None:
         """Begin to apply a smaller rerun budget. Everything else is read from the policy when it is next used."""
@@ -169,6 +178,20 @@ class ChannelCore:
         self._buffer.drop(clip)
         return clip
 
+    def withhold(self, clip_id: str) -> str:
+        """Hold a clip's scene off air, or stop the job that is making it. Returns its title."""
+        return self._takedowns.withhold(clip_id)
+
+    def reinstate(self, clip_id: str) -> Clip:
+        return self._takedowns.reinstate(clip_id)
+
+    def set_block_list(self, is_blocked: Callable[[str], bool]) -> None:
+        self._takedowns.set_block_list(is_blocked)
+
+    def review_library(self) -> bool:
+        """Apply the last change of the bans or the block list to some more prompts and clips. True if any are left."""
+        return self._takedowns.go_on_reviewing()
+
     def pin(self, clip_id: str, pinned: bool) -> Clip:
         """Keep the clip's whole scene from being evicted, and rerun it more often."""
         self._buffer.pin(clip := self._buffer.require(clip_id), pinned)
@@ -202,7 +225,20 @@ class ChannelCore:
         return self._director.aired_frames[kind] / self._director.fps
 
     def has_clip(self, clip: Clip) -> bool:
-        return clip in self._buffer
+        return self._buffer.get(clip.id) is not None
+
+    def clip(self, clip_id: str) -> Clip:
+        return self._buffer.require(clip_id)
+
+    def clip_of(self, prompt: RequestedPrompt) -> Clip | None:
+        return self._buffer.of_prompt(prompt.id)
+
+    def withheld_clips(self) -> list[Clip]:
+        return list(self._buffer.withheld.clips.values())
+
+    def ground_against(self, clip: Clip) -> Ground | None:
+        """None unless it is withheld."""
+        return self._buffer.withheld.grounds.get(clip.scene)
 
     def clips(self) -> dict[AirKind, list[Clip]]:
         """The fresh clips in the order in which they would air, and the reruns oldest first."""
@@ -225,8 +261,17 @@ class ChannelCore:
             return None
         return next_clip(self._buffer, self._director, self._opening, self._scheduler.jobs, now)
 
+    def next_fresh(self, now: float) -> NextFresh:
+        return self._coming.next_fresh(now)
+
+    def making(self, now: float) -> list[Making]:
+        return self._coming.making(now)
+
     def verdict(self, now: float) -> Verdict:
         return self._assessor.verdict(now)
+
+    def has_job(self, job_id: str) -> bool:
+        return any(job.id == job_id for job in self._scheduler.jobs)
 
     # Jobs: commands. Whoever runs a job reports its life through these, in this order.
 
@@ -241,8 +286,9 @@ class ChannelCore:
             return None
         return self._dispatcher.adopt(job_id, order, generator, seed, now)
 
-    def job_accepted(self, job: Job) -> None:
-        self._scheduler.accepted(job)
+    def job_accepted(self, job: Job, earlier_seconds: float = 0) -> None:
+        """`earlier_seconds` is how long before this run its server took it, if it has been there all along."""
+        self._scheduler.accepted(job, earlier_seconds)
 
     def job_reached(self, job: Job, stage: JobStage, now: float) -> None:
         """FETCHING may be left out, and reaching the same stage again changes nothing."""
@@ -272,18 +318,21 @@ class ChannelCore:
         """The job has ended without a clip, at any stage. If core had cancelled it, that counts as no failure."""
         if growing := self._buffer.get(job.id):
             self._buffer.drop(growing)
+        self._takedowns.job_came_to_nothing(job)
         if job.cancelled:
             self._target.discount(lost := self._scheduler.cancelled(job, now))
             self._assessor.expected_share.discount(lost * (job.generator.pace.likely_supply or 0))
             return
         prompt = self._prompts.get(job.order.prompt.id)
-        will_retry = self._scheduler.failed(job, failure, now, may_retry=not (prompt and prompt.state.final))
+        may_retry = not (job.withdrawn or (prompt and prompt.state.final))
+        will_retry = self._scheduler.failed(job, failure, now, may_retry=may_retry)
         self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
 
     def job_removed(self, job: Job) -> None:
         """The operator has stopped the preparing of its clip. That is no failure, and it is not tried again."""
         if growing := self._buffer.get(job.id):
             self._buffer.drop(growing)
+        self._takedowns.job_came_to_nothing(job)
         self._scheduler.removed(job)
         self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
 
@@ -315,21 +364,24 @@ class ChannelCore:
         self._prompts.expanded(prompt, description)
 
     def reject_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
-        self._prompts.move(prompt, PromptState.REJECTED, reason)
+        self._takedowns.stop_prompt(prompt, PromptState.REJECTED, reason)
 
     def cancel_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
-        self._prompts.move(prompt, PromptState.CANCELLED, reason)
+        self._takedowns.stop_prompt(prompt, PromptState.CANCELLED, reason)
 
     def vote(self, prompt: RequestedPrompt, voter: str, *, operator: bool = False) -> bool:
         """Returns False if this voter has been counted already."""
         return self._prompts.vote(prompt, voter, operator=operator)
 
     def ban(self, ban: Ban) -> Ban:
-        """Returns the earlier ban, if one covers the same sender or name."""
-        return self._bans.add(ban)
+        """Returns the earlier ban, if one covers the same sender or name. Follow it with `review_library`."""
+        ban = self._bans.add(ban)
+        self._takedowns.begin_review()
+        return ban
 
     def lift_ban(self, ban_id: str) -> None:
         self._bans.lift(ban_id)
+        self._takedowns.begin_review()
 
     # Prompts: queries
 
@@ -349,6 +401,10 @@ class ChannelCore:
         """Oldest first. Prompts that have ended are not listed."""
         return self._prompts.having(*states)
 
+    def ended_prompts(self, count: int) -> list[RequestedPrompt]:
+        """Newest first."""
+        return self._prompts.last_ended(count)
+
     def queued_prompts(self) -> list[RequestedPrompt]:
         """In the order in which they would start."""
         return self._prompts.in_order()
@@ -362,6 +418,10 @@ class ChannelCore:
     def estimates(self, now: float) -> Mapping[str, float]:
         """By prompt id, the seconds until it airs."""
         return self._dispatcher.estimates(now)
+
+    def delay(self, prompt: RequestedPrompt, now: float) -> Delay | None:
+        """For a prompt that has no estimate."""
+        return self._dispatcher.delay(prompt, now)
 
     # Players
 

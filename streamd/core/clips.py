@@ -13,6 +13,14 @@ class AirKind(StrEnum):
     SLATE = "slate"
 
 
+class Ground(StrEnum):
+    """Why a clip is withheld."""
+
+    OPERATOR = "operator"
+    BAN = "ban"
+    WORD = "word"
+
+
 @dataclass(frozen=True)
 class Prompt:
     text: str
@@ -21,6 +29,9 @@ class Prompt:
     description: str | None = None
     """What the model is given in place of the text, if that was expanded or is a script's title."""
     votes: int = 0
+    from_viewer: bool = False
+    sender: str | None = None
+    author: str | None = None
 
     @property
     def is_script(self) -> bool:
@@ -49,6 +60,12 @@ class Clip:
     """Its length over the length that was generated."""
     votes: int = 0
     """For its prompt, the sender's own included."""
+    from_viewer: bool = False
+    """Bans and the block list apply to it. It keeps its sender and their name, because it outlives its prompt."""
+    sender: str | None = None
+    author: str | None = None
+    date: float | None = None
+    """When it was made, in Unix time. Formats 1 and 2 did not record that."""
 
     @property
     def scene(self) -> str:
@@ -71,6 +88,8 @@ class SavedClip:
     next_gop: int
     aired_order: int
     pinned: bool
+    withheld: bool
+    """By an operator. The other grounds follow from the bans and the block list."""
 
     @property
     def has_aired(self) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamd.core.air.slot import Slot
-from streamd.core.clips import AirKind, Clip
+from streamd.core.clips import AirKind, Clip, Ground
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.outlook.alerts import Alert, Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
@@ -51,6 +51,20 @@ class ClipDropped(Event):
 
 
 @dataclass(frozen=True)
+class ClipWithheld(Event):
+    """It is held off air on that ground, or with None, is so no longer. It would go on from `next_gop`."""
+
+    clip: Clip
+    ground: Ground | None
+    next_gop: int
+
+
+@dataclass(frozen=True)
+class JobWithdrawn(Event):
+    job_id: str
+
+
+@dataclass(frozen=True)
 class GopCommitted(Event):
     """`date` is the Unix time at which it airs."""
 
@@ -84,6 +98,8 @@ class JobMeasured(Event):
     preparing_seconds: float = 0
     clip_seconds: float = 0
     failure: FailureReason | None = None
+    elapsed_seconds: float | None = None
+    """More than `generating_seconds` if jobs overlapped. Format 2 did not record it."""
 
 
 @dataclass(frozen=True)

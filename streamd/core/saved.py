@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamd.core.clips import Clip, SavedClip
+from streamd.core.events import JobMeasured
 from streamd.core.outlook.alerts import Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
@@ -18,6 +19,10 @@ class SavedState:
     opened: bool
     learnt_supply: LearntSupply | None
     dips: Sequence[float]
+    jobs: Sequence[JobMeasured]
+    """The last ones of each generator whose settings have not changed since, oldest first."""
+    aired: Sequence[tuple[float, bool]]
+    """The last hour of airtime, oldest first: the seconds of each item, and whether it was fresh."""
     incident: Incident | None
     clips: Sequence[SavedClip]
     """Those that can air as they are, oldest first."""

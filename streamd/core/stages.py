@@ -22,6 +22,17 @@ class PromptStage(StrEnum):
     DELIVERY = "delivery"
 
 
+class Delay(StrEnum):
+    """Why there is no estimate."""
+
+    OVERDUE = "overdue"
+    PAUSED = "paused"
+    """The operator has drained the generators."""
+    DOWN = "down"
+    HELD = "held"
+    """The operator holds the slate."""
+
+
 class SlateStage(StrEnum):
     """What viewers are told while the slate is on air."""
 

@@ -12,6 +12,7 @@ from streamd.control.actions import OperatorActions
 from streamd.control.http.action_routes import ActionRoutes
 from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
+from streamd.control.http.clip_routes import ClipRoutes
 from streamd.control.http.health_routes import HealthRoutes
 from streamd.control.http.history_routes import HistoryRoutes
 from streamd.control.http.places import Places
@@ -53,6 +54,7 @@ from streamd.playout.music.mixer import Mixer
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.slate import make_slate
 from streamd.prepare.preparer import Preparer, recipe_for
+from streamd.prepare.thumbnails import Thumbnails
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import OpenAiEndpoint
@@ -105,6 +107,7 @@ async def build(
     # The store
     meta, history = MetaStore(state.database, clock), History(state.database, clock)
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
+    open_jobs = OpenJobs(state, clock)
     sequences = Sequences(meta, clock)
     start = await sequences.begin_run()
 
@@ -136,7 +139,7 @@ async def build(
     intake = Intake(core, live, prompt_store, screener, senders, clock)
 
     # Ingest
-    runner = JobRunner(generators, core, preparer, clip_store, OpenJobs(state, clock), live, supervisor, clock)
+    runner = JobRunner(generators, core, preparer, clip_store, open_jobs, live, supervisor, clock)
     reencoder, filler = Reencoder(core, preparer, clip_store), None
     admission = Admission(settings, core, clip_store, reencoder)
     recovery = Recovery(clip_store, admission.admit)
@@ -164,12 +167,13 @@ async def build(
     reporters += [places, recovery, supervisor, loop_lag]
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
-    bus.observe(read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
+    bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
     bus.observe(stage_times.on_event, metrics.on_event, webhook.on_event)
 
     await restore(
         database=state.database,
         meta=meta,
+        history=history,
         clip_store=clip_store,
         prompt_store=prompt_store,
         senders=senders,
@@ -185,9 +189,11 @@ async def build(
         clock=clock,
     )
 
+    thumbnails = Thumbnails(clip_store)
     parts: dict[str, Loop] = {
         "reading clips": read_ahead.run,
         "preparing": preparer.run,
+        "making thumbnails": thumbnails.run,
         "taking prompts": intake.run,
         "screening": screener.run,
         "re-encoding": reencoder.run,
@@ -230,6 +236,7 @@ async def build(
         *StatusRoutes(status, metrics).table(),
         *OperatorPromptRoutes(core, actions, views).table(),
         *ActionRoutes(core, live, actions).table(),
+        *ClipRoutes(core, clip_store, thumbnails).table(),
         *HistoryRoutes(history, clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]

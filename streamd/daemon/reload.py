@@ -58,7 +58,7 @@ class Reloader:
         except BadSettings as error:
             live.reload_failed(error)
             return
-        self._screener.replace_block_list(block_list)
+        await self._screener.replace_block_list(block_list)
         self._ambient.replace(inputs.ambient)
         self._core.policy_changed()
         self._emit(OperatorActed("SIGHUP", "reload", "the settings file"))

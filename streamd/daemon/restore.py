@@ -1,12 +1,15 @@
 """Puts back what the last run stored. This is the only place that does so, and the order matters."""
 
 import contextlib
+import hashlib
 import logging
 import math
 from dataclasses import replace
 from functools import partial
 
 from streamd.core.channel import ChannelCore
+from streamd.core.events import JobMeasured
+from streamd.core.jobs.pace import JOBS_KEPT
 from streamd.core.outlook.alerts import Incident
 from streamd.core.prompts.requested import RequestedPrompt
 from streamd.core.saved import SavedState
@@ -19,10 +22,12 @@ from streamd.monitoring.webhook import Webhook
 from streamd.playout.readahead import ReadAhead
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE
+from streamd.settings.model import MEGABYTE, Settings
+from streamd.store.clip_records import StoredClip
 from streamd.store.clips import ClipStore
 from streamd.store.database import Database, DatabaseFailed
-from streamd.store.meta import Meta, MetaStore
+from streamd.store.history import History
+from streamd.store.meta import Meta, MetaStore, Setup
 from streamd.store.prompts import PromptStore
 from streamd.store.sender_upgrade import key_senders
 from streamd.system.clock import Clock
@@ -34,6 +39,7 @@ async def restore(
     *,
     database: Database,
     meta: MetaStore,
+    history: History,
     clip_store: ClipStore,
     prompt_store: PromptStore,
     senders: Senders,
@@ -61,8 +67,11 @@ async def restore(
         meta.write(clips_folder=clip_store.home)
     if stored.keys().isdisjoint({"generators", "opened"}):
         _fit_the_budget(live, sum(entry.clip.size_bytes for entry in recorded) + sum(unrecorded.values()))
-    clips = admission.sort([*recorded, *await recovery.restore(unrecorded)])
-    core.restore(_saved_state(stored, clips, await prompt_store.load(), senders, clock))
+    clips = admission.sort(_keyed(entry, senders) for entry in [*recorded, *await recovery.restore(unrecorded)])
+    setups = _setups(stored, live.current, clock.date())
+    jobs = [job for name, setup in setups.items() for job in await history.job_times(name, setup["since"], JOBS_KEPT)]
+    prompts, aired = await prompt_store.load(), await history.last_hour()
+    core.restore(_saved_state(stored, clips, prompts, jobs, aired, senders, clock))
     if filler:
         filler.restore(clips.usable, stored.get("removed_filler", []))
     reencoder.add(clips.outdated)
@@ -70,7 +79,8 @@ async def restore(
 
     # Jobs come after prompts, because a job is taken over only if its prompt is still queued.
     await runner.restore()
-    meta.write(generators={name: section.kind for name, section in live.current.named_generators.items()})
+    kinds: dict[str, str] = {name: section.kind for name, section in live.current.named_generators.items()}
+    meta.write(generators=kinds, generator_setups=setups)
 
     # Last, so that the first GOP can be footage and not the slate.
     await read_ahead.fill()
@@ -86,6 +96,12 @@ async def _upgrade_senders(database: Database, stored: Meta, senders: Senders) -
         await database.transact(partial(key_senders, senders.keyed, senders.key_hash))
 
 
+def _keyed(entry: StoredClip, senders: Senders) -> StoredClip:
+    if (sender := entry.clip.sender) and sender != (keyed := senders.keyed(sender)):
+        return replace(entry, clip=replace(entry.clip, sender=keyed))
+    return entry
+
+
 def _fit_the_budget(live: LiveSettings, library_bytes: int) -> None:
     """A database that knows of no earlier run may have lost a live budget, and that must not cost footage."""
     if library_bytes > live.policy().rerun_bytes:
@@ -93,8 +109,25 @@ def _fit_the_budget(live: LiveSettings, library_bytes: int) -> None:
         log.warning("the database has lost its settings; buffer.rerun_megabytes is now %d, so no clip goes", megabytes)
 
 
+def _setups(stored: Meta, settings: Settings, date: float) -> dict[str, Setup]:
+    """Since when each generator has had its present settings. Format 2 knows only its kind."""
+    setups: dict[str, Setup] = {}
+    for name, section in settings.named_generators.items():
+        digest = hashlib.sha256(section.model_dump_json().encode()).hexdigest()[:16]
+        same_kind = stored.get("generators", {}).get(name) == section.kind
+        last = stored.get("generator_setups", {}).get(name, Setup(digest=digest if same_kind else "", since=0))
+        setups[name] = last if last["digest"] == digest else Setup(digest=digest, since=date)
+    return setups
+
+
 def _saved_state(
-    stored: Meta, clips: SortedClips, prompts: list[RequestedPrompt], senders: Senders, clock: Clock
+    stored: Meta,
+    clips: SortedClips,
+    prompts: list[RequestedPrompt],
+    jobs: list[JobMeasured],
+    aired: list[tuple[float, bool]],
+    senders: Senders,
+    clock: Clock,
 ) -> SavedState:
     incident, keyed = stored.get("incident"), senders.keyed
     return SavedState(
@@ -104,6 +137,8 @@ def _saved_state(
         opened=stored.get("opened", False),
         learnt_supply=stored.get("learnt_supply"),
         dips=stored.get("dips", []),
+        jobs=jobs,
+        aired=aired,
         incident=Incident(incident["trouble"], clock.moment_of(incident["opened"])) if incident else None,
         clips=clips.usable,
         outdated_clips=clips.outdated,

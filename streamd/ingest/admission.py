@@ -47,6 +47,8 @@ class Admission:
         result = self.sort(clips, on_air=True)
         for stored in result.usable:
             self._core.add_clip(stored.clip, stored.next_gop)
+            if stored.withheld:
+                self._core.withhold(stored.clip.id)
         for clip in result.shelved:
             self._core.shelve_clip(clip)
         self._reencoder.add(result.outdated)

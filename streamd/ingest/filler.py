@@ -89,10 +89,11 @@ class Filler(Reporter):
     async def _take(self, file: FolderFile) -> None:
         clip_id = secrets.token_hex(8)
         footage = Footage(MediaFile(file.path), file.title, file.label, on_outcome=partial(self._queue.finished, file))
-        clip_of = partial(Clip, clip_id, file.title, generator="filler", filler=True)
+        clip_of = partial(Clip, clip_id, file.title, generator="filler", filler=True, date=self._clock.date())
         path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
+        thumbnail = self._clip_store.thumbnail_of(clip_id)
         try:
-            made = await self._preparer.prepare(footage, path, Priority.FILLER, tags=tags)
+            made = await self._preparer.prepare(footage, path, Priority.FILLER, tags=tags, thumbnail=thumbnail)
         except BadFootage:
             return
         clip = clip_of(made.frames, made.fps, made.size_bytes)

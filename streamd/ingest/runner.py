@@ -9,7 +9,7 @@ from functools import partial
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.events import Event, PromptChanged
+from streamd.core.events import Event, JobWithdrawn, PromptChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.job import Job, Order
 from streamd.core.stages import JobStage
@@ -98,8 +98,8 @@ class JobRunner:
                             await self._changed.wait()
 
     def on_event(self, event: Event) -> None:
-        """Spares a new prompt the wait for the next tick."""
-        if isinstance(event, PromptChanged):
+        """Spares a new prompt, or a job that is to be cancelled, the wait for the next tick."""
+        if isinstance(event, PromptChanged | JobWithdrawn):
             self._changed.set()
 
     def _decide(self, jobs: asyncio.TaskGroup) -> None:
@@ -115,8 +115,10 @@ class JobRunner:
         self._changed.set()
 
     def _accept(self, job: Job, request: JobRequest, remote_job_id: str | None = None) -> None:
-        self._core.job_accepted(job)
-        if request.resumed and request.resumed.remote_job_id not in (None, remote_job_id):
+        resumed = request.resumed
+        goes_on = resumed and remote_job_id and resumed.remote_job_id == remote_job_id
+        self._core.job_accepted(job, job.started - self._clock.moment_of(resumed.date) if resumed and goes_on else 0)
+        if resumed and resumed.remote_job_id not in (None, remote_job_id):
             discard_everywhere(self._generators.values(), request)  # Its server may now have another name.
         if remote_job_id:
             self._open_jobs.set_remote_job_id(job.id, remote_job_id)
@@ -171,7 +173,7 @@ class JobRunner:
             partial(self._hold_up, job),
             partial(self._is_wanted, job),
         )
-        if job.generator.spec.takes_prompts and not resumed:
+        if job.generator.spec.takes_prompts and not (resumed or job.withdrawn):
             await self._open_jobs.add(job)
         try:
             # A job is cancelled by bringing its deadline forward.
@@ -187,7 +189,9 @@ class JobRunner:
         prompt, style = job.order.prompt, self._live.current.prompts.script_style
         speech = has_speech(prompt.text, prompt.description or "", style.picture, style.soundscape)
         stretch = self._core.choose_stretch(job, has_speech=speech)
-        clip_of = partial(job.clip, footage.title, rehearsal=footage.rehearsal, stretch=stretch)
+        clip_of = partial(
+            job.clip, footage.title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date()
+        )
         with contextlib.closing(GrowingClip(self._core, self._clip_store, self._clock, clip_of)) as growing:
             try:
                 made = await self._preparer.prepare(
@@ -199,6 +203,7 @@ class JobRunner:
                     keep_last_frame=job.will_be_continued,
                     stretch=stretch,
                     tags=tags_for(clip_of(0, 0, 0), footage.source_key),
+                    thumbnail=self._clip_store.thumbnail_of(job.id),
                     on_start=partial(self._advance, job, JobStage.PREPARING),
                     on_gop=growing.on_gop,
                 )

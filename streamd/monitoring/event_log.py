@@ -8,6 +8,7 @@ from streamd.core.events import (
     AttemptFailed,
     ClipAdded,
     ClipAdvanced,
+    ClipWithheld,
     Event,
     FreshResumed,
     GeneratorChanged,
@@ -31,6 +32,8 @@ def log_event(event: Event) -> None:
             log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
         case ClipAdvanced(clip, kind, 1):
             log.log(logging.INFO if kind is AirKind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
+        case ClipWithheld(clip, ground):
+            log.info("clip %s is %s", clip.id, f"withheld ({ground})" if ground else "no longer withheld")
         case PromptChanged(prompt, state):
             level = logging.INFO if state.final else logging.DEBUG
             log.log(level, "prompt %s: %s%s", prompt.id, state, f" ({prompt.reason})" if prompt.reason else "")

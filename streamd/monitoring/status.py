@@ -1,7 +1,7 @@
 """The operator's view of the channel, put together from what each part reports."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from streamd import __version__
@@ -22,7 +22,7 @@ class Status:
         """The body of /api/status, for `sliced_json`. What is not yet measured is null."""
         now = self._clock.now()
         status: dict[str, Any] = {"version": __version__, "uptime_seconds": round(now - self._started, 1)}
-        status["verdict"] = asdict(self.verdict())
+        status["verdict"] = self.verdict().as_json
         for reporter in self._reporters:
             for key, value in reporter.status(now).items():
                 status[key] = status[key] | value if key in status else value
@@ -34,7 +34,7 @@ class Status:
         if verdict.cause or not (problems := self.problems()):
             return verdict
         level = Level.ATTENTION if verdict.level is Level.OK else verdict.level
-        return replace(verdict, level=level, cause=f"{problems[0]}.", action="Put that right; the log has more.")
+        return replace(verdict, level=level, cause=f"{problems[0]}.", advice="Put that right; the log has more.")
 
     def summary(self) -> str:
         verdict = self.verdict()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, Event
+from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, ClipWithheld, Event
 from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip
 from streamd.store.clips import ClipStore
@@ -52,7 +52,7 @@ class ReadAhead:
         self._stale.set()
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, ClipAdded | ClipGrew | ClipDropped):
+        if isinstance(event, ClipAdded | ClipGrew | ClipDropped | ClipWithheld):
             self.refresh_soon()
 
     async def run(self) -> None:

@@ -92,7 +92,7 @@ class _Attempt:
         if self.limit.idle:
             return f"the worker for {self.entry.footage.label} does nothing, and will be replaced"
         held = f"{self.entry.footage.label} has held a worker for {self.limit.seconds:.0f} s"
-        fix = f"; to give it up: streamd set --remove {self.entry.clip_id}"
+        fix = f"; to give it up, remove clip {self.entry.clip_id}"
         return held if _is_own_file(self.entry.task) else held + fix
 
     def status(self) -> dict[str, Any]:
@@ -159,6 +159,7 @@ class Preparer(Reporter):
         keep_last_frame: bool = False,
         stretch: float = 1,
         tags: Mapping[str, str] | None = None,
+        thumbnail: Path | None = None,
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[Progressed], None] = lambda progress: None,
     ) -> Prepared:
@@ -170,7 +171,7 @@ class Preparer(Reporter):
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
-        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}
+        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail
         task = Task(footage.source, recipe, destination, *options)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
@@ -336,3 +337,5 @@ def _remove_output(task: Task) -> None:
         task.destination.with_suffix(".part").unlink(missing_ok=True)
         if not _is_own_file(task):
             task.destination.unlink(missing_ok=True)
+        if task.thumbnail:
+            task.thumbnail.unlink(missing_ok=True)

@@ -28,6 +28,7 @@ class Task:
     stretch: float = 1
     tags: Mapping[str, str] = field(default_factory=dict)
     """Written into the clip file."""
+    thumbnail: Path | None = None
 
 
 @dataclass(frozen=True)

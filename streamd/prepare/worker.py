@@ -11,6 +11,7 @@ from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.pipeline import NO_MEMORY, prepare
 from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Outcome, Prepared, Progressed, Started, Stop, Stopped, Task, Unreadable
+from streamd.prepare.thumbnail import write_thumbnail
 from streamd.store.clipfile import ClipWriter
 from streamd.system.connection import BlockingConnection
 
@@ -47,6 +48,8 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
                 )
                 if isinstance(connection.receive(), Stop):
                     raise _Unwanted
+        if task.thumbnail:
+            write_thumbnail(task.destination, task.thumbnail)
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
         return Prepared(
             writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame, tuple(notes)

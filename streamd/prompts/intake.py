@@ -77,7 +77,8 @@ class Intake:
             self._refuse_if_banned(sender, author)
         duplicate = self._core.duplicate_of(text)
         if not (duplicate or self._core.has_room_for_prompt(operator=operator)):
-            raise Refused(RefusalReason.UNAVAILABLE, "the queue is full; vote for a prompt in it", FULL_RETRY_SECONDS)
+            instead = "vote for a prompt in it" if self._core.prompts_in(PromptState.QUEUED) else "try again later"
+            raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
         if not operator:
             if client and (wait := self._cooldown.take(client, self._live.current.prompts.cooldown_seconds, now)):
                 raise Refused(RefusalReason.TOO_SOON, f"you can send another in {math.ceil(wait)} s", wait)

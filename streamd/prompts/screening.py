@@ -9,6 +9,7 @@ from streamd.core.channel import ChannelCore
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
+from streamd.prompts.review import review_library
 from streamd.settings.live import LiveSettings
 from streamd.system.plain_text import one_line
 from streamd.system.reports import Reporter
@@ -32,6 +33,7 @@ class Screener(Reporter):
         self._core = core
         self._live = live
         self._block_list = block_list
+        core.set_block_list(block_list.blocks)
         self._moderator = moderator
         self._expander = expander
         self._problem: str | None = None
@@ -48,8 +50,11 @@ class Screener(Reporter):
     def blocks(self, text: str) -> bool:
         return self._block_list.blocks(text)
 
-    def replace_block_list(self, block_list: BlockList) -> None:
+    async def replace_block_list(self, block_list: BlockList) -> None:
+        """It also applies to the open prompts, and to the clips that viewers have asked for."""
         self._block_list = block_list
+        self._core.set_block_list(block_list.blocks)
+        await review_library(self._core)
 
     def screen(self, prompt: RequestedPrompt) -> None:
         if self._moderator and not prompt.operator and prompt.state is PromptState.HELD:
@@ -100,8 +105,17 @@ class Screener(Reporter):
             answer = one_line(await expander.expand(prompt.text, self._live.current.prompts.style))
             if await asyncio.to_thread(self.blocks, answer):
                 raise EndpointFailed("its answer holds a blocked word")
+            if self._moderator and await _flags_answer(self._moderator, answer):
+                raise EndpointFailed("moderation turned its answer down")
             description = answer
         except EndpointFailed as error:
             log.warning("prompt %s goes unexpanded: %s", prompt.id, error)
         finally:
             self._core.prompt_expanded(prompt, description)
+
+
+async def _flags_answer(moderator: OpenAiEndpoint, answer: str) -> bool:
+    try:
+        return await moderator.flags(answer)
+    except EndpointFailed as error:
+        raise EndpointFailed(f"its answer could not be moderated: {error}") from error

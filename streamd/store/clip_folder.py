@@ -9,7 +9,7 @@ from pathlib import Path
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import clip_from_file
 from streamd.store.clipfile import DamagedClip
-from streamd.store.layout import CLIPS_FOLDER, DAMAGED_FOLDER, OWN_NAME
+from streamd.store.layout import CLIPS_FOLDER, DAMAGED_FOLDER, OWN_NAME, THUMBNAILS_FOLDER
 from streamd.system.files import remove_files
 
 log = logging.getLogger(__name__)
@@ -23,16 +23,24 @@ class ClipFolder:
         self.path = state_dir / CLIPS_FOLDER
         self.damaged = 0
         self._damaged_dir = state_dir / DAMAGED_FOLDER
+        self._thumbnails = state_dir / THUMBNAILS_FOLDER
 
     def path_of(self, clip_id: str) -> Path:
         return self.path / f"{clip_id}.mp4"
 
+    def thumbnail_of(self, clip_id: str) -> Path:
+        return self._thumbnails / f"{clip_id}.jpg"
+
     def ids(self, *, tidy: bool = False) -> set[str]:
-        """`tidy` also removes the files that a worker left half written. Raises OSError."""
+        """`tidy` also removes the files that a worker left half written, and thumbnails of no clip. Raises OSError."""
         names = [match.groups() for match in map(OWN_NAME.fullmatch, os.listdir(self.path)) if match]  # noqa: PTH208
+        ids = {clip_id for clip_id, suffix in names if suffix == "mp4"}
         if tidy:
             remove_files(self.path / f"{clip_id}.part" for clip_id, suffix in names if suffix == "part")
-        return {clip_id for clip_id, suffix in names if suffix == "mp4"}
+            with contextlib.suppress(OSError):
+                found = filter(None, map(OWN_NAME.fullmatch, os.listdir(self._thumbnails)))  # noqa: PTH208
+                remove_files(self._thumbnails / name[0] for name in found if name[1] not in ids or name[2] != "jpg")
+        return ids
 
     def identity(self) -> int | None:
         """Its inode, which tells it from an empty mount point. Device numbers can change at a boot."""
@@ -73,6 +81,7 @@ class ClipFolder:
     def remove(self, ids: Iterable[str]) -> list[str]:
         """Returns the ids of those that are still there."""
         remove_files(map(self.path_of, ids := list(ids)))
+        remove_files(map(self.thumbnail_of, ids))
         remove_files(map(self._mark_of, ids))
         return [clip_id for clip_id in ids if not self._is_gone(clip_id)]
 

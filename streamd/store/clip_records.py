@@ -10,7 +10,7 @@ from streamd.core.clips import Clip, SavedClip
 from streamd.store.backlog import Statement
 
 _CLIP_COLUMNS = [field.name for field in dataclasses.fields(Clip)]
-_COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "aired_order", "pinned", "encoding", "source_key"])
+_COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "aired_order", "pinned", "withheld", "encoding", "source_key"])
 SELECT_CLIPS = f"SELECT {_COLUMNS} FROM clips"
 
 
@@ -28,19 +28,19 @@ def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
 
 def clip_from_row(row: Any) -> StoredClip:
     """Of SELECT_CLIPS. Columns go by place, because a start reads tens of thousands of rows."""
-    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:-5]]
+    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-6]]
     clip = Clip(*fields)
-    next_gop, aired_order, pinned, encoding, source_key = row[-5:]
+    next_gop, aired_order, pinned, withheld, encoding, source_key = row[-6:]
     if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, aired_order) < 0:
         raise ValueError("a clip's record is invalid")
-    return StoredClip(clip, next_gop, aired_order, bool(pinned), encoding, source_key)
+    return StoredClip(clip, next_gop, aired_order, bool(pinned), bool(withheld), encoding, source_key)
 
 
 def insertion(entry: StoredClip) -> Iterator[Statement]:
     """Records the clip, its source as taken and its job as done."""
     clip = entry.clip
     values = [getattr(clip, name) for name in _CLIP_COLUMNS]
-    values += [entry.next_gop, entry.aired_order, entry.pinned, entry.encoding, entry.source_key]
+    values += [entry.next_gop, entry.aired_order, entry.pinned, entry.withheld, entry.encoding, entry.source_key]
     yield f"INSERT OR IGNORE INTO clips ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
     yield "DELETE FROM open_jobs WHERE id = ?", [clip.id]
     if entry.source_key and not clip.filler:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from streamd.core.clips import Clip
+from streamd.core.prompts.requested import STOPPED
 from streamd.store.clip_records import StoredClip
 from streamd.store.clipfile import describe
 
@@ -27,6 +28,8 @@ class _Origin(BaseModel):
     scene_id: str | None = None
     stretch: float = 1
     votes: int = 0
+    from_viewer: bool = False
+    date: float | None = None
     source_key: str | None = None
 
 
@@ -43,11 +46,16 @@ def clip_from_file(path: Path) -> StoredClip:
         origin = _Origin.model_validate(json.loads(file.tags.get(_TAG, "")))
     said = origin.model_dump(exclude={"source_key"})
     clip = Clip(id=path.stem, frames=file.frames, fps=file.fps, size_bytes=path.stat().st_size, **said)
-    return StoredClip(clip, len(clip.gops), 0, False, file.encoding, origin.source_key)
+    return StoredClip(clip, len(clip.gops), 0, False, False, file.encoding, origin.source_key)
 
 
-def fresh_if_awaited(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
-    """Blocks. If its job or its prompt is still open, the daemon died before it could record or air the clip."""
+def as_recorded_elsewhere(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
+    """Blocks. Adds to a clip from its file what the records of its job and its prompt say."""
+    return _with_its_sender(_fresh_if_awaited(found, connection), connection)
+
+
+def _fresh_if_awaited(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
+    """If its job or its prompt is still open, the daemon died before it could record or air the clip."""
     clip = found.clip
     if job := connection.execute("SELECT text, generator, prompt FROM open_jobs WHERE id = ?", [clip.id]).fetchone():
         if clip.generator == _Origin().generator:
@@ -55,3 +63,12 @@ def fresh_if_awaited(found: StoredClip, connection: sqlite3.Connection) -> Store
         return replace(found, clip=clip, next_gop=0)
     waiting = "SELECT 1 FROM prompts WHERE id = ? AND ended IS NULL"
     return replace(found, next_gop=0) if connection.execute(waiting, [clip.prompt_id]).fetchone() else found
+
+
+def _with_its_sender(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
+    """A file does not say who asked for it, nor that its prompt was stopped, but the prompt's record may."""
+    select = "SELECT sender, author, operator, state FROM prompts WHERE id = ?"
+    if not (prompt := connection.execute(select, [found.clip.prompt_id]).fetchone()):
+        return found
+    clip = replace(found.clip, sender=prompt[0], author=prompt[1], from_viewer=not prompt[2])
+    return replace(found, clip=clip, withheld=prompt[3] in STOPPED)

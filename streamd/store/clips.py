@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, ClipDropped, Event, PinChanged
+from streamd.core.clips import AirKind, Clip, Ground
+from streamd.core.events import ClipAdvanced, ClipDropped, ClipWithheld, Event, PinChanged
 from streamd.media.format import Gop
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clip_records import StoredClip, insertion, read_clips
-from streamd.store.clip_tags import fresh_if_awaited
+from streamd.store.clip_tags import as_recorded_elsewhere
 from streamd.store.clipfile import read_gops
 from streamd.store.database import PATIENCE_SECONDS
 from streamd.store.directory import StateDirectory
@@ -45,6 +45,9 @@ class ClipStore(Reporter):
     def path_of(self, clip_id: str) -> Path:
         return self._folder.path_of(clip_id)
 
+    def thumbnail_of(self, clip_id: str) -> Path:
+        return self._folder.thumbnail_of(clip_id)
+
     async def load(self, home: int | None = None) -> tuple[list[StoredClip], dict[str, int]]:
         """The recorded clips, and the size of each clip file that has no record, by id. Both are oldest first."""
         self.home = home
@@ -71,13 +74,15 @@ class ClipStore(Reporter):
     async def take_back(self, ids: Sequence[str]) -> tuple[list[StoredClip], list[str]]:
         """Record clip files from what they say of themselves. Also returns the ids that cannot be read for now."""
         found, unreadable = await asyncio.to_thread(self._folder.describe, ids)
-        found = await self._database.transact(lambda connection: [fresh_if_awaited(one, connection) for one in found])
+        found = await self._database.transact(
+            lambda connection: [as_recorded_elsewhere(one, connection) for one in found]
+        )
         self._database.write_all([statement for entry in found for statement in insertion(entry)])
         return found, unreadable
 
     async def add(self, clip: Clip, source_key: str | None = None) -> None:
         """Record a clip whose file is in place. If the database is not to be had, it airs all the same."""
-        self._database.write_all([*insertion(StoredClip(clip, 0, 0, False, self.encoding, source_key))])
+        self._database.write_all([*insertion(StoredClip(clip, 0, 0, False, False, self.encoding, source_key))])
         await self._database.settled()
 
     async def begin_rewrite(self, clip: Clip) -> bool:
@@ -150,6 +155,9 @@ class ClipStore(Reporter):
             case PinChanged(scene, pinned):
                 update = "UPDATE clips SET pinned = ? WHERE coalesce(scene_id, id) = ?"
                 self._database.write(update, pinned, scene, key=("pin", scene))
+            case ClipWithheld(clip, ground, next_gop):
+                update = "UPDATE clips SET withheld = ?, next_gop = max(next_gop, ?) WHERE id = ?"
+                self._database.write(update, ground is Ground.OPERATOR, next_gop, clip.id, key=("withheld", clip.id))
             case ClipDropped(clip):
                 self.remove(clip.id)
 

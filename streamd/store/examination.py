@@ -12,7 +12,7 @@ from pathlib import Path
 from streamd.store import faults, layout
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clip_records import StoredClip, insertion, read_clips
-from streamd.store.clip_tags import clip_from_file, fresh_if_awaited
+from streamd.store.clip_tags import as_recorded_elsewhere, clip_from_file
 from streamd.store.clipfile import DamagedClip, read_gops
 from streamd.store.database import refuse_a_later_format
 from streamd.store.database_file import connect_read_only
@@ -139,5 +139,5 @@ def _record(target: sqlite3.Connection, found: StoredClip, record: StoredClip | 
         target.execute("DELETE FROM clips WHERE id = ?", [record.clip.id])
         clip = replace(record.clip, frames=found.clip.frames, fps=found.clip.fps, size_bytes=found.clip.size_bytes)
         found = replace(record, clip=clip, encoding=found.encoding, next_gop=len(clip.gops) if record.has_aired else 0)
-    for sql, values in insertion(found if record else fresh_if_awaited(found, target)):
+    for sql, values in insertion(found if record else as_recorded_elsewhere(found, target)):
         target.execute(sql, values)

@@ -1,10 +1,11 @@
 """What happened: the as-run log, the operator's actions, the lead over time, and the jobs' times. Each has a bound."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamd.core.events import Event, GopCommitted, JobMeasured, LeadSampled, OperatorActed
 from streamd.store.database import Database
+from streamd.store.job_times import JOB_COLUMNS, job_from_row
 from streamd.system.clock import Clock
 
 SAMPLE_SECONDS = 5
@@ -16,6 +17,19 @@ AS_RUN_COLUMNS = (
     *("id", "time", "seconds", "kind", "clip", "from_seconds"),
     *("title", "generator", "prompt", "rehearsal", "stretch"),
 )
+ITEMS_AN_HOUR = 3600
+ROWS_SEARCHED_AT_ONCE = 20_000
+"""Writes take their turn between two such batches."""
+_ITEM_TEXT = "printf('%s %s %s %s %s', title, clip, prompt, generator, kind)"
+_ON_AIR_IN_SPAN = "time + seconds > ? AND time < ?"
+
+
+class Page(NamedTuple):
+    """The newest rows that hold the text `search`, of those whose id is under `before`."""
+
+    limit: int
+    before: int = 2**62
+    search: str = ""
 
 
 class History:
@@ -47,18 +61,41 @@ class History:
             case LeadSampled(lead, target, underruns):
                 self._append("samples", time=self._clock.date(), lead=lead, target=target, underruns=underruns)
 
-    async def actions(self, limit: int) -> list[dict[str, Any]]:
+    async def actions(self, page: Page) -> list[dict[str, Any]]:
         """Newest first."""
-        return await self._rows("SELECT time, via, action, detail FROM actions ORDER BY id DESC LIMIT ?", limit)
+        text = "printf('%s %s %s', via, action, detail)"
+        return await self._page("actions", "id, time, via, action, detail", text, page, "1")
 
-    async def as_run(
-        self, since: float, until: float, limit: int, *, after_id: int | None = None
-    ) -> list[dict[str, Any]]:
-        """The items that began in that span: the newest first, or, with `after_id`, in order from there."""
-        select = f"SELECT {', '.join(AS_RUN_COLUMNS)} FROM as_run WHERE time >= ? AND time < ? AND id > ? ORDER BY id"
-        order = "DESC" if after_id is None else "ASC"
-        rows = await self._rows(f"{select} {order} LIMIT ?", since, until, after_id or 0, limit)
-        return [row | {"seconds": round(row["seconds"], 3), "rehearsal": bool(row["rehearsal"])} for row in rows]
+    async def as_run(self, since: float, until: float, page: Page) -> list[dict[str, Any]]:
+        """The items that were on air in that span, newest first."""
+        rows = await self._page("as_run", ", ".join(AS_RUN_COLUMNS), _ITEM_TEXT, page, _ON_AIR_IN_SPAN, since, until)
+        return list(map(_item, rows))
+
+    async def as_run_after(self, last_id: int, since: float, until: float, limit: int) -> list[dict[str, Any]]:
+        """As `as_run`, but in order from that row on."""
+        select = (
+            f"SELECT {', '.join(AS_RUN_COLUMNS)} FROM as_run WHERE {_ON_AIR_IN_SPAN} AND id > ? ORDER BY id LIMIT ?"
+        )
+        return list(map(_item, await self._rows(select, since, until, last_id, limit)))
+
+    async def last_hour(self) -> list[tuple[float, bool]]:
+        """Of airtime, oldest first: the seconds of each item, and whether it was fresh. None precede the first clip."""
+        select = "SELECT id, seconds, kind FROM as_run WHERE kind != 'held' ORDER BY id DESC LIMIT ?"
+        rows, left = await self._database.query(select, ITEMS_AN_HOUR), 3600.0
+        aired: list[tuple[float, bool]] = []
+        for _, seconds, kind in rows:
+            if left > 0:
+                aired.append((min(seconds, left), kind == "fresh"))
+                left -= seconds
+        if rows and rows[-1]["id"] == 1:
+            del aired[max((n + 1 for n, row in enumerate(rows) if row["kind"] == "fresh"), default=0) :]
+        return aired[::-1]
+
+    async def job_times(self, generator: str, since: float, limit: int) -> list[JobMeasured]:
+        """The generator's last jobs since that date, oldest first."""
+        select = f"SELECT {JOB_COLUMNS}, elapsed_seconds FROM job_times WHERE generator = ? AND time >= ?"
+        select += " ORDER BY id DESC LIMIT ?"
+        return [job_from_row(row) for row in reversed(await self._database.query(select, generator, since, limit))]
 
     async def samples(self, since: float, step: float) -> list[dict[str, Any]]:
         """One for each `step` seconds in which the daemon ran, with the lowest lead in it."""
@@ -66,6 +103,21 @@ class History:
         return await self._rows(
             f"SELECT {columns} FROM samples WHERE time >= ? GROUP BY CAST(time / ? AS INTEGER) ORDER BY 1", since, step
         )
+
+    async def _page(
+        self, table: str, columns: str, text: str, page: Page, condition: str, *values: object
+    ) -> list[dict[str, Any]]:
+        ends = f"SELECT (SELECT min(id) FROM {table}) AS first, (SELECT max(id) FROM {table}) AS last"
+        ((first, last),) = await self._database.query(ends)
+        if page.search:
+            condition, values = f"{condition} AND {text} GLOB ?", (*values, _in_any_case(page.search))
+        select = f"SELECT {columns} FROM {table} WHERE id >= ? AND id < ? AND {condition} ORDER BY id DESC LIMIT ?"
+        found: list[dict[str, Any]] = []
+        for end in range(min(page.before, (last or 0) + 1), first or 0, -ROWS_SEARCHED_AT_ONCE):
+            found += await self._rows(select, end - ROWS_SEARCHED_AT_ONCE, end, *values, page.limit - len(found))
+            if len(found) == page.limit:
+                break
+        return found
 
     async def _rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
         return [dict(row) for row in await self._database.query(sql, *values)]
@@ -77,3 +129,13 @@ class History:
         insert = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         trim = f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?"
         self._database.write_all([(insert, [*row.values()]), (trim, [ROWS_KEPT[table]])], expendable=True)
+
+
+def _item(row: dict[str, Any]) -> dict[str, Any]:
+    return row | {"seconds": round(row["seconds"], 3), "rehearsal": bool(row["rehearsal"])}
+
+
+def _in_any_case(text: str) -> str:
+    """A GLOB pattern. LIKE ignores the case of ASCII letters only."""
+    cases = ("".join({each for each in (c, c.lower(), c.upper()) if len(each) == 1}) for c in text)
+    return "*" + "".join(f"[{each}]" if len(each) > 1 or each in "*?[" else each for each in cases) + "*"

@@ -1,7 +1,8 @@
-"""Reads the measured jobs of a channel from outside its daemon, for `streamd plan`."""
+"""Reads the measured jobs of a channel."""
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 from streamd.core.events import JobMeasured
 from streamd.core.jobs.failures import FailureReason
@@ -9,22 +10,26 @@ from streamd.store.database import DatabaseFailed
 from streamd.store.database_file import connect_read_only
 from streamd.store.meta import read_meta
 
+JOB_COLUMNS = "generator, generating_seconds, preparing_seconds, clip_seconds, failure"
+"""Those that format 2 has too."""
+
+
+def job_from_row(row: Any) -> JobMeasured:
+    generator, generating, preparing, clip, failure, *elapsed = row
+    return JobMeasured(generator, generating, preparing, clip, FailureReason(failure) if failure else None, *elapsed)
+
 
 def read_job_times(path: Path) -> tuple[dict[str, str], list[JobMeasured]]:
     """Blocks. The kind of each generator of the last run, and the jobs of all runs. Raises DatabaseFailed.
 
     It only reads, so the daemon may be running.
     """
-    columns = "generator, generating_seconds, preparing_seconds, clip_seconds, failure"
     try:
         with connect_read_only(path) as connection:
             kinds = read_meta(connection).get("generators", {})
-            rows = connection.execute(f"SELECT {columns} FROM job_times").fetchall()
+            rows = connection.execute(f"SELECT {JOB_COLUMNS} FROM job_times").fetchall()
     except sqlite3.Error as error:
         if "no such table" in str(error):
             return {}, []
         raise DatabaseFailed(str(error)) from error
-    return kinds, [
-        JobMeasured(generator, generating, preparing, clip, FailureReason(failure) if failure else None)
-        for generator, generating, preparing, clip, failure in rows
-    ]
+    return kinds, list(map(job_from_row, rows))

@@ -9,6 +9,7 @@ CONTACT_FILE = "contact.json"
 RESERVE_FILE = "reserve"
 LOCK_FILE = "lock"
 CLIPS_FOLDER = "clips"
+THUMBNAILS_FOLDER = "thumbnails"
 SPOOL_FOLDER = "spool"
 DAMAGED_FOLDER = "damaged"
 MEDIA_FOLDERS = (CLIPS_FOLDER, SPOOL_FOLDER, DAMAGED_FOLDER)

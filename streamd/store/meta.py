@@ -35,6 +35,12 @@ class StoredIncident(TypedDict):
     """Unix time."""
 
 
+class Setup(TypedDict):
+    digest: str
+    """Of a generator's settings. Job times say nothing of other ones."""
+    since: float
+
+
 class Meta(TypedDict, total=False):
     """Every key of the table. They are part of the state format, so none may be renamed."""
 
@@ -51,6 +57,7 @@ class Meta(TypedDict, total=False):
     unsent_alerts: list[dict[str, Any]]
     generators: dict[str, str]
     """The kind of each generator of the last run, by name."""
+    generator_setups: dict[str, Setup]
     next_run: int
     next_sequence: int
     sequence_date: float

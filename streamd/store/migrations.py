@@ -86,7 +86,13 @@ MIGRATIONS = (
     ALTER TABLE clips ADD COLUMN stretch REAL NOT NULL DEFAULT 1;
     ALTER TABLE clips ADD COLUMN votes INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE clips ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN from_viewer INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN sender TEXT;
+    ALTER TABLE clips ADD COLUMN author TEXT;
+    ALTER TABLE clips ADD COLUMN date REAL;
     ALTER TABLE as_run ADD COLUMN stretch REAL;
+    ALTER TABLE job_times ADD COLUMN elapsed_seconds REAL;
     CREATE TEMP TABLE scenes (id TEXT PRIMARY KEY, first TEXT);
     INSERT INTO scenes
         WITH RECURSIVE ancestors (id, first, depth) AS (
@@ -99,6 +105,9 @@ MIGRATIONS = (
     UPDATE clips SET scene_id = (SELECT first FROM scenes WHERE scenes.id = clips.id);
     DROP TABLE scenes;
     UPDATE clips SET votes = coalesce((SELECT json_array_length(voters) FROM prompts WHERE id = prompt_id), 0);
+    UPDATE clips SET (sender, author) = (SELECT sender, author FROM prompts WHERE id = prompt_id);
+    UPDATE clips SET from_viewer = NOT coalesce((SELECT operator FROM prompts WHERE id = prompt_id), 0)
+        WHERE prompt_id NOT NULL;
     INSERT INTO meta SELECT 'opened', 'true' WHERE EXISTS (SELECT 1 FROM clips WHERE next_gop > 0);
     """,
 )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from streamd.core.clips import Prompt
+from streamd.core.events import Event, JobWithdrawn
 from streamd.core.jobs.job import ChainLink, Job, Order
 from streamd.store.directory import StateDirectory
 from streamd.store.layout import OWN_NAME
@@ -62,10 +63,18 @@ class OpenJobs:
         update = "UPDATE open_jobs SET ticket = ? WHERE id = ?"
         self._database.write(update, remote_job_id, job_id, key=("remote job", job_id), expendable=True)
 
+    def on_event(self, event: Event) -> None:
+        """The next run must not take up a withdrawn job."""
+        if isinstance(event, JobWithdrawn):
+            self._delete_record(event.job_id)
+
     async def remove(self, job_id: str) -> None:
         """With its spooled files."""
-        self._database.write("DELETE FROM open_jobs WHERE id = ?", job_id, key=("job", job_id))
+        self._delete_record(job_id)
         await asyncio.to_thread(self._remove_spooled, lambda found: found == job_id)
+
+    def _delete_record(self, job_id: str) -> None:
+        self._database.write("DELETE FROM open_jobs WHERE id = ?", job_id, key=("job", job_id))
 
     def _remove_spooled(self, is_over: Callable[[str], bool]) -> None:
         """Blocks. What cannot be removed now goes at the next start."""

@@ -17,6 +17,8 @@ def key_senders(keyed: Callable[[str], str], key_hash: str, connection: sqlite3.
         for prompt_id, sender, voters in prompts:
             values = sender and keyed(sender), json.dumps([*map(keyed, json.loads(voters))]), prompt_id
             connection.execute("UPDATE prompts SET sender = ?, voters = ? WHERE id = ?", values)
+        for clip_id, sender in connection.execute("SELECT id, sender FROM clips WHERE sender NOT NULL").fetchall():
+            connection.execute("UPDATE clips SET sender = ? WHERE id = ?", [keyed(sender), clip_id])
         replace = "REPLACE INTO meta VALUES ('bans', ?), ('sender_key_hash', ?)"
         connection.execute(replace, [json.dumps(bans), json.dumps(key_hash)])
     finally:

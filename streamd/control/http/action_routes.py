@@ -11,7 +11,6 @@ from streamd.core.channel import ChannelCore
 from streamd.core.prompts.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
 from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
-from streamd.system.sliced_json import sliced_json
 
 
 class Patch(RootModel[dict[str, Any]]):
@@ -25,9 +24,10 @@ class Slate(BaseModel, strict=True):
 
 
 class BanRequest(BaseModel, strict=True):
-    """{"prompt": "<id>"} to ban its sender, or {"author": "<name of up to 40 characters>"}"""
+    """{"prompt": "<id>"} or {"clip": "<id>"} to ban its sender, or {"author": "<name of up to 40 characters>"}"""
 
     prompt: str | None = None
+    clip: str | None = None
     author: Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS)] | None = None
 
 
@@ -44,9 +44,10 @@ class ActionRoutes:
             web.delete("/api/settings", self._reset_settings),
             web.post("/api/slate", self._slate),
             web.post("/api/skip", self._skip),
-            web.get("/api/clips", self._clips),
             web.delete("/api/clips/{id}", self._remove_clip),
             web.post("/api/clips/{id}/{action:pin|unpin}", self._pin),
+            web.post("/api/clips/{id}/withhold", self._withhold),
+            web.post("/api/clips/{id}/reinstate", self._reinstate),
             web.post("/api/generators/{name}/{action:drain|resume}", self._drain),
             web.get("/api/bans", self._bans),
             web.post("/api/bans", self._ban),
@@ -71,15 +72,11 @@ class ActionRoutes:
     async def _skip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))
 
-    async def _clips(self, request: web.Request) -> web.Response:
-        clips = (
-            {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
-            | {"generator": clip.generator, "prompt": clip.prompt_id, "scene": clip.scene}
-            | {"pinned": self._core.is_pinned(clip), "stretch": round(clip.stretch, 3)}
-            for kind, group in self._core.clips().items()
-            for clip in group
-        )
-        return web.json_response(text=await sliced_json({"clips": clips}))
+    async def _withhold(self, request: web.Request) -> web.Response:
+        return _done(await self._actions.withhold(request.match_info["id"], request[VIA]))
+
+    async def _reinstate(self, request: web.Request) -> web.Response:
+        return _done(await self._actions.reinstate(request.match_info["id"], request[VIA]))
 
     async def _remove_clip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.remove_clip(request.match_info["id"], request[VIA]))
@@ -97,7 +94,7 @@ class ActionRoutes:
 
     async def _ban(self, request: web.Request) -> web.Response:
         body = await read_body(request, BanRequest)
-        ban, saved = await self._actions.ban(body.prompt, body.author, request[VIA])
+        ban, saved = await self._actions.ban(request[VIA], prompt_id=body.prompt, clip_id=body.clip, author=body.author)
         return _done(saved, **_ban_view(ban))
 
     async def _unban(self, request: web.Request) -> web.Response:
@@ -113,7 +110,8 @@ class ActionRoutes:
 
 
 def _ban_view(ban: Ban) -> dict[str, Any]:
-    return {"id": ban.id, "of": "sender" if ban.sender else "name", "author": ban.author, "time": round(ban.date)}
+    whom = {"of": "sender" if ban.sender else "name", "author": ban.author, "text": ban.text}
+    return {"id": ban.id, **whom, "time": round(ban.date)}
 
 
 def _done(saved: bool, **details: Any) -> web.Response:

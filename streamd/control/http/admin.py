@@ -37,4 +37,5 @@ def admin_app(
 
 def _bears(request: web.Request, token: str) -> bool:
     scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
-    return hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode()) and scheme.lower() == "bearer"
+    sent = offered.strip().encode(errors="surrogateescape")
+    return hmac.compare_digest(sent, token.encode()) and scheme.lower() == "bearer"

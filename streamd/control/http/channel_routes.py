@@ -71,6 +71,7 @@ class ChannelRoutes:
             "sequence": self._programme.sequence,
             "programme": [_item(item) for item in self._programme.items],
             "next_clip": next_clip and asdict(next_clip),
+            "coming": asdict(self._core.next_fresh(now)) | {"making": list(map(asdict, self._core.making(now)))},
         }
 
 

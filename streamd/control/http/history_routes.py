@@ -8,13 +8,12 @@ from typing import Any
 
 from aiohttp import web
 
-from streamd.control.http.requests import read_number
-from streamd.store.history import AS_RUN_COLUMNS, ROWS_KEPT, SAMPLE_SECONDS, History
+from streamd.control.http.requests import MOST_ROWS, read_number, read_search
+from streamd.store.history import AS_RUN_COLUMNS, ROWS_KEPT, SAMPLE_SECONDS, History, Page
 from streamd.system.clock import Clock
 
-MOST_ROWS = 1000
 MOST_POINTS = 720
-END_OF_TIME = 2**37
+END_OF_TIME = LAST_ID = 2**37
 
 
 class HistoryRoutes:
@@ -31,7 +30,7 @@ class HistoryRoutes:
         ]
 
     async def _as_run(self, request: web.Request) -> web.Response:
-        return web.json_response({"items": await self._history.as_run(*_span(request), _limit(request))})
+        return web.json_response({"items": await self._history.as_run(*_span(request), _page(request))})
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
         span, last = _span(request), 0
@@ -39,13 +38,13 @@ class HistoryRoutes:
         response = web.StreamResponse(headers=headers)
         await response.prepare(request)
         await response.write(_as_csv([AS_RUN_COLUMNS]))
-        while items := await self._history.as_run(*span, MOST_ROWS, after_id=last):
+        while items := await self._history.as_run_after(last, *span, MOST_ROWS):
             await response.write(_as_csv(map(_cells, items)))
             last = items[-1]["id"]
         return response
 
     async def _actions(self, request: web.Request) -> web.Response:
-        return web.json_response({"actions": await self._history.actions(_limit(request))})
+        return web.json_response({"actions": await self._history.actions(_page(request))})
 
     async def _samples(self, request: web.Request) -> web.Response:
         seconds = read_number(request, "seconds", 3600, 60, ROWS_KEPT["samples"] * SAMPLE_SECONDS)
@@ -59,8 +58,12 @@ def _span(request: web.Request) -> tuple[float, float]:
     return read_number(request, "since", 0, 0, END_OF_TIME), read_number(request, "until", END_OF_TIME, 0, END_OF_TIME)
 
 
-def _limit(request: web.Request) -> int:
-    return int(read_number(request, "limit", 100, 1, MOST_ROWS))
+def _page(request: web.Request) -> Page:
+    limit, before = (
+        read_number(request, "limit", 100, 1, MOST_ROWS),
+        read_number(request, "before", LAST_ID, 0, LAST_ID),
+    )
+    return Page(int(limit), int(before), read_search(request))
 
 
 def _cells(item: dict[str, Any]) -> list[object]:

@@ -1,11 +1,12 @@
 """Prompts as JSON. Text that has not passed moderation is shown to the operator only."""
 
+import json
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 from streamd.core.channel import ChannelCore
-from streamd.core.events import Event, PromptChanged, PromptEdited, SlateChanged
+from streamd.core.events import DrainedChanged, Event, PromptChanged, PromptEdited, SlateChanged
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.system.clock import Clock
 
@@ -21,10 +22,11 @@ class PromptViews:
         self._clock = clock
         self._positions: dict[RequestedPrompt, int] = {}
         self._estimates: Mapping[str, float] = {}
+        self._whole_queue = b""
         self._good_until = float("-inf")
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, PromptChanged | PromptEdited | SlateChanged):
+        if isinstance(event, PromptChanged | PromptEdited | SlateChanged | DrainedChanged):
             self._good_until = float("-inf")
 
     def one(self, prompt: RequestedPrompt, *, for_operator: bool = False) -> dict[str, Any]:
@@ -36,13 +38,16 @@ class PromptViews:
             "state": prompt.state,
             "position": self._positions.get(prompt),
             "eta_seconds": None if estimate is None else round(estimate, 1),
+            "delay": None if estimate is not None else self._core.delay(prompt, self._clock.now()),
+            "to_air_seconds": None if prompt.air_time is None else round(prompt.air_time - prompt.received, 1),
             "reason": prompt.reason,
             "votes": prompt.votes,
             "text": prompt.text if visible else None,
             "author": prompt.author if visible else None,
+            **(self._for_operator(prompt) if for_operator else {}),
         }
 
-    def public(self) -> dict[str, Any]:
+    def public(self, listed: int | None = LISTED) -> dict[str, Any]:
         self._refresh()
         ahead = [
             prompt
@@ -50,11 +55,28 @@ class PromptViews:
             for prompt in self._core.prompts_in(state)
         ]
         return {
-            "queue": [self.one(prompt) for prompt in [*ahead, *islice(self._positions, LISTED)]],
+            "queue": [self.one(prompt) for prompt in [*ahead, *islice(self._positions, listed)]],
             "waiting": len(self._positions),
+        }
+
+    def whole_queue(self) -> bytes:
+        """As `public`, with every prompt, and written once for all who ask at the same moment."""
+        self._refresh()
+        self._whole_queue = self._whole_queue or json.dumps(self.public(None)).encode()
+        return self._whole_queue
+
+    def _for_operator(self, prompt: RequestedPrompt) -> dict[str, Any]:
+        core, clip = self._core, self._core.clip_of(prompt)
+        return {
+            "time": round(self._clock.date_of(prompt.received), 3),
+            "can_ban": prompt.sender is not None,
+            "banned": prompt.sender is not None and core.is_banned(prompt.sender, prompt.author),
+            "clip": clip and clip.id,
+            "withheld": bool(clip and core.ground_against(clip)),
         }
 
     def _refresh(self) -> None:
         if (now := self._clock.now()) >= self._good_until:
             self._positions = {prompt: position for position, prompt in enumerate(self._core.queued_prompts(), 1)}
             self._estimates, self._good_until = self._core.estimates(now), now + REUSED_SECONDS
+            self._whole_queue = b""

@@ -1,6 +1,7 @@
 """Reading a request, and refusing one."""
 
 import math
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -10,10 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.store.database import DatabaseFailed
+from streamd.system.plain_text import one_line
 
 Body = TypeVar("Body", bound=BaseModel)
 VIA = web.RequestKey("via", str)
 """How an operator's request came, for the log of actions."""
+MOST_ROWS = 1000
+MOST_SEARCH_CHARACTERS = 300
 _STATUSES = {
     RefusalReason.MALFORMED: HTTPStatus.BAD_REQUEST,
     RefusalReason.INVALID: HTTPStatus.UNPROCESSABLE_ENTITY,
@@ -52,3 +56,15 @@ def read_number(request: web.Request, name: str, default: float, least: float, m
     if not least <= number <= most:
         raise Refused(RefusalReason.MALFORMED, f"{name} must be a number from {least:.0f} to {most:.0f}")
     return number
+
+
+def read_choice(request: web.Request, name: str, choices: Sequence[str]) -> str | None:
+    if (choice := request.query.get(name)) and choice not in choices:
+        raise Refused(RefusalReason.MALFORMED, f"{name} must be {' or '.join(choices)}, or left out")
+    return choice or None
+
+
+def read_search(request: web.Request) -> str:
+    if len(search := request.query.get("q", "")) > MOST_SEARCH_CHARACTERS:
+        raise Refused(RefusalReason.MALFORMED, f"q may have at most {MOST_SEARCH_CHARACTERS} characters")
+    return one_line(search)

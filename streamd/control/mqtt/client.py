@@ -42,7 +42,7 @@ _BACKOFF = wait_exponential(1, max=15)
 
 
 class Command(BaseModel, strict=True):
-    command: Literal["prompt", PromptAction]
+    command: Literal["prompt", PromptAction, "ban", "withhold", "reinstate", "remove", "skip"]
     text: str = ""
     id: str = ""
 
@@ -193,10 +193,22 @@ class MqttClient:
 
     async def _run_command(self, payload: str) -> None:
         sent = Command.model_validate_json(payload)
-        if sent.command == "prompt":
-            await self._actions.submit_prompt(sent.text, None, "MQTT")
-        else:
-            await self._actions.act_on_prompt(sent.command, sent.id, "MQTT")
+        actions, via = self._actions, "MQTT"
+        match sent.command:
+            case "prompt":
+                await actions.submit_prompt(sent.text, None, via)
+            case "ban":
+                await actions.ban(via, prompt_id=sent.id)
+            case "withhold":
+                await actions.withhold(sent.id, via)
+            case "reinstate":
+                await actions.reinstate(sent.id, via)
+            case "remove":
+                await actions.remove_clip(sent.id, via)
+            case "skip":
+                await actions.skip(sent.id or None, via)
+            case action:
+                await actions.act_on_prompt(action, sent.id, via)
 
     def _announce(self, name: str, **details: Any) -> None:
         queue = self._alerts if isinstance(name, AlertName) else self._events

@@ -1,28 +1,37 @@
-"""The clips that are ready to air: fresh ones in order, and the pool of reruns."""
+"""The library: fresh clips in order, the pool of reruns, and the clips that are withheld."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
 from streamd.core.air.fresh import Cursor, FreshClips
+from streamd.core.air.grounds import Grounds
 from streamd.core.air.reruns import Reruns
-from streamd.core.clips import AirKind, Clip, SavedClip
-from streamd.core.events import ClipAdded, ClipAdvanced, ClipDropped, ClipGrew, Emit, PinChanged
+from streamd.core.air.withheld import Withheld
+from streamd.core.clips import AirKind, Clip, Ground, SavedClip
+from streamd.core.events import ClipAdded, ClipAdvanced, ClipDropped, ClipGrew, ClipWithheld, Emit, PinChanged
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.refusals import RefusalReason, Refused
 
 EVICTED_AT_ONCE = 250
+WITHHELD_PART = 0.25
+"""Of the rerun budget. Withheld clips are the last to be evicted while they fit in it, and otherwise the first."""
 
 
 class Buffer:
-    def __init__(self, prompts: PromptQueue, policy: CurrentPolicy, random: Random, emit: Emit) -> None:
+    def __init__(
+        self, prompts: PromptQueue, grounds: Grounds, policy: CurrentPolicy, random: Random, emit: Emit
+    ) -> None:
+        self.withheld = Withheld()
         self.fresh = FreshClips()
         self.reruns = Reruns(random)
         self.unreadable: dict[str, str] = {}
         """The cause, for each clip whose file cannot be read for now. It keeps its place, and others pass it."""
         self._clips: dict[str, Clip] = {}
+        """Those that may air."""
+        self._of_prompt: dict[str, str] = {}
+        self._grounds = grounds
         self._withdrawn: deque[str] = deque(maxlen=64)
         """Clips that were dropped while they were still being encoded, and so will be offered again."""
         self._prompts = prompts
@@ -60,10 +69,25 @@ class Buffer:
         self.reruns.resume(self.reruns.suspended)
 
     def get(self, clip_id: str) -> Clip | None:
-        return self._clips.get(clip_id)
+        """Withheld or not."""
+        return self._clips.get(clip_id) or self.withheld.clips.get(clip_id)
+
+    def of_prompt(self, prompt_id: str) -> Clip | None:
+        return self.get(self._of_prompt.get(prompt_id, ""))
+
+    def of_scene(self, scene: str) -> list[Clip]:
+        aired = self.reruns.scenes[scene].clips if scene in self.reruns.scenes else []
+        return [
+            *aired,
+            *(cursor.clip for cursor in (*self.fresh.of_scene(scene), *self.withheld.scenes.get(scene, ()))),
+        ]
+
+    def requested_ids(self) -> list[str]:
+        """Of the clips that were made from requested prompts, oldest first."""
+        return list(self._of_prompt.values())
 
     def require(self, clip_id: str) -> Clip:
-        if clip := self._clips.get(clip_id):
+        if clip := self.get(clip_id):
             return clip
         raise Refused(RefusalReason.NOT_FOUND, "there is no such clip; it may have left the reruns already")
 
@@ -79,6 +103,10 @@ class Buffer:
             self._clips[clip.id] = clip
             self.fresh.grow(growing, clip, ready_gops)
             self._emit(ClipGrew(clip))
+        elif ground := self._grounds.against(clip):
+            if ready_gops is None:
+                self._announce_withheld(self._keep_off_air(Cursor(clip, next_gop), ground), ground)
+                self.trim_reruns()
         else:
             self._place(clip, next_gop, ready_gops)
             self._prompts.clip_ready(clip)
@@ -89,22 +117,38 @@ class Buffer:
         for scene in pinned:
             self.reruns.set_pinned(scene, True)
         for saved in clips:
-            self._place(saved.clip, saved.next_gop, None)
+            if ground := self._grounds.against(saved.clip):
+                cursor = self._keep_off_air(Cursor(saved.clip, saved.next_gop), ground)
+                if cursor.next_gop != saved.next_gop:
+                    self._announce_withheld(cursor, ground)
+            else:
+                self._place(saved.clip, saved.next_gop, None)
         for saved in sorted(clips, key=lambda saved: saved.aired_order):
             if saved.aired_order:
                 self.reruns.mark_aired(saved.clip.scene)
 
     def pin(self, clip: Clip, pinned: bool) -> None:
         """Pinned scenes count toward the rerun budget, so they may not add up to more than it."""
-        scenes = self.reruns.pinned | {clip.scene}
-        in_reruns = (self.reruns.scenes[scene].clips for scene in scenes if scene in self.reruns.scenes)
-        clips = [*chain(*in_reruns), *(cursor.clip for scene in scenes for cursor in self.fresh.of_scene(scene))]
+        clips = [each for scene in self.reruns.pinned | {clip.scene} for each in self.of_scene(scene)]
         if pinned and sum(clip.size_bytes for clip in clips if not clip.filler) > self._policy().rerun_bytes:
             fix = "unpin some, or raise rerun_megabytes"
             raise Refused(RefusalReason.CONFLICT, f"the pinned scenes would not fit in the rerun budget; {fix}")
         self.reruns.set_pinned(clip.scene, pinned)
         self._emit(PinChanged(clip.scene, pinned))
         self.trim_reruns()
+
+    def review(self, clip: Clip) -> Ground | None:
+        """Withhold the clip's scene or put it back, as the grounds now stand. Returns the ground."""
+        ground = self._grounds.against(clip)
+        if ground is self.withheld.grounds.get(clip.scene):
+            return ground
+        for cursor in [self._take_out(each) for each in self.of_scene(clip.scene)]:
+            if not ground:
+                self._place(cursor.clip, cursor.next_gop, None)
+                self._announce_withheld(cursor, None)
+            elif cursor.ready_gops is None:  # One that is still being encoded is offered again when it is whole.
+                self._announce_withheld(self._keep_off_air(cursor, ground), ground)
+        return ground
 
     def move_on(self, cursor: Cursor, next_gop: int, airtime: float) -> None:
         """A fresh clip has aired up to that GOP. At its end it becomes a rerun."""
@@ -120,17 +164,12 @@ class Buffer:
             self.trim_reruns()
 
     def drop(self, clip: Clip) -> None:
-        if self._clips.pop(clip.id, None):
-            if cursor := self.fresh.get(clip.id):
-                if cursor.ready_gops is not None:
-                    self._withdrawn.append(clip.id)
-                self.fresh.remove(cursor)
-            self.reruns.remove(clip)
-            scene, was_unreadable = self.reruns.scenes.get(clip.scene), self.unreadable.pop(clip.id, None)
-            if was_unreadable and scene and not any(other.id in self.unreadable for other in scene.clips):
-                self.reruns.resume([scene])
-            if clip.scene not in self.reruns.scenes and not self.fresh.of_scene(clip.scene):
+        if self.get(clip.id):
+            if self._take_out(clip).ready_gops is not None:
+                self._withdrawn.append(clip.id)
+            if not self.of_scene(clip.scene):
                 self.reruns.set_pinned(clip.scene, False)
+                self._grounds.set_withheld(clip.scene, False)
         else:
             self.reruns.unshelve(clip)
         self._prompts.clip_lost(clip, "its clip was lost")
@@ -141,8 +180,9 @@ class Buffer:
 
         A deep cut of the budget takes many calls. Returns whether another is needed.
         """
-        excess, evicted = self.reruns.budgeted_bytes - self._policy().rerun_bytes, list[Clip]()
-        for clips in self.reruns.eviction_order() if excess > 0 else ():
+        budget, evicted = self._policy().rerun_bytes, list[Clip]()
+        excess = self.reruns.budgeted_bytes + self.withheld.budgeted_bytes - budget
+        for clips in self._eviction_order(budget) if excess > 0 else ():
             if not self.fresh.of_scene(clips[0].scene):
                 excess -= sum(clip.size_bytes for clip in clips)
                 evicted += clips
@@ -152,8 +192,52 @@ class Buffer:
             self.drop(clip)
         return excess > 0 and bool(evicted)
 
+    def _eviction_order(self, budget: int) -> Iterator[Sequence[Clip]]:
+        withheld = (
+            [cursor.clip for cursor in cursors]
+            for scene, cursors in self.withheld.scenes.items()
+            if scene not in self.reruns.pinned and not cursors[0].clip.filler
+        )
+        size = self.withheld.budgeted_bytes
+        while size > WITHHELD_PART * budget and (clips := next(withheld, None)):
+            size -= sum(clip.size_bytes for clip in clips)
+            yield clips
+        yield from self.reruns.eviction_order()
+        yield from withheld
+
+    def _take_out(self, clip: Clip) -> Cursor:
+        """Returns the place that it would have gone on from."""
+        if self._of_prompt.get(clip.prompt_id or "") == clip.id:
+            del self._of_prompt[clip.prompt_id or ""]
+        if clip.id in self.withheld.clips:
+            place = next(each for each in self.withheld.scenes[clip.scene] if each.clip.id == clip.id)
+            self.withheld.remove(clip.id)
+            return place
+        del self._clips[clip.id]
+        if cursor := self.fresh.get(clip.id):
+            self.fresh.remove(cursor)
+        self.reruns.remove(clip)
+        scene, was_unreadable = self.reruns.scenes.get(clip.scene), self.unreadable.pop(clip.id, None)
+        if was_unreadable and scene and not any(other.id in self.unreadable for other in scene.clips):
+            self.reruns.resume([scene])
+        return cursor or Cursor(clip, len(clip.gops))
+
+    def _keep_off_air(self, cursor: Cursor, ground: Ground) -> Cursor:
+        """A requested clip would come back as a rerun: its prompt has ended, so it must not cut in."""
+        clip = cursor.clip
+        if clip.prompt_id:
+            self._of_prompt[clip.prompt_id] = clip.id
+            cursor = cursor if cursor.finished else Cursor(clip, len(clip.gops))
+        self.withheld.add(cursor, ground)
+        return cursor
+
+    def _announce_withheld(self, cursor: Cursor, ground: Ground | None) -> None:
+        self._emit(ClipWithheld(cursor.clip, ground, cursor.next_gop))
+
     def _place(self, clip: Clip, next_gop: int, ready_gops: int | None) -> None:
         self._clips[clip.id] = clip
+        if clip.prompt_id:
+            self._of_prompt[clip.prompt_id] = clip.id
         if clip.filler or next_gop >= len(clip.gops):
             self.reruns.add(clip)
         else:

@@ -74,6 +74,11 @@ class Director:
             else:
                 self._buffer.drop(playing.clip)  # It has no file yet, so it cannot be a rerun.
 
+    def cut(self, scene: str) -> None:
+        """Leave that scene at the next GOP if it is on air, and count nothing more of it as aired."""
+        if self._playing and self._playing.clip.scene == scene:
+            self._playing = None
+
     def upcoming(self) -> Iterator[Cursor]:
         """The places that are worth reading ahead: the candidates, and those that the clip on air ends into."""
         yield from (cursor for _, cursor in self._candidates())
@@ -96,6 +101,28 @@ class Director:
             if chance < seconds and cursor is not playing:
                 chance += cursor.seconds_left
         return max(chance, seconds)
+
+    def next_ambient_in(self, arrival: tuple[float, float] | None) -> tuple[Clip, float] | None:
+        """The next ambient clip that is ready and not on air, and the seconds until it airs.
+
+        `arrival` is when the next clip will be ready, and its length.
+        """
+        others = (cursor for cursor in self._buffer.fresh.readable_ambient() if cursor is not self._playing)
+        if not (cursor := next(others, None)):
+            return None
+        follows_on = self._playing and self._playing.clip.scene == cursor.clip.scene
+        wait = 0 if follows_on else self._pacer.wait_for(cursor, self._airtime, arrival)
+        return cursor.clip, self.next_seam_after(wait)
+
+    def next_seam_after(self, seconds: float) -> float:
+        """How far from now an ambient clip that may air in `seconds` would start. It waits for a rerun to end."""
+        requested = sum(
+            each.seconds_left for each in self._buffer.fresh.readable_requested() if each is not self._playing
+        )
+        booked, reruns = requested + (self._playing.seconds_left if self._playing else 0), self._buffer.reruns
+        if seconds <= booked or not reruns.scenes:
+            return max(seconds, booked)
+        return seconds + reruns.seconds / len(reruns.scenes) / 2
 
     def _candidates(self) -> Iterator[tuple[AirKind, Cursor]]:
         """Best first."""

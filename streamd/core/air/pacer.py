@@ -93,6 +93,31 @@ class Pacer:
             unfinished = unfinished or Choice(first, False)
         return unfinished
 
+    def wait_for(self, cursor: Cursor, airtime: float, arrival: tuple[float, float] | None) -> float:
+        """The seconds until that ambient scene may start. An `arrival` of so much footage can make it spare sooner."""
+        scene = list(self._buffer.fresh.of_scene(cursor.clip.scene))
+        if not (rate := self.spending_rate) or self.share is None or cursor.next_gop:
+            return 0
+        if cursor.clip.generator in self._file_generators or self._may_start(scene, airtime):
+            return 0
+        due = -self._owed / rate
+        short = self._target_seconds() + sum(each.seconds_left for each in scene) - self._buffer.lead_seconds
+        return min(due, arrival[0]) if arrival and arrival[1] >= short else due
+
+    def seconds_until_spent(self, supply: float) -> float:
+        """How long the reserve lasts at a supply under `spending_rate`. What is over the target airs at once."""
+        rate, fresh, lead = self.spending_rate, self._buffer.fresh, self._buffer.lead_seconds
+        scene = self._longest_scene
+        begun = sum(cursor.seconds_left for cursor in fresh.of_scene(self._scene_on_air or ""))
+        begun += sum(cursor.seconds_left for cursor in fresh.readable_requested())
+        spare = max(0, (lead - begun - self._target_seconds()) // scene * scene)
+        paced = lead - begun - spare
+        if paced <= 0.01:
+            return lead
+        # The last scene starts once all those before it are earned, and then airs whole.
+        credit = scene * (1 - rate) if spare else begun * (1 - rate) - self._owed
+        return begun + spare + max(0, paced - min(scene, paced) + credit) / (rate - supply) + min(scene, paced)
+
     def record(self, slot: Slot, seconds: float, *, underrun: bool) -> None:
         clip, fresh = slot.clip, slot.kind is AirKind.FRESH
         if fresh and clip and not clip.prompt_id:

@@ -13,9 +13,11 @@ from streamd.core.clips import Prompt
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.job import CANCEL_SECONDS, Decisions, Job, Order
 from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.jobs.supply import hangs
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.stages import Delay
 
 TO_AIR_SECONDS = 1.0
 """From a clip in hand to its first frame: one GOP to encode, and on average half of one to wait."""
@@ -57,6 +59,7 @@ class Dispatcher:
         unreplaced = self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
         covered = self._buffer.lead_seconds + max(0, unreplaced)
         decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
+        decisions.cancel.extend(self._scheduler.take_cancellations())
         return decisions
 
     def _place_requests(self, decisions: Decisions, now: float) -> set[GeneratorState]:
@@ -76,6 +79,8 @@ class Dispatcher:
                 continue
             way = min(ways, key=lambda way: way.finish_in)
             too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
+            if way.generator.pace.job_seconds is None:
+                too_early_by = 0  # Nobody knows how long it would wait behind an ambient job.
             if too_early_by > way.job_seconds:
                 break  # There is time for a whole ambient job first.
             if too_early_by <= 0 and way.wait == 0:
@@ -84,12 +89,11 @@ class Dispatcher:
                 kept_free.add(way.generator)
                 if too_early_by <= 0 and way.to_cancel and not way.to_cancel.cancelled:
                     self._scheduler.cancel(way.to_cancel)
-                    decisions.cancel.append(way.to_cancel)
             booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.pace.clip_seconds
         return kept_free
 
     def estimates(self, now: float) -> dict[str, float]:
-        """Seconds until each prompt airs, if nothing passes it. Where the times are not yet measured there is none."""
+        """Seconds until each prompt airs, if nothing passes it. None rests on an untimed or late job."""
         found: dict[str, float] = {}
         if self._director.holding_slate:
             return found
@@ -103,12 +107,14 @@ class Dispatcher:
             found[str(cursor.clip.prompt_id)] = booked = start(0)
             booked += cursor.seconds_left
         for ready_in, job in self._requested_jobs(now):
+            if self.is_late(job, now):
+                continue
             booked = start(ready_in)
             if job.generator.pace.job_seconds is not None and job.order.prompt.id:
                 found[job.order.prompt.id] = booked
             booked += job.generator.pace.clip_seconds
         queued = self._queue.in_order()
-        ways = [way for way in self._ways(now, set()) if way.generator.pace.job_seconds is not None] if queued else []
+        ways = [way for way in self._ways(now, set()) if self._can_be_timed(way, now)] if queued else []
         finishes = sorted((way.finish_in, index) for index, way in enumerate(ways))
         for prompt in queued if ways else ():
             finish_in, index = finishes[0]
@@ -117,6 +123,30 @@ class Dispatcher:
             booked += ways[index].generator.pace.clip_seconds
         return found
 
+    def delay(self, prompt: RequestedPrompt, now: float) -> Delay | None:
+        """Why a prompt that has no estimate has none. None if it is only that no job has been timed."""
+        if prompt.state not in (PromptState.QUEUED, PromptState.GENERATING, PromptState.READY):
+            return None
+        if self._director.holding_slate:
+            return Delay.HELD
+        if prompt.state is PromptState.QUEUED:
+            return self.general_delay(now)
+        late = any(job.order.prompt.id == prompt.id and self.is_late(job, now) for job in self._scheduler.jobs)
+        return Delay.OVERDUE if late else None
+
+    def general_delay(self, now: float) -> Delay | None:
+        """Why no new job can be expected at any given time, if that is so."""
+        if not (in_use := [generator for generator in self._scheduler.generators.values() if not generator.drained]):
+            return Delay.PAUSED
+        if not (prompted := [generator for generator in in_use if generator.spec.takes_prompts]):
+            return Delay.PAUSED if any(g.spec.takes_prompts for g in self._scheduler.generators.values()) else None
+        if not any(generator.usable for generator in prompted):
+            return Delay.DOWN
+        return Delay.OVERDUE if any(self.is_late(job, now) for job in self._scheduler.jobs) else None
+
+    def is_late(self, job: Job, now: float) -> bool:
+        return job.is_late(now) or (job.rendered_at is None and job.generator.missed_a_deadline)
+
     def adopt(self, job_id: str, order: Order, generator_name: str, seed: int, now: float) -> Job | None:
         """Take over a job of an earlier run, unless its generator or its prompt has gone."""
         generator, prompt = self._scheduler.generators.get(generator_name), self._queue.get(order.prompt.id)
@@ -124,14 +154,12 @@ class Dispatcher:
         if not (generator and generator.spec.takes_prompts and wanted):
             return None
         if prompt:
-            order = self._orders[prompt.id] = replace(order, prompt=replace(order.prompt, votes=prompt.votes))
+            order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
             self._queue.start(prompt, now)
         return self._scheduler.adopt(job_id, order, generator, seed, now)
 
     def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
-        order = self._orders[prompt.id] = replace(
-            order, prompt=Prompt(prompt.text, prompt.id, prompt.description, prompt.votes)
-        )
+        order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
         self._queue.start(prompt, now)
         return self._scheduler.start(order, generator, now)
 
@@ -165,6 +193,13 @@ class Dispatcher:
                 _Way(generator, CANCEL_SECONDS, seconds, to_cancel) if cancelling else _Way(generator, wait, seconds)
             )
         return ways
+
+    def _can_be_timed(self, way: _Way, now: float) -> bool:
+        generator, running = way.generator, self._scheduler.running_on(way.generator)
+        if generator.pace.job_seconds is None or hangs(generator, self._scheduler, now):
+            return False
+        is_full = len(running) >= generator.spec.max_in_flight
+        return bool(way.to_cancel) or not (is_full and all(job.is_late(now) for job in running))
 
     def _can_give_way(self, job: Job, now: float) -> bool:
         spec, seconds = job.generator.spec, job.generator.pace.job_seconds

@@ -1,11 +1,12 @@
 """One generator's health: its counters, its deadline, and the circuit breaker that rests it after failures."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from enum import StrEnum
 
 from streamd.core.events import Emit, GeneratorChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.pace import Pace
+from streamd.core.jobs.pace import JobTime, Pace
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 
 FAILURES_TO_REST = 3
@@ -33,7 +34,7 @@ class GeneratorState:
         self.rest_until = float("-inf")
         self.last_started = float("-inf")
         self.last_freed = float("-inf")
-        self.pace = Pace(spec.clip_seconds)
+        self.pace = Pace(spec.clip_seconds, overlap=spec.max_in_flight, regular=spec.takes_prompts)
         self.failed_seconds = 0.0
         """The time that failed jobs have taken since the last clip."""
         self.delivered = 0
@@ -44,7 +45,7 @@ class GeneratorState:
         self._emit = emit
         self.cold = True
         self._failures_in_a_row = 0
-        self._failed_prompts: deque[str] = deque(maxlen=16)
+        self._failed_orders: deque[object] = deque(maxlen=16)
         self._deadlines_missed = 0
         self._last_reason: FailureReason | None = None
         self._last_failed = float("-inf")
@@ -110,10 +111,18 @@ class GeneratorState:
         self.last_error = failure.message
         self.wasted_seconds += wasted_seconds
 
-    def measured(self, clip_seconds: float, charged_seconds: float) -> None:
-        """A warm job has ended. One that failed has a `clip_seconds` of 0."""
-        self.pace.record_footage(clip_seconds, charged_seconds)
-        self.failed_seconds += 0 if clip_seconds else charged_seconds
+    def measured(self, job: JobTime) -> None:
+        """A warm job has ended."""
+        self.pace.record(job)
+        self.failed_seconds += 0 if job.footage else job.charged
+
+    def restore(self, jobs: Sequence[JobTime]) -> None:
+        """The warm jobs of earlier runs, oldest first. Failures with no clip after them were an outage."""
+        for job in jobs:
+            self.pace.record(job)
+            if job.footage:
+                self.pace.record_time(job.seconds, cold=False)
+        self.pace.forget_last_failures()
 
     def accepted(self) -> None:
         # A server with a dead engine still accepts jobs, so this only disproves the faults that refuse them.
@@ -137,11 +146,11 @@ class GeneratorState:
         """A clip that it finished at `rendered_at` turned out good."""
         if rendered_at >= self._last_failed:
             self._failures_in_a_row = 0
-            self._failed_prompts.clear()
+            self._failed_orders.clear()
             self._last_reason = None
             self._set_problem(None)
 
-    def failed(self, failure: JobFailed, prompt: str, now: float) -> None:
+    def failed(self, failure: JobFailed, order: object, now: float) -> None:
         reason = failure.reason
         self._last_reason, self._last_failed = reason, now
         self._deadlines_missed += reason is FailureReason.DEADLINE
@@ -151,10 +160,10 @@ class GeneratorState:
             FailureReason.LOST,
             FailureReason.CRASHED,
         )
-        # One prompt that fails again and again is evidence against the prompt, and counts once against the generator.
-        if not (reason.may_be_the_prompt and prompt in self._failed_prompts):
+        # One order that fails again and again is evidence against its prompt, and counts once against the generator.
+        if not (reason.may_be_the_prompt and order in self._failed_orders):
             self._failures_in_a_row += 1
-            self._failed_prompts.append(prompt)
+            self._failed_orders.append(order)
         self.rest_until = now + min(2.0 ** min(self._failures_in_a_row - 1, 10), LONGEST_REST_SECONDS)
         self.rest_until = max(self.rest_until, now + failure.retry_after)
         if self.failing or not reason.may_be_the_prompt:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from streamd.core.clips import Clip, Prompt
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import GeneratorState
+from streamd.core.jobs.pace import LATE_SECONDS
 from streamd.core.stages import JobStage
 
 CANCEL_SECONDS = 1.0
 """What cancelling costs: H3 stops only after its current step."""
+LATE = 1.15
 
 
 @dataclass(frozen=True)
@@ -45,27 +47,63 @@ class Job:
     stage: JobStage = JobStage.GENERATING
     accepted: bool = False
     cancelled: bool = False
+    withdrawn: bool = False
+    """Its clip is not to air. The job is also cancelled, unless that is too late or would cost more than it saves."""
     rendered_at: float | None = None
     charged_seconds: float | None = None
     """Its share of the generator's time, if that says something about the usual pace."""
     adopted: bool = False
     """An earlier run started it, so its times mean nothing."""
+    earlier_seconds: float = 0
+    """How long it had been on its server when this run took it over."""
+
+    def age(self, now: float) -> float:
+        return now - self.started + self.earlier_seconds
+
+    def held_seconds(self, now: float) -> float:
+        """How long it has held its generator in this run."""
+        return (now if self.rendered_at is None else self.rendered_at) - self.started
+
+    def is_late(self, now: float) -> bool:
+        """It is so far past its usual time that nobody can say when it will end. It need not be overdue yet."""
+        usual = self.generator.pace.job_seconds if self._is_timed else None
+        return usual is not None and self.age(now) > max(LATE * usual, usual + LATE_SECONDS)
+
+    def is_overdue(self, now: float) -> bool:
+        limit = self.generator.pace.overdue_seconds if self._is_timed else None
+        return limit is not None and self.age(now) > limit
+
+    @property
+    def _is_timed(self) -> bool:
+        return self.stage is JobStage.GENERATING and self.generator.spec.takes_prompts
 
     @property
     def link_number(self) -> int:
         return self.order.link.number if self.order.link else 1
 
     @property
+    def scene(self) -> str:
+        return self.order.link.scene if self.order.link else self.id
+
+    @property
     def will_be_continued(self) -> bool:
         chaining = self.generator.spec.chaining
-        return chaining is not None and not self.order.prompt.id and self.link_number < chaining.links
+        return bool(chaining and not (self.order.prompt.id or self.withdrawn) and self.link_number < chaining.links)
 
     @property
     def deadline_failure(self) -> JobFailed:
         return JobFailed(FailureReason.DEADLINE, f"no clip after {self.deadline_seconds:.0f} s; cancelled the job")
 
     def clip(
-        self, title: str, frames: int, fps: int, size_bytes: int, *, rehearsal: bool = False, stretch: float = 1
+        self,
+        title: str,
+        frames: int,
+        fps: int,
+        size_bytes: int,
+        *,
+        rehearsal: bool = False,
+        stretch: float = 1,
+        date: float | None = None,
     ) -> Clip:
         """The clip that this job has made. It takes the job's id."""
         return Clip(
@@ -81,6 +119,10 @@ class Job:
             scene_id=self.order.link.scene if self.order.link else None,
             stretch=stretch,
             votes=self.order.prompt.votes,
+            from_viewer=self.order.prompt.from_viewer,
+            sender=self.order.prompt.sender,
+            author=self.order.prompt.author,
+            date=date,
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.jobs.supply import supply_of
+from streamd.core.jobs.supply import hangs, supply_of
 from streamd.core.stages import JobStage
 from streamd.system.reports import Metric, Reporter, counter, gauge, rounded
 
@@ -29,6 +29,8 @@ class JobsReport(Reporter):
         scheduler, generators = self._scheduler, self._scheduler.generators.items()
         up = {name: generator.up for name, generator in generators}
         yield gauge("generator_up", "0 while a generator is unreachable or keeps failing.", up, "generator")
+        overdue = {name: hangs(generator, scheduler, now) for name, generator in generators}
+        yield gauge("generator_overdue", "1 while a generator's jobs hang.", overdue, "generator")
         states = {(name, s): s is scheduler.activity(g, now) for name, g in generators for s in Activity}
         yield gauge("generator_state", "1 for what a generator is doing.", states, "generator", "state")
         retries = {(name, reason): g.retries[reason] for name, g in generators for reason in FailureReason}
@@ -52,6 +54,7 @@ class JobsReport(Reporter):
             "up": generator.up,
             "state": self._scheduler.activity(generator, now),
             "drained": generator.drained,
+            "overdue": hangs(generator, self._scheduler, now),
             "supply": rounded(supply_of(generator, self._scheduler, now), 4),
             "last_error": generator.last_error,
             "clips": generator.delivered,
@@ -64,7 +67,8 @@ class JobsReport(Reporter):
             "wasted_seconds": round(generator.wasted_seconds, 3),
             "jobs": [
                 {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage}
-                | {"seconds": round(now - job.started, 1)}
+                | {"seconds": round(job.age(now), 1), "overdue": job.is_overdue(now), "prompt_id": job.order.prompt.id}
+                | {"withdrawn": job.withdrawn}
                 for job in self._scheduler.jobs_of(generator)
             ],
         }

@@ -6,16 +6,16 @@ first. The caller runs the jobs and reports each one's stages back.
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
 from streamd.core.clips import Prompt
-from streamd.core.events import AttemptFailed, DrainedChanged, Emit, JobDelivered, JobMeasured, StageEnded
-from streamd.core.jobs.failures import JobFailed
+from streamd.core.events import AttemptFailed, DrainedChanged, Emit, JobDelivered, JobMeasured, JobWithdrawn, StageEnded
+from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.job import ChainLink, Job, Order
-from streamd.core.jobs.pace import Throughput
+from streamd.core.jobs.pace import JOBS_KEPT, JobTime, Throughput
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.stages import JobStage
@@ -61,6 +61,7 @@ class Scheduler:
         self._random = random
         self._emit = emit
         self._pending_orders: deque[Order] = deque(maxlen=MOST_PENDING_ORDERS)
+        self._to_cancel: list[Job] = []
 
     @property
     def jobs(self) -> list[Job]:
@@ -135,9 +136,11 @@ class Scheduler:
         self.generators[name].set_drained(drained)
         self._emit(DrainedChanged([name for name, generator in self.generators.items() if generator.drained]))
 
-    def restore(self, drained: Container[str]) -> None:
+    def restore(self, drained: Container[str], measured: Sequence[JobMeasured]) -> None:
         for name, generator in self.generators.items():
             generator.set_drained(name in drained)
+            if generator.spec.takes_prompts:
+                generator.restore([_job_time(job) for job in measured if job.generator == name][-JOBS_KEPT:])
 
     def adopt(self, job_id: str, order: Order, generator: GeneratorState, seed: int, now: float) -> Job:
         job = self.start(order, generator, now)
@@ -147,9 +150,26 @@ class Scheduler:
     def cancel(self, job: Job) -> None:
         """Mark the job. It goes on holding its generator until the caller reports that it has stopped."""
         job.cancelled = True
+        self._to_cancel.append(job)
 
-    def accepted(self, job: Job) -> None:
-        job.accepted = True
+    def take_cancellations(self) -> list[Job]:
+        """The jobs that have been marked since the last call."""
+        jobs, self._to_cancel = self._to_cancel, []
+        return jobs
+
+    def withdraw(self, scene: str) -> None:
+        """Make no more of that scene."""
+        for order in [order for order in self._pending_orders if order.link and order.link.scene == scene]:
+            self._pending_orders.remove(order)
+        for job in (job for job in self.jobs if job.scene == scene and not job.withdrawn):
+            job.withdrawn, spec = True, job.generator.spec
+            self._emit(JobWithdrawn(job.id))
+            if job.stage is JobStage.GENERATING and spec.takes_prompts and spec.can_cancel and not job.cancelled:
+                self.cancel(job)
+
+    def accepted(self, job: Job, earlier_seconds: float) -> None:
+        # Capped, because the job may well have ended while the daemon was away.
+        job.accepted, job.earlier_seconds = True, min(earlier_seconds, job.generator.pace.job_seconds or 0)
         job.generator.accepted()
 
     def advance(self, job: Job, stage: JobStage, now: float) -> None:
@@ -169,19 +189,18 @@ class Scheduler:
     def prepared(self, job: Job, clip_seconds: float, now: float, last_frame: bytes | None = None) -> None:
         """Its clip is in the buffer, so a chain may go on from it. `clip_seconds` is as generated, without stretch."""
         if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
-            scene = job.order.link.scene if job.order.link else job.id
-            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size, scene)
+            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size, job.scene)
             self._pending_orders.append(Order(job.order.prompt, link, not_before=now))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         if job.charged_seconds is not None:
-            job.generator.measured(clip_seconds, job.charged_seconds)
-            self.preparing.record(clip_seconds, now - job.stage_started)
-            self._emit(JobMeasured(job.generator.name, job.charged_seconds, now - job.stage_started, clip_seconds))
+            self.preparing.record(clip_seconds, preparing := now - job.stage_started)
+            name, elapsed = job.generator.name, job.held_seconds(now)
+            self._measured(JobMeasured(name, job.charged_seconds, preparing, clip_seconds, elapsed_seconds=elapsed))
         self._jobs[job.generator].remove(job)
         job.generator.succeeded(now if job.rendered_at is None else job.rendered_at)
 
     def cancelled(self, job: Job, now: float) -> float:
-        """It has made way for a requested prompt, which is no failure. Returns the generator time that was lost."""
+        """It was withdrawn or has made way, which is no failure. Returns the generator time that was lost."""
         self._jobs[job.generator].remove(job)
         job.generator.count_cancellation(now - job.started)
         return job.generator.freed(job.started, now)
@@ -193,18 +212,21 @@ class Scheduler:
         """Returns whether its order is tried again."""
         self._jobs[job.generator].remove(job)
         generator, takes_prompts = job.generator, job.generator.spec.takes_prompts
+        held_for = job.held_seconds(now)
         if job.stage is JobStage.GENERATING:
             self._charge(job, now)
         if job.charged_seconds is not None and generator.up is not False:
-            generator.measured(0, job.charged_seconds)
-            self._emit(JobMeasured(generator.name, job.charged_seconds, failure=failure.reason))
+            self._measured(JobMeasured(generator.name, job.charged_seconds, 0, 0, failure.reason, held_for))
         will_retry = takes_prompts and self._retry(job.order, generator, failure, now, may_retry)
-        held_for = (now if job.rendered_at is None else job.rendered_at) - job.started
         generator.count_failure(failure, held_for if takes_prompts and job.accepted else 0, retried=will_retry)
         self._emit(AttemptFailed(generator.name, failure, will_retry))
         if takes_prompts:
-            generator.failed(failure, job.order.prompt.text, now)
+            generator.failed(failure, job.order, now)
         return will_retry
+
+    def _measured(self, job: JobMeasured) -> None:
+        self.generators[job.generator].measured(_job_time(job))
+        self._emit(job)
 
     def _charge(self, job: Job, now: float) -> None:
         seconds = job.generator.freed(job.started, now)
@@ -254,11 +276,10 @@ class Scheduler:
 
     def time_left(self, job: Job, now: float) -> float:
         """An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere."""
-        return (
-            abs(job.started + self.expected_seconds(job.generator, now) - now)
-            if job.stage is JobStage.GENERATING
-            else 0
-        )
+        if job.stage is not JobStage.GENERATING:
+            return 0
+        left = self.expected_seconds(job.generator, now) - job.age(now)
+        return -left if left < 0 and job.is_late(now) else max(left, 0)
 
     def expected_seconds(self, generator: GeneratorState, now: float) -> float:
         """One that is not yet measured is taken to be as fast as the best, so that it gets a job and is measured."""
@@ -304,6 +325,11 @@ class Scheduler:
             return True
         others = (g for g in self.generators.values() if g.spec.takes_prompts and g.usable)
         return all(other.name in order.failed_on for other in others)
+
+
+def _job_time(job: JobMeasured) -> JobTime:
+    elapsed = job.generating_seconds if job.elapsed_seconds is None else job.elapsed_seconds
+    return JobTime(elapsed, job.generating_seconds, job.clip_seconds, hung=job.failure is FailureReason.DEADLINE)
 
 
 def _link_has_expired(order: Order, generator: GeneratorState, now: float) -> bool:

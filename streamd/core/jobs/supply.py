@@ -1,4 +1,4 @@
-"""Supply: a generator's at this moment, which a late job lowers before it has ended, and the pool's usual one."""
+"""Supply: a generator's at this moment, which is none while it hangs, and the pool's usual one."""
 
 import math
 
@@ -7,10 +7,12 @@ from streamd.core.jobs.scheduler import Scheduler
 
 
 def supply_of(generator: GeneratorState, scheduler: Scheduler, now: float) -> float | None:
-    """Its usual supply, but no more than `best_case_supply`. None until it is measured."""
+    """None until it is measured. A folder's falls for as long as no file comes."""
     if not generator.usable:
         return 0
-    if generator.has_work and not generator.spec.takes_prompts:
+    if generator.spec.takes_prompts:
+        return 0 if hangs(generator, scheduler, now) else generator.pace.supply
+    if generator.has_work:
         return math.inf  # A folder with files to give.
     usual = generator.pace.supply
     return None if usual is None else min(usual, best_case_supply(generator, scheduler, now))
@@ -27,11 +29,13 @@ def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float
     return generator.pace.clip_seconds * max(1, len(running)) / waited if waited > 0 else math.inf
 
 
+def hangs(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
+    """A job is overdue, or was given up with no clip since. One that fails, or is a little slow, is no hang."""
+    return generator.missed_a_deadline or any(job.is_overdue(now) for job in scheduler.jobs_of(generator))
+
+
 def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
-    """Whether it is down or hangs. One failed job, or one that is a little slow, is neither."""
-    limit = generator.pace.overdue_seconds
-    overdue = limit is not None and any(now - job.started > limit for job in scheduler.running_on(generator))
-    return overdue or generator.up is False or generator.missed_a_deadline
+    return generator.up is False or hangs(generator, scheduler, now)
 
 
 def usual_supply(scheduler: Scheduler) -> float | None:

@@ -1,6 +1,6 @@
 """When a person is told: the warning that the buffer will run dry, and incidents.
 
-Every route (Prometheus, the webhook, MQTT) follows this one decision, so none pages where another is silent.
+Every route follows this one decision, so none pages where another is silent.
 """
 
 from dataclasses import dataclass
@@ -40,6 +40,11 @@ class Reading:
     has_been_fresh: bool
     buffer_is_full: bool
     all_down: bool
+    any_stalled: bool
+    short_by_choice: bool
+    """The operator has drained so many generators that the rest cannot keep up."""
+    has_history: bool
+    """Fresh footage has aired, in this run or an earlier one."""
     round_seconds: float
     """The footage of one scene from each generator. A pool's clips can all arrive together."""
     idle: bool
@@ -65,6 +70,12 @@ class Alarms:
         self._owed = 0.0
         self._stalled_for = 0.0
         self._opening_seconds = 0.0
+        self._excused = False
+
+    @property
+    def at_risk(self) -> bool:
+        """The warning is up, and its cause has not gone."""
+        return self.warning and not self._safe_for
 
     def restore(self, incident: Incident | None) -> None:
         """An incident that is still open must not page again, and must still be seen to end."""
@@ -75,9 +86,12 @@ class Alarms:
 
     def review(self, reading: Reading, seconds: float, now: float) -> AlertName | None:
         """`seconds` have aired since the last review. Returns what is to be announced."""
+        # A generator that is put back needs time for its first clip.
+        has_caught_up = not reading.reserve.spent if reading.reserve else reading.fresh
+        self._excused = reading.short_by_choice or (self._excused and not (has_caught_up or reading.any_stalled))
         trouble = self._trouble(reading, seconds)
         if self.incident:
-            return self._recover(reading, seconds, troubled=trouble is not None)
+            return self._recover(reading, seconds, troubled=trouble is not None or self._excused)
         if trouble:
             self.incident, self.warning, self._at_risk_for = Incident(trouble, now), False, 0
             self._emit(IncidentChanged(self.incident))
@@ -86,13 +100,16 @@ class Alarms:
 
     def _trouble(self, reading: Reading, seconds: float) -> Trouble | None:
         share, reserve = reading.share, reading.reserve
-        if not share or reading.idle:
+        if not share or reading.idle or self._excused:
             self._owed = self._down_for = self._stalled_for = 0
             return None
         if not reading.has_been_fresh:
             grew, self._opening_seconds = reading.opening_seconds > self._opening_seconds, reading.opening_seconds
             self._waited_for_first = 0 if grew else self._waited_for_first + seconds
-            return Trouble.NO_FIRST_CLIP if self._waited_for_first >= self._policy().first_clip_seconds else None
+            # A new channel's server may still be starting. One that has aired before has no such allowance.
+            self._down_for = self._down_for + seconds if reading.all_down and reading.has_history else 0
+            too_long = self._waited_for_first >= self._policy().first_clip_seconds or self._down_for >= ALL_DOWN_SECONDS
+            return Trouble.NO_FIRST_CLIP if too_long else None
         if share == 1:
             return Trouble.UNDERRUN if reading.underrun else None
         # Below 1, reruns are expected. What counts is the fresh footage that is owed against the declared share.
@@ -136,7 +153,7 @@ class Alarms:
         at_risk = soon and (share == 1 or (supply is not None and supply < share / 2))
         # A reserve may last for hours, and a hang is worth knowing of long before its end.
         at_risk |= bool(reserve and reserve.stalled and reading.has_been_fresh and self._policy().warning_seconds)
-        at_risk &= not reading.idle
+        at_risk &= not (reading.idle or self._excused)
         self._at_risk_for = self._at_risk_for + seconds if at_risk else 0
         self._safe_for = 0 if at_risk else self._safe_for + seconds
         if self.warning:

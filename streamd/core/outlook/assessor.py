@@ -14,7 +14,7 @@ from streamd.core.jobs.pace import OVERDUE
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.stretcher import Stretcher
 from streamd.core.jobs.supply import best_case_supply, is_stalled, usual_supply
-from streamd.core.outlook.advice import Advice, diagnose
+from streamd.core.outlook.advice import Advice, diagnose, find_fault
 from streamd.core.outlook.alarms import WARN_AFTER_SECONDS, Alarms, Reading, Reserve
 from streamd.core.outlook.alerts import Alert
 from streamd.core.outlook.expected_share import SHARE_THRESHOLD, ExpectedShare
@@ -22,7 +22,7 @@ from streamd.core.outlook.forecast import Forecast, Outlook
 from streamd.core.outlook.fresh_share import FreshShare
 from streamd.core.outlook.summary import judge
 from streamd.core.outlook.target import BufferTarget
-from streamd.core.outlook.verdict import Level, Verdict
+from streamd.core.outlook.verdict import Level, Remedy, Verdict
 from streamd.core.policy import CurrentPolicy
 from streamd.system.durations import format_duration
 from streamd.system.reports import Fault
@@ -81,13 +81,14 @@ class Assessor:
         self._target.allow_for_warning(DUE_PART * share * (until_overdue + self._policy().warning_seconds) + scene)
 
     def measure(self, slot: Slot) -> None:
-        """Take the measurements that go by airtime. The wait for the first clip and a held slate do not count."""
+        """Take the measurements that go by airtime. The wait for the very first clip and a held slate do not count."""
         seconds, fresh, idle = slot.frames / self._director.fps, slot.kind is AirKind.FRESH, self._idling.active
         self._idling.record(seconds, seconds * self._generators_spared() if idle else 0)
         self.expected_share.record(seconds)
+        if not slot.held and (self._director.has_been_fresh or self.fresh_share.value is not None):
+            self.fresh_share.record(seconds, fresh=fresh)
         if not self._director.has_been_fresh or slot.held:
             return
-        self.fresh_share.record(seconds, fresh=fresh)
         missed = seconds * self._pacer.spending_rate if self._director.in_underrun else 0
         self._target.observe(self._buffer.lead_seconds, seconds, missed_seconds=missed)
         if not fresh and all(generator.drained for generator in self._scheduler.generators.values()):
@@ -112,10 +113,27 @@ class Assessor:
 
     def verdict(self, now: float) -> Verdict:
         if self._director.holding_slate:
-            release = "Go back on air with: streamd set --slate off"
-            return Verdict(Level.HELD, "The slate is on air.", "An operator asked for it.", release)
+            return self._held_verdict(now)
         reading = self._reading(now)
         return judge(self._director.on_air, reading, self.alarms, self._opening, self._advice(reading.outlook, now))
+
+    def _held_verdict(self, now: float) -> Verdict:
+        """The slate must not hide a fault that the operator would go back on air into."""
+        back = (Remedy("Go back on air", "slate_off"),)
+        if not (fault := self._storage_fault() or find_fault(self._scheduler, now)):
+            return Verdict(Level.HELD, "The slate is on air.", "An operator asked for it.", remedies=back)
+        level = Level.INCIDENT if self.alarms.incident else Level.HELD
+        return Verdict(level, "An operator holds the slate on air.", fault.cause, fault.action, back)
+
+    def _is_short_by_choice(self, now: float) -> bool:
+        """Generators are drained, and those in use work but are too few."""
+        generators = self._scheduler.generators.values()
+        if not any(generator.drained for generator in generators) or self._any_stalled(now):
+            return False
+        return self.forecast.working_supply(now) < self.expected_share.least_supply
+
+    def _any_stalled(self, now: float) -> bool:
+        return any(is_stalled(g, self._scheduler, now) for g in self._scheduler.generators.values() if not g.drained)
 
     def _reading(self, now: float) -> Reading:
         generators = self._scheduler.generators.values()
@@ -127,6 +145,9 @@ class Assessor:
             has_been_fresh=self._director.has_been_fresh,
             buffer_is_full=self._buffer.lead_seconds >= self._target.seconds,
             all_down=not any(generator.usable for generator in generators),
+            any_stalled=self._any_stalled(now),
+            short_by_choice=self._is_short_by_choice(now),
+            has_history=self.fresh_share.value is not None,
             round_seconds=sum(generator.scene_seconds for generator in generators) * self._stretcher.current,
             idle=self._idling.active,
             opening_seconds=self._opening.ready_seconds if self._opening.pending else 0,
@@ -136,7 +157,7 @@ class Assessor:
     def _reserve(self, now: float) -> Reserve:
         on_air = self._director.on_air.clip
         in_use = [generator for generator in self._prompted if not generator.drained]
-        # Until a job has been timed, as after a restart, only the expected share says what is overdue.
+        # Until a job has been timed, only the expected share says what is overdue.
         at_best = sum(best_case_supply(generator, self._scheduler, now) for generator in in_use)
         untimed = all(generator.pace.job_seconds is None for generator in in_use)
         overdue = untimed and at_best * self._stretcher.current * OVERDUE < self.expected_share.value
@@ -153,7 +174,7 @@ class Assessor:
         needed = len(usable) / max(usual_supply(self._scheduler) or 1, 1)
         return max(0, needed - sum(bool(self._scheduler.running_on(generator)) for generator in usable))
 
-    def _advice(self, outlook: Outlook, now: float) -> Advice | None:
+    def _storage_fault(self) -> Advice | None:
         # A missing folder fails writes too, and freeing space would not help.
         if problem := self._buffer.problem:
             fix = "Check the clips folder of the state directory, and its disk. The clips air again by themselves."
@@ -161,10 +182,16 @@ class Assessor:
         if fault := self._disk_problem():
             fix = f"{fault.fix[0].upper()}{fault.fix[1:]}."
             return Advice(f"The state directory takes no writes: {fault.cause}.", fix)
-        alarmed, target = bool(self.alarms.incident or self.alarms.warning), self._target
-        paced = self._pacer.share is not None
-        if advice := diagnose(self._scheduler, outlook, self.expected_share, now, alarmed=alarmed, paced=paced):
+        return None
+
+    def _advice(self, outlook: Outlook, now: float) -> Advice | None:
+        alarms, target = self.alarms, self._target
+        alarmed = bool(alarms.at_risk or (alarms.incident and not alarms.ends_in))
+        if advice := self._storage_fault() or diagnose(
+            self._scheduler, outlook, self.expected_share, now, alarmed=alarmed
+        ):
             return advice
         if alarmed and outlook.supply is not None and min(target.needed, target.automatic_seconds) > target.seconds:
-            return Advice("The target may be too small.", "Let streamd size it: streamd set target_seconds=auto")
+            automatic = Remedy("Let streamd size it", "set", "buffer.target_seconds", "auto")
+            return Advice("The target may be too small.", "Raise it.", (automatic,))
         return None

@@ -89,7 +89,7 @@ class Forecast:
     def _empty_in(self, supply: float, now: float) -> float:
         """The clips in flight are counted one by one, since each must arrive in time. The rest come at `supply`."""
         if (rate := self._pacer.spending_rate) < 1:
-            return self._reserve_empty_in(supply, rate, now)
+            return math.inf if supply >= rate else self._pacer.seconds_until_spent(supply)
         covered, last_arrival, clip = self._buffer.lead_seconds, 0.0, 0.0
         for last_arrival, clip in sorted(self._arrivals(now)):
             if last_arrival > covered:
@@ -102,18 +102,11 @@ class Forecast:
         spare = lead - (clip / supply + clip) / 2 if supply else 0
         return covered + max(0, spare) * supply / (1 - supply)
 
-    def _reserve_empty_in(self, supply: float, rate: float, now: float) -> float:
-        """A paced reserve drains only by what the supply falls short of `rate`, so no single clip is pressing."""
-        generators = self._scheduler.generators.values()
-        if any(is_stalled(generator, self._scheduler, now) for generator in generators):
-            supply = min(supply, self.working_supply(now))
-        return math.inf if supply >= rate else self._buffer.lead_seconds / (rate - supply)
-
     def _arrivals(self, now: float) -> Iterator[tuple[float, float]]:
         """For each job, the seconds until its clip is ready, and that clip's length."""
         for job in self._scheduler.jobs:
-            on_trial = job.stage is JobStage.GENERATING and job.generator.up is False
-            if not (on_trial or job.cancelled or self._buffer.fresh.get(job.id)):
+            stalled = job.stage is JobStage.GENERATING and is_stalled(job.generator, self._scheduler, now)
+            if not (stalled or job.cancelled or job.withdrawn or self._buffer.fresh.get(job.id)):
                 clip = job.generator.pace.clip_seconds
                 preparing = clip / (self._scheduler.preparing.supply or math.inf)
                 spent = now - job.stage_started if job.stage is JobStage.PREPARING else 0

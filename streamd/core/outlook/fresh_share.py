@@ -1,6 +1,7 @@
 """The share of the last hour's airtime that was fresh."""
 
 from collections import deque
+from collections.abc import Iterable
 
 MINUTES_KEPT = 60
 
@@ -15,6 +16,13 @@ class FreshShare:
     def value(self) -> float | None:
         fresh, aired = map(sum, zip((self._fresh, self._aired), *self._minutes, strict=True))
         return fresh / aired if aired else None
+
+    def restore(self, aired: Iterable[tuple[float, bool]]) -> None:
+        """The seconds of each item, oldest first, and whether it was fresh."""
+        for seconds, fresh in aired:
+            minutes, rest = divmod(min(seconds, 60 * MINUTES_KEPT), 60)
+            for part in [60] * int(minutes) + [rest]:
+                self.record(part, fresh=fresh)
 
     def record(self, seconds: float, *, fresh: bool) -> None:
         self._aired += seconds

@@ -13,11 +13,11 @@ from streamd.system.durations import format_duration
 
 def judge(slot: Slot, reading: Reading, alarms: Alarms, opening: Opening, advice: Advice | None) -> Verdict:
     level = Level.ATTENTION if advice else Level.OK if reading.has_been_fresh else Level.STARTING
-    level = Level.INCIDENT if alarms.incident else Level.WARNING if alarms.warning else level
-    summary = _summary(slot, reading, alarms, opening, troubled=bool(advice or alarms.warning))
+    level = Level.INCIDENT if alarms.incident else Level.WARNING if alarms.at_risk else level
+    summary = _summary(slot, reading, alarms, opening, troubled=bool(advice or alarms.at_risk))
     if alarms.ends_in and not advice:
         wait = format_duration(alarms.ends_in)
-        return Verdict(level, summary, action=f"Nothing. The incident ends after another {wait} without trouble.")
+        return Verdict(level, summary, advice=f"Nothing. The incident ends after another {wait} without trouble.")
     return Verdict(level, summary, *advice or ())
 
 
@@ -38,7 +38,7 @@ def _summary(slot: Slot, reading: Reading, alarms: Alarms, opening: Opening, *, 
             )
         if draining and empty_in:
             return f"The reserve will be empty in about {format_duration(empty_in)}."
-        if in_trouble or (alarms.warning and reserve.stalled):
+        if in_trouble or (alarms.at_risk and reserve.stalled):
             return "The reserve is spent." if reserve.spent else "Fresh footage is falling behind."
         return "Fresh scenes are spread among planned reruns."
     if not (reading.fresh or reading.underrun):

@@ -11,8 +11,5 @@ class Ban:
     author: str | None
     id: str
     date: float
-
-    def covers(self, sender: str | None, author: str | None) -> bool:
-        if self.sender:
-            return sender == self.sender
-        return author is not None and author.casefold() == (self.author or "").casefold()
+    text: str | None = None
+    """The prompt that it was for."""

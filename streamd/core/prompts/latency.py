@@ -5,6 +5,7 @@ from collections import OrderedDict
 from streamd.core.events import Emit, PlayerStalled, PlayerStarted, PromptOnAir, PromptOnScreen
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.prompts.queue import PromptQueue
+from streamd.core.prompts.requested import STOPPED
 from streamd.core.stages import PromptStage
 
 MOST_DELIVERY_SECONDS = 10.0
@@ -23,7 +24,7 @@ class Latency:
         self._starts, self._stalls = Cooldown(), Cooldown()
 
     def first_frame_due(self, prompt_id: str, air_time: float) -> None:
-        if not (prompt := self._queue.get(prompt_id)):
+        if not (prompt := self._queue.get(prompt_id)) or prompt.state in STOPPED:
             return
         self._queue.note_air_time(prompt, air_time)
         self._reported_by[prompt.id] = set()

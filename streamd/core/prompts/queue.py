@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from streamd.core.clips import Clip
@@ -16,6 +17,12 @@ MOST_VOTES = 1000
 OPERATOR_PLACES = 100
 """On top of the viewers' limit, so that a full queue cannot lock the operator out."""
 EXPIRY_GRACE_SECONDS = 120.0
+_FAILURES = {
+    FailureReason.DEADLINE: "the generator took too long over it",
+    FailureReason.REFUSED: "the generator refused it",
+    FailureReason.SERVER_ERROR: "the generator could not make it",
+    FailureReason.BAD_OUTPUT: "its clip came out unusable",
+}
 
 
 class PromptQueue(Reporter):
@@ -30,6 +37,9 @@ class PromptQueue(Reporter):
 
     def having(self, *states: PromptState) -> list[RequestedPrompt]:
         return [prompt for prompt in self.open.values() if prompt.state in states]
+
+    def last_ended(self, count: int) -> list[RequestedPrompt]:
+        return list(islice(reversed(self._finished.values()), count))
 
     def unstarted(self) -> list[RequestedPrompt]:
         return self.having(PromptState.HELD, PromptState.QUEUED)
@@ -131,7 +141,7 @@ class PromptQueue(Reporter):
         if will_retry and prompt.state is PromptState.GENERATING:
             self.move(prompt, PromptState.QUEUED, "an attempt failed; it will be tried again")
         else:
-            self.move(prompt, PromptState.FAILED, f"the generator could not make it ({reason})")
+            self.move(prompt, PromptState.FAILED, _FAILURES.get(reason, "the generator was out of order"))
 
     def fail(self, prompt_id: str | None, reason: str) -> None:
         if prompt := self.open.get(prompt_id or ""):

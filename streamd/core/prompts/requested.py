@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from streamd.core.clips import Prompt
+
 
 class PromptState(StrEnum):
     HELD = "held"
@@ -21,17 +23,20 @@ class PromptState(StrEnum):
         return self not in NEXT
 
 
+STOPPED = {PromptState.REJECTED, PromptState.CANCELLED}
 NEXT = {
-    PromptState.HELD: {PromptState.QUEUED, PromptState.REJECTED, PromptState.CANCELLED},
-    PromptState.QUEUED: {PromptState.GENERATING, PromptState.REJECTED, PromptState.CANCELLED, PromptState.EXPIRED},
-    PromptState.GENERATING: {PromptState.READY, PromptState.QUEUED, PromptState.FAILED},
-    PromptState.READY: {PromptState.AIRING, PromptState.FAILED},
-    PromptState.AIRING: {PromptState.AIRED, PromptState.FAILED},
+    PromptState.HELD: {PromptState.QUEUED, *STOPPED},
+    PromptState.QUEUED: {PromptState.GENERATING, PromptState.EXPIRED, *STOPPED},
+    PromptState.GENERATING: {PromptState.READY, PromptState.QUEUED, PromptState.FAILED, *STOPPED},
+    PromptState.READY: {PromptState.AIRING, PromptState.FAILED, *STOPPED},
+    PromptState.AIRING: {PromptState.AIRED, PromptState.FAILED, *STOPPED},
 }
 OPEN_STATES = tuple(NEXT)
 FINISHED_KEPT = 2000
 """How many ended prompts are remembered, in memory and on disk."""
 REJECTED_BY_OPERATOR = "the operator turned it down"
+TAKEN_OFF_AIR = "the operator took it off air"
+BLOCKED_WORD = "it has a word in it that this channel does not allow"
 CLIP_REMOVED = "the operator removed its clip"
 
 
@@ -65,3 +70,7 @@ class RequestedPrompt:
     @property
     def votes(self) -> int:
         return len(self.voters)
+
+    @property
+    def as_ordered(self) -> Prompt:
+        return Prompt(self.text, self.id, self.description, self.votes, not self.operator, self.sender, self.author)
