@@ -24,7 +24,7 @@ def test_a_folders_file_is_named_given_up_and_left_alone(channel, clips):
     drop_in(clips, "slow.mp4", range(240))
     clip = held_clip(channel.start(generator("folder", path=clips)), "slow")
     (problem,) = channel.wait(lambda status: status["problems"])["problems"]
-    assert ("slow.mp4 has held a worker" in problem, f"streamd set --remove {clip}" in problem) == (True, True)
+    assert ("slow.mp4 has held a worker" in problem, f"remove clip {clip}" in problem) == (True, True)
     assert f"Preparing   {clip}: slow" in channel.command("status")
     channel.command("set", "--remove", clip)
     status = channel.run(20).status()

@@ -49,7 +49,7 @@ def test_the_as_run_log_keeps_what_aired_before_a_held_slate_across_a_kill(chann
 def test_status_finds_the_system_daemon_and_says_how_to_release_the_slate(channel, held, tmp_path, monkeypatch):
     monkeypatch.setattr(options, "SYSTEM_STATE_DIR", channel.state_dir)
     found = CliRunner().invoke(main, ["status"], env={"XDG_STATE_HOME": str(tmp_path / "empty")}).output
-    assert found.startswith("HELD: The slate is on air.\n  Cause  An operator asked for it.\n  Next   Go back")
+    assert found.startswith("HELD: The slate is on air.\n  Cause  An operator asked for it.\n  Next   To go back")
 
 
 def test_a_command_says_when_no_daemon_answers(channel):

@@ -52,7 +52,7 @@ def test_a_cancelled_prompt_gives_up_its_place(channel, queue):
 
 def test_a_prompt_that_has_ended_cannot_be_rejected(channel, queue):
     channel.command("prompt", "--cancel", queue[0])
-    assert "cannot become" in channel.command("prompt", "--reject", queue[0], exit_code=1)
+    assert "the prompt is cancelled" in channel.command("prompt", "--reject", queue[0], exit_code=1)
 
 
 def test_the_order_and_the_votes_survive_a_kill(channel, queue):

@@ -4,12 +4,15 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from enum import StrEnum
 
+from streamd.core.clips import Prompt
 from streamd.core.events import Emit, GeneratorChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.pace import JobTime, Pace
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 
 FAILURES_TO_REST = 3
+AMBIENT_FAILURES_TO_REST = 6
+"""In a row, whatever their prompts: a list of one or two never fails on three different ones."""
 LONGEST_REST_SECONDS = 30.0
 
 
@@ -45,7 +48,8 @@ class GeneratorState:
         self._emit = emit
         self.cold = True
         self._failures_in_a_row = 0
-        self._failed_orders: deque[object] = deque(maxlen=16)
+        self._failed_prompts: deque[str] = deque(maxlen=16)
+        self._ambient_failures = 0
         self._deadlines_missed = 0
         self._last_reason: FailureReason | None = None
         self._last_failed = float("-inf")
@@ -146,11 +150,12 @@ class GeneratorState:
         """A clip that it finished at `rendered_at` turned out good."""
         if rendered_at >= self._last_failed:
             self._failures_in_a_row = 0
-            self._failed_orders.clear()
+            self._failed_prompts.clear()
+            self._ambient_failures = 0
             self._last_reason = None
             self._set_problem(None)
 
-    def failed(self, failure: JobFailed, order: object, now: float) -> None:
+    def failed(self, failure: JobFailed, prompt: Prompt, now: float) -> None:
         reason = failure.reason
         self._last_reason, self._last_failed = reason, now
         self._deadlines_missed += reason is FailureReason.DEADLINE
@@ -160,10 +165,13 @@ class GeneratorState:
             FailureReason.LOST,
             FailureReason.CRASHED,
         )
-        # One order that fails again and again is evidence against its prompt, and counts once against the generator.
-        if not (reason.may_be_the_prompt and order in self._failed_orders):
+        self._ambient_failures += prompt.id is None
+        # One prompt that fails again and again is evidence against the prompt, and counts once against the generator.
+        if self._ambient_failures >= AMBIENT_FAILURES_TO_REST:
+            self._failures_in_a_row = max(self._failures_in_a_row + 1, FAILURES_TO_REST)
+        elif not (reason.may_be_the_prompt and prompt.text in self._failed_prompts):
             self._failures_in_a_row += 1
-            self._failed_orders.append(order)
+            self._failed_prompts.append(prompt.text)
         self.rest_until = now + min(2.0 ** min(self._failures_in_a_row - 1, 10), LONGEST_REST_SECONDS)
         self.rest_until = max(self.rest_until, now + failure.retry_after)
         if self.failing or not reason.may_be_the_prompt:

@@ -221,7 +221,7 @@ class Scheduler:
         generator.count_failure(failure, held_for if takes_prompts and job.accepted else 0, retried=will_retry)
         self._emit(AttemptFailed(generator.name, failure, will_retry))
         if takes_prompts:
-            generator.failed(failure, job.order, now)
+            generator.failed(failure, job.order.prompt, now)
         return will_retry
 
     def _measured(self, job: JobMeasured) -> None:

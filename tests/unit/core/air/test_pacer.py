@@ -122,7 +122,7 @@ def test_a_hang_warns_once_the_job_is_overdue_and_pages_by_the_time_the_reserve_
     hung = simulation.run_until(lambda: simulation.started[-1].started > hang[0]).started[-1].started
     warned = simulation.run_until(lambda: simulation.alerts[before:]).now
     assert (simulation.alerts[-1].name, warned - hung < 2.2 * seconds + 8) == ("warning", True)
-    assert "A job on gpu has run for" in simulation.alerts[-1].cause
+    assert "A job on gpu is overdue" in simulation.alerts[-1].cause
     simulation.run_until(lambda: not simulation.core.lead_seconds)
     assert [alert.name for alert in simulation.alerts[before:]] == ["warning", "incident_started"]
     assert simulation.run_until(lambda: simulation.core.underruns > underruns).now - warned >= 60

@@ -30,7 +30,7 @@ def test_the_warning_comes_with_time_to_act_and_says_why():
     while not simulation.alerts:
         simulation.run(1)
     assert simulation.buffer.lead_seconds > 12
-    assert "A job on gpu has run for" in simulation.alerts[0].cause
+    assert "A job on gpu is overdue" in simulation.alerts[0].cause
     assert alerts(simulation.run(1200)) == ["warning", "incident_started", "incident_ended"]
 
 

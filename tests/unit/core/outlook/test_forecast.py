@@ -37,7 +37,7 @@ def test_a_hung_job_lowers_the_forecast_long_before_its_deadline_and_the_retry_d
     supplies = [simulation.run(5).outlook.supply for _ in range(3)]
     assert not simulation.scheduler.generators["gpu"].failures
     assert simulation.outlook.empty_in < 2 * simulation.buffer.lead_seconds
-    assert "A job on gpu has run for" in verdict(simulation).cause
+    assert "A job on gpu is overdue" in verdict(simulation).cause
     supplies += [simulation.run(5).outlook.supply for _ in range(10)]
     assert supplies == sorted(supplies, reverse=True)
 
