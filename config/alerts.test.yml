@@ -248,6 +248,25 @@ tests:
     alert_rule_test:
       - {alertname: StreamdDiskLow, eval_time: 2m, exp_alerts: []}
 
+  - name: StreamdProblem fires
+    interval: 15s
+    input_series:
+      - {series: 'streamd_alert_open{job="streamd", instance="tv", kind="other", subject="moderation"}', values: 1x4}
+    alert_rule_test:
+      - alertname: StreamdProblem
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: streamd, instance: tv, kind: other, subject: moderation}
+            exp_annotations:
+              summary: "There is a problem: moderation."
+              runbook: docs/runbook.md#streamdproblem
+  - name: StreamdProblem is silent when the problem has a rule of its own
+    interval: 15s
+    input_series:
+      - {series: 'streamd_alert_open{job="streamd", instance="tv", kind="disk_low", subject="disk"}', values: 1x4}
+    alert_rule_test:
+      - {alertname: StreamdProblem, eval_time: 1m, exp_alerts: []}
+
   - name: StreamdAbsent fires
     interval: 15s
     input_series:

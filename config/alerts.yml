@@ -2,7 +2,7 @@
 groups:
   - name: streamd
     rules:
-      # The daemon decides the first three, by the same rules as for its webhook and MQTT.
+      # The daemon decides the first three. For its own routes it also applies the others, but for StreamdAbsent.
       - alert: StreamdUnderrunExpected
         expr: streamd_underrun_warning == 1
         labels: {severity: ticket}
@@ -101,6 +101,14 @@ groups:
         annotations:
           summary: "The state directory's disk is nearly full, or takes no writes."
           runbook: docs/runbook.md#streamddisklow
+
+      # Any other lasting problem of the status, such as a moderation endpoint that is down.
+      - alert: StreamdProblem
+        expr: last_over_time(streamd_alert_open{kind="other"}[1m]) == 1
+        labels: {severity: ticket}
+        annotations:
+          summary: "There is a problem: {{ $labels.subject }}."
+          runbook: docs/runbook.md#streamdproblem
 
       - alert: StreamdAbsent
         expr: up{job="streamd"} == 0 or absent(up{job="streamd"})

@@ -68,21 +68,21 @@ class Client:
             raise click.UsageError("--url: expected an address such as http://127.0.0.1:8081")
         self._port, self._url = admin_port, url
 
-    def ask(self, method: str, path: str, body: object = None) -> Any:
-        with self.open(method, path, body) as response:
+    def ask(self, method: str, path: str, body: object = None, *, seconds: float = TIMEOUT_SECONDS) -> Any:
+        with self.open(method, path, body, seconds=seconds) as response:
             try:
                 return json.load(response)
             except (OSError, ValueError, http.client.HTTPException) as error:
                 raise click.ClickException(f"{response.url} is not streamd's admin port") from error
 
-    def open(self, method: str, path: str, body: object = None) -> Any:
+    def open(self, method: str, path: str, body: object = None, *, seconds: float = TIMEOUT_SECONDS) -> Any:
         data, tried = None if body is None else json.dumps(body).encode(), None
         for contact in self._contacts():
             bearer = f"Bearer {contact.token}".encode().decode("latin-1")  # urllib sends a header as Latin-1.
             headers = {"Authorization": bearer, "Content-Type": "application/json"}
             try:
                 request = urllib.request.Request(contact.url.rstrip("/") + path, data, headers, method=method)
-                return _OPENER.open(request, timeout=TIMEOUT_SECONDS)
+                return _OPENER.open(request, timeout=seconds)
             except urllib.error.HTTPError as error:
                 is_ours = error.headers.get_content_type() == "application/json"
                 if error.code != 401:
@@ -90,7 +90,10 @@ class Client:
                     raise click.ClickException(cause) from error
                 tried = f"{contact.url} refused the token; give that daemon's --state-dir, or set {TOKEN_VARIABLE}"
             except TimeoutError as error:
-                raise click.ClickException(f"streamd at {contact.url} did not answer in {TIMEOUT_SECONDS} s") from error
+                doubt = (
+                    "" if method == "GET" else "; it may still carry this out, so look at `streamd status --actions`"
+                )
+                raise click.ClickException(f"streamd at {contact.url} did not answer in {seconds} s{doubt}") from error
             except (OSError, ValueError, http.client.HTTPException):
                 tried = tried or f"no streamd answers at {contact.url}; start it, or give its --state-dir"
         looked = " or ".join(map(str, state_dirs(self._settings)))

@@ -18,7 +18,9 @@ NUMBER_OR_AUTO = ("target_seconds", "expected_fresh_share")
 @click.option("--reset", multiple=True, metavar="KEY", help='Hand a key, or "all", back to the settings file.')
 @click.option("--slate", type=click.Choice(["on", "off"]), help="Put the slate on air, or take it off.")
 @click.option("--skip", is_flag=True, help="Leave the clip that is on air.")
-@click.option("--remove", metavar="CLIP", help="Remove a clip of `streamd status --clips`, or one being prepared.")
+@click.option("--remove", metavar="CLIP", help="Delete a clip of `streamd status --clips`, or stop a job.")
+@click.option("--withhold", metavar="CLIP", help="Keep a clip's scene off air without deleting it, or stop a job.")
+@click.option("--reinstate", metavar="CLIP", help="Put a withheld clip's scene back.")
 @click.option("--pin", metavar="CLIP", help="Never evict that clip's scene, and rerun it more often.")
 @click.option("--unpin", metavar="CLIP", help="Take a pin away.")
 @click.option("--drain", metavar="NAME", help="Give a generator no more jobs.")
@@ -29,7 +31,8 @@ def set_(assignments: tuple[str, ...], reset: tuple[str, ...], as_json: bool, **
 
     Changes survive a restart. With no argument, list the settings that can change.
     """
-    actions = list(_actions(*map(options.pop, ("slate", "skip", "remove", "pin", "unpin", "drain", "resume"))))
+    names = "slate", "skip", "remove", "withhold", "reinstate", "pin", "unpin", "drain", "resume"
+    actions = list(_actions(*map(options.pop, names)))
     client, answers = Client(**options), dict[str, Any]()
     if "all" in reset:
         actions.append(("Every key follows the file again.", "DELETE", "/api/settings"))
@@ -53,6 +56,8 @@ def _actions(
     slate: str | None,
     skip: bool,
     remove: str | None,
+    withhold: str | None,
+    reinstate: str | None,
     pin: str | None,
     unpin: str | None,
     drain: str | None,
@@ -65,6 +70,10 @@ def _actions(
         yield "Skipped.", "POST", "/api/skip"
     if remove is not None:
         yield "The clip is removed.", "DELETE", f"/api/clips/{segment(remove)}"
+    if withhold is not None:
+        yield "It is off air.", "POST", f"/api/clips/{segment(withhold)}/withhold"
+    if reinstate is not None:
+        yield "It may air again.", "POST", f"/api/clips/{segment(reinstate)}/reinstate"
     if pin is not None:
         yield "Its scene is pinned.", "POST", f"/api/clips/{segment(pin)}/pin"
     if unpin is not None:

@@ -1,11 +1,15 @@
 """`streamd status`."""
 
+import contextlib
 import json
+import re
 import shutil
 import sys
 import time
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 import click
 
@@ -14,27 +18,47 @@ from streamd.settings.loading import shown
 from streamd.system.durations import format_duration
 
 LISTED = 30
+WITHHELD = {"operator": "by an operator", "ban": "its sender is banned", "word": "it has a blocked word"}
 ALARMED = ("warning", "incident")
 
 
 @click.command()
-@click.option("--clips", "view", flag_value="clips", help="List the fresh clips and the reruns.")
-@click.option("--as-run", "view", flag_value="as-run", help="List what aired last.")
+@click.argument("when", required=False, metavar="[TIME]")
+@click.option("--clips", "view", flag_value="clips", help="List the withheld clips, the fresh ones and the reruns.")
+@click.option("--as-run", "view", flag_value="as-run", help="List what aired last, or up to TIME.")
 @click.option("--as-run-csv", "view", flag_value="as-run.csv", help="Export the whole as-run log.")
 @click.option("--actions", "view", flag_value="actions", help="List the operators' last actions.")
+@click.option("--search", default="", metavar="TEXT", help="With a list: only the entries that hold this text.")
 @client_options
-def status(view: str | None, as_json: bool, **options: Any) -> None:
-    """Say how the running channel stands, why, and what to do next."""
+def status(when: str | None, view: str | None, search: str, as_json: bool, **options: Any) -> None:
+    """Say how the running channel stands, why, and what to do next.
+
+    With --as-run, TIME is 14:05, 14:05:30, or 2026-03-01T14:05 with an optional offset. The last line is what was on.
+    """
+    if (when and view != "as-run") or (search and view in (None, "as-run.csv")):
+        raise click.UsageError("a time goes with --as-run, and --search with --as-run, --clips or --actions")
+    query = {"q": search} | ({} if view == "clips" else {"limit": LISTED}) | ({"until": _date(when)} if when else {})
     client = Client(**options)
     if view == "as-run.csv":
         with client.open("GET", f"/api/{view}") as export:
             return shutil.copyfileobj(export, sys.stdout.buffer)
-    answer = client.ask("GET", f"/api/{view}?limit={LISTED}" if view else "/api/status")
+    answer = client.ask("GET", f"/api/{view}?{urlencode(query)}" if view else "/api/status")
     if as_json:
         return click.echo(json.dumps(answer, indent=2))
     for line in _listing(answer) if view else _report(answer):
         say(line)
     return None
+
+
+def _date(when: str) -> float:
+    """Unix time. A time of day means the last one, in this machine's zone."""
+    now = datetime.now()
+    with contextlib.suppress(ValueError, OverflowError):
+        if not re.match(r"\d\d?:", when):
+            return datetime.fromisoformat(when).timestamp()
+        moment = datetime.fromisoformat(f"{now.date()}T{'0' * (when[1] == ':')}{when}")
+        return (moment - timedelta(days=moment.timestamp() > now.timestamp())).timestamp()
+    raise click.UsageError(f'"{when}" is not a time; write it as in 14:05, 14:05:30 or 2026-03-01T14:05')
 
 
 def _listing(answer: dict[str, Any]) -> Iterator[str]:
@@ -49,12 +73,13 @@ def _listing(answer: dict[str, Any]) -> Iterator[str]:
     for action in reversed(answer.get("actions", [])):
         yield f"{when(action)}  {action['via']}: {action['action']} {action['detail']}"
     if not any(answer.values()):
-        yield "Nothing yet."
+        yield "Nothing."
 
 
 def _marks(clip: dict[str, Any]) -> str:
     slowed = f"  (slowed {clip['stretch']:.2f}x)" if (clip.get("stretch") or 1) > 1 else ""
-    return slowed + ("  (pinned)" if clip.get("pinned") else "")
+    withheld = f"  ({WITHHELD[ground]})" if (ground := clip.get("withheld")) else ""
+    return slowed + withheld + ("  (pinned)" if clip.get("pinned") else "")
 
 
 def _report(status: dict[str, Any]) -> Iterator[str]:
@@ -80,7 +105,10 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Supply", "not yet measured"
     else:
         gap = f"; servers to add for real time: {status['more_servers']}" if status["more_servers"] else ""
-        yield "Supply", f"{status['supply']:.3g}, limited by {status['bottleneck']}{gap}"
+        if overdue := [generator["name"] for generator in status["generators"] if generator["overdue"]]:
+            yield "Supply", f"{status['supply']:.3g} while {' and '.join(overdue)} is overdue"
+        else:
+            yield "Supply", f"{status['supply']:.3g}, limited by {status['bottleneck']}{gap}"
         yield "Empty in", "never, at this pace" if status["keeping_up"] else format_duration(status["empty_in_seconds"])
     measured = "none yet" if share is None else f"{share:.1%} of the last hour"
     yield "Fresh", f"{measured}; {_expected(status)}"
@@ -92,8 +120,11 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for generator in status["generators"]:
         usual = f", {generator['generation_seconds']:.1f} s a job" if generator["generation_seconds"] else ""
         state = "down" if generator["up"] is False else generator["state"].replace("_", " ")
+        state = "overdue" if generator["overdue"] and state != "down" else state
         draining = ", draining" if generator["drained"] and state != "drained" else ""
         yield "Generator", f"{generator['name']}: {state}{draining}{usual}; clips: {generator['clips']}"
+        for job in (job for job in generator["jobs"] if job["stage"] == "generating"):
+            yield "Job", f"{job['id']} for {format_duration(job['seconds'])}: {job['prompt']}"
     for clip in status["preparing"].get("clips", ()):
         yield "Preparing", f"{clip['clip']}: {clip['title']}, {clip['progress']:.0%} after {clip['seconds']:.0f} s"
     if unreadable := status["preparing"]["unreadable_clips"]:
@@ -104,6 +135,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Changed", f"{change['key']} = {shown(change['live'])} (the file says {shown(change['file'])})"
     if waiting := status["settings"]["awaiting_restart"]:
         yield "Restart for", ", ".join(waiting)
+    for problem in status["alerts"]["open"]:
+        yield "Alert", f"{problem['summary']} ({problem['severity']}, for {format_duration(problem['seconds'])})"
     yield from (("Note", note) for note in status["notes"])
     yield from (("Problem", problem) for problem in status["problems"])
 
@@ -129,6 +162,8 @@ def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         returns = f"; one comes round in about {format_duration(again)}" if (again := reruns["round_seconds"]) else ""
         pinned = f", {reruns['pinned']} pinned" if reruns["pinned"] else ""
         yield "Reruns", f"scenes: {reruns['scenes']}{pinned}, {format_duration(reruns['seconds'])} in all{returns}"
+    if reruns["withheld"]:
+        yield "Withheld", f"clips: {reruns['withheld']}; streamd status --clips lists them"
     if music := status.get("music"):
         yield "Music", f"tracks: {music['tracks']}"
     if idle:

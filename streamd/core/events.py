@@ -10,7 +10,7 @@ from typing import Any
 from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip, Ground
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.outlook.alerts import Alert, Incident
+from streamd.core.outlook.alerts import Alert, Incident, OpenAlert
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
@@ -168,6 +168,11 @@ class AlertRaised(Event):
 @dataclass(frozen=True)
 class IncidentChanged(Event):
     incident: Incident | None
+
+
+@dataclass(frozen=True)
+class OpenAlertsChanged(Event):
+    alerts: list[OpenAlert]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from streamd.control.actions import OperatorActions
 from streamd.control.http.action_routes import ActionRoutes
+from streamd.control.http.alert_routes import AlertTestRoutes
 from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
 from streamd.control.http.clip_routes import ClipRoutes
@@ -38,6 +39,9 @@ from streamd.ingest.filler import Filler
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
+from streamd.monitoring.alerts.rates import Rates
+from streamd.monitoring.alerts.routes import AlertRoutes
+from streamd.monitoring.alerts.watch import Watch
 from streamd.monitoring.bus import Bus
 from streamd.monitoring.disk import DiskReport
 from streamd.monitoring.event_log import log_event
@@ -46,7 +50,6 @@ from streamd.monitoring.loop_lag import LoopLag
 from streamd.monitoring.metrics import Metrics
 from streamd.monitoring.stage_times import StageTimes
 from streamd.monitoring.status import Status
-from streamd.monitoring.webhook import Webhook
 from streamd.playout.air_loop import AirLoop
 from streamd.playout.feed import Feed
 from streamd.playout.music.bed import MusicBed
@@ -158,17 +161,18 @@ async def build(
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
-    webhook = Webhook(inputs.webhook_url, settings.channel.name, clock, bus.emit)
+    alerts = AlertRoutes(inputs.webhook_url, inputs.notify_urls, settings.channel.name, clock, bus.emit)
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
     clients = Clients(settings.http.trusted_proxies)
     places = Places(settings.http.max_connections, clients, clock)
-    reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, webhook, disk]
+    reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
     reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [bed])]
-    reporters += [places, recovery, supervisor, loop_lag]
+    reporters += [places, recovery, supervisor, loop_lag, rates := Rates(clock)]
+    reporters.append(watch := Watch([*reporters], clock, bus.emit))
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
     bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
-    bus.observe(stage_times.on_event, metrics.on_event, webhook.on_event)
+    bus.observe(stage_times.on_event, metrics.on_event, rates.on_event, alerts.on_event)
 
     await restore(
         database=state.database,
@@ -184,7 +188,8 @@ async def build(
         filler=filler,
         reencoder=reencoder,
         runner=runner,
-        webhook=webhook,
+        alerts=alerts,
+        watch=watch,
         read_ahead=read_ahead,
         clock=clock,
     )
@@ -204,7 +209,8 @@ async def build(
         "checking the database": state.database.watch_integrity,
         "watching the disk": state.watch_space,
         "timing the event loop": loop_lag.run,
-        "alerting": webhook.run,
+        "alerting": alerts.run,
+        "watching for problems": watch.run,
         "pushing": partial(pushes.run, feed, clock),
         "WebRTC": partial(webrtc.run, feed),
     }
@@ -219,6 +225,7 @@ async def build(
 
         mqtt = MqttClient(settings.mqtt, inputs.mqtt_password, broker, intake, actions, status.read, clock)
         bus.observe(mqtt.on_event)
+        alerts.add_trial("MQTT", mqtt.send_test)
         parts["MQTT"] = mqtt.run
     presence = Presence(core, webrtc)
     parts["counting viewers"] = presence.run
@@ -237,6 +244,7 @@ async def build(
         *OperatorPromptRoutes(core, actions, views).table(),
         *ActionRoutes(core, live, actions).table(),
         *ClipRoutes(core, clip_store, thumbnails).table(),
+        *AlertTestRoutes(alerts, bus.emit).table(),
         *HistoryRoutes(history, clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]

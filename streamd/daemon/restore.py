@@ -18,7 +18,8 @@ from streamd.ingest.filler import Filler
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
-from streamd.monitoring.webhook import Webhook
+from streamd.monitoring.alerts.routes import AlertRoutes
+from streamd.monitoring.alerts.watch import Watch
 from streamd.playout.readahead import ReadAhead
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
@@ -50,7 +51,8 @@ async def restore(
     filler: Filler | None,
     reencoder: Reencoder,
     runner: JobRunner,
-    webhook: Webhook,
+    alerts: AlertRoutes,
+    watch: Watch,
     read_ahead: ReadAhead,
     clock: Clock,
 ) -> None:
@@ -75,7 +77,8 @@ async def restore(
     if filler:
         filler.restore(clips.usable, stored.get("removed_filler", []))
     reencoder.add(clips.outdated)
-    webhook.restore(stored.get("unsent_alerts", []))
+    alerts.restore(stored.get("unsent_alerts", []))
+    watch.restore(stored.get("open_alerts", []))
 
     # Jobs come after prompts, because a job is taken over only if its prompt is still queued.
     await runner.restore()

@@ -18,12 +18,11 @@ from streamd.core.events import (
     SupplyLearnt,
     Underrun,
 )
-from streamd.core.outlook.alerts import AlertName
 from streamd.core.outlook.learnt_supply import LearntSupply
 
 log = logging.getLogger(__name__)
 
-_ALERT_LEVELS = {AlertName.WARNING: logging.WARNING, AlertName.INCIDENT_STARTED: logging.ERROR}
+_ALERT_LEVELS = {"ticket": logging.WARNING, "page": logging.ERROR}
 
 
 def log_event(event: Event) -> None:
@@ -42,7 +41,7 @@ def log_event(event: Event) -> None:
                 "underrun: fresh footage ran out; airing %s", "reruns" if fell_to is AirKind.RERUN else "the slate"
             )
         case AlertRaised(alert):
-            log.log(_ALERT_LEVELS.get(alert.name, logging.INFO), "%s: %s", alert.name.replace("_", " "), alert.text)
+            log.log(_ALERT_LEVELS.get(alert.severity, logging.INFO), "%s: %s", alert.name.replace("_", " "), alert.text)
         case OperatorActed(via, action, detail):
             log.info("operator (%s): %s %s", via, action, detail)
         case IdleChanged(idle):

@@ -7,7 +7,7 @@ from typing import Any
 from streamd import __version__
 from streamd.core.outlook.verdict import Level, Verdict
 from streamd.system.clock import Clock
-from streamd.system.reports import Reporter
+from streamd.system.reports import LOOK_AT_THE_LOG, Reporter
 
 
 class Status:
@@ -34,7 +34,7 @@ class Status:
         if verdict.cause or not (problems := self.problems()):
             return verdict
         level = Level.ATTENTION if verdict.level is Level.OK else verdict.level
-        return replace(verdict, level=level, cause=f"{problems[0]}.", advice="Put that right; the log has more.")
+        return replace(verdict, level=level, cause=f"{problems[0]}.", advice=LOOK_AT_THE_LOG)
 
     def summary(self) -> str:
         verdict = self.verdict()

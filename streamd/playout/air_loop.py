@@ -18,7 +18,7 @@ from streamd.playout.readahead import ReadAhead
 from streamd.playout.sound import Seams, SoundEncoder
 from streamd.store.sequences import Start
 from streamd.system.clock import Clock
-from streamd.system.reports import Metric, Reporter, counter
+from streamd.system.reports import Concern, Metric, Reporter, counter
 from streamd.system.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -80,6 +80,11 @@ class AirLoop(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         yield counter("late_gops", "GOPs that were committed after their air time.", self._late_gops)
+
+    def concerns(self, now: float) -> Iterator[Concern]:
+        if not self.advancing:
+            action = "Restart streamd, and report it as a bug."
+            yield Concern("playout", "The timeline has stopped.", None, action, "playout_stalled", pages=True)
 
     async def run(self) -> None:
         with self._sound_thread:

@@ -13,6 +13,7 @@ from streamd.settings.fields import check_webhook_url
 from streamd.settings.generators import FolderSettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
+from streamd.settings.notify_list import NotifyUrl, read_notify_urls
 from streamd.system.secrets import configured_token, read_secret
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ class Inputs:
     expansion_key: str | None
     mqtt_password: str | None
     webhook_url: str | None
+    notify_urls: Sequence[NotifyUrl]
 
     def has_same_secrets(self, other: "Inputs") -> bool:
         return replace(self, ambient=(), blocked=()) == replace(other, ambient=(), blocked=())
@@ -53,7 +55,7 @@ def read_inputs(settings: Settings) -> Inputs:
         return attempt(f"{table}.{name}_{'env' if variable else 'file'}", read_secret, variable, path)
 
     prompts, pushes = settings.prompts, {f"push[{n}]": target for n, target in enumerate(settings.push, 1)}
-    generators = enumerate(settings.named_generators.items(), 1)
+    alerts, generators = settings.alerts, enumerate(settings.named_generators.items(), 1)
     inputs = Inputs(
         ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
         blocked=attempt("prompts.block_file", read_blocked, prompts.block_file) or (),
@@ -64,6 +66,7 @@ def read_inputs(settings: Settings) -> Inputs:
         expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
         mqtt_password=secret("mqtt", settings.mqtt, "password"),
         webhook_url=secret("alerts", settings.alerts, "webhook_url") or settings.alerts.webhook_url,
+        notify_urls=attempt(alerts.notify_key, read_notify_urls, alerts.notify_env, alerts.notify_file) or (),
     )
     if inputs.webhook_url:
         attempt("alerts.webhook_url", check_webhook_url, inputs.webhook_url)

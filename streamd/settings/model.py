@@ -91,6 +91,13 @@ class AlertSettings(Section):
     webhook_url: WebhookUrl | None = None
     webhook_url_env: Variable | None = None
     webhook_url_file: LocalPath | None = None
+    notify_env: Variable | None = None
+    notify_file: LocalPath | None = None
+
+    @property
+    def notify_key(self) -> str:
+        """The key to name in a mistake."""
+        return "alerts.notify_env" if self.notify_env else "alerts.notify_file"
 
 
 class PrepareSettings(Section):

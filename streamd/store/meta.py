@@ -16,13 +16,14 @@ from streamd.core.events import (
     DrainedChanged,
     Event,
     IncidentChanged,
+    OpenAlertsChanged,
     RemovedFillerChanged,
     SettingsChanged,
     SlateChanged,
     SupplyLearnt,
     UnsentAlertsChanged,
 )
-from streamd.core.outlook.alerts import Incident, Trouble
+from streamd.core.outlook.alerts import Incident, OpenAlert, Trouble
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.store.database import Database
@@ -54,6 +55,7 @@ class Meta(TypedDict, total=False):
     learnt_supply: LearntSupply | None
     dips: list[float]
     incident: StoredIncident | None
+    open_alerts: list[OpenAlert]
     unsent_alerts: list[dict[str, Any]]
     generators: dict[str, str]
     """The kind of each generator of the last run, by name."""
@@ -116,5 +118,7 @@ class MetaStore:
                 self.write(incident=None)
             case IncidentChanged(Incident(trouble, opened)):
                 self.write(incident={"trouble": trouble, "opened": self._clock.date_of(opened)})
+            case OpenAlertsChanged(alerts):
+                self.write(open_alerts=alerts)
             case UnsentAlertsChanged(bodies):
                 self.write(unsent_alerts=bodies)

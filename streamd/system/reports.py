@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+LOOK_AT_THE_LOG = "Put that right; the log has more."
+
 MetricValues = float | Mapping[Any, float | None] | None
 """One value, or one for each label value or tuple of label values. None means not measured, and is left out."""
 
@@ -36,6 +38,20 @@ class Fault:
         return f"{self.cause}; {self.fix}"
 
 
+@dataclass(frozen=True)
+class Concern:
+    """Something that a person is told of, once it has lasted `after_seconds`. The texts are whole sentences."""
+
+    subject: str
+    summary: str
+    cause: str | None = None
+    action: str | None = None
+    kind: str = "other"
+    """Every other kind has a rule of its own in config/alerts.yml."""
+    after_seconds: float = 30
+    pages: bool = False
+
+
 class Reporter:
     """A part overrides what it has to report. These run on the event loop, and must not block."""
 
@@ -52,6 +68,14 @@ class Reporter:
     def problems(self) -> Mapping[str, str | None]:
         """By subject, what an operator should look into, in plain words. None means that all is well."""
         return {}
+
+    def concerns(self, now: float) -> Iterable[Concern]:
+        """What calls for an alert if it lasts. Unless a part says otherwise, each of its problems does."""
+        return [
+            Concern(subject, f"There is a problem: {subject}.", f"{problem[0].upper()}{problem[1:]}.", LOOK_AT_THE_LOG)
+            for subject, problem in self.problems().items()
+            if problem
+        ]
 
 
 def rounded(value: float | None, digits: int) -> float | None:

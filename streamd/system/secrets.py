@@ -39,7 +39,7 @@ def _credential_file(name: str) -> Path | None:
     return path if folder and (path := Path(folder, name)).exists() else None
 
 
-def read_secret(variable: str | None, path: Path | None) -> str | None:
+def read_secret(variable: str | None, path: Path | None, *, one_line: bool = True) -> str | None:
     """Blocks. None if neither source is named. Raises ValueError if the named one is missing or malformed."""
     if variable:
         _withheld.add(variable)
@@ -53,7 +53,7 @@ def read_secret(variable: str | None, path: Path | None) -> str | None:
         return None
     if not secret:
         raise ValueError(f"{source} is empty or not set; put the secret there")
-    if not secret.isprintable():
+    if one_line and not secret.isprintable():
         raise ValueError(f"{source} must hold the secret alone, on one line")
     return secret
 

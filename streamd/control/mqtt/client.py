@@ -25,8 +25,9 @@ from streamd.core.events import (
     PromptChanged,
     Underrun,
 )
-from streamd.core.outlook.alerts import AlertName
+from streamd.core.outlook.alerts import Alert, AlertName
 from streamd.core.refusals import Refused
+from streamd.monitoring.alerts.outbox import Answer
 from streamd.prompts.intake import Intake, Submission
 from streamd.settings.model import MqttSettings
 from streamd.system.clock import Clock
@@ -69,6 +70,7 @@ class MqttClient:
         self._alerts: deque[dict[str, Any]] = deque(maxlen=MOST_PENDING)
         """Apart, so that the events of a long outage cannot push them out."""
         self._arrived = asyncio.Event()
+        self._connection: aiomqtt.Client | None = None
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -85,6 +87,13 @@ class MqttClient:
             case PromptChanged(prompt, state):
                 text, author = (prompt.text, prompt.author) if prompt.cleared else (None, None)
                 self._announce("prompt", id=prompt.id, state=state, reason=prompt.reason, text=text, author=author)
+
+    async def send_test(self, alert: Alert) -> Answer:
+        with contextlib.suppress(aiomqtt.MqttError):
+            if client := self._connection:
+                await client.publish(self._topic("event"), json.dumps(self._event(alert.name, **alert.details)), qos=1)
+                return Answer()
+        return Answer("there is no connection to the broker")
 
     async def run(self) -> None:
         tls = await asyncio.to_thread(self._tls)
@@ -141,11 +150,13 @@ class MqttClient:
         for topic in ("prompt", "command") if self._settings.commands else ("prompt",):
             await client.subscribe(self._topic(topic), qos=1)
         await client.publish(self._topic("online"), "online", qos=1, retain=True)
+        self._connection = client
         try:
             async with asyncio.TaskGroup() as tasks:
                 for work in (self._listen(client), self._publish_status(client), self._publish_events(client)):
                     tasks.create_task(work)
         finally:
+            self._connection = None
             # A clean disconnect does not send the will.
             with contextlib.suppress(aiomqtt.MqttError):
                 await client.publish(self._topic("online"), "offline", qos=1, retain=True, timeout=1)
@@ -212,8 +223,11 @@ class MqttClient:
 
     def _announce(self, name: str, **details: Any) -> None:
         queue = self._alerts if isinstance(name, AlertName) else self._events
-        queue.append({"event": name, "time": round(self._clock.date(), 3), **details})
+        queue.append(self._event(name, **details))
         self._arrived.set()
+
+    def _event(self, name: str, **details: Any) -> dict[str, Any]:
+        return {"event": name, "time": round(self._clock.date(), 3), **details}
 
     def _topic(self, name: str) -> str:
         return f"{self._settings.prefix}/{name}"

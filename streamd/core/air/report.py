@@ -10,7 +10,7 @@ from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Pacer
 from streamd.core.clips import AirKind
 from streamd.core.policy import CurrentPolicy
-from streamd.system.reports import Metric, Reporter, counter, gauge
+from streamd.system.reports import Concern, Metric, Reporter, counter, gauge
 
 
 class AirReport(Reporter):
@@ -79,6 +79,19 @@ class AirReport(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         return {"stored clips": self._buffer.problem}
+
+    def concerns(self, now: float) -> Iterator[Concern]:
+        yield from super().concerns(now)
+        director = self._director
+        is_normal = self._opening.pending or self._idling.active
+        if (
+            director.on_air.kind is AirKind.SLATE
+            and (director.has_been_fresh or director.holding_slate)
+            and not is_normal
+        ):
+            cause = "An operator holds it on air." if director.holding_slate else "There is no rerun to air."
+            action = "Go back on air." if director.holding_slate else "Add filler, or raise rerun_megabytes."
+            yield Concern("slate", "Viewers see the slate.", cause, action, "slate_on_air", 60)
 
     def _opening_status(self) -> dict[str, float] | None:
         opening = self._opening

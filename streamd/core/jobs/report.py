@@ -8,7 +8,7 @@ from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.supply import hangs, supply_of
 from streamd.core.stages import JobStage
-from streamd.system.reports import Metric, Reporter, counter, gauge, rounded
+from streamd.system.reports import Concern, Metric, Reporter, counter, gauge, rounded
 
 
 class JobsReport(Reporter):
@@ -47,6 +47,12 @@ class JobsReport(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         return {f"generator {name}": generator.problem for name, generator in self._scheduler.generators.items()}
+
+    def concerns(self, now: float) -> Iterator[Concern]:
+        for name, generator in self._scheduler.generators.items():
+            if generator.problem and not generator.drained:
+                cause, action = f"The last error: {generator.problem}.", "Check it. streamd takes it back by itself."
+                yield Concern(f"generator {name}", f"Generator {name} is down.", cause, action, "generator_down", 120)
 
     def _generator(self, generator: GeneratorState, now: float) -> dict[str, Any]:
         return {

@@ -19,6 +19,20 @@ class AlertName(StrEnum):
     WARNING = "warning"
     INCIDENT_STARTED = "incident_started"
     INCIDENT_ENDED = "incident_ended"
+    PROBLEM_STARTED = "problem_started"
+    PROBLEM_ENDED = "problem_ended"
+    TEST = "test"
+
+
+@dataclass(frozen=True)
+class OpenAlert:
+    """A problem that has been announced, and whose end has not."""
+
+    subject: str
+    kind: str
+    summary: str
+    pages: bool
+    date: float
 
 
 @dataclass(frozen=True)
@@ -27,10 +41,21 @@ class Alert:
     summary: str
     cause: str | None = None
     action: str | None = None
+    subject: str = ""
+    """Of a problem."""
+    urgent: bool = False
+    """The problem is one to page for."""
+
+    @property
+    def pages(self) -> bool:
+        """Whether it is a page, or the end of one."""
+        return self.urgent or self.name in (AlertName.INCIDENT_STARTED, AlertName.INCIDENT_ENDED)
 
     @property
     def severity(self) -> str:
-        return {AlertName.WARNING: "ticket", AlertName.INCIDENT_STARTED: "page"}.get(self.name, "resolved")
+        if self.name in (AlertName.INCIDENT_ENDED, AlertName.PROBLEM_ENDED):
+            return "resolved"
+        return "test" if self.name is AlertName.TEST else "page" if self.pages else "ticket"
 
     @property
     def text(self) -> str:
@@ -39,4 +64,6 @@ class Alert:
     @property
     def details(self) -> dict[str, str | None]:
         """The fields that the webhook and MQTT share."""
-        return {"severity": self.severity, "summary": self.summary, "cause": self.cause, "action": self.action}
+        subject = self.subject or ("warning" if self.name is AlertName.WARNING else "incident")
+        texts = {"summary": self.summary, "cause": self.cause, "action": self.action}
+        return {"severity": self.severity, "subject": subject, **texts}

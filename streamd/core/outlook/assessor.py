@@ -86,7 +86,7 @@ class Assessor:
         self._idling.record(seconds, seconds * self._generators_spared() if idle else 0)
         self.expected_share.record(seconds)
         if not slot.held and (self._director.has_been_fresh or self.fresh_share.value is not None):
-            self.fresh_share.record(seconds, fresh=fresh)
+            self.fresh_share.record(seconds, fresh=fresh, idle=idle)
         if not self._director.has_been_fresh or slot.held:
             return
         missed = seconds * self._pacer.spending_rate if self._director.in_underrun else 0

@@ -1,5 +1,6 @@
 """The share of the last hour's airtime that was fresh."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 
@@ -11,6 +12,12 @@ class FreshShare:
         self._minutes: deque[tuple[float, float]] = deque(maxlen=MINUTES_KEPT)
         self._fresh = 0.0
         self._aired = 0.0
+        self._since_idling = math.inf
+
+    @property
+    def covers_idling(self) -> bool:
+        """Then it is low through no fault."""
+        return self._since_idling < 60 * MINUTES_KEPT
 
     @property
     def value(self) -> float | None:
@@ -24,7 +31,8 @@ class FreshShare:
             for part in [60] * int(minutes) + [rest]:
                 self.record(part, fresh=fresh)
 
-    def record(self, seconds: float, *, fresh: bool) -> None:
+    def record(self, seconds: float, *, fresh: bool, idle: bool = False) -> None:
+        self._since_idling = 0 if idle else self._since_idling + seconds
         self._aired += seconds
         self._fresh += seconds if fresh else 0
         if self._aired >= 60:

@@ -13,7 +13,7 @@ from streamd.core.outlook.sizing import round_share, stretch_to_keep_up
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.policy import CurrentPolicy
 from streamd.core.stages import JobStage
-from streamd.system.reports import Metric, Reporter, gauge, rounded
+from streamd.system.reports import Concern, Metric, Reporter, gauge, rounded
 
 
 class OutlookReport(Reporter):
@@ -68,6 +68,13 @@ class OutlookReport(Reporter):
         yield gauge("underrun_warning", "1 while an underrun is expected soon.", self._alarms.warning)
         troubles = {trouble: bool(incident and incident.trouble is trouble) for trouble in Trouble}
         yield gauge("incident", "1 while an incident is open.", troubles, "trouble")
+
+    def concerns(self, now: float) -> Iterator[Concern]:
+        share, least = self._fresh_share.value, self._assessor.least_fresh_share
+        if share is not None and share < least and not self._fresh_share.covers_idling:
+            summary, cause = "Less airtime is fresh than was declared.", f"{share:.0%} of the last hour was."
+            action = "Look at the status, which names the cause."
+            yield Concern("fresh share", summary, cause, action, "fresh_share_low", 1800)
 
     def _stretch(self, outlook: Outlook) -> dict[str, Any]:
         most = self._policy().max_stretch

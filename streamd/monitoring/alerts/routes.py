@@ -1,0 +1,102 @@
+"""Hands each alert to every route that wants its severity, and tries the routes on request."""
+
+import asyncio
+import html
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from streamd.core.events import AlertRaised, Emit, Event, UnsentAlertsChanged
+from streamd.core.outlook.alerts import Alert, AlertName
+from streamd.core.refusals import RefusalReason, Refused
+from streamd.monitoring.alerts import webhook
+from streamd.monitoring.alerts.apprise_route import AppriseRoute
+from streamd.monitoring.alerts.outbox import Answer, Body, Outbox, Route
+from streamd.settings.notify_list import NotifyUrl
+from streamd.system.clock import Clock
+from streamd.system.reports import Metric, Reporter, gauge
+
+PROCESSES_AT_ONCE = 4
+TEST = Alert(AlertName.TEST, "This is a test alert.", action="Nothing is wrong.", subject="test")
+
+Trial = Callable[[Alert], Awaitable[Answer]]
+
+
+class AlertRoutes(Reporter):
+    def __init__(
+        self, webhook_url: str | None, notify: Sequence[NotifyUrl], channel: str, clock: Clock, emit: Emit
+    ) -> None:
+        places = asyncio.Semaphore(PROCESSES_AT_ONCE)
+        routes: list[Route] = [webhook.Webhook(webhook_url)] if webhook_url else []
+        routes += (AppriseRoute(address, places) for address in notify)
+        self._outboxes = {route.name: Outbox(route, self._store) for route in routes}
+        self._trials: dict[str, Trial] = {name: partial(self._try, box) for name, box in self._outboxes.items()}
+        self._channel = channel
+        self._clock = clock
+        self._emit = emit
+
+    def add_trial(self, name: str, trial: Trial) -> None:
+        """For a route that queues its alerts itself."""
+        self._trials[name] = trial
+
+    def restore(self, unsent: Sequence[Body]) -> None:
+        """Format 2 stored only the webhook's, with no route."""
+        for name, outbox in self._outboxes.items():
+            own = (body for body in unsent if body.get("route", webhook.NAME) == name)
+            outbox.restore({key: value for key, value in body.items() if key != "route"} for body in own)
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, AlertRaised):
+            for outbox in self._outboxes.values():
+                if event.alert.pages or outbox.route.least_severity == "ticket":
+                    outbox.add(self._body(event.alert))
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for outbox in self._outboxes.values():
+                tasks.create_task(outbox.run())
+
+    async def test(self) -> list[dict[str, Any]]:
+        """Every route's answer to a test alert, whatever its least severity."""
+        if not self._trials:
+            fix = "set alerts.notify_env, alerts.notify_file or alerts.webhook_url, and restart"
+            raise Refused(RefusalReason.CONFLICT, f"this channel has no alert route; {fix}")
+        answers = await asyncio.gather(*(trial(TEST) for trial in self._trials.values()))
+        return [
+            {"name": name, "ok": not answer.problem, "answer": answer.problem or "it took the message"}
+            for name, answer in zip(self._trials, answers, strict=True)
+        ]
+
+    def status(self, now: float) -> dict[str, Any]:
+        routes = [
+            {
+                "name": name,
+                "least_severity": box.route.least_severity,
+                "problem": box.problem,
+                "unsent": len(box.unsent),
+            }
+            for name, box in self._outboxes.items()
+        ]
+        return {"alerts": {"routes": routes}}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        up = {name: outbox.problem is None for name, outbox in self._outboxes.items()}
+        yield gauge("webhook_up", "0 while the alert webhook fails.", up.get(webhook.NAME))
+        yield gauge("alert_route_up", "0 while an alert route fails.", up, "route")
+
+    def problems(self) -> Mapping[str, str | None]:
+        subjects = {name: "alert webhook" if name == webhook.NAME else f"alerts to {name}" for name in self._outboxes}
+        return {subjects[name]: outbox.problem for name, outbox in self._outboxes.items()}
+
+    async def _try(self, outbox: Outbox, alert: Alert) -> Answer:
+        return await outbox.send_now(self._body(alert))
+
+    def _body(self, alert: Alert) -> Body:
+        # Chat services show `text`. A cause may quote a server, whose "<!channel>" must stay text.
+        text = html.escape(f"{self._channel}: {alert.text}", quote=False)
+        body = {"event": alert.name, "time": round(self._clock.date(), 3), "channel": self._channel, "text": text}
+        return body | alert.details
+
+    def _store(self) -> None:
+        unsent = [body | {"route": name} for name, outbox in self._outboxes.items() for body in outbox.unsent]
+        self._emit(UnsentAlertsChanged(unsent))

@@ -1,0 +1,71 @@
+"""Raises an alert for each concern that has lasted, and another when it has gone."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from streamd.core.events import AlertRaised, Emit, OpenAlertsChanged
+from streamd.core.outlook.alerts import Alert, AlertName, OpenAlert
+from streamd.system.clock import Clock
+from streamd.system.durations import format_duration
+from streamd.system.reports import Concern, Metric, Reporter, gauge
+
+LOOK_SECONDS = 5
+CLEAR_SECONDS = 60
+"""So that a part which keeps failing and recovering is one alert, and a restart ends none."""
+
+
+class Watch(Reporter):
+    def __init__(self, reporters: Sequence[Reporter], clock: Clock, emit: Emit) -> None:
+        self._reporters = reporters
+        self._clock = clock
+        self._emit = emit
+        self._open: dict[str, OpenAlert] = {}
+        self._since: dict[str, float] = {}
+        self._last_seen: dict[str, float] = {}
+
+    def restore(self, alerts: Iterable[OpenAlert]) -> None:
+        self._open = {alert.subject: alert for alert in alerts}
+        self._last_seen = dict.fromkeys(self._open, self._clock.now())
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            self._look(self._clock.now())
+
+    def status(self, now: float) -> dict[str, Any]:
+        alerts = [
+            {"subject": alert.subject, "severity": "page" if alert.pages else "ticket", "summary": alert.summary}
+            | {"seconds": round(self._clock.date() - alert.date, 1)}
+            for alert in self._open.values()
+        ]
+        return {"alerts": {"open": alerts}}
+
+    def metrics(self, now: float) -> Iterator[Metric]:
+        alerts = {(alert.kind, alert.subject): 1 for alert in self._open.values()}
+        yield gauge("alert_open", "1 for each problem that the daemon has alerted on.", alerts, "kind", "subject")
+
+    def _look(self, now: float) -> None:
+        concerns = {concern.subject: concern for reporter in self._reporters for concern in reporter.concerns(now)}
+        self._since = {subject: self._since.get(subject, now) for subject in concerns}
+        for subject, concern in concerns.items():
+            if subject not in self._open and now - self._since[subject] >= concern.after_seconds:
+                self._begin(concern, now)
+        self._last_seen = {subject: now if subject in concerns else self._last_seen[subject] for subject in self._open}
+        for subject in [subject for subject, seen in self._last_seen.items() if now - seen >= CLEAR_SECONDS]:
+            self._end(self._open.pop(subject))
+
+    def _begin(self, concern: Concern, now: float) -> None:
+        subject, began = concern.subject, self._clock.date_of(self._since[concern.subject])
+        self._open[subject] = OpenAlert(subject, concern.kind, concern.summary, concern.pages, began)
+        texts = concern.summary, concern.cause, concern.action
+        self._announce(Alert(AlertName.PROBLEM_STARTED, *texts, subject=subject, urgent=concern.pages))
+
+    def _end(self, alert: OpenAlert) -> None:
+        lasted = format_duration(max(0, self._clock.date() - CLEAR_SECONDS - alert.date))
+        summary = f"This is over, after about {lasted}: {alert.summary}"
+        self._announce(Alert(AlertName.PROBLEM_ENDED, summary, subject=alert.subject, urgent=alert.pages))
+
+    def _announce(self, alert: Alert) -> None:
+        self._emit(AlertRaised(alert))
+        self._emit(OpenAlertsChanged(list(self._open.values())))
