@@ -9,6 +9,8 @@ ADMIN_ONLY = {
     "PATCH": "/api/settings",
     "DELETE": "/api/settings /api/clips/1 /api/bans/1",
 }
+ADMIN_ONLY["GET"] += " /api/clips/1/thumbnail /api/clips/1/video"
+ADMIN_ONLY["POST"] += " /api/clips/1/withhold /api/clips/1/reinstate /api/alerts/test"
 ROUTES = [(method, path) for method, paths in ADMIN_ONLY.items() for path in paths.split()]
 
 
@@ -26,3 +28,8 @@ def test_no_admin_route_is_on_the_viewer_port_even_with_the_token(channel):
 def test_the_consoles_page_is_open_and_its_picture_is_not(channel):
     channel.start(STUCK)
     assert [fetch(channel.admin_url + path)[0] for path in ("/", "/hls/live.m3u8")] == [200, 401]
+
+
+def test_a_token_need_not_be_ascii(channel, monkeypatch):
+    monkeypatch.setenv("STREAMD_ADMIN_TOKEN", "Schlüssel-鍵")
+    assert "STARTING" in channel.start(STUCK).command("status", "--url", channel.admin_url)

@@ -1,11 +1,14 @@
 """Incidents and the webhook."""
 
+import json
+import re
 from itertools import pairwise
 
 import pytest
 from aiohttp import web
 
-from tests.support.channel import STUCK, generator, rehearsal
+from tests.support.channel import STUCK, generator
+from tests.support.paths import ROOT
 
 NO_FIRST_CLIP = "[alerts]\nfirst_clip_seconds = 1\n"
 
@@ -60,13 +63,38 @@ def test_an_incident_that_has_ended_stays_ended(channel, hook):
     assert channel.kill().start().status()["incident"] is None
 
 
-def test_a_drained_buffer_warns_then_pages_then_resolves(channel, hook):
-    channel.start("[buffer]\ntarget_seconds = 8\n[alerts]\nrecovery_seconds = 2\n" + hook.setting + rehearsal()).run(3)
-    channel.command("set", "--drain", "rehearsal")
+def test_a_hang_warns_then_pages_then_resolves(channel, hook, omni):
+    channel.start("[alerts]\nrecovery_seconds = 2\n" + hook.setting + omni.table).run(30)
+    omni.seconds = 1000
     channel.wait_for(lambda: "incident_started" in hook.events)
-    channel.command("set", "--resume", "rehearsal")
-    channel.wait_for(lambda: "incident_ended" in hook.events)
+    omni.seconds = 3
+    channel.wait_for(lambda: "incident_ended" in hook.events, 300)
     assert [body["severity"] for body in hook.accepted] == ["ticket", "page", "resolved"]
+
+
+def test_a_lasting_problem_is_one_alert_across_a_kill_and_its_end_another(channel, hook, tmp_path):
+    channel.start('[buffer]\nfiller_dir = "filler"\n[alerts]\n' + hook.setting + STUCK).wait_for(lambda: hook.accepted)
+    assert channel.run(1).kill().start().run(70).metrics()["alert_open:other:filler"] == 1
+    (tmp_path / "filler").mkdir()
+    channel.wait_for(lambda: len(hook.accepted) > 1)
+    told = [(body["event"], body["severity"], body["subject"]) for body in hook.accepted]
+    assert told == [("problem_started", "ticket", "filler"), ("problem_ended", "resolved", "filler")]
+
+
+def test_a_moderation_endpoint_that_is_down_is_an_alert(channel, hook):
+    channel.start('[prompts]\nmoderation = { url = "http://127.0.0.1:9" }\n[alerts]\n' + hook.setting + STUCK).ask("Hm")
+    (body,) = channel.wait_for(lambda: hook.accepted)
+    assert (body["subject"], "cannot be reached" in body["cause"]) == ("moderation", True)
+
+
+def test_a_generator_that_is_down_is_a_ticket_after_two_minutes(channel, hook):
+    channel.start("[alerts]\n" + hook.setting + generator("vllm-omni", url="http://127.0.0.1:9")).run(115)
+    assert (hook.events, channel.run(20).status()["alerts"]["open"][0]["severity"]) == ([], "ticket")
+    assert hook.accepted[0]["summary"] == "Generator vllm-omni is down."
+
+
+def test_a_test_with_no_route_says_how_to_add_one(channel):
+    assert "alerts.notify_env" in channel.start(STUCK).command("alert", "--test", exit_code=1)
 
 
 def test_the_webhook_retries_with_backoff_and_keeps_the_order(channel, hook):
@@ -99,6 +127,13 @@ def test_a_failing_webhook_is_reported_without_its_address(channel, hook):
     status = channel.start(NO_FIRST_CLIP + hook.setting + STUCK).wait(lambda status: status["problems"])
     assert (status["problems"], channel.metrics()["webhook_up"]) == (["alert webhook: it answered HTTP 503"], 0)
     assert "s3cret" not in f"{channel.log}{status}"
+
+
+def test_every_rule_of_prometheus_that_the_daemon_can_judge_has_a_concern():
+    rules = set(re.findall(r"alert: Streamd(\w+)", (ROOT / "config/alerts.yml").read_text()))
+    source = "".join(path.read_text() for path in (ROOT / "streamd").rglob("*.py"))
+    unknown = {rule for rule in rules if json.dumps(re.sub("(?<=.)(?=[A-Z])", "_", rule).lower()) not in source}
+    assert unknown <= {"Absent", "UnderrunExpected", "NoFreshClip", "Problem"}
 
 
 def test_what_a_server_said_stays_text_in_the_alert(channel, hook, virtual_time):

@@ -1,6 +1,7 @@
 """The block list, approval, moderation and expansion."""
 
 import asyncio
+import re
 
 import pytest
 from aiohttp import web
@@ -42,7 +43,8 @@ def test_an_approved_prompt_becomes_public_and_airs(channel, held):
 
 
 def test_a_rejected_prompt_is_never_shown(channel, held):
-    assert channel.post(f"/api/prompts/{held}/reject", operator=True)[1]["text"] is None
+    channel.post(f"/api/prompts/{held}/reject", operator=True)
+    assert "Secret" not in f"{channel.public()}{channel.prompt(held)}"
     assert channel.metrics()["prompts_ended_total:rejected"] == 1
 
 
@@ -59,7 +61,7 @@ def test_a_held_prompt_stays_held_when_approval_is_switched_off_and_across_a_kil
 
 
 class OpenAi:
-    """Flags "weasel", never answers about "slow", and expands the rest into text that tries to add a field."""
+    """Flags "weasel" and an expanded "stoat", never answers about "slow", and expands into text with a field in it."""
 
     def __init__(self, virtual_time):
         self.broken, self.keys = False, {}
@@ -73,7 +75,7 @@ class OpenAi:
 
     async def _moderate(self, request):
         self.keys["moderation"] = request.headers.get("Authorization")
-        flagged = "weasel" in (await request.json())["input"]
+        flagged = bool(re.search("weasel|At dawn, a stoat", (await request.json())["input"]))
         return web.json_response({} if self.broken else {"results": [{"flagged": flagged}]})
 
     async def _expand(self, request):
@@ -137,6 +139,11 @@ def test_an_expansion_survives_a_kill(channel, omni, endpoint):
     channel.ask("an otter")
     channel.run(1).kill().start().command("set", "--resume", "vllm-omni")
     assert "At dawn" in sent_for(channel, omni, "an otter")
+
+
+def test_an_expansion_that_moderation_flags_does_not_reach_the_generator(channel, omni, endpoint):
+    channel.ask("a stoat")
+    assert "At dawn" not in sent_for(channel, omni, "a stoat")
 
 
 def test_a_slow_expander_falls_back_to_the_template(channel, omni, endpoint):

@@ -39,7 +39,7 @@ class Server:
 
 
 def restarted(old, models, **options):
-    """What a restart keeps: the clips, the prompts and the job times. Jobs under way are lost, which is the worst case."""
+    """What a restart keeps: the clips, the prompts and the job times. Jobs under way are lost, as at worst."""
     new = Simulation(models, seed=round(old.now), **options)
     new.policy, new.now, new._order, new._agenda = old.policy, old.now, old._order, []
     new.after(0, new._air)

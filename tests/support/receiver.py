@@ -18,6 +18,7 @@ def receiver(*first_answers):
                 bodies.append(json.loads(body))
             self.send_response(status)
             self.end_headers()
+            self.wfile.write(b"ok")  # Slack's answer, which Apprise looks for.
 
         def log_message(self, *_):
             pass

@@ -9,8 +9,8 @@ import pytest
 
 from streamd.control.mqtt.client import MqttClient
 from streamd.control.mqtt.state import BrokerState
+from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.monitoring.families import families
-from streamd.monitoring.webhook import Webhook
 from streamd.settings.model import MqttSettings
 from streamd.system.clock import Clock
 from tests.support.mqtt import bot, broker
@@ -34,7 +34,10 @@ async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pag
     rules = (ROOT / "config/alerts.yml").read_text()
     with receiver() as (url, posted), broker(tmp_path) as mosquitto:
         settings = MqttSettings(url=f"mqtt://127.0.0.1:{mosquitto.port}")
-        routes = Webhook(url, "tv", Clock(), id), MqttClient(settings, None, BrokerState(), None, None, dict, Clock())
+        routes = (
+            AlertRoutes(url, (), "tv", Clock(), id),
+            MqttClient(settings, None, BrokerState(), None, None, dict, Clock()),
+        )
         simulation.observers += [route.on_event for route in routes]
         while simulation.now < DAY + 7200:
             assert simulation.now > DAY or not (simulation.alarms.incident or simulation.alarms.warning)

@@ -75,6 +75,18 @@ async def test_tls_credentials_commands_and_underruns(tmp_path):
             assert "Not authorized" in channel.wait(lambda status: status["problems"])["problems"][0]
 
 
+async def test_a_command_takes_a_clip_off_air_and_a_test_alert_comes_out(tmp_path):
+    with broker(tmp_path) as mosquitto:
+        settings = SMALL + f'[mqtt]\nurl = "mqtt://127.0.0.1:{mosquitto.port}"\ncommands = true\n' + rehearsal()
+        async with bot(mosquitto.port) as client:
+            with Channel(tmp_path, settings) as channel:
+                clip = (await until(lambda: client.events("clip_aired")))[0]["clip"]
+                await client.publish("streamd/command", json.dumps({"command": "withhold", "id": clip}), qos=1)
+                await until(lambda: channel.clips()[clip]["withheld"])
+                assert "MQTT: ok" in channel.command("alert", "--test")
+                await until(lambda: client.events("test"))
+
+
 @pytest.mark.timeout(240)
 async def test_a_missing_or_stalled_broker_never_touches_playout_and_is_found_again(tmp_path):
     mosquitto = broker(tmp_path)

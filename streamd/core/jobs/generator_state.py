@@ -1,7 +1,7 @@
 """One generator's health: its counters, its deadline, and the circuit breaker that rests it after failures."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 
 from streamd.core.clips import Prompt
@@ -12,7 +12,7 @@ from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 
 FAILURES_TO_REST = 3
 AMBIENT_FAILURES_TO_REST = 6
-"""In a row, whatever their prompts: a list of one or two never fails on three different ones."""
+"""In a row, before any clip has been made. A list of one or two never fails on three different prompts."""
 LONGEST_REST_SECONDS = 30.0
 
 
@@ -155,7 +155,8 @@ class GeneratorState:
             self._last_reason = None
             self._set_problem(None)
 
-    def failed(self, failure: JobFailed, prompt: Prompt, now: float) -> None:
+    def failed(self, failure: JobFailed, prompt: Prompt, good_prompts: Collection[str], now: float) -> None:
+        """`good_prompts` have lately been made into clips, by any generator."""
         reason = failure.reason
         self._last_reason, self._last_failed = reason, now
         self._deadlines_missed += reason is FailureReason.DEADLINE
@@ -167,9 +168,10 @@ class GeneratorState:
         )
         self._ambient_failures += prompt.id is None
         # One prompt that fails again and again is evidence against the prompt, and counts once against the generator.
-        if self._ambient_failures >= AMBIENT_FAILURES_TO_REST:
+        is_suspect = reason.may_be_the_prompt and prompt.text not in good_prompts
+        if not good_prompts and self._ambient_failures >= AMBIENT_FAILURES_TO_REST:
             self._failures_in_a_row = max(self._failures_in_a_row + 1, FAILURES_TO_REST)
-        elif not (reason.may_be_the_prompt and prompt.text in self._failed_prompts):
+        elif not (is_suspect and prompt.text in self._failed_prompts):
             self._failures_in_a_row += 1
             self._failed_prompts.append(prompt.text)
         self.rest_until = now + min(2.0 ** min(self._failures_in_a_row - 1, 10), LONGEST_REST_SECONDS)

@@ -25,6 +25,7 @@ OTHER_GENERATOR_SECONDS = 60.0
 """How long a retry waits for a generator that it has not yet failed on."""
 PLANNING_HORIZON_JOBS = 1000
 MOST_PENDING_ORDERS = 512
+GOOD_PROMPTS_KEPT = 16
 
 
 @dataclass(order=True)
@@ -61,6 +62,7 @@ class Scheduler:
         self._random = random
         self._emit = emit
         self._pending_orders: deque[Order] = deque(maxlen=MOST_PENDING_ORDERS)
+        self._good_prompts: deque[str] = deque(maxlen=GOOD_PROMPTS_KEPT)
         self._to_cancel: list[Job] = []
 
     @property
@@ -197,6 +199,8 @@ class Scheduler:
             name, elapsed = job.generator.name, job.held_seconds(now)
             self._measured(JobMeasured(name, job.charged_seconds, preparing, clip_seconds, elapsed_seconds=elapsed))
         self._jobs[job.generator].remove(job)
+        if job.generator.spec.takes_prompts and not job.order.prompt.id:
+            self._good_prompts.append(job.order.prompt.text)
         job.generator.succeeded(now if job.rendered_at is None else job.rendered_at)
 
     def cancelled(self, job: Job, now: float) -> float:
@@ -221,7 +225,7 @@ class Scheduler:
         generator.count_failure(failure, held_for if takes_prompts and job.accepted else 0, retried=will_retry)
         self._emit(AttemptFailed(generator.name, failure, will_retry))
         if takes_prompts:
-            generator.failed(failure, job.order.prompt, now)
+            generator.failed(failure, job.order.prompt, self._good_prompts, now)
         return will_retry
 
     def _measured(self, job: JobMeasured) -> None:

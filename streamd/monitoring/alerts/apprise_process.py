@@ -24,7 +24,7 @@ _HTTP_STATUS = re.compile(r"\berror[=: ]+([345]\d\d)\b", re.IGNORECASE)
 def service_for(url: str) -> apprise.NotifyBase | None:
     """Blocks."""
     logger = logging.getLogger(apprise.LOGGER_NAME)
-    logger.propagate, logger.handlers = False, logger.handlers or [logging.NullHandler()]
+    logger.propagate, logger.handlers = False, [logging.NullHandler()]
     asset = apprise.AppriseAsset(app_id="streamd", app_desc="streamd", async_mode=False, http_redirects=False)
     return apprise.Apprise.instantiate(url, asset=asset)
 

@@ -6,7 +6,7 @@ import pytest
 
 from streamd.core.events import AlertRaised
 from streamd.core.outlook.alerts import Alert, AlertName
-from streamd.monitoring.webhook import Webhook
+from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.system.clock import Clock
 from tests.support.receiver import receiver
 from tests.support.waiting import until
@@ -14,7 +14,7 @@ from tests.support.waiting import until
 
 async def posted(cause=None, unsent=()):
     with receiver() as (url, bodies):
-        webhook = Webhook(url, "tv", Clock(), id)
+        webhook = AlertRoutes(url, (), "tv", Clock(), id)
         webhook.restore(unsent)
         if cause:
             webhook.on_event(AlertRaised(Alert(AlertName.INCIDENT_STARTED, "On the slate.", cause)))
@@ -39,3 +39,7 @@ async def test_only_content_is_cut_to_2000_characters(cause):
 
 async def test_an_alert_that_was_stored_without_content_is_sent_with_it():
     assert (await posted(unsent=[{"event": "warning", "text": "tv: a &lt; b"}]))["content"] == "tv: a < b"
+
+
+async def test_text_mentions_nobody_in_mattermost():
+    assert "@channel" not in (await posted("It said: @channel"))["text"]

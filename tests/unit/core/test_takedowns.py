@@ -1,0 +1,111 @@
+"""Taking things off air, on the simulated clock."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from streamd.core.clips import Clip
+from streamd.core.events import ClipDropped
+from streamd.core.jobs.spec import Chaining
+from streamd.core.prompts.ban import Ban
+from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.refusals import Refused
+from tests.support.simulation import Simulation, steady
+
+
+def ask(simulation, text, sender):
+    prompt = RequestedPrompt(text, text, simulation.now, voters={sender}, sender=sender)
+    simulation.core.add_prompt(prompt)
+    simulation.core.release_prompt(prompt, None)
+    return prompt
+
+
+def reviewed(core):
+    while core.review_library():
+        pass
+
+
+STOPS = {
+    "reject": lambda core, prompt: core.reject_prompt(prompt, "no"),
+    "cancel": lambda core, prompt: core.cancel_prompt(prompt, "no"),
+    "ban": lambda core, prompt: core.ban(Ban(prompt.sender, None, "ban", 0)),
+    "word": lambda core, prompt: core.set_block_list(lambda text: text == prompt.text),
+}
+
+
+@pytest.mark.parametrize("can_cancel", [True, False])
+@pytest.mark.parametrize("how", STOPS)
+def test_a_prompt_that_is_stopped_at_any_moment_never_airs_again_and_no_footage_is_deleted(how, can_cancel):
+    states = set()
+    for moment in range(0, 44, 2):
+        simulation = Simulation([steady("gpu", 8, can_cancel=can_cancel)], prepare_seconds=2).run(60)
+        first, prompt = ask(simulation, "fine", "other"), ask(simulation, "bad", "troll")
+        states.add(simulation.run(moment).prompts.get("bad").state)
+        STOPS[how](simulation.core, prompt)
+        reviewed(simulation.core)
+        since = len(simulation.slots)
+        assert "bad" not in {slot.clip.title for slot in simulation.run(150).slots[since:] if slot.clip}
+        assert (first.state, prompt.state.final, simulation.of(ClipDropped)) == ("aired", True, [])
+        assert not simulation.scheduler.generators["gpu"].failures
+    assert states == {"queued", "generating", "ready", "airing", "aired"}
+
+
+@pytest.mark.parametrize(("can_cancel", "withheld"), [(True, []), (False, ["bad"])])
+def test_its_job_is_cancelled_unless_that_would_unload_the_model(can_cancel, withheld):
+    simulation = Simulation([steady("gpu", 8, can_cancel=can_cancel)]).run(60)
+    prompt = ask(simulation, "bad", "troll")
+    simulation.run_until(lambda: prompt.state == "generating").core.reject_prompt(prompt, "no")
+    assert simulation.run(20).scheduler.generators["gpu"].cancelled == can_cancel
+    assert [clip.title for clip in simulation.core.withheld_clips()] == withheld
+
+
+def test_a_withheld_chain_goes_no_further_and_comes_back_whole_and_in_order():
+    simulation = Simulation([steady("gpu", 2, chaining=Chaining(4, (1, 1)))], 600)
+    second = simulation.run(20).run_until(lambda: simulation.made[-1].follows == simulation.made[-1].scene).made[-1]
+    first = simulation.core.clip(second.scene)
+    simulation.core.withhold(second.id)
+    assert [clip for clip in simulation.run(30).made if clip.scene == first.scene] == [first, second]
+    simulation.core.reinstate(first.id)
+    assert simulation.core.clips()["fresh"][-2:] == [first, second]
+
+
+def library(budget, reruns, withheld):
+    simulation = Simulation([steady("gpu", 1e6)], changes={"rerun_bytes": 1000})
+    for number in range(reruns + withheld):
+        simulation.core.add_clip(Clip(str(number), "", 24, 24, 1, "gpu"), next_gop=1)
+    for number in range(withheld):
+        simulation.core.withhold(str(number))
+    simulation.change_policy(replace(simulation.policy, rerun_bytes=budget))
+    return len(simulation.core.clips()["rerun"]), len(simulation.core.withheld_clips())
+
+
+def test_withheld_clips_count_toward_the_budget_and_keep_a_quarter_of_it():
+    assert [library(20, 30, 3), library(20, 30, 30), library(20, 4, 16), library(0, 4, 4)] == [
+        (17, 3),
+        (15, 5),
+        (4, 16),
+        (0, 0),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_withheld_airs(seed):
+    models = [steady("gpu", 4, chaining=Chaining(3, (1, 1))), steady("own", 9, can_cancel=False)]
+    random, simulation = Random(seed), Simulation(models, prepare_seconds=1).run(60)
+    core, refused = simulation.core, 0
+    for step in range(400):
+        clips = [*core.withheld_clips(), *core.clips()["fresh"], *core.clips()["rerun"][-3:]]
+        target, sender = random.choice([*clips, *simulation.scheduler.jobs]).id, str(random.randrange(4))
+        actions = [(core.withhold, target), (core.reinstate, target), (core.remove_clip, target), (core.skip,)]
+        actions += [(core.ban, Ban(sender, None, sender, 0)), (core.lift_ban, sender)]
+        action, *arguments = random.choice([*actions, (ask, simulation, f"wish {step}", sender)])
+        try:
+            action(*arguments)
+        except Refused:
+            refused += 1
+        reviewed(core)
+        withheld, since = set(core.withheld_clips()), len(simulation.slots)
+        assert not withheld & {slot.clip for slot in simulation.run(random.uniform(0, 3)).slots[since:]}
+        assert core.lead_seconds == pytest.approx(sum(cursor.seconds_left for cursor in simulation.buffer.fresh))
+    assert refused < 200
