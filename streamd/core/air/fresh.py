@@ -8,6 +8,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
+from operator import truediv
 
 from streamd.core.clips import Clip
 
@@ -40,6 +41,7 @@ class Cursor:
 
 class FreshClips:
     def __init__(self) -> None:
+        self.readable_seconds = self.unreadable_seconds = 0.0
         self._cursors: dict[str, Cursor] = {}
         self._requested: OrderedDict[str, list[Cursor]] = OrderedDict()
         self._ambient: OrderedDict[str, list[Cursor]] = OrderedDict()
@@ -60,14 +62,6 @@ class FreshClips:
 
     def __iter__(self) -> Iterator[Cursor]:
         return chain.from_iterable(chain(self._requested.values(), self._ambient.values()))
-
-    @property
-    def readable_seconds(self) -> float:
-        return sum(frames / fps for fps, frames in self._readable_frames.items())
-
-    @property
-    def unreadable_seconds(self) -> float:
-        return sum(frames / fps for fps, frames in self._unreadable_frames.items())
 
     def get(self, clip_id: str) -> Cursor | None:
         return self._cursors.get(clip_id)
@@ -131,6 +125,7 @@ class FreshClips:
     def mark_all_readable(self) -> None:
         self._readable_frames.update(self._unreadable_frames)
         self._unreadable, self._unreadable_frames = set(), Counter()
+        self.readable_seconds, self.unreadable_seconds = _seconds(self._readable_frames), 0
 
     def _scenes_like(self, clip: Clip) -> OrderedDict[str, list[Cursor]]:
         return self._requested if clip.prompt_id else self._ambient
@@ -139,5 +134,13 @@ class FreshClips:
         return (cursor for cursor in cursors if cursor.clip.id not in self._unreadable)
 
     def _count(self, cursor: Cursor, sign: int) -> None:
-        frames = self._unreadable_frames if cursor.clip.id in self._unreadable else self._readable_frames
-        frames[cursor.clip.fps] += sign * cursor.frames_ready
+        if cursor.clip.id in self._unreadable:
+            self._unreadable_frames[cursor.clip.fps] += sign * cursor.frames_ready
+            self.unreadable_seconds = _seconds(self._unreadable_frames)
+        else:
+            self._readable_frames[cursor.clip.fps] += sign * cursor.frames_ready
+            self.readable_seconds = _seconds(self._readable_frames)
+
+
+def _seconds(frames_by_rate: Counter[int]) -> float:
+    return sum(map(truediv, frames_by_rate.values(), frames_by_rate))

@@ -54,16 +54,15 @@ class Dispatcher:
 
     def decide(self, now: float, target_seconds: float) -> Decisions:
         """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
-        decisions = Decisions([], [])
-        kept_free = self._place_requests(decisions, now) if self._queue.open else ()
+        started: list[Job] = []
+        kept_free = self._place_requests(started, now) if self._queue.open else ()
         unreplaced = self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
         covered = self._buffer.lead_seconds + max(0, unreplaced)
-        decisions.start.extend(self._scheduler.start_jobs(now, covered, kept_free))
-        decisions.cancel.extend(self._scheduler.take_cancellations())
-        return decisions
+        started += self._scheduler.start_jobs(now, covered, kept_free)
+        return Decisions(started, self._scheduler.take_cancellations())
 
-    def _place_requests(self, decisions: Decisions, now: float) -> set[GeneratorState]:
-        """Returns the generators that are to be kept free for a request."""
+    def _place_requests(self, started: list[Job], now: float) -> set[GeneratorState]:
+        """Adds to `started`, and returns the generators that are to be kept free for a request."""
         kept_free = set[GeneratorState]()
         self._orders = {key: order for key, order in self._orders.items() if key in self._queue.open}
         self._queue.expire(self.estimates, now)
@@ -84,7 +83,7 @@ class Dispatcher:
             if too_early_by > way.job_seconds:
                 break  # There is time for a whole ambient job first.
             if too_early_by <= 0 and way.wait == 0:
-                decisions.start.append(self._start(prompt, order, way.generator, now))
+                started.append(self._start(prompt, order, way.generator, now))
             else:
                 kept_free.add(way.generator)
                 if too_early_by <= 0 and way.to_cancel and not way.to_cancel.cancelled:

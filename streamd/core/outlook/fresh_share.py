@@ -12,6 +12,7 @@ class FreshShare:
         self._minutes: deque[tuple[float, float]] = deque(maxlen=MINUTES_KEPT)
         self._fresh = 0.0
         self._aired = 0.0
+        self._earlier_fresh = self._earlier_aired = 0.0
         self._since_idling = math.inf
 
     @property
@@ -21,7 +22,7 @@ class FreshShare:
 
     @property
     def value(self) -> float | None:
-        fresh, aired = map(sum, zip((self._fresh, self._aired), *self._minutes, strict=True))
+        fresh, aired = self._fresh + self._earlier_fresh, self._aired + self._earlier_aired
         return fresh / aired if aired else None
 
     def restore(self, aired: Iterable[tuple[float, bool]]) -> None:
@@ -37,4 +38,5 @@ class FreshShare:
         self._fresh += seconds if fresh else 0
         if self._aired >= 60:
             self._minutes.append((self._fresh, self._aired))
+            self._earlier_fresh, self._earlier_aired = map(sum, zip(*self._minutes, strict=True))
             self._fresh = self._aired = 0

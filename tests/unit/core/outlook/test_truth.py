@@ -48,7 +48,8 @@ def test_first_estimates_come_true_across_restarts(channel):
 def test_a_new_pace_is_the_supply_after_five_jobs_and_the_servers_to_add_follow_from_it(slowdown):
     simulation = Simulation([model("gpu", Server(0.45, 1, slow_from=1000, slowdown=slowdown))]).run(1000)
     first = len(simulation.started)
-    outlook = simulation.run_until(lambda: simulation.started[first + 5 :]).run(1).outlook
+    simulation.run_until(lambda: sum(bool(job.rendered_at) for job in simulation.started[first:]) == 5)
+    outlook = simulation.outlook
     assert outlook.supply == pytest.approx(0.45 / slowdown, rel=0.08)
     assert outlook.more_servers == int(1 / outlook.supply)
 
