@@ -4,6 +4,7 @@ Requested clips pass the ambient ones, and the clips of a scene stay together. E
 many clips there are.
 """
 
+import math
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -143,4 +144,4 @@ class FreshClips:
 
 
 def _seconds(frames_by_rate: Counter[int]) -> float:
-    return sum(map(truediv, frames_by_rate.values(), frames_by_rate))
+    return math.fsum(map(truediv, frames_by_rate.values(), frames_by_rate))
