@@ -4,15 +4,18 @@ const PLAYLIST = "hls/live.m3u8";
 // Further behind than this, jumping to the edge beats catching up.
 const MOST_SECONDS_BEHIND = 5;
 // Starting on less than this can stall before the next parts have arrived.
-const START_SECONDS = 0.6;
+const START_SECONDS = { parts: 0.6, segments: 1.5 };
 // A switch waits for a segment to end on the slower link, and then loads that segment again over the old one.
 const SWITCHING_SECONDS = 3;
 const BACK_BUFFER_SECONDS = 10;
+// Parts last a quarter of a second and are fetched one after another, so past this they cannot keep up. Segments can.
+const MOST_ROUND_TRIP_MS = 150;
+const WHOLE_SEGMENTS_SECONDS = 4;
 
-// This page outlasts a restart by itself, so the daemon need not keep its port open for it.
-function xhrSetup(xhr, url) {
-  xhr.open("GET", url);
-  xhr.setRequestHeader("Streamd-Page", "1");
+// The quickest answer that the page has had, so that a busy moment is not taken for a slow link.
+function roundTripMs() {
+  const fetched = performance.getEntriesByType("resource").filter((entry) => entry.transferSize);
+  return fetched.length ? Math.min(...fetched.map((entry) => entry.responseEnd - entry.requestStart)) : 0;
 }
 
 export class HlsPlayer {
@@ -22,6 +25,8 @@ export class HlsPlayer {
 
   // Whether there is enough to start playing.
   ready = false;
+  // A number that grows while media arrives.
+  received = 0;
   #video;
   #hls = null;
   // Unix time at media time 0.
@@ -35,13 +40,18 @@ export class HlsPlayer {
       return;
     }
     // With so little buffered, the bandwidth estimate must fall within a part or two, not within hls.js's 3 s.
-    const hls = new Hls({ maxLiveSyncPlaybackRate: 1.1, abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5, xhrSetup });
+    const estimate = { abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5 };
+    const lowLatencyMode = roundTripMs() <= MOST_ROUND_TRIP_MS;
+    const xhrSetup = (xhr, url) => this.#open(xhr, url);
+    const hls = new Hls({ ...estimate, lowLatencyMode, maxLiveSyncPlaybackRate: 1.1, xhrSetup });
     hls.on(Hls.Events.MANIFEST_PARSED, (_, { levels }) => {
-      if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
+      if (!lowLatencyMode) hls.targetLatency = WHOLE_SEGMENTS_SECONDS;
+      else if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
     });
+    for (const event of [Hls.Events.MANIFEST_LOADED, Hls.Events.LEVEL_LOADED]) hls.once(event, () => this.received++);
     hls.on(Hls.Events.ERROR, (_, error) => error.fatal && onFailure());
     hls.on(Hls.Events.FRAG_BUFFERED, () => {
-      if (!this.ready && hls.mainForwardBufferInfo?.len >= START_SECONDS) {
+      if (!this.ready && hls.mainForwardBufferInfo?.len >= START_SECONDS[lowLatencyMode ? "parts" : "segments"]) {
         this.ready = true;
         onReady();
       }
@@ -71,6 +81,14 @@ export class HlsPlayer {
     const date = dateAtZero + mediaTime + 0.5 / channel.fps;
     const item = channel.programme.findLast((item) => item.date <= date);
     return item && { item, seconds: date - item.date };
+  }
+
+  #open(xhr, url) {
+    xhr.open("GET", url);
+    // This page outlasts a restart by itself, so the daemon need not keep its port open for it.
+    xhr.setRequestHeader("Streamd-Page", "1");
+    // Playlists keep coming even when the player is stuck, so only the first ones count.
+    if (!url.includes(".m3u8")) xhr.addEventListener("progress", () => xhr.status === 200 && this.received++);
   }
 
   // Done here, between loads, and not by backBufferLength. In hls.js 1.7 a flush that lands while a part is loading

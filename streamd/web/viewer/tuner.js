@@ -5,6 +5,7 @@ const TROUBLE_MS = 1500;
 // This leaves HLS time to start within three seconds.
 const WEBRTC_CONNECT_MS = 1800;
 const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 2500 } };
+const MOST_LOADING_MS = 20000;
 const RETRY_MS = 1000;
 
 export class Tuner {
@@ -22,7 +23,9 @@ export class Tuner {
   #retry = null;
   #position = 0;
   #movedAt = -Infinity;
-  #tunedAt = 0;
+  // When the player last had a reason to be waited for.
+  #aliveAt = 0;
+  #received = 0;
   #hasMoved = false;
   #blocked = false;
 
@@ -40,7 +43,7 @@ export class Tuner {
     video.addEventListener("error", () => this.#failed());
     // A hidden tab may be paused and is left alone; it gets a fresh allowance when it comes back.
     document.addEventListener("visibilitychange", () => {
-      this.#tunedAt = performance.now();
+      this.#aliveAt = performance.now();
       this.tuning.wasHidden = true;
     });
     addEventListener("pagehide", () => this.#player?.close());
@@ -85,9 +88,10 @@ export class Tuner {
     this.#player?.close();
     this.transport = transport;
     this.#position = 0;
+    this.#received = 0;
     this.#hasMoved = false;
-    this.#tunedAt = performance.now();
-    this.tuning = { transport, at: this.#tunedAt, wasHidden: document.hidden };
+    this.#aliveAt = performance.now();
+    this.tuning = { transport, at: this.#aliveAt, wasHidden: document.hidden };
     const handlers = { onReady: () => this.play(), onFailure: () => this.#failed() };
     this.#player =
       transport === "webrtc"
@@ -111,11 +115,16 @@ export class Tuner {
       this.#movedAt = now;
       this.#hasMoved = true;
     }
+    // On a slow link a new player would only fetch the same again. Media that never plays is given up on in the end.
+    if (this.#player.received > this.#received && now - Math.max(this.#movedAt, this.tuning.at) < MOST_LOADING_MS) {
+      this.#received = this.#player.received;
+      this.#aliveAt = now;
+    }
     if (this.#blocked) return this.#onState("blocked");
     if (video.paused && this.#player.ready) this.play();
     const mayBeBlocked = this.transport === "webrtc" && !this.#chosen && !this.#player.connected;
     const patience = this.#hasMoved ? STUCK_MS.playing[this.transport] : mayBeBlocked ? WEBRTC_CONNECT_MS : STUCK_MS.starting;
-    if (now - Math.max(this.#movedAt, this.#tunedAt) > patience) this.#failed();
+    if (now - Math.max(this.#movedAt, this.#aliveAt) > patience) this.#failed();
     if (now - this.#movedAt < TROUBLE_MS) return this.#onState("playing");
     this.#onState(this.#movedAt === -Infinity ? "tuning" : "reconnecting");
   }

@@ -18,6 +18,7 @@ function page(t, { channel = CHANNEL, chosen = null, supported = ["webrtc", "hls
     class {
       static isSupported = () => supported.includes(transport);
       position = 0;
+      received = 0;
       constructor(_, handlers) {
         made.push(Object.assign(this, { transport }, handlers));
       }
@@ -28,9 +29,10 @@ function page(t, { channel = CHANNEL, chosen = null, supported = ["webrtc", "hls
   const seen = { video, made, transports: () => made.map((player) => player.transport) };
   const players = { hls: playerFor("hls"), webrtc: playerFor("webrtc") };
   seen.tuner = new Tuner(players, video, channel, chosen, (state) => (seen.state = state));
-  seen.wait = (ms, { playing = false } = {}) => {
+  seen.wait = (ms, { playing = false, loading = false } = {}) => {
     for (let passed = 0; passed < ms; passed += 100) {
       if (playing) made.at(-1).position += 1;
+      if (loading) made.at(-1).received += 1;
       t.mock.timers.tick(100);
     }
     return seen;
@@ -78,6 +80,13 @@ test("a picture that freezes is called reconnecting, and then gets a new player"
   const { wait, transports } = page(t, { chosen: "hls" }).wait(1000, { playing: true });
   assert.deepEqual([wait(2000).state, transports()], ["reconnecting", ["hls"]]);
   wait(6000);
+  assert.deepEqual(transports(), ["hls", "hls"]);
+});
+
+test("a player whose media is still arriving is waited for, but not for ever", (t) => {
+  const { wait, transports } = page(t, { chosen: "hls" });
+  assert.deepEqual([wait(20_000, { loading: true }).state, transports()], ["tuning", ["hls"]]);
+  wait(8000, { loading: true });
   assert.deepEqual(transports(), ["hls", "hls"]);
 });
 
