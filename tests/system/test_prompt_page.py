@@ -35,10 +35,10 @@ def test_a_typed_prompt_is_seen_in_the_pixels_when_the_metric_says_it_was(tmp_pa
         viewer.page.evaluate(TIME_TO_GREEN)
         viewer.page.fill("#idea", "A <b>green</b> field")
         viewer.page.keyboard.press("Enter")
-        viewer.wait_for_text("mine-state", "On screen after")
+        viewer.wait_for_text("mine .detail", "On screen after")
         seen = viewer.wait("window.seen")
-        assert viewer.text("title") == viewer.text("mine-text") == "A <b>green</b> field"
-        assert float(re.search(r"[\d.]+", viewer.text("mine-state"))[0]) == pytest.approx(seen, abs=0.3)
+        assert viewer.text("title") == viewer.text("mine .text") == "A <b>green</b> field"
+        assert float(re.search(r"[\d.]+", viewer.text("mine .detail"))[0]) == pytest.approx(seen, abs=0.3)
         metrics = channel.metrics()
     assert (
         metrics[f"input_to_screen_seconds_count:{transport}"]
@@ -85,10 +85,10 @@ def test_the_page_shows_the_queue_takes_a_vote_and_explains_a_refusal(tmp_path, 
 
         viewer.page.fill("#idea", "Mine")
         viewer.page.click("#send")
-        viewer.wait_for_text("mine-state", "Number 3 in the queue")
+        viewer.wait_for_text("mine .detail", "Number 3 in the queue")
         viewer.page.fill("#idea", "Mine again")
         viewer.page.click("#send")
         viewer.wait_for_text("refusal", "you can send another in")
         assert viewer.page.input_value("#idea") == "Mine again"
         viewer.page.reload()
-        viewer.wait_for_text("mine-text", "Mine")
+        viewer.wait_for_text("mine .text", "Mine")

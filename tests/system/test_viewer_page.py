@@ -1,5 +1,6 @@
 """The viewer page in Chromium, over HLS."""
 
+import re
 import signal
 import time
 from random import Random
@@ -8,12 +9,22 @@ import numpy as np
 import pytest
 
 from tests.support.browser import Viewer
-from tests.support.channel import SMALL, Channel, rehearsal
+from tests.support.channel import SMALL, Channel, rehearsal, short_clips
+from tests.support.client import fetch
 from tests.support.hls import Recorder
 from tests.support.media import tone, write_clip
 from tests.support.waiting import wait_for
 
 HLS = "/?transport=hls"
+
+
+@pytest.fixture(scope="module")
+def slow_channel(tmp_path_factory):
+    """It makes a second of footage in four, so most of what it airs is reruns."""
+    directory = tmp_path_factory.mktemp("slow")
+    settings = SMALL + "[buffer]\nexpected_fresh_share = 0.25\n" + short_clips(directory, 4)
+    with Channel(directory, settings) as channel:
+        yield channel
 
 
 def test_real_clips_play_through_fresh_into_reruns_with_no_stall(tmp_path, browser, sample_clips):
@@ -98,3 +109,47 @@ def test_the_page_shows_progress_works_on_a_phone_and_survives_a_restart(tmp_pat
         viewer.wait_for_text("signal", "Live")
         assert viewer.text("notice") == "Rehearsal"
         assert not viewer.page.evaluate("document.querySelector('video').muted")
+
+
+def test_hls_that_takes_long_to_arrive_is_tried_once(browser, slow_channel):
+    with Viewer(browser, "about:blank") as viewer:
+        page, requests = viewer.page, []
+
+        def delay(route):
+            page.clock.fast_forward(2500)
+            route.continue_()
+
+        page.clock.install()
+        page.on("request", lambda request: requests.append(request.url))
+        for slow in ("media.m3u8", "init.mp4", ".m4s"):
+            page.route(re.compile(re.escape(slow)), delay, times=1)
+        wait_for(lambda: fetch(f"{slow_channel.url}/readyz")[0] == 200)
+        page.goto(slow_channel.url + HLS)
+        viewer.watch(48)
+    assert sum(url.endswith("live.m3u8") for url in requests) == 1
+
+
+def test_a_link_too_long_for_parts_is_played_in_whole_segments(browser, slow_channel):
+    with Viewer(browser, "about:blank") as viewer:
+        link, requests = viewer.page.context.new_cdp_session(viewer.page), []
+        link.send("Network.enable")
+        speed = {"downloadThroughput": -1, "uploadThroughput": -1, "latency": 200, "offline": False}
+        link.send("Network.emulateNetworkConditions", speed)
+        viewer.page.on("request", lambda request: requests.append(request.url))
+        viewer.page.goto(slow_channel.url + HLS)
+        viewer.watch(12)
+    assert [url for url in requests if re.search(r"-\d+\.\d+\.m4s", url)] == []
+
+
+def test_during_reruns_the_page_says_what_is_being_made_and_when_it_airs(browser, slow_channel):
+    said = (
+        "['kind', 'next-detail', 'making-text', 'making-detail'].map((id) => document.getElementById(id).textContent)"
+    )
+    wanted = r"Rerun\|.* on air in .*\|A fox \d\|\d+\ss of about \d+\ss"
+    with Viewer(browser, slow_channel.url + HLS) as viewer:
+        for number in range(9):
+            slow_channel.ask(f"A fox {number}", operator=True)
+        viewer.wait(f"/{wanted}/.test({said}.join('|'))")
+        assert (
+            viewer.text("about") == "AI video, aired live and made from viewers\N{RIGHT SINGLE QUOTATION MARK} prompts"
+        )

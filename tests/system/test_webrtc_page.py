@@ -51,6 +51,7 @@ def test_webrtc_plays_across_slate_fresh_and_rerun_seams_in_stereo_and_in_sync(t
         witness, stats = viewer.witness, viewer.page.evaluate("inbound('video')")
         assert channel.wait(lambda status: status["viewers"] == {"hls": 0, "webrtc": 1})
 
+        viewer.page.click("#menu summary")
         viewer.page.click("#transports [value=hls]")
         channel.wait(lambda status: status["viewers"] == {"hls": 1, "webrtc": 0} and not status["webrtc"]["sessions"])
         viewer.watch(12)

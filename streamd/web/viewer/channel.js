@@ -2,25 +2,32 @@
 
 const RETRY_MS = 1000;
 const TIMEOUT_MS = 8000;
+const STALE_MS = 3000;
 // A cache may answer at once with a copy that we already have.
 const SHORTEST_ROUND_MS = 300;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-export async function followChannel(onChannel) {
+export async function followChannel(onChannel, onUnreachable) {
   let query = "";
+  let heardAt = performance.now();
   for (;;) {
     const round = sleep(SHORTEST_ROUND_MS);
-    try {
-      const response = await fetch(`api/channel${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-      if (!response.ok) throw new Error(`HTTP ${response.status}`);
-      const channel = await response.json();
-      query = `?after=${channel.sequence}`;
-      onChannel(channel);
-    } catch {
-      query = "";
+    const channel = await fetchChannel(query).catch(() => null);
+    query = channel ? `?after=${channel.sequence}` : "";
+    if (channel) {
+      heardAt = performance.now();
+      // On its own, so that an error in it is reported and does not end the loop.
+      queueMicrotask(() => onChannel(channel));
+    } else {
+      if (performance.now() - heardAt > STALE_MS) queueMicrotask(onUnreachable);
       await sleep(RETRY_MS);
     }
     await round;
   }
+}
+
+async function fetchChannel(query) {
+  const response = await fetch(`api/channel${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  return response.ok ? response.json() : null;
 }

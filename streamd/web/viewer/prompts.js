@@ -1,111 +1,87 @@
-// The prompt box and the queue. Everything from the server is set as text, never as markup.
+// Ties the prompt box, this viewer's prompts and the queue together, and follows those prompts to their end.
 
-import { PromptList, queueNote } from "./prompt-list.js";
+import { ask } from "./api.js";
+import { announce, element, setText, showRows } from "./dom.js";
+import { OwnPrompts } from "./own-prompts.js";
+import { PromptForm } from "./prompt-form.js";
+import { QueueList } from "./queue-list.js";
+import { Queue } from "./queue.js";
+import { promptWords } from "./words.js";
 
-const element = (id) => document.getElementById(id);
-
-async function ask(path, body) {
-  try {
-    const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-    const response = await fetch(`api/prompts${path}`, body && post);
-    return { status: response.status, ...(await response.json()) };
-  } catch {
-    return { error: "the channel cannot be reached; try again" };
-  }
-}
+const MOST_ASKED_AT_ONCE = 3;
+// Several channels can share an origin.
+const PREFIX = `streamd ${location.pathname}`;
+const storage = () => localStorage;
 
 export class Prompts {
-  #list = new PromptList(() => sessionStorage);
-  #rows = new Map();
+  #own = new OwnPrompts(storage, `${PREFIX} prompt `);
+  #queue = new Queue(storage, `${PREFIX} vote `, this.#own);
+  #list = new QueueList(this.#queue);
+  #form = new PromptForm((typed, answer) => {
+    this.#own.sent(typed, answer);
+    announce("Your prompt is sent.");
+    this.#showOwn();
+  });
+  #isAsking = false;
 
   constructor() {
-    element("ask").addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.#submit();
+    addEventListener("storage", () => {
+      this.#own.load();
+      this.#queue.load();
+      this.#showOwn();
+      this.#list.draw();
     });
-    element("idea").addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.isComposing) return;
-      event.preventDefault();
-      element("ask").requestSubmit();
-    });
-    this.#showMine();
   }
 
   isMine(id) {
-    return this.#list.isMine(id);
+    return this.#own.has(id);
   }
 
   onScreen(id, seconds) {
-    this.#updateMine({ id, onScreen: seconds });
+    this.#own.onScreen(id, seconds);
+    this.#showOwn();
   }
 
-  async show({ closed, max_characters: limit, queue, waiting }) {
+  show(prompts) {
     element("prompts").hidden = false;
-    element("ask").hidden = Boolean(closed);
-    element("closed").textContent = closed ? `${closed}.` : "";
-    element("idea").maxLength = limit;
-    element("queue-section").hidden = Boolean(closed) && !queue.length;
-    element("queue-note").textContent = queueNote(queue, waiting);
-    this.#showQueue(this.#list.rows(queue));
-
-    const id = this.#list.openId;
-    if (!id) return;
-    const latest = queue.find((prompt) => prompt.id === id) ?? (await ask(`/${id}`));
-    if (latest.state) this.#updateMine(latest);
-    else if (latest.status === 404) this.#updateMine({ id, state: "expired", reason: latest.error });
+    for (const prompt of prompts.queue) this.#own.update(prompt);
+    this.#form.show(prompts);
+    this.#list.show(prompts);
+    this.#showOwn();
+    if (!this.#isAsking) this.#askAboutUnlisted(prompts.queue);
   }
 
-  async #submit() {
-    const text = element("idea").value;
-    if (element("send").disabled) return;
-    element("send").disabled = true;
-    const answer = await ask("", { text });
-    element("send").disabled = false;
-    element("refusal").textContent = answer.error ? `${answer.error}.` : "";
-    if (answer.error) return;
-    element("idea").value = "";
-    this.#list.sent(text, answer);
-    this.#showMine();
+  showUnreachable() {
+    this.#own.forgetNews();
+    this.#showOwn();
+    this.#list.forgetTimes();
   }
 
-  #updateMine(news) {
-    this.#list.update(news);
-    this.#showMine();
+  async #askAboutUnlisted(queue) {
+    const ids = this.#own.openIds.filter((id) => !queue.some((prompt) => prompt.id === id));
+    const follow = async (id) => {
+      const answer = await ask(`/${id}`);
+      if (answer.state) this.#own.update(answer);
+      else if (answer.status === 404) this.#own.update({ id, state: "forgotten" });
+    };
+    this.#isAsking = true;
+    await Promise.all(ids.slice(0, MOST_ASKED_AT_ONCE).map(follow));
+    this.#isAsking = false;
+    this.#showOwn();
   }
 
-  #showMine() {
-    const { mine } = this.#list;
-    element("mine").hidden = !mine;
-    if (!mine) return;
-    element("mine-text").textContent = mine.text;
-    element("mine-state").textContent = mine.state;
-  }
-
-  // Rows are kept from one update to the next, so that a button does not vanish under a finger.
-  #showQueue(queue) {
-    const rows = new Map(queue.map((prompt) => [prompt.id, this.#rows.get(prompt.id) ?? this.#newRow(prompt)]));
-    for (const [id, row] of this.#rows) if (!rows.has(id)) row.remove();
-    this.#rows = rows;
-    queue.forEach((prompt, index) => {
-      const row = rows.get(prompt.id);
-      row.dataset.state = prompt.state;
-      row.querySelector(".detail").textContent = prompt.detail;
-      row.querySelector(".votes").textContent = prompt.votes;
-      row.querySelector("button").disabled = !prompt.canVote;
-      if (element("queue").children[index] !== row) element("queue").insertBefore(row, element("queue").children[index] ?? null);
+  #showOwn() {
+    const prompts = this.#own.all;
+    element("mine-section").hidden = !prompts.length;
+    showRows(element("mine"), element("mine-row"), prompts, (row, prompt) => {
+      setText(row.querySelector(".text"), prompt.typed);
+      setText(row.querySelector(".detail"), promptWords(prompt));
+      row.classList.toggle("ended", prompt.hasEnded);
+      if (prompt.state === "unknown") return;
+      // A new place in the queue or a new estimate is not worth an interruption.
+      const state = `${prompt.state} ${prompt.delay ?? ""}`;
+      if (row.dataset.state && row.dataset.state !== state) announce(`Your prompt “${prompt.typed}”: ${promptWords(prompt)}`);
+      row.dataset.state = state;
     });
-  }
-
-  #newRow({ id, text }) {
-    const row = element("queue-row").content.firstElementChild.cloneNode(true);
-    row.querySelector(".text").textContent = text;
-    row.querySelector("button").addEventListener("click", async ({ currentTarget: button }) => {
-      button.disabled = true;
-      this.#list.voted(id);
-      const answer = await ask(`/${id}/votes`, {});
-      if (answer.votes) row.querySelector(".votes").textContent = answer.votes;
-      this.#list.voteAnswered(id, answer);
-    });
-    return row;
   }
 }

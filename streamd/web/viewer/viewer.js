@@ -1,6 +1,7 @@
 // The viewer page: ties the picture, the programme and the controls together.
 
 import { followChannel } from "./channel.js";
+import { showComing, showComingUnknown } from "./coming.js";
 import { setUpControls, showTransports } from "./controls.js";
 import { Heartbeat } from "./heartbeat.js";
 import { HlsPlayer } from "./hls-player.js";
@@ -22,6 +23,8 @@ let playing = false;
 function onState(state) {
   playing = state === "playing";
   showState(state);
+  // No frame will come to say what is on.
+  if (state === "blocked" && channel.programme.length) showItem(channel, channel.programme.at(-1));
   if (!tuner) return;
   showTransports(tuner.available, tuner.transport);
   beat();
@@ -45,14 +48,22 @@ setUpControls(document.getElementById("stage"), video, {
   onTransport: (transport) => tuner.choose(transport),
 });
 
-followChannel((latest) => {
+function onChannel(latest) {
   channel = latest;
-  showChannel(channel);
-  prompts.show(channel.prompts);
   tuner ??= new Tuner(PLAYERS, video, channel, new URLSearchParams(location.search).get("transport"), onState);
   tuner.follow(channel);
   beat();
-});
+  showChannel(channel);
+  showComing(channel.coming);
+  prompts.show(channel.prompts);
+}
+
+function onUnreachable() {
+  showComingUnknown();
+  prompts.showUnreachable();
+}
+
+followChannel(onChannel, onUnreachable);
 
 if (video.requestVideoFrameCallback) {
   video.requestVideoFrameCallback(function again(_, frame) {

@@ -1,0 +1,102 @@
+// The words for times, for prompts and for what is coming. It touches no DOM.
+
+const DELAYS = {
+  overdue: "taking longer than usual",
+  paused: "new clips are paused",
+  down: "no clips can be made just now",
+  held: "the channel is on standby",
+};
+
+export const capital = (clause) => clause.charAt(0).toUpperCase() + clause.slice(1);
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+// A right-to-left name would otherwise pull the numbers after it to its other side.
+const isolated = (name) => name && `\u2068${name}\u2069`;
+
+export function duration(seconds) {
+  const whole = Math.round(seconds);
+  const minutes = Math.round(whole / 60);
+  const parts = whole < 3600 ? { min: Math.floor(whole / 60), s: whole % 60 } : { h: Math.floor(minutes / 60), min: minutes % 60 };
+  const named = Object.entries(parts).filter(([, count]) => count);
+  return named.map(([unit, count]) => `${count}\u00a0${unit}`).join(" ") || "0\u00a0s";
+}
+
+const about = (seconds) => `about ${duration(seconds < 90 ? seconds : 60 * Math.round(seconds / 60))}`;
+const measured = (seconds) => (seconds < 59.9 ? `${seconds.toFixed(1)}\u00a0s` : duration(seconds));
+
+function when(eta) {
+  return typeof eta === "number" && `on air in ${eta < 2 ? "a moment" : about(eta)}`;
+}
+
+// `onScreen` is the input-to-screen time, which is known only if this viewer's player showed the clip's first frame.
+export function promptWords({ state, position, eta_seconds: eta, delay, reason, to_air_seconds: toAir, onScreen }) {
+  const outlook = DELAYS[delay] ?? when(eta);
+  const hasAired = typeof toAir === "number";
+  switch (state) {
+    case "unknown":
+      return "Asking the channel about it";
+    case "forgotten":
+      return "The channel no longer has a record of it";
+    case "held":
+      return `Held: ${reason ?? "it is being checked"}`;
+    case "queued":
+      return joined(position ? `${position === 1 ? "Next" : `Number ${position}`} in the queue` : "In the queue", reason, outlook);
+    case "generating":
+      return delay === "overdue" ? capital(outlook) : joined("Being made", outlook);
+    case "ready":
+      return joined("Ready", outlook);
+    case "airing":
+    case "aired":
+      if (onScreen) return `On screen after ${measured(onScreen)}`;
+      return joined(state === "airing" ? "On air" : "Aired", hasAired && `time to air: ${measured(toAir)}`);
+    default:
+      return `${hasAired ? "Taken off air" : "Not aired"}${reason ? `: ${reason}` : ""}`;
+  }
+}
+
+export function rowWords(prompt, isMine) {
+  return joined(isMine ? "Yours" : isolated(prompt.author), promptWords(prompt));
+}
+
+// What holds up the next fresh clip, if anything does.
+export const delayWords = ({ state }) => capital(DELAYS[state] ?? "");
+
+export function nextWords(coming) {
+  const { state, title, eta_seconds: eta } = coming;
+  const stage = { ready: "Ready", generating: "Being made", preparing: "Almost ready" }[state];
+  const idle = state === "opening" ? "The channel opens soon" : "Not started yet";
+  const untitled = stage || state === "overdue" ? "A new clip" : "None for now";
+  return { text: title ?? untitled, detail: delayWords(coming) || joined(stage ?? idle, when(eta)) };
+}
+
+export function makingWords({ making: [job, ...others] }) {
+  if (!job) return { text: "Nothing just now", detail: "" };
+  const { title, elapsed_seconds: elapsed, expected_seconds: expected, overdue } = job;
+  const progress = `${duration(elapsed)} ${expected && elapsed <= expected ? `of ${about(expected)}` : "so far"}`;
+  const detail = joined(overdue ? capital(DELAYS.overdue) : progress, others.length && "others too");
+  return { text: title ?? "A new clip", detail };
+}
+
+// A title, a detail, and the fraction that is done if that is known.
+export function slateWords(next, coming) {
+  if (!next || next.stage === "preparing") return ["Almost there", "The clip is made and about to start.", 0.98];
+  if (next.stage === "held") return ["Please stand by", "The programme will go on here by itself."];
+  if (["paused", "down"].includes(coming.state)) return ["Please stand by", `${delayWords(coming)}.`];
+  if (next.stage === "opening") {
+    const { ready_seconds: ready, needed_seconds: needed } = next;
+    const detail = `${duration(ready)} of ${duration(needed)} is made. It will start here by itself.`;
+    return ["The channel opens soon", detail, ready / needed];
+  }
+  const which = next.first ? "first" : "next";
+  if (next.stage === "waiting") return [`Waiting for the ${which} clip`, "It will start here by itself."];
+  const { elapsed_seconds: elapsed, expected_seconds: expected } = next;
+  const title = `Making the ${which} clip`;
+  if (coming.state === "overdue") return [title, `${delayWords(coming)}.`];
+  if (!expected || elapsed > expected) return [title, `${duration(elapsed)} so far`];
+  return [title, `${duration(elapsed)} of ${about(expected)}`, (0.95 * elapsed) / expected];
+}
+
+export function aboutWords({ notice, prompts }) {
+  // An operator whose clips are not generated turns the notice off.
+  const what = notice ? "AI video, aired live" : "A live channel";
+  return prompts.closed ? what : `${what}${notice ? " and" : ","} made from viewers’ prompts`;
+}
