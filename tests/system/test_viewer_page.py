@@ -150,6 +150,4 @@ def test_during_reruns_the_page_says_what_is_being_made_and_when_it_airs(browser
         for number in range(9):
             slow_channel.ask(f"A fox {number}", operator=True)
         viewer.wait(f"/{wanted}/.test({said}.join('|'))")
-        assert (
-            viewer.text("about") == "AI video, aired live and made from viewers\N{RIGHT SINGLE QUOTATION MARK} prompts"
-        )
+        assert viewer.text("about") == "Live AI video, made from viewers\N{RIGHT SINGLE QUOTATION MARK} prompts"

@@ -205,7 +205,7 @@ def test_changes_of_state_are_announced_and_new_estimates_are_not(viewer):
     viewer.shows(
         "#announcements p",
         [
-            "Your prompt is sent.",
+            "Your prompt is sent. Next in the queue",
             "Your prompt “A fox”: Being made · on air in about 1 min",
             "Next new clip: New clips are paused.",
         ],

@@ -77,7 +77,7 @@ export class PromptForm {
     const { status, error, until } = this.#refusal;
     if (!until) return `${error}.`;
     const left = duration(Math.ceil((until - performance.now()) / 1000));
-    return status === 429 ? `you can send another in ${left}.` : `${error}. You can send again in ${left}.`;
+    return status === 429 ? `you can send another in ${left}.` : `${error}. Try again in ${left}.`;
   }
 
   #draw() {

@@ -19,7 +19,7 @@ export class Prompts {
   #list = new QueueList(this.#queue);
   #form = new PromptForm((typed, answer) => {
     this.#own.sent(typed, answer);
-    announce("Your prompt is sent.");
+    announce(`Your prompt is sent. ${promptWords(answer)}`);
     this.#showOwn();
   });
   #isAsking = false;

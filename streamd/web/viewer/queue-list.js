@@ -59,7 +59,7 @@ export class QueueList {
     this.#askAt = Infinity;
     const answer = await ask("");
     this.#askAt = performance.now() + WHOLE_QUEUE_MS;
-    if (this.#wantsWhole && !answer.error) this.#whole = answer;
+    this.#whole = this.#wantsWhole && !answer.error ? answer : null;
     this.draw();
   }
 

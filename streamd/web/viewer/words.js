@@ -63,7 +63,7 @@ export const delayWords = ({ state }) => capital(DELAYS[state] ?? "");
 export function nextWords(coming) {
   const { state, title, eta_seconds: eta } = coming;
   const stage = { ready: "Ready", generating: "Being made", preparing: "Almost ready" }[state];
-  const idle = state === "opening" ? "The channel opens soon" : "Not started yet";
+  const idle = state === "opening" ? "The channel opens soon" : title ? "Not started yet" : "It will air when there is one";
   const untitled = stage || state === "overdue" ? "A new clip" : "None for now";
   return { text: title ?? untitled, detail: delayWords(coming) || joined(stage ?? idle, when(eta)) };
 }
@@ -97,6 +97,5 @@ export function slateWords(next, coming) {
 
 export function aboutWords({ notice, prompts }) {
   // An operator whose clips are not generated turns the notice off.
-  const what = notice ? "AI video, aired live" : "A live channel";
-  return prompts.closed ? what : `${what}${notice ? " and" : ","} made from viewers’ prompts`;
+  return `Live ${notice ? "AI video" : "video"}${prompts.closed ? "" : ", made from viewers’ prompts"}`;
 }

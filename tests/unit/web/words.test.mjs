@@ -42,7 +42,8 @@ reads("the next clip", (fields) => lines(nextWords({ title: null, eta_seconds: n
   [{ state: "generating" }, "A new clip | Being made"],
   [{ state: "preparing", eta_seconds: 1 }, "A new clip | Almost ready · on air in a moment"],
   [{ state: "overdue", title: "A fox" }, "A fox | Taking longer than usual"],
-  [{ state: "waiting" }, "None for now | Not started yet"],
+  [{ state: "waiting" }, "None for now | It will air when there is one"],
+  [{ state: "waiting", title: "A fox", eta_seconds: 30 }, "A fox | Not started yet · on air in about 30 s"],
   [{ state: "paused" }, "None for now | New clips are paused"],
   [{ state: "down" }, "None for now | No clips can be made just now"],
   [{ state: "held", title: "A fox" }, "A fox | The channel is on standby"],
@@ -64,6 +65,6 @@ reads("the slate", ([next, state]) => slateWords(next, { state }).slice(0, 2).jo
 ]);
 
 reads("the channel", ([notice, closed]) => aboutWords({ notice, prompts: { closed } }), [
-  [["AI-generated", "it takes no prompts"], "AI video, aired live"],
-  [["", null], "A live channel, made from viewers’ prompts"],
+  [["AI-generated", "it takes no prompts"], "Live AI video"],
+  [["", null], "Live video, made from viewers’ prompts"],
 ]);
