@@ -32,7 +32,7 @@ class ScriptedPage:
         """`channel` is a real one, which serves the page and gives the rest of /api/channel."""
         self.prompts, self.sent, self.errors = {}, [], []
         self.coming = {"state": "waiting", "title": None, "prompt": None, "eta_seconds": None, "making": []}
-        self.is_reachable = True
+        self.name, self.is_reachable = "streamd", True
         self._context, self._url, self._channel = context, channel.url, channel.public()
         self._rounds, self._held = 0, None
         context.set_default_timeout(PATIENCE_MS)
@@ -106,9 +106,8 @@ class ScriptedPage:
             return route.abort()
         self._rounds += 1
         prompts = {**self._channel["prompts"], **self._queue(_LISTED)}
-        return route.fulfill(
-            json={**self._channel, "webrtc": {"ice_servers": []}, "coming": self.coming, "prompts": prompts}
-        )
+        scripted = {"name": self.name, "webrtc": {"ice_servers": []}, "coming": self.coming, "prompts": prompts}
+        return route.fulfill(json={**self._channel, **scripted})
 
     def _answer_prompts(self, route):
         name = re.search(r"/api/prompts/?(\w*)", route.request.url)[1]

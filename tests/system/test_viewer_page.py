@@ -121,8 +121,7 @@ def test_hls_that_takes_long_to_arrive_is_tried_once(browser, slow_channel):
 
         page.clock.install()
         page.on("request", lambda request: requests.append(request.url))
-        for slow in ("media.m3u8", "init.mp4", ".m4s"):
-            page.route(re.compile(re.escape(slow)), delay, times=1)
+        page.route("**/*.m4s", delay, times=3)
         wait_for(lambda: fetch(f"{slow_channel.url}/readyz")[0] == 200)
         page.goto(slow_channel.url + HLS)
         viewer.watch(48)

@@ -174,10 +174,13 @@ def test_a_tap_on_the_hidden_mute_button_only_brings_it_back(viewer):
         assert page.evaluate("document.querySelector('video').muted") is muted
 
 
-def test_the_transport_is_chosen_in_a_menu_that_leaves_the_name_its_room(viewer):
+def test_on_a_phone_the_name_has_most_of_the_header(viewer):
+    viewer.name = "A channel with a name that is too long for any phone"
+    assert viewer.open().locator("h1").bounding_box()["width"] > 200
+
+
+def test_the_transport_is_chosen_in_a_menu_by_keyboard(viewer):
     page = viewer.open()
-    page.locator("h1").evaluate("(name) => (name.textContent = 'The Long Night')")
-    assert page.locator("h1").evaluate("(name) => name.scrollWidth <= name.clientWidth")
     assert page.is_hidden("#transports")
     page.focus("#menu summary")
     with page.expect_request("**/whep"):
