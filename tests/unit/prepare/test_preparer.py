@@ -86,7 +86,7 @@ def test_a_clip_that_is_far_too_slow_is_named_then_refused_and_the_next_is_prepa
         {"clip": "slow", "title": "slow", "source": "/in/slow", "seconds": 70, "progress": 0.007, "paused": False}
     ]
     assert bench.preparer.problems() == {
-        "preparing": "/in/slow has held a worker for 70 s; to give it up: streamd set --remove slow"
+        "preparing": "/in/slow has held a worker for 70 s; to give it up, remove clip slow"
     }
     assert bench.result(following, 80) == DONE
     with pytest.raises(BadFootage, match="too slow"):
