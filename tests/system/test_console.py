@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.support.browser import Viewer
 from tests.support.channel import SMALL, Channel, rehearsal
+from tests.support.console import button
+from tests.support.console import press as read_and_press
 
 expect.set_options(timeout=30_000)
 
@@ -14,14 +16,13 @@ def test_an_operator_signs_in_sees_the_channel_and_works_its_controls(tmp_path, 
     settings = SMALL + "[buffer]\ntarget_seconds = 12\n[prompts]\napproval = true\n" + rehearsal(frames=243)
     with Channel(tmp_path, settings) as channel, Viewer(browser, channel.admin_url, 1280, 720) as console:
         page = console.page
-        page.on("dialog", lambda dialog: dialog.accept())
 
         def type_in(field, text):
             page.fill(field, text)
             page.press(field, "Enter")
 
         def press(name, within="body"):
-            page.locator(within).get_by_role("button", name=name, exact=True).first.click()
+            read_and_press(button(page.locator(within), name).first)
 
         type_in("#token", "wrong")
         console.wait_for_text("sign-in-error", "not this channel's token")
@@ -34,7 +35,8 @@ def test_an_operator_signs_in_sees_the_channel_and_works_its_controls(tmp_path, 
         console.wait_for_text("prompts", "<img src=x")
         press("Approve")
         console.wait_for_text("on-air", "A fox")
-        press("Remove", "#on-air")
+        press("Remove.*A fox", "#on-air")
+        press("Remove", "#confirmation")
         channel.wait_for_prompt(asked, "failed")
 
         type_in("#target", "20")

@@ -1,11 +1,29 @@
 // Lead against target over time. A gap in the lines is a time when the daemon was not running.
 
-import { duration, element, fill, svg, timeOfDay } from "./dom.js";
+import { get } from "./api.js";
+import { element, fill, svg, tabs } from "./dom.js";
+import { Feed } from "./feed.js";
+import { count, duration, timeOfDay } from "./format.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [52, 8, 10, 22];
+const span = tabs("spans", () => historyFeed.refresh());
 
-export function showChart({ now, step, samples }, seconds) {
+export const historyFeed = new Feed({
+  read: async (seconds = +span()) => ({ ...(await get(`history?seconds=${seconds}`, 10)), seconds }),
+  show: showChart,
+  seconds: () => 5,
+});
+
+function describe(samples, seconds) {
+  if (!samples.length) return "Lead against target: nothing is recorded yet";
+  const leads = samples.map((sample) => sample.lead);
+  const underruns = count(samples.reduce((sum, sample) => sum + sample.underruns, 0), "underrun");
+  return `Over the last ${duration(seconds)}, a lead of ${duration(Math.min(...leads))} to ${duration(Math.max(...leads))}, and ${underruns}`;
+}
+
+function showChart({ now, step, samples, seconds }) {
   const chart = element("chart");
+  chart.setAttribute("aria-label", describe(samples, seconds));
   const [width, height] = [chart.clientWidth - LEFT - RIGHT, chart.clientHeight - TOP - BOTTOM];
   const highest = Math.max(4, ...samples.map((sample) => 1.05 * Math.max(sample.lead, sample.target)));
   const tick = [1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600].find((size) => 4 * size >= highest) ?? 43200;

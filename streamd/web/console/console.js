@@ -1,119 +1,146 @@
-// Signing in, polling, and the controls.
+// Signing in, polling, and the rule that nothing old looks live.
 
-import { SignedOut, get, request, token } from "./api.js";
-import { showChart } from "./chart.js";
-import { duration, element, tabs, timeOfDay } from "./dom.js";
-import { showGlance, showVerdict } from "./glance.js";
+import "./actions.js";
+import { forgetAlertTest, showAlerts } from "./alerts.js";
+import { explain, get, token } from "./api.js";
+import { showBuffer } from "./buffer.js";
+import { historyFeed } from "./chart.js";
+import { slate } from "./commands.js";
+import { closeDialogs } from "./dialogs.js";
+import { button, element, fill } from "./dom.js";
+import { Feed } from "./feed.js";
+import { duration, moment, timeOfDay } from "./format.js";
+import { redraw } from "./guard.js";
+import { catchUpLists, clearLists } from "./list.js";
+import { withdraw } from "./notices.js";
+import { showOnAir, showOnAirUnknown } from "./on-air.js";
 import { showPanels } from "./panels.js";
 import { keepPicture, stopPicture } from "./picture.js";
-import { showPrompts, showRecords, showSettings } from "./lists.js";
+import { promptFeed } from "./prompts.js";
+import { recordFeed, showWithheldCount } from "./records.js";
+import { settingsFeed, showSettingNotes } from "./settings.js";
+import { forgetThumbnails, loadThumbnails } from "./thumbnails.js";
+import { showTiles, showTilesUnknown } from "./tiles.js";
+import { showVerdict } from "./verdict.js";
 
-const POLL_MS = 1000;
-const SLOW_POLLS = 5;
-const span = tabs("spans", () => refresh(true));
-const records = tabs("records", () => refresh(true));
-let slateHeld = false;
-let latestRefresh = 0;
-let toastTimer;
+const TICK_MS = 250;
+const statusFeed = new Feed({ read: () => get("status"), show: takeStatus });
+/** By the card that each fills. One that fails, as the logs do while the database is locked, leaves the others live. */
+const CARD_FEEDS = { history: historyFeed, prompts: promptFeed, settings: settingsFeed, records: recordFeed };
+const FEEDS = [statusFeed, ...Object.values(CARD_FEEDS)];
+let status = null;
+/** "signed out", "checking", "unanswered" or "live": what the page now shows. */
+let shown = null;
 
-async function refresh(everything) {
-  const mine = ++latestRefresh;
-  try {
-    const paths = ["status", "prompts", "settings"];
-    if (everything) paths.push(`history?seconds=${span()}`, `${records()}?limit=200`);
-    const [status, prompts, settings, history, recorded] = await Promise.all(paths.map(get));
-    if (mine !== latestRefresh && !everything) return;
-    showPage("console");
-    showHeader(status);
-    showGlance(status);
-    showPanels(status);
-    showPrompts(prompts.prompts);
-    showSettings(status, settings);
-    keepPicture();
-    if (everything) showChart(history, +span());
-    if (everything) showRecords(recorded, element("filter").value);
-  } catch (error) {
-    if (error instanceof SignedOut) return signOut(token.get() ? "That is not this channel's token." : "");
-    showPage("console");
-    document.body.classList.add("stale");
-    showVerdict({ level: "incident", summary: "streamd does not answer.", cause: "What you see below is out of date.",
-      action: "Check that the daemon runs. This page reconnects by itself." });
+function takeStatus(answer) {
+  status = answer;
+  if (shown === "live") showStatus();
+}
+
+function showStatus() {
+  fill(element("channel"), status.channel);
+  fill(element("uptime"), `up ${duration(Math.round(status.uptime_seconds))}`);
+  fill(element("slate"), button(slate(!status.slate_held), { kind: status.slate_held ? "primary" : "danger" }));
+  showVerdict(status.verdict);
+  for (const show of [showOnAir, showTiles, showBuffer, showPanels, showAlerts, showSettingNotes, showWithheldCount]) show(status);
+}
+
+function showNoStatus(level) {
+  const cause = statusFeed.readAt > 0 && `What you see below is out of date: it is from ${moment(statusFeed.readAt / 1000)}.`;
+  const words = level === "checking" ? { summary: "Waiting for streamd." }
+    : { summary: "streamd does not answer.", advice: "Check that the daemon runs. This page reconnects by itself." };
+  showVerdict({ level, cause: cause || null, ...words });
+  fill(element("uptime"));
+  showTilesUnknown();
+  showOnAirUnknown();
+}
+
+function stateNow() {
+  if (!token.get()) return "signed out";
+  if (statusFeed.error) return "unanswered";
+  // A hidden tab can be suspended at any time, and is painted as it was left when it comes back.
+  return statusFeed.isLive && !document.hidden ? "live" : "checking";
+}
+
+function titleNow() {
+  if (shown === "signed out") return "Sign in · streamd console";
+  const name = `${status?.channel ?? "streamd"} · console`;
+  if (shown === "unanswered") return `[no answer] ${name}`;
+  if (shown === "live") return status.verdict.level === "ok" ? name : `[${status.verdict.level}] ${name}`;
+  // With its time, a title stays true when the browser stops the tab's scripts.
+  return document.hidden && status ? `[${status.verdict.level} at ${timeOfDay(statusFeed.readAt / 1000)}] ${name}` : `[checking] ${name}`;
+}
+
+function showState(state) {
+  shown = state;
+  // A token is not known to be right until the daemon has answered.
+  const signedIn = state !== "signed out" && (status !== null || state === "unanswered");
+  element("console").hidden = !signedIn;
+  element("sign-in").hidden = signedIn || (state !== "signed out" && element("sign-in").hidden);
+  document.body.classList.toggle("stale", state !== "live");
+  document.querySelector("main").setAttribute("aria-label", state === "live" ? "The channel" : "The channel, out of date");
+  if (state === "live") return showStatus();
+  stopPicture();
+  if (state === "signed out") forgetChannel();
+  else showNoStatus(state);
+}
+
+function forgetChannel() {
+  status = null;
+  for (const feed of FEEDS) feed.reset();
+  closeDialogs();
+  clearLists();
+  forgetThumbnails();
+  forgetAlertTest();
+  withdraw("done", "void", "failed", "unknown");
+  element("token").focus();
+}
+
+function markCards() {
+  for (const [name, feed] of Object.entries(CARD_FEEDS)) {
+    const card = document.querySelector(`.card.${name}`);
+    const flag = card.querySelector(".flag");
+    const words = shown !== "live" || feed.isLive ? "" : feed.error ? `Out of date: ${explain(feed.error)}` : "Updating…";
+    card.classList.toggle("stale", words !== "");
+    if (flag.textContent !== words) flag.textContent = words;
   }
 }
 
-function showPage(id) {
-  for (const page of ["console", "sign-in"]) element(page).hidden = page !== id;
-  document.body.classList.remove("stale");
+function tell() {
+  const state = stateNow();
+  if (state !== shown) redraw(() => showState(state));
+  if (document.title !== titleNow()) document.title = titleNow();
+  markCards();
 }
 
-function showHeader(status) {
-  slateHeld = status.slate_held;
-  document.title = `${status.verdict.level === "ok" ? "" : `[${status.verdict.level}] `}${status.channel} · console`;
-  element("channel").textContent = status.channel;
-  element("uptime").textContent = `up ${duration(Math.round(status.uptime_seconds))}`;
-  element("clock").textContent = timeOfDay(Date.now() / 1000);
-  element("slate").textContent = slateHeld ? "Back to the programme" : "Cut to slate";
-  element("slate").className = slateHeld ? "primary" : "danger";
+function tick() {
+  tell();
+  if (shown === "signed out") return;
+  fill(element("clock"), timeOfDay(Date.now() / 1000));
+  for (const feed of shown === "live" ? FEEDS : [statusFeed]) feed.poll();
+  if (shown !== "live") return;
+  keepPicture();
+  catchUpLists();
+  loadThumbnails();
 }
 
 function signOut(message) {
   token.forget();
-  stopPicture();
-  showPage("sign-in");
   element("sign-in-error").textContent = message;
+  tell();
 }
 
-function toast(message) {
-  Object.assign(element("toast"), { textContent: message, hidden: false });
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element("toast").hidden = true), 8000);
-}
-
-async function act(method, path, body) {
-  let done = false;
-  try {
-    const answer = await (await request(method, path, typeof body === "object" ? JSON.stringify(body) : body)).json();
-    if (answer.saved === false) toast("Done, but the disk takes no writes, so a restart would forget it.");
-    done = true;
-  } catch (error) {
-    toast(`Not done: ${error.message}`);
-  }
-  refresh(true);
-  return done;
-}
-
-async function exportAsRun() {
-  const href = URL.createObjectURL(await (await request("GET", "as-run.csv", undefined, 300)).blob());
-  Object.assign(document.createElement("a"), { href, download: "as-run.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function onSubmit(form, field, handle) {
-  element(form).onsubmit = async (event) => {
-    event.preventDefault();
-    if (await handle(element(field).value.trim())) element(field).value = "";
-  };
-}
-
-const change = (section, key, value) => act("PATCH", "settings", { [section]: { [key]: value } });
-onSubmit("sign-in", "token", (typed) => (token.set(typed), refresh(true)));
-onSubmit("ask", "idea", (text) => act("POST", "prompts", { text }));
-onSubmit("set-target", "target", (seconds) => change("buffer", "target_seconds", +seconds));
-onSubmit("set-share", "share", (share) => change("buffer", "expected_fresh_share", share / 100));
-element("auto").onclick = () => change("buffer", "target_seconds", "auto");
-element("share-auto").onclick = () => change("buffer", "expected_fresh_share", "auto");
-element("approval").onchange = (event) => change("prompts", "approval", event.target.checked);
-element("slate").onclick = (event) => event.detail < 2 && act("POST", "slate", { on: !slateHeld }); // A double click is one.
+element("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  token.set(element("token").value.trim());
+  element("token").value = element("sign-in-error").textContent = "";
+  statusFeed.reset();
+  tick();
+};
 element("sign-out").onclick = () => signOut("");
-element("export").onclick = () => exportAsRun().catch((error) => toast(`Not exported: ${error.message}`));
-element("filter").oninput = () => refresh(true);
-addEventListener("click", (event) => {
-  const { method, path, body, question } = event.target.closest("[data-method]")?.dataset ?? {};
-  if (method && event.detail < 2 && (!question || confirm(question))) act(method, path, body);
-});
-
-if (!token.get()) signOut("");
-for (let polls = 0; ; polls++) {
-  if (token.get()) await refresh(polls % SLOW_POLLS === 0);
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-}
+addEventListener("token-refused", () => signOut("That is not this channel's token."));
+addEventListener("acted", () => token.get() && FEEDS.forEach((feed) => feed.refresh()));
+for (const type of ["feed-read", "storage", "pageshow", "focus"]) addEventListener(type, tick);
+for (const type of ["visibilitychange", "resume"]) document.addEventListener(type, tick);
+setInterval(tick, TICK_MS);
+tick();

@@ -2,9 +2,14 @@
 
 export const element = (id) => document.getElementById(id);
 
+/** What each button asks for. Browsers have a `command` property of their own, which holds only text. */
+export const commandOf = new WeakMap();
+
+const present = (value) => value || value === 0;
+
 function build(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) if (value || value === 0) setAttribute(node, name, value);
-  node.append(...children.flat(2).filter((child) => child || child === 0));
+  for (const [name, value] of Object.entries(attributes)) if (present(value)) setAttribute(node, name, value);
+  node.append(...children.flat(3).filter(present));
   return node;
 }
 
@@ -22,43 +27,55 @@ export function html(name, attributes = {}, ...children) {
 export const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** A button that makes an API request, after asking `question` if there is one. */
-export const action = (label, method, path, { body, question } = {}) =>
-  html("button", { "data-key": `${method} ${path} ${JSON.stringify(body) ?? ""}`, "data-method": method,
-    "data-path": path, "data-body": JSON.stringify(body), "data-question": question }, label);
+export const tag = (kind, label = kind) => html(`span.tag.${kind}`, {}, label);
+export const light = (tone) => html("i", { class: `light ${tone || ""}` });
+export const facts = (...all) => html("p.dim.facts", {}, all.filter(Boolean).map((fact, index) => [index > 0 && " · ", html("span", {}, fact)]));
+export const controls = (...buttons) => html("span.controls", { "data-key": "controls" }, buttons);
 
-/** Changes only what differs, so that a click or the focus survives. A button is never reused for another request. */
+/** A button for one of commands.js. `slot` names its place, so that "Drain" keeps the focus when it becomes "Resume". */
+export function button(command, { disabled = false, content = command.label, kind } = {}) {
+  const attributes = { class: kind, "data-key": command.slot ?? command.label, "data-meaning": command.meaning,
+    "aria-label": command.name, "aria-disabled": disabled && "true" };
+  const node = html("button", attributes, content);
+  commandOf.set(node, command);
+  return node;
+}
+
+/** Changes only what differs. A node with a `data-key` stays the same node wherever it moves, and keeps the focus. */
 export function fill(parent, ...content) {
-  const wanted = [...build(document.createDocumentFragment(), {}, content).childNodes];
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) return parent.append(node);
-    if (old.isEqualNode(node)) return;
-    if (!node.dataset || old.nodeName !== node.nodeName || old.dataset.key !== node.dataset.key) return old.replaceWith(node);
-    for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
-    for (const { name, value } of node.attributes) setAttribute(old, name, value);
-    fill(old, ...node.childNodes);
+  const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+  const spare = new Map();
+  for (const old of parent.childNodes) spare.get(identity(old))?.push(old) ?? spare.set(identity(old), [old]);
+  const nodes = [...build(document.createDocumentFragment(), {}, content).childNodes].map((wanted) => {
+    const old = spare.get(identity(wanted))?.shift();
+    return old ? update(old, wanted) : wanted;
   });
+  for (const old of [...spare.values()].flat()) old.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    // Moving a node would blur it, so the others move round the one with the focus.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+function update(old, wanted) {
+  if (old.isEqualNode(wanted)) return old;
+  if (old.nodeType === Node.TEXT_NODE) return Object.assign(old, { data: wanted.data });
+  for (const name of old.getAttributeNames()) if (!wanted.hasAttribute(name) && name !== "tabindex") old.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  if (commandOf.has(wanted)) commandOf.set(old, commandOf.get(wanted));
+  fill(old, ...wanted.childNodes);
+  return old;
 }
 
 export function tabs(id, onChange) {
   const buttons = [...element(id).children];
-  for (const button of buttons) {
-    button.onclick = () => {
-      for (const other of buttons) other.setAttribute("aria-pressed", other === button);
+  for (const tab of buttons) {
+    tab.onclick = () => {
+      for (const other of buttons) other.setAttribute("aria-pressed", other === tab);
       onChange();
     };
   }
-  return () => buttons.find((button) => button.getAttribute("aria-pressed") === "true").value;
+  return () => buttons.find((tab) => tab.getAttribute("aria-pressed") === "true").value;
 }
-
-export function duration(seconds) {
-  if (seconds < 120) return `${seconds.toFixed(seconds < 10 && seconds % 1 ? 1 : 0)} s`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
-}
-
-export const percent = (share) => `${+(100 * share).toFixed(share < 0.1 || share > 0.99 ? 1 : 0)}%`;
-export const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
-export const timeOfDay = (seconds) => new Date(1000 * seconds).toLocaleTimeString([], { hourCycle: "h23" });

@@ -1,6 +1,8 @@
 // Generators, latency by stage, and outputs.
 
-import { action, count, duration, element, fill, html } from "./dom.js";
+import { drain } from "./commands.js";
+import { button, controls, element, facts, fill, html, light } from "./dom.js";
+import { count, duration } from "./format.js";
 
 const STAGES = {
   prompts: { waiting: "In the queue", generating: "Generating", preparing: "Preparing", waiting_for_air: "Waiting for air", delivery: "Delivery" },
@@ -13,18 +15,18 @@ export function showPanels(status) {
   showOutputs(status);
 }
 
-const light = (up) => html("i", { class: `light ${up === null ? "" : up ? "good" : "bad"}` });
-
 function generatorRow(generator) {
-  const { name, up, drained, supply, generation_seconds: seconds } = generator;
-  const state = up === false ? "down" : drained && generator.state === "busy" ? "draining" : generator.state.replace("_", " ");
+  const { name, up, drained, overdue, supply, generation_seconds: seconds } = generator;
+  const activity = drained && generator.state === "busy" ? "draining" : generator.state.replace("_", " ");
+  const state = up === false ? "down" : overdue ? "overdue" : activity;
+  const faulty = up === false || overdue;
   const retries = Object.values(generator.retries).reduce((sum, each) => sum + each, 0);
-  const facts = [seconds !== null && `${duration(seconds)} a job`, supply !== null && `${supply.toFixed(2)}×`,
-    count(generator.clips, "clip"), count(retries, "retry", "retries")];
-  return html("li", { "data-key": name }, light(drained ? null : up),
-    html("div", {}, html("p", {}, html("b", {}, name), ` ${state}`), html("p.dim.whole", {}, facts.filter(Boolean).join(" · ")),
-      up === false && html("p.bad", { title: generator.last_error }, generator.last_error)),
-    action(drained ? "Resume" : "Drain", "POST", `generators/${encodeURIComponent(name)}/${drained ? "resume" : "drain"}`));
+  return html("li", { "data-key": name }, light(faulty ? "bad" : up && !drained && "good"),
+    html("div", {}, html("p", {}, html("b", {}, name), " ", html(faulty ? "span.bad" : "span", {}, state), faulty && drained && ", drained"),
+      facts(seconds !== null && `${faulty ? "usually " : ""}${duration(seconds)} a job`, !faulty && supply !== null && `${supply.toFixed(2)}×`,
+        count(generator.clips, "clip"), count(retries, "retry", "retries")),
+      up === false && html("p.bad", {}, generator.last_error)),
+    controls(button(drain(name, !drained))));
 }
 
 function showLatency({ prompts, jobs }) {
@@ -42,13 +44,13 @@ function bars(title, labels, medians) {
 }
 
 function showOutputs(status) {
-  const row = (name, up, note) => html("li", {}, light(up), html("div", {}, html("b", {}, name)), html("span.dim", {}, note));
-  const { webrtc, mqtt_up: mqtt } = status;
+  const row = (name, up, note) => html("li", {}, light(up ? "good" : "bad"), html("div", {}, html("b", {}, name)), html("span.dim", {}, note));
+  const { webrtc, mqtt_up: mqtt, disk_free_bytes: free } = status;
   fill(element("outputs"),
     row("HLS", true, `${count(status.viewers.hls, "viewer")}, ${count(status.late_gops, "late GOP")}`),
-    webrtc && row("WebRTC", webrtc.processes > 0, count(webrtc.sessions, "session")),
+    webrtc && row("WebRTC", webrtc.processes > 0, webrtc.processes > 0 ? count(webrtc.sessions, "session") : "down"),
     status.push.map(({ name, up, reconnects }) => row(`Push to ${name}`, up, `${up ? "" : "down, "}${count(reconnects, "reconnect")}`)),
     mqtt !== null && row("MQTT", mqtt, mqtt ? "connected" : "down"),
-    row("Disk", status.disk_free_bytes > 1e9, `${(status.disk_free_bytes / 1e9).toFixed(1)} GB free`),
+    row("Disk", free > 1e9, free === null ? "not known" : `${(free / 1e9).toFixed(1)} GB free`),
     status.problems.map((problem) => html("li.bad", {}, problem)));
 }

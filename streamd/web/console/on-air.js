@@ -1,0 +1,23 @@
+// What is on air, and the ways to stop it.
+
+import { remove, skip, withhold } from "./commands.js";
+import { button, controls, html, tag } from "./dom.js";
+import { slowed } from "./format.js";
+import { List } from "./list.js";
+
+// A clip that ends as the operator reaches for it can still be taken off air, so that it does not come back as a rerun.
+const list = new List("on-air", { row, restSeconds: 5 });
+
+export const showOnAir = ({ on_air: onAir }) => list.show([{ ...onAir, id: onAir.clip ?? "slate" }]);
+
+export const showOnAirUnknown = () => list.clear("What is on air is not known.");
+
+function row(item) {
+  const { kind, clip, title, rehearsal, planned, stretch, gone } = item;
+  return [
+    html("p", { dir: "auto", title }, title ?? "Please stand by"),
+    html("span.tags", {}, gone ? tag("gone", "no longer on air")
+      : [tag(kind, planned ? "planned rerun" : kind), rehearsal && tag("rehearsal"), slowed(stretch) && tag("slowed", slowed(stretch))]),
+    clip && controls(button(skip(item), { disabled: gone }), button(withhold(item)), button(remove(item))),
+  ];
+}

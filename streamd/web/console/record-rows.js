@@ -1,0 +1,52 @@
+// The rows of the as-run log, the clips, the actions and the bans.
+
+import { ban, lift, offOrBack, pin, remove } from "./commands.js";
+import { button, controls, facts, html, tag } from "./dom.js";
+import { duration, moment, quoted, slowed } from "./format.js";
+import { previewButton } from "./preview.js";
+import { thumbnail } from "./thumbnails.js";
+
+const WITHHELD = { operator: "taken off air by an operator", ban: "its sender is banned", word: "its prompt has a blocked word" };
+
+const date = (time) => html("time.dim", {}, moment(time));
+const title = (words) => html("p.title", { dir: "auto", title: words }, words);
+const why = (withheld) => withheld && html("span.warn", {}, WITHHELD[withheld] ?? withheld);
+
+export function asRunRow(item) {
+  const { time, kind, seconds, prompt, stretch, withheld } = item;
+  const clip = item.clip && { id: item.clip, title: item.title, withheld };
+  // The daemon may have forgotten the prompt, or deleted the clip.
+  const banning = prompt && { ...ban({ clip: item.clip }, item.title), ifMissing: ban({ prompt }, item.title) };
+  return [
+    clip ? previewButton(clip) : thumbnail(null),
+    html("div", {}, title(item.title ?? "The slate"),
+      facts([tag(kind), " ", date(time)], duration(seconds), slowed(stretch), clip && html("code", {}, clip.id), why(withheld))),
+    clip && controls(banning && button(banning), button(offOrBack(clip)), button(remove(clip))),
+  ];
+}
+
+export function clipRow(clip) {
+  const { id, kind, time, seconds, stretch, pinned, author, generator, withheld, gone } = clip;
+  const offer = (command) => button(command, { disabled: gone });
+  return [
+    previewButton(clip, gone),
+    html("div", {}, title(clip.title),
+      facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], !gone && why(withheld), pinned && "pinned", duration(seconds),
+        slowed(stretch), author && html("bdi", {}, author), generator, html("code", {}, id))),
+    controls(clip.can_ban && withheld !== "ban" && offer(ban({ clip: id }, clip.title)),
+      button(pin(clip, !pinned), { disabled: gone || withheld }), offer(offOrBack(clip)), offer(remove(clip))),
+  ];
+}
+
+export const actionRow = ({ time, via, action, detail }) =>
+  [date(time), html("b", {}, action), html("div", {}, html("p.title", { title: detail }, detail)), html("span.dim", {}, via)];
+
+export function banRow({ id, time, of, author, text, gone }) {
+  const name = author && html("bdi", {}, author);
+  const whom = of === "name" ? `the name ${quoted(author)}` : text ? `the sender of ${quoted(text)}` : `a sender, made at ${moment(time)}`;
+  return [
+    html("div", {}, of === "name" ? html("p", {}, "The name ", name) : html("p", { dir: "auto" }, text ?? "A sender whose prompt was not kept"),
+      facts(gone && tag("gone", "lifted"), date(time), of !== "name" && ["its sender is banned", name && [", known as ", name]], html("code", {}, id))),
+    controls(button(lift(id, whom), { disabled: gone })),
+  ];
+}
