@@ -71,7 +71,8 @@ class Console:
     def show(self, tab, search=None):
         button(self.page.locator(".tabs"), tab).click()
         if search is not None:
-            self.page.fill("#filter", search)
+            with self.page.expect_response(re.compile(r"\?q=")):
+                self.page.fill("#filter", search)
 
     def confirm(self):
         press(self.page.locator("#agree"))

@@ -23,7 +23,6 @@ const VIEWS = {
 };
 
 const view = tabs("records", () => turnTo([]));
-const search = () => element("filter").value.trim();
 const list = new List("record-rows", {
   row: (entry) => VIEWS[view()].row(entry),
   // An entry that newer ones push off a log's page is as true as before.
@@ -32,13 +31,14 @@ const list = new List("record-rows", {
 /** Where each page after the first began, up to the one that is shown. */
 let starts = [];
 let next;
+let search = "";
 let withheldCount = 0;
 let typing;
 
 export const recordFeed = new Feed({
-  read: () => VIEWS[view()].read(search(), starts.at(-1)),
+  read: () => VIEWS[view()].read(search, starts.at(-1)),
   show,
-  seconds: () => (search() && VIEWS[view()].isLog ? 30 : 3), // Searching a log can mean reading all of it.
+  seconds: () => (search && VIEWS[view()].isLog ? 30 : 3), // Searching a log can mean reading all of it.
 });
 
 function query(path, parameters) {
@@ -74,7 +74,7 @@ async function readBans(q, offset = 0) {
 
 function show(page) {
   const { entries, total, offset } = page;
-  list.show(entries, !entries.length && (search() ? "Nothing matches." : "Nothing here."));
+  list.show(entries, !entries.length && (search ? "Nothing matches." : "Nothing here."));
   showPager(page.next, entries.length > 0 && (total ? `${offset + 1}–${offset + entries.length} of ${total}` : `Page ${starts.length + 1}`));
 }
 
@@ -109,5 +109,8 @@ element("older").onclick = () => next && turnTo([...starts, next]);
 element("export").onclick = () => exportAsRun().catch((error) => notify("failed", `Not exported: ${explain(error)}.`));
 element("filter").oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(() => turnTo([]), TYPING_MS);
+  typing = setTimeout(() => {
+    search = element("filter").value.trim();
+    turnTo([]);
+  }, TYPING_MS);
 };

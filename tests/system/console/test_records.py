@@ -60,7 +60,6 @@ def test_a_clip_that_has_not_aired_plays_in_the_preview(console, channel, make_c
 
 def test_a_clip_that_has_aired_plays_from_the_as_run_log(console):
     page = console.open()
-    with page.expect_response("**/api/as-run?q=gpu*"):
-        console.show("As-run log", "gpu")
+    console.show("As-run log", "gpu")
     press(button(page.locator("#record-rows"), "Preview").last)
     expect(page.locator("#preview-video")).not_to_have_js_property("currentTime", 0)
