@@ -16,7 +16,7 @@ from streamd.core.air.pacer import Pacer
 from streamd.core.air.report import AirReport
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
 from streamd.core.audience import Audience
-from streamd.core.clips import AirKind, Clip, Ground, Prompt
+from streamd.core.clips import AirKind, Clip, Ground, Prompt, SavedClip
 from streamd.core.events import Emit, GopCommitted
 from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.failures import JobFailed
@@ -58,6 +58,7 @@ class ChannelCore:
         disk_problem: Callable[[], Fault | None] = lambda: None,
     ) -> None:
         self._emit = emit
+        self._policy = policy
         self._prompts = PromptQueue(policy, emit)
         self._bans = BanList(emit)
         grounds = Grounds(self._bans)
@@ -86,7 +87,7 @@ class ChannelCore:
         )
         self._stretcher = Stretcher(self._scheduler, policy)
         self._dispatcher = Dispatcher(self._prompts, self._scheduler, self._buffer, self._director, policy)
-        self._takedowns = Takedowns(self._prompts, grounds, self._buffer, self._director, self._scheduler)
+        self._takedowns = Takedowns(self._prompts, grounds, self._buffer, self._director, self._scheduler, emit)
         self._coming = Coming(
             self._prompts, self._buffer, self._director, self._opening, self._scheduler, self._dispatcher
         )
@@ -103,7 +104,7 @@ class ChannelCore:
     def restore(self, saved: SavedState) -> None:
         self._director.restore(saved.slate_held)
         self._scheduler.restore(saved.drained, saved.jobs)
-        self._assessor.fresh_share.restore(saved.aired)
+        self._assessor.fresh_share.restore(saved.aired, may_have_idled=self._policy().idle_after_seconds is not None)
         self._bans.restore(saved.bans)
         self._target.restore(saved.dips)
         self._assessor.alarms.restore(saved.incident)
@@ -112,10 +113,14 @@ class ChannelCore:
         self._stretcher.restore([entry.clip for entry in saved.clips])
         all_clips = (*saved.clips, *saved.outdated_clips)
         self._prompts.restore(saved.prompts, unaired=(entry.clip for entry in all_clips if not entry.has_aired))
-        self._takedowns.restore(all_clips)
+        for entry in saved.clips:
+            self._takedowns.restore(entry, outdated=False)
+        for entry in saved.outdated_clips:
+            self._takedowns.restore(entry, outdated=True)
         self._buffer.restore(saved.clips, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
         for clip in saved.shelved_clips:
             self.shelve_clip(clip)
+        self._takedowns.begin_review()
 
     def policy_changed(self) -> None:
         """Begin to apply a smaller rerun budget. Everything else is read from the policy when it is next used."""
@@ -129,7 +134,10 @@ class ChannelCore:
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
         self._assessor.plan_pacing()
-        slot = self._director.next(is_loaded)
+        if self._takedowns.is_reviewing:
+            slot = self._director.next(lambda clip, gop: is_loaded(clip, gop) and self._takedowns.allows(clip))
+        else:
+            slot = self._director.next(is_loaded)
         self._assessor.measure(slot)
         return slot
 
@@ -158,7 +166,12 @@ class ChannelCore:
 
     def add_clip(self, clip: Clip, next_gop: int = 0) -> None:
         """For a clip that no job of this run has made."""
+        self._takedowns.no_longer_outdated(clip)
         self._buffer.add(clip, next_gop)
+
+    def expect_clip(self, saved: SavedClip, *, outdated: bool) -> None:
+        """For a stored clip that turns up after the start, before `add_clip`."""
+        self._takedowns.restore(saved, outdated=outdated)
 
     def shelve_clip(self, clip: Clip) -> None:
         """For a rehearsal clip on a real channel. It never airs, and is the first to be evicted."""
@@ -170,6 +183,7 @@ class ChannelCore:
 
     def drop_clip(self, clip: Clip) -> None:
         """For a clip that is damaged or has lost its source, in the buffer or not. Its record and file are deleted."""
+        self._takedowns.no_longer_outdated(clip)
         self._buffer.drop(clip)
 
     def remove_clip(self, clip_id: str) -> Clip:
@@ -225,7 +239,7 @@ class ChannelCore:
         return self._director.aired_frames[kind] / self._director.fps
 
     def has_clip(self, clip: Clip) -> bool:
-        return self._buffer.get(clip.id) is not None
+        return self._buffer.get(clip.id) is not None or clip.id in self._takedowns.outdated
 
     def clip(self, clip_id: str) -> Clip:
         return self._buffer.require(clip_id)

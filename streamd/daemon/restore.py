@@ -75,7 +75,7 @@ async def restore(
     prompts, aired = await prompt_store.load(), await history.last_hour()
     core.restore(_saved_state(stored, clips, prompts, jobs, aired, senders, clock))
     if filler:
-        filler.restore(clips.usable, stored.get("removed_filler", []))
+        filler.restore([*clips.usable, *clips.outdated], stored.get("removed_filler", []))
     reencoder.add(clips.outdated)
     alerts.restore(stored.get("unsent_alerts", []))
     watch.restore(stored.get("open_alerts", []))

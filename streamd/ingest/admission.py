@@ -33,7 +33,9 @@ class Admission:
         result, filler_keys = SortedClips(), set[str | None]()
         for stored in clips:
             clip, current = stored.clip, stored.encoding == self._clip_store.encoding
-            if clip.filler and (on_air or stored.source_key in filler_keys or not (self._has_filler and current)):
+            # A withheld copy is encoded again, since a new one would air.
+            is_of_use = self._has_filler and (current or stored.withheld)
+            if clip.filler and (on_air or stored.source_key in filler_keys or not is_of_use):
                 self._clip_store.remove(clip.id)
             elif clip.rehearsal and not self._rehearsing:
                 result.shelved.append(clip)
@@ -46,9 +48,10 @@ class Admission:
         """For clips that turn up once the channel is on air. By then, filler is being made again from its folder."""
         result = self.sort(clips, on_air=True)
         for stored in result.usable:
+            self._core.expect_clip(stored, outdated=False)
             self._core.add_clip(stored.clip, stored.next_gop)
-            if stored.withheld:
-                self._core.withhold(stored.clip.id)
+        for stored in result.outdated:
+            self._core.expect_clip(stored, outdated=True)
         for clip in result.shelved:
             self._core.shelve_clip(clip)
         self._reencoder.add(result.outdated)

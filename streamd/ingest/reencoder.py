@@ -64,7 +64,8 @@ class Reencoder(Reporter):
 
     async def _attempt(self, stored: StoredClip) -> bool:
         """Returns whether there is nothing more to do for the clip."""
-        clip = stored.clip
+        if not self._core.has_clip(clip := stored.clip):
+            return True  # It was filler, and its file has left the folder.
         try:
             await self._clip_store.check_readable(clip)
             if not await self._clip_store.begin_rewrite(clip):

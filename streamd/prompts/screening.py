@@ -41,10 +41,14 @@ class Screener(Reporter):
         """At most one for each unstarted prompt."""
 
     async def run(self) -> None:
-        """Takes up the prompts that a restart found held. Those that await approval stay held."""
+        """Takes up the prompts that a restart found held. Those that await approval stay held.
+
+        It also applies the block list to the library, which would take too long before the channel is on air.
+        """
         for prompt in self._core.prompts_in(PromptState.HELD):
             if prompt.reason != AWAITING_APPROVAL:
                 self.screen(prompt)
+        await review_library(self._core)
         await self._tasks.run()
 
     def blocks(self, text: str) -> bool:

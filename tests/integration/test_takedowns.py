@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from tests.support.channel import BEHIND_A_PROXY, STUCK, rehearsal
+from tests.support.media import drop_in
 from tests.support.paths import FIXTURES
 
 TROLL, BAD = "192.0.2.1", "A weasel"
@@ -129,3 +130,22 @@ def test_a_ban_of_format_2_withholds_that_senders_stored_clip(channel):
         )
     channel.start(STUCK).run(3)
     assert withheld(channel) == withheld(channel.kill().start()) == {"A lighthouse in a storm": "ban"}
+
+
+def test_a_prompt_can_be_rejected_while_its_clip_waits_to_be_encoded_again(channel, blocked):
+    channel.start(SETTINGS + rehearsal()).run(3).command("set", "--slate", "on")
+    channel.wait_for_prompt(prompt := channel.ask(BAD), "ready")
+    channel.run(1).stop().start("fps = 25\n" + SETTINGS + rehearsal())
+    assert BAD not in [clip["title"] for clip in channel.clips().values()]
+    channel.command("prompt", "--reject", prompt)
+    channel.command("set", "--slate", "off")
+    assert (airs(channel), withheld(channel)) == (False, {BAD: "operator"})
+
+
+def test_withheld_filler_stays_withheld_when_the_picture_changes(channel, clips):
+    drop_in(clips, "advert.mp4", range(48))
+    settings = f'[buffer]\nfiller_dir = "{clips}"\n' + STUCK
+    (clip,) = channel.start(settings).wait_for(channel.clips)
+    channel.command("set", "--withhold", clip)
+    channel.stop().start("fps = 25\n" + settings).run(20)
+    assert [(each["id"], each["kind"]) for each in channel.clips().values()] == [(clip, "withheld")]

@@ -117,7 +117,7 @@ class Buffer:
         for scene in pinned:
             self.reruns.set_pinned(scene, True)
         for saved in clips:
-            if ground := self._grounds.against(saved.clip):
+            if ground := self._grounds.known_against(saved.clip):
                 cursor = self._keep_off_air(Cursor(saved.clip, saved.next_gop), ground)
                 if cursor.next_gop != saved.next_gop:
                     self._announce_withheld(cursor, ground)
@@ -169,9 +169,9 @@ class Buffer:
                 self._withdrawn.append(clip.id)
             if not self.of_scene(clip.scene):
                 self.reruns.set_pinned(clip.scene, False)
-                self._grounds.set_withheld(clip.scene, False)
         else:
             self.reruns.unshelve(clip)
+        self._grounds.forget(clip.id)
         self._prompts.clip_lost(clip, "its clip was lost")
         self._emit(ClipDropped(clip))
 

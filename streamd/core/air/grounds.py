@@ -10,21 +10,38 @@ class Grounds:
     def __init__(self, bans: BanList) -> None:
         self._bans = bans
         self._is_blocked: Callable[[str], bool] = lambda text: False
-        self._scenes: set[str] = set()
+        self._by_operator: set[str] = set()
+        self._has_word: dict[str, bool] = {}
+        """By clip. The block list takes about a millisecond over each."""
 
     def against(self, clip: Clip) -> Ground | None:
-        if clip.scene in self._scenes:
+        if (ground := self.known_against(clip)) or not clip.from_viewer:
+            return ground
+        if clip.id not in self._has_word:
+            self._has_word[clip.id] = self._blocks(clip.title, clip.author)
+        return Ground.WORD if self._has_word[clip.id] else None
+
+    def known_against(self, clip: Clip) -> Ground | None:
+        """Quick, because it leaves the block list out."""
+        if clip.id in self._by_operator:
             return Ground.OPERATOR
-        return self.against_viewer(clip.sender, clip.author, clip.title) if clip.from_viewer else None
+        return Ground.BAN if clip.from_viewer and self._bans.covering(clip.sender, clip.author) else None
 
     def against_viewer(self, sender: str | None, author: str | None, text: str) -> Ground | None:
         if self._bans.covering(sender, author):
             return Ground.BAN
-        return Ground.WORD if self._is_blocked(text) or (author and self._is_blocked(author)) else None
+        return Ground.WORD if self._blocks(text, author) else None
 
-    def set_withheld(self, scene: str, withheld: bool) -> None:
-        """The operator's own choice. The scene need not have a clip yet."""
-        (self._scenes.add if withheld else self._scenes.discard)(scene)
+    def set_withheld(self, clip_id: str, withheld: bool) -> None:
+        """The operator's own choice. The clip may be one that a job has yet to make."""
+        (self._by_operator.add if withheld else self._by_operator.discard)(clip_id)
+
+    def forget(self, clip_id: str) -> None:
+        self._by_operator.discard(clip_id)
+        self._has_word.pop(clip_id, None)
 
     def set_block_list(self, is_blocked: Callable[[str], bool]) -> None:
-        self._is_blocked = is_blocked
+        self._is_blocked, self._has_word = is_blocked, {}
+
+    def _blocks(self, text: str, author: str | None) -> bool:
+        return self._is_blocked(text) or bool(author and self._is_blocked(author))

@@ -118,8 +118,9 @@ class Dispatcher:
         for prompt in queued if ways else ():
             finish_in, index = finishes[0]
             found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
-            heapq.heapreplace(finishes, (finish_in + ways[index].job_seconds, index))
-            booked += ways[index].generator.pace.clip_seconds
+            pace = ways[index].generator.pace
+            heapq.heapreplace(finishes, (finish_in + (pace.charged_seconds or ways[index].job_seconds), index))
+            booked += pace.clip_seconds
         return found
 
     def delay(self, prompt: RequestedPrompt, now: float) -> Delay | None:

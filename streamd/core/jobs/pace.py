@@ -55,6 +55,8 @@ class Pace:
         """As declared, until a warm job has been measured."""
         self.job_seconds: float | None = None
         """How long a job is expected to hold the generator. A cold job stands in only until there is a warm one."""
+        self.charged_seconds: float | None = None
+        """From one clip to the next while it is kept busy, which is less than `job_seconds` if jobs overlap."""
         self.overdue_seconds: float | None = None
         """A job that has run for longer than this is clearly overdue."""
         self.supply: float | None = None
@@ -144,6 +146,7 @@ class Pace:
         self.supply = footage / max(sum([job.charged for job in usual]), 0.001) if usual else None
         if times := [job.seconds for job in usual if job.footage]:
             self.clip_seconds = footage / len(times)
+            self.charged_seconds = sum([job.charged for job in usual if job.footage]) / len(times)
             self._expect(sum(times) / len(times))
 
     def _outage_seconds(self, times: list[float]) -> float:

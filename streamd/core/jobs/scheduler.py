@@ -102,11 +102,11 @@ class Scheduler:
 
     def start_jobs(self, now: float, lead_seconds: float, kept_free: Container[GeneratorState] = ()) -> list[Job]:
         """Decide which ambient jobs start now."""
-        # A generator that is down gets a trial job even if no clip is wanted: nothing else would show that it is back.
+        # One that is down or has hung gets a trial job even if no clip is wanted: nothing else shows that it is back.
         started = [
             self.start(self._order_for(g, now), g, now)
             for g in self.generators.values()
-            if self._is_due_a_trial(g, now)
+            if self._is_due_a_trial(g, now) and (g.up is False or g not in kept_free)
         ]
         covered = lead_seconds + self.in_flight_seconds
         if not any(self._might_start(generator, covered) for generator in self._jobs):
@@ -249,8 +249,9 @@ class Scheduler:
         return True
 
     def _is_due_a_trial(self, generator: GeneratorState, now: float) -> bool:
-        is_down = generator.up is False and generator.spec.takes_prompts and not generator.drained
-        return is_down and now >= generator.rest_until and not self._jobs[generator]
+        is_down = generator.up is False or generator.missed_a_deadline
+        in_use = generator.spec.takes_prompts and not generator.drained
+        return is_down and in_use and now >= generator.rest_until and not self._jobs[generator]
 
     def _might_start(self, generator: GeneratorState, covered: float) -> bool:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""

@@ -31,7 +31,11 @@ def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float
 
 def hangs(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
     """A job is overdue, or was given up with no clip since. One that fails, or is a little slow, is no hang."""
-    return generator.missed_a_deadline or any(job.is_overdue(now) for job in scheduler.jobs_of(generator))
+    if generator.missed_a_deadline:
+        return True
+    # Where jobs run side by side, one may stick while the others go on.
+    is_silent = now - generator.last_freed > (generator.pace.overdue_seconds or 0)
+    return is_silent and any(job.is_overdue(now) for job in scheduler.jobs_of(generator))
 
 
 def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:

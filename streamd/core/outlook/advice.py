@@ -68,6 +68,8 @@ def diagnose(
         return Advice("The folder has no new files.", "Add some, or declare that reruns are expected.", (_expect(0),))
     if failing := next((generator for generator in generators if generator.failed_seconds), None):
         return _failing(failing)
+    if not alarmed and any(0 < len(scheduler.running_on(g)) < g.spec.max_in_flight for g in prompted):
+        return None  # It is not being asked for all that it can do, so its supply shows only what was wanted.
     if sum(generator.pace.highest_supply for generator in prompted) * outlook.stretch >= expected.least_supply:
         return _not_for_lack_of_servers(prompted, short) if alarmed or expected.value == 1 else None
     return _too_few_servers(prompted, outlook, expected.value, short)

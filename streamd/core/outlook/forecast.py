@@ -106,7 +106,7 @@ class Forecast:
         """For each job, the seconds until its clip is ready, and that clip's length."""
         for job in self._scheduler.jobs:
             stalled = job.stage is JobStage.GENERATING and is_stalled(job.generator, self._scheduler, now)
-            if not (stalled or job.cancelled or job.withdrawn or self._buffer.fresh.get(job.id)):
+            if not (stalled or job.is_overdue(now) or job.cancelled or job.withdrawn or self._buffer.fresh.get(job.id)):
                 clip = job.generator.pace.clip_seconds
                 preparing = clip / (self._scheduler.preparing.supply or math.inf)
                 spent = now - job.stage_started if job.stage is JobStage.PREPARING else 0

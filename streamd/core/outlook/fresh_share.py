@@ -25,12 +25,12 @@ class FreshShare:
         fresh, aired = self._fresh + self._earlier_fresh, self._aired + self._earlier_aired
         return fresh / aired if aired else None
 
-    def restore(self, aired: Iterable[tuple[float, bool]]) -> None:
+    def restore(self, aired: Iterable[tuple[float, bool]], *, may_have_idled: bool) -> None:
         """The seconds of each item, oldest first, and whether it was fresh."""
         for seconds, fresh in aired:
             minutes, rest = divmod(min(seconds, 60 * MINUTES_KEPT), 60)
             for part in [60] * int(minutes) + [rest]:
-                self.record(part, fresh=fresh)
+                self.record(part, fresh=fresh, idle=may_have_idled)
 
     def record(self, seconds: float, *, fresh: bool, idle: bool = False) -> None:
         self._since_idling = 0 if idle else self._since_idling + seconds

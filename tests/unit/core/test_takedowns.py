@@ -109,3 +109,19 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
         assert not withheld & {slot.clip for slot in simulation.run(random.uniform(0, 3)).slots[since:]}
         assert core.lead_seconds == pytest.approx(sum(cursor.seconds_left for cursor in simulation.buffer.fresh))
     assert refused < 200
+
+
+def test_deleting_a_withheld_clip_does_not_let_the_next_link_air():
+    simulation = Simulation([steady("gpu", 8, can_cancel=False, chaining=Chaining(3, (1, 1)))])
+    job = simulation.run_until(lambda: simulation.started and simulation.started[-1].order.link).started[-1]
+    simulation.core.withhold(job.scene)
+    simulation.core.remove_clip(job.scene)
+    assert [clip.id for clip in simulation.run(20).core.withheld_clips()] == [job.id]
+
+
+def test_a_blocked_clip_does_not_air_while_the_review_has_yet_to_reach_it():
+    simulation = Simulation([steady("gpu", 1e6)], changes={"rerun_bytes": 1000})
+    for number in range(100):
+        simulation.core.add_clip(Clip(str(number), "bad", 24, 24, 1, "gpu", prompt_id=str(number), from_viewer=True), 1)
+    simulation.core.set_block_list(lambda text: True)
+    assert ({slot.kind for slot in simulation.run(5).slots}, len(simulation.core.clips()["rerun"])) == ({"slate"}, 99)

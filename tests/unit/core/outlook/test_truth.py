@@ -143,3 +143,34 @@ def test_during_reruns_viewers_are_told_what_comes_next_and_when(paced):
         assert (simulation.core.on_air.clip.title, len(making)) == (coming.title, 1)
         errors.append(abs(simulation.now - now - coming.eta_seconds))
     assert max(errors) < CLIP + 2
+
+
+def test_a_spare_generator_that_has_hung_gets_a_trial_job_which_clears_it():
+    spare = model("spare", lambda job, now: (FOREVER if 500 < now < 530 else 20, None))
+    simulation = Simulation([model("gpu", Server(2.5, 1, hangs=[(500, 540)])), spare]).run(900)
+    assert (simulation.scheduler.generators["spare"].failures["deadline"], verdict(simulation).cause) == (1, None)
+
+
+def test_one_job_that_sticks_beside_others_that_go_on_leaves_a_supply():
+    stuck = []
+
+    def outcome(job, now):
+        stuck.extend([job] if now > 600 and not stuck else [])
+        return FOREVER if job in stuck else 10, None
+
+    simulation = Simulation([model("gpu", outcome, options={"max_in_flight": 4})]).run(635)
+    assert (stuck[0].is_overdue(simulation.now), simulation.outlook.supply > 0.9) == (True, True)
+
+
+def test_estimates_hold_where_jobs_queue_on_the_server():
+    free_at = [0]
+
+    def serial(job, now):
+        free_at[0] = max(free_at[0], now) + 20
+        return free_at[0] - now, None
+
+    simulation = Simulation([model("gpu", serial, options={"max_in_flight": 2})], share=0.25).run(1200)
+    prompts = [simulation.ask(f"wish {number}") for number in range(6)]
+    said = simulation.core.estimates(simulation.now)
+    simulation.run(300)
+    assert share_that_came_true([(said[each.id], each.air_time - each.received) for each in prompts]) == 1
