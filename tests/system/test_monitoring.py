@@ -40,7 +40,7 @@ def test_each_rule_has_a_severity_a_runbook_entry_and_passing_cases_for_firing_a
     run("promtool test rules alerts.test.yml")
     cases, runbook = (ROOT / "config/alerts.test.yml").read_text(), (ROOT / "docs/runbook.md").read_text()
     rules = re.findall(r"alert: (\w+).*?severity: (page|ticket)\}.*?runbook.md#(\w+)", RULES, re.S)
-    assert len(rules) == RULES.count("- alert:") == 12
+    assert len(rules) == RULES.count("- alert:") == 13
     for name, severity, anchor in rules:
         assert f"name: {name} fires" in cases
         assert f"name: {name} is silent" in cases
@@ -62,6 +62,9 @@ def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_p
             def firing():
                 return prometheus.firing() & {"StreamdUnderrunExpected", "StreamdUnderrun"}
 
+            def told(*subjects):
+                return [(body["event"], body["severity"]) for body in posted if body["subject"] in subjects]
+
             shown = {"event": "shown", "transport": "hls", "prompt": channel.ask("A fox")}
             wait_for(lambda: channel.post("/api/reports", shown)[0] == 200)
             channel.wait(lambda status: status["lead_seconds"] >= 30 and status["keeping_up"], 90)
@@ -75,8 +78,11 @@ def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_p
             )
             wait_for(lambda: firing() == {"StreamdUnderrun"}, 60)
             server.process.resume()
-            wait_for(lambda: not firing() and posted[-1]["event"] == "incident_ended", 90)
-            assert [body["event"] for body in posted][-3:] == ["warning", "incident_started", "incident_ended"]
+            wait_for(lambda: not firing() and told("warning", "incident")[-1][0] == "incident_ended", 90)
+            events = [event for event, _ in told("warning", "incident")]
+            assert events[-3:] == ["warning", "incident_started", "incident_ended"]
+            assert wait_for(lambda: told("push to nowhere"), 90) == [("problem_started", "page")]
+            wait_for(lambda: prometheus.query("streamd_alert_open"))
             assert "s3cret" not in f"{channel.log}{channel.status()}"
 
             dashboard = json.loads((ROOT / "config/grafana.json").read_text())
