@@ -1,6 +1,7 @@
 """One route's unsent alerts. They go in order, so that an incident's end never comes before its start."""
 
 import asyncio
+import contextlib
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -12,6 +13,7 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 log = logging.getLogger(__name__)
 
 MOST_PENDING = 100
+CHECK_AFTER_SECONDS = 5
 _BACKOFF = wait_exponential(1, max=60)
 
 Body = dict[str, Any]
@@ -57,7 +59,12 @@ class Outbox:
         self._arrived.set()
 
     async def run(self) -> None:
-        self._note(await self.route.check())
+        # A check may start a process, which must not compete with getting on air.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(0 if self.unsent else CHECK_AFTER_SECONDS):
+                await self._arrived.wait()
+        if not self.unsent and (answer := await self.route.check()).problem:
+            self._note(answer)
         while True:
             self._arrived.clear()
             while self.unsent:
