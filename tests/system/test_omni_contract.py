@@ -110,8 +110,7 @@ def test_after_sigterm_the_next_run_airs_the_job_that_was_running(server, tmp_pa
     assert server.engine("start")[started:] == [remote_job]
 
 
-async def test_cancelling_stops_the_job_on_the_server_while_health_stays_200(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("streamd.generators.remote.CANCEL_WAIT_SECONDS", 60)  # A busy machine can take over 2 s.
+async def test_cancelling_stops_the_job_on_the_server_while_health_stays_200(server, tmp_path):
     started = len(server.engine("start"))
     async with generator_for(server, tmp_path) as generator:
         job = asyncio.create_task(generator.make("(hang)"))

@@ -91,7 +91,7 @@ class Dispatcher:
             booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.pace.clip_seconds
         return kept_free
 
-    def estimates(self, now: float) -> dict[str, float]:
+    def estimates(self, now: float, most_queued: int | None = None) -> dict[str, float]:
         """Seconds until each prompt airs, if nothing passes it. None rests on an untimed or late job."""
         found: dict[str, float] = {}
         if self._director.holding_slate:
@@ -112,7 +112,7 @@ class Dispatcher:
             if job.generator.pace.job_seconds is not None and job.order.prompt.id:
                 found[job.order.prompt.id] = booked
             booked += job.generator.pace.clip_seconds
-        queued = self._queue.in_order()
+        queued = self._queue.in_order()[:most_queued]
         ways = [way for way in self._ways(now, set()) if self._can_be_timed(way, now)] if queued else []
         finishes = sorted((way.finish_in, index) for index, way in enumerate(ways))
         for prompt in queued if ways else ():

@@ -60,7 +60,7 @@ class Coming:
     def next_fresh(self, now: float) -> NextFresh:
         if self._director.holding_slate:
             return NextFresh(Delay.HELD)
-        jobs, estimates = self._jobs(now), self._dispatcher.estimates(now)
+        jobs, estimates = self._jobs(now), self._dispatcher.estimates(now, most_queued=1)
         timed = [*self._ambient(jobs, now)]
         for prompt in (self._prompts.open[prompt_id] for prompt_id in estimates if prompt_id in self._prompts.open):
             if prompt.state is not PromptState.AIRING:
