@@ -152,10 +152,10 @@ class Server:
             return error(409, "Cancellation in progress. Please try again later.")
         self.wedged |= self._says(prompt, "wedge")
         task = self.tasks.pop(job_id)
-        if not self._says(prompt, "unstoppable"):
-            task.cancel()
         del self.jobs[job_id]
         self.clips.pop(job_id, None)
+        if not self._says(prompt, "unstoppable") and task.cancel():
+            await asyncio.wait([task])  # So that the job has stopped, and said so, by the time of the answer.
         return web.json_response({"id": job_id, "deleted": True, "object": "video.deleted"})
 
     @staticmethod
