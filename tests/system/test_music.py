@@ -1,9 +1,12 @@
 """The music bed on a running channel."""
 
+import time
+
 import av
 import numpy as np
 import pytest
 
+from streamd.generators.folder.watch import SETTLE_SECONDS
 from tests.support.channel import SMALL, STUCK, Channel
 from tests.support.hls import Recorder
 from tests.support.media import drop_in, write_track
@@ -20,17 +23,19 @@ def test_the_bed_is_unbroken_under_the_slate_and_clips_and_bad_tracks_are_named_
     (music := tmp_path / "music").mkdir()
     write_track(music / "1.mp3", 6, 3000)
     (music / "2 broken.mp3").write_text("<html>")
-    write_track(music / "3.flac", 6, 5000, volume=0.1)
+    newest = write_track(music / "3.flac", 6, 5000, volume=0.1)
+    # A track that is still settling at the first look would join only after the bed had filled without it.
+    wait_for(lambda: time.time() - newest.stat().st_ctime > SETTLE_SECONDS)
     with Channel(tmp_path, SMALL + '[sound]\nmusic_dir = "music"\n', "--clips", clips) as channel:
         channel.wait(lambda status: status["music"]["ahead_seconds"] > 15)
         channel.wait_while_airing(2)
         with Recorder(channel, tmp_path / "air.mp4") as recorder:
             drop_in(clips, "a.mp4", range(48))
-            (music / "3.flac").unlink()
+            newest.unlink()
             (worker,) = channel.children("music.worker")
             worker.kill()
             status = channel.wait(lambda status: status["aired_seconds"]["rerun"] > 6)
-            wait_for(lambda: "3.flac went away" in channel.log)
+            wait_for(lambda: "3.flac went away" in channel.log, describe=lambda: channel.log)
     recorder.check_unbroken()
     sound = recorded_sound(recorder)[-10 * 48_000 :]
     spectra = np.abs(np.fft.rfft(sound.reshape(-1, 4800))) / 2400
