@@ -232,6 +232,11 @@ class ChannelCore:
         return self._target.seconds
 
     @property
+    def spare_seconds(self) -> float:
+        """How long preparing a clip may take at no risk. It is 0 while lead is short."""
+        return self._pacer.spare_seconds
+
+    @property
     def underruns(self) -> int:
         return self._director.underruns
 

@@ -157,7 +157,7 @@ async def build(
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
     air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, supervisor, clock, music)
     hls = HlsOutput(format, slate, start)
-    webrtc = WebRtcOutput(settings.webrtc, format.fps, clock)
+    webrtc = WebRtcOutput(settings.webrtc, format, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
@@ -232,7 +232,7 @@ async def build(
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
     viewer_routes = [
-        *ChannelRoutes(core, live, intake, views, air_loop.programme, hls.token, clock).table(),
+        *ChannelRoutes(core, live, intake, views, air_loop.programme, format, hls.token, clock).table(),
         *ViewerPromptRoutes(core, intake, clients, views).table(),
         *PlayerRoutes(core, clients, clock).table(),
         *HealthRoutes(air_loop, hls).table(),

@@ -4,12 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from typing import Literal
 
 from streamd.media import h264
 
 SAMPLE_RATE = 48_000
 CHANNELS = 2
 BYTES_PER_SAMPLE = 2 * CHANNELS
+
+Profile = Literal["high", "baseline"]
+"""Of H.264. Neither has B-frames."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Format:
     renditions: tuple[Rendition, ...]
     preset: str
     crf: int
+    profile: Profile = "baseline"
 
     @property
     def name(self) -> str:

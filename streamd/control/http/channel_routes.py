@@ -9,6 +9,7 @@ from aiohttp import web
 from streamd.control.http.prompt_views import PromptViews
 from streamd.core.audience import HEARTBEAT_SECONDS
 from streamd.core.channel import ChannelCore
+from streamd.media.format import Format
 from streamd.playout.programme import Item, Programme
 from streamd.prompts.intake import Intake
 from streamd.settings.live import LiveSettings
@@ -26,6 +27,7 @@ class ChannelRoutes:
         intake: Intake,
         views: PromptViews,
         programme: Programme,
+        format: Format,
         run_token: str,
         clock: Clock,
     ) -> None:
@@ -34,6 +36,7 @@ class ChannelRoutes:
         self._intake = intake
         self._views = views
         self._programme = programme
+        self._profile = format.profile
         self._run_token = run_token
         self._clock = clock
         self._cached_for: tuple[int, int] | None = None
@@ -61,7 +64,7 @@ class ChannelRoutes:
         return {
             **settings.channel.model_dump(include={"name", "notice", "model", "width", "height", "fps"}),
             "run": self._run_token,
-            "webrtc": {"ice_servers": ice_servers} if settings.webrtc.enabled else None,
+            "webrtc": {"ice_servers": ice_servers, "profile": self._profile} if settings.webrtc.enabled else None,
             "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.heartbeat_one_in},
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,

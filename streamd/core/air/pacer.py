@@ -68,6 +68,14 @@ class Pacer:
             return 0
         return 1 if self.share is None else DUE_PART * self.share
 
+    @property
+    def spare_seconds(self) -> float:
+        """How long the lead would last with nothing new, until only half of the target is left."""
+        if self._opening.pending:
+            return 0
+        spare = max(0, self._buffer.lead_seconds - self._target_seconds() / 2)
+        return spare / (self.spending_rate or 1)
+
     def follow(self, share: float | None, longest_scene_seconds: float) -> None:
         self.share, self._longest_scene = share, longest_scene_seconds
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from streamd.core.refusals import RefusalReason
+from streamd.media.format import Profile
 from streamd.settings.model import WebRtcSettings
 
 
@@ -10,6 +11,7 @@ from streamd.settings.model import WebRtcSettings
 class Start:
     settings: WebRtcSettings
     fps: int
+    profile: Profile
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
 from streamd.deliver.webrtc.places import Places, Shortage
 from streamd.deliver.webrtc.trickle import ice_credentials
+from streamd.media.format import Format
 from streamd.playout.feed import AiredGop, Feed
 from streamd.settings.model import WebRtcSettings
 from streamd.system.children import supervise
@@ -45,11 +46,11 @@ class _Process:
 
 
 class WebRtcOutput(Reporter):
-    def __init__(self, settings: WebRtcSettings, fps: int, clock: Clock) -> None:
+    def __init__(self, settings: WebRtcSettings, format: Format, clock: Clock) -> None:
         self.settings = settings
         self._restarts = 0
         self._problem: str | None = None
-        self._fps = fps
+        self._format = format
         self._clock = clock
         self._places = Places(settings)
         self._processes: list[_Process] = []
@@ -115,7 +116,7 @@ class WebRtcOutput(Reporter):
                     await process.connection.send(Ended(session))
 
     async def _serve(self, feed: Feed, name: str, connection: Connection) -> None:
-        await connection.send(Start(self.settings, self._fps))
+        await connection.send(Start(self.settings, self._format.fps, self._format.profile))
         await connection.receive()
         process = _Process(connection)
         self._processes.append(process)
