@@ -31,4 +31,4 @@ def main() -> None:
     with channel_and_mediamtx() as (channel, relay):
         ours = asyncio.run(per_viewer("streamd", f"{channel.url}/whep", [channel.process, *channel.children("webrtc")]))
         theirs = asyncio.run(per_viewer("MediaMTX", f"{relay.webrtc}/live/whep", [relay.process]))
-    verdict("CPU for each viewer against MediaMTX", ours / theirs, "x", at_most=1.5)
+    verdict("CPU for each viewer against MediaMTX", ours / theirs, "x", at_most=1)

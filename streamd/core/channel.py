@@ -76,7 +76,7 @@ class ChannelCore:
             awaited_clips=lambda: self._scheduler.awaited_clips(self._last_decided),
             file_generators={spec.name for spec in specs if not spec.takes_prompts},
         )
-        self._director = Director(self._buffer, self._pacer, self._opening, fps, policy, emit)
+        self._director = Director(self._buffer, self._pacer, self._opening, fps, policy, self._should_bridge, emit)
         self._scheduler: Scheduler = Scheduler(
             specs,
             prepare_workers=prepare_workers,
@@ -134,12 +134,25 @@ class ChannelCore:
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
         self._assessor.plan_pacing()
-        if self._takedowns.is_reviewing:
-            slot = self._director.next(lambda clip, gop: is_loaded(clip, gop) and self._takedowns.allows(clip))
-        else:
-            slot = self._director.next(is_loaded)
+        slot = self._director.next(self._may_air(is_loaded))
         self._assessor.measure(slot)
         return slot
+
+    def cut_slot(self, frames: int, is_loaded: IsLoaded) -> bool:
+        """End the slot on air after so many frames, if something should not wait for its GOP. Returns whether so."""
+        if not self._director.wants_cut(frames, self._may_air(is_loaded)):
+            return False
+        self._assessor.measure_cut(self.on_air, frames)
+        self._director.cut_short(frames)
+        return True
+
+    def _may_air(self, is_loaded: IsLoaded) -> IsLoaded:
+        if self._takedowns.is_reviewing:
+            return lambda clip, gop: is_loaded(clip, gop) and self._takedowns.allows(clip)
+        return is_loaded
+
+    def _should_bridge(self) -> bool:
+        return self._dispatcher.is_landing(self._last_decided) and self._assessor.can_spare_a_rerun
 
     def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:
         """The slot has gone to the outputs, and airs at that monotonic time and Unix date."""
@@ -190,6 +203,7 @@ class ChannelCore:
         """As `drop_clip`, at an operator's request."""
         self._prompts.clip_lost(clip := self._buffer.require(clip_id), CLIP_REMOVED)
         self._buffer.drop(clip)
+        self._director.leave(lambda playing: playing.id == clip_id)
         return clip
 
     def withhold(self, clip_id: str) -> str:
@@ -241,7 +255,7 @@ class ChannelCore:
         return self._director.underruns
 
     def aired_seconds(self, kind: AirKind) -> float:
-        return self._director.aired_frames[kind] / self._director.fps
+        return self._director.aired.frames[kind] / self._director.fps
 
     def has_clip(self, clip: Clip) -> bool:
         return self._buffer.get(clip.id) is not None or clip.id in self._takedowns.outdated

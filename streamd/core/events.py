@@ -74,6 +74,21 @@ class GopCommitted(Event):
 
 
 @dataclass(frozen=True)
+class GopCut(Event):
+    """So many seconds of the last committed GOP will not air."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ClipRewound(Event):
+    """A fresh clip was cut within that GOP, and will go on from its start."""
+
+    clip: Clip
+    next_gop: int
+
+
+@dataclass(frozen=True)
 class Underrun(Event):
     fell_to: AirKind
 

@@ -140,7 +140,7 @@ class Takedowns:
 
     def _review_clip(self, clip_id: str) -> None:
         if (clip := self._buffer.get(clip_id)) and self._buffer.review(clip):
-            self._director.cut(clip.scene)
+            self._director.leave(lambda playing: playing.scene == clip.scene)
 
     def _set_withheld(self, scene: str, withheld: bool) -> None:
         present, outdated = self._buffer.of_scene(scene), [c for c in self.outdated.values() if c.scene == scene]

@@ -1,10 +1,11 @@
-"""A committed GOP as one tick for each frame, for outputs that send frame by frame."""
+"""A committed chunk as one tick for each frame, for outputs that send frame by frame."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streamd.media.format import SAMPLE_RATE
-from streamd.playout.feed import AiredGop
+from streamd.playout.feed import Chunk
 from streamd.playout.sound import SoundPacket
 
 
@@ -19,11 +20,11 @@ class Tick:
     """The packets that start before the next frame."""
 
 
-def ticks(gop: AiredGop, fps: int, rendition: int, sound: Sequence[SoundPacket]) -> Iterator[Tick]:
-    taken = 0
-    for index, picture in enumerate(gop.video[rendition]):
-        frame, first = gop.first_frame + index, taken
-        while taken < len(sound) and sound[taken].pts < (frame + 1) * SAMPLE_RATE // fps:
-            taken += 1
-        offset = index / fps
-        yield Tick(frame, gop.air_time + offset, gop.date + offset, index == 0, picture, tuple(sound[first:taken]))
+def ticks(chunk: Chunk, fps: int, sound: deque[SoundPacket]) -> Iterator[Tick]:
+    """Of the first rendition. Each tick takes its packets out of `sound`, which may grow meanwhile."""
+    for index, picture in enumerate(chunk.video[0]):
+        frame, offset, packets = chunk.first_frame + index, index / fps, []
+        while sound and sound[0].pts < (frame + 1) * SAMPLE_RATE // fps:
+            packets.append(sound.popleft())
+        keyframe = chunk.starts_gop and index == 0
+        yield Tick(frame, chunk.air_time + offset, chunk.date + offset, keyframe, picture, tuple(packets))

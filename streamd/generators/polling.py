@@ -16,7 +16,7 @@ class PollSchedule:
         """A job ended between these two ages."""
         self._ends.append((last_seen_running, seen_done))
 
-    def pause(self, age: float) -> float:
+    def pause(self, age: float, *, awaited: bool = False) -> float:
         """The seconds until the next poll of a job that is this old."""
         # The GPU idles from a job's end to our next poll. This keeps that to about half a percent of a job.
         often = _within(age / 200, 0.04, 1)
@@ -24,6 +24,8 @@ class PollSchedule:
             return often
         # The first job may also have compiled, so the second can end at any time too.
         seldom = _within(age / 5, 0.5, 5) if len(self._ends) > 1 else _within(age / 20, 0.25, 2)
+        if awaited:
+            often, seldom = _within(age / 1000, 0.025, 0.1), _within(age / 100, 0.1, 1)
         if not self._ends:
             return seldom
         opens = EARLY * min(running for running, _ in self._ends)

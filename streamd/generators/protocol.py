@@ -29,6 +29,8 @@ class JobRequest:
     resumed: ResumedJob | None = None
     steps: int | None = None
     """In place of the generator's own."""
+    awaited: bool = False
+    """Somebody is waiting to see it."""
 
 
 class Progress(Protocol):

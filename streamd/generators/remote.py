@@ -106,7 +106,7 @@ class RemoteGenerator:
         try:
             remote_job_id = await asyncio.shield(submission)
             progress.accepted(remote_job_id)
-            completed = await self._completion(remote_job_id, None if found else started, patiently)
+            completed = await self._completion(remote_job_id, None if found else started, patiently, request.awaited)
             progress.rendered()
             await patiently(partial(self._download, remote_job_id, destination))
         except BaseException as error:
@@ -151,12 +151,14 @@ class RemoteGenerator:
                 return candidate
         return None
 
-    async def _completion(self, remote_job_id: str, started: float | None, patiently: Patience) -> Completed:
+    async def _completion(
+        self, remote_job_id: str, started: float | None, patiently: Patience, awaited: bool
+    ) -> Completed:
         """`started` is None for the job of an earlier run, whose length says nothing about the next."""
         since, age = self._clock.now() if started is None else started, 0.0
         while not (completed := await patiently(partial(self._backend.poll, remote_job_id))):
             age = self._clock.now() - since
-            await asyncio.sleep(self._schedule.pause(age))
+            await asyncio.sleep(self._schedule.pause(age, awaited=awaited))
         if started is not None:
             self._schedule.record(age, self._clock.now() - started)
         return completed

@@ -163,7 +163,9 @@ class JobRunner:
         prompt, link, style = order.prompt, order.link, self._live.current.prompts.script_style
         words = prompt.description or prompt.text
         script = style.script(words, from_first_frame=link is not None, as_written=prompt.is_script)
-        return JobRequest(job_id, prompt.text, script, seed, link.first_frame if link else None, resumed)
+        return JobRequest(
+            job_id, prompt.text, script, seed, link.first_frame if link else None, resumed, awaited=bool(prompt.id)
+        )
 
     async def _generate(self, job: Job) -> Footage:
         request = self._request(job.id, job.order, job.seed, resumed := self._resumed.pop(job, None))

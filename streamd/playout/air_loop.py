@@ -1,21 +1,21 @@
-"""The air loop: commit one GOP shortly before its air time, for ever."""
+"""The air loop: commit a few frames shortly before their air time, for ever."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
 from streamd.media.format import Format, Gop
-from streamd.playout.feed import AiredGop, Feed
+from streamd.playout.chunks import split_into_chunks
+from streamd.playout.feed import Chunk, Feed
 from streamd.playout.music.bed import MusicBed
-from streamd.playout.music.mixer import Mixer, MusicPiece, eased
+from streamd.playout.music.mixer import Mixer
 from streamd.playout.programme import Programme
 from streamd.playout.readahead import ReadAhead
-from streamd.playout.sound import Seams, SoundEncoder
+from streamd.playout.soundtrack import Soundtrack
 from streamd.store.sequences import Start
 from streamd.system.clock import Clock
 from streamd.system.reports import Concern, Metric, Reporter, counter
@@ -50,6 +50,7 @@ class AirLoop(Reporter):
         self.on_air = asyncio.Event()
         """Set once the timeline has come from its back-dated start to the present."""
         self._late_gops = 0
+        self._last_late: int | None = None
         self._format = format
         self._core = core
         self._read_ahead = read_ahead
@@ -59,12 +60,7 @@ class AirLoop(Reporter):
         self._sequence_used = sequence_used
         self._supervisor = supervisor
         self._clock = clock
-        self._seams = Seams()
-        self._bed = music[0] if music else None
-        self._mixer = music[1] if music else None
-        self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
-        # Its own thread, so that the air path never queues behind disk work.
-        self._sound_thread = ThreadPoolExecutor(1, "sound")
+        self._soundtrack = Soundtrack(format, music)
         self._preroll = SHORT_PREROLL_SECONDS if start.players_waiting else PREROLL_SECONDS
         # ffmpeg drops every frame until the timestamps pass the highest that it has seen.
         first_frame = round(max(FIRST_SECOND, start.seconds) * format.fps)
@@ -79,7 +75,7 @@ class AirLoop(Reporter):
         return {"late_gops": self._late_gops}
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("late_gops", "GOPs that were committed after their air time.", self._late_gops)
+        yield counter("late_gops", "GOPs with frames that were committed after their air time.", self._late_gops)
 
     def concerns(self, now: float) -> Iterator[Concern]:
         if not self.advancing:
@@ -87,50 +83,69 @@ class AirLoop(Reporter):
             yield Concern("playout", "The timeline has stopped.", None, action, "playout_stalled", pages=True)
 
     async def run(self) -> None:
-        with self._sound_thread:
-            for _ in range(self._preroll):
-                await self._commit(self._core.on_air, self._slate)
-            while True:
-                await self._clock.sleep_until(self.timeline.commit_time)
-                if lost := self.timeline.recover(self._clock.now()):
-                    log.warning("playout was stopped for %.1f s; going on from now", lost)
-                date = self._clock.date_of(self.timeline.air_time)
-                self.timeline.follow_wall_clock(date)
-                slot = self._core.next_slot(self._read_ahead.has)
-                gop = await self._commit(slot, self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate)
-                self._read_ahead.refresh_soon()
-                self._late_gops += self.on_air.is_set() and (lost > 0 or self._clock.now() > gop.air_time)
-                self.on_air.set()
-                with self._supervisor.guard("logging what airs"):
-                    self._core.slot_committed(slot, gop.air_time, date)
-                with self._supervisor.guard("alarms"):
-                    self._core.review_alarms(self._clock.now())
+        for _ in range(self._preroll):
+            self._begin(self._core.on_air, self._slate, range(self._slate.frames))
+            self._sequence += 1
+            await asyncio.sleep(0)
+        await self._until_due()
+        while True:
+            await self._air_next_slot()
+            self._sequence += 1
 
-    async def _commit(self, slot: Slot, gop: Gop) -> AiredGop:
-        music = self._bed.take(gop.frames * self._format.samples_per_frame) if self._bed else None
-        aired = await asyncio.get_running_loop().run_in_executor(self._sound_thread, self._with_sound, slot, gop, music)
-        self.timeline.advance(gop.frames)
-        self._sequence_used(self._sequence, self.timeline.frame / self._format.fps)
-        self._sequence += 1
-        self.programme.record(slot, aired)
-        self._feed.publish(aired)
-        return aired
+    async def _air_next_slot(self) -> None:
+        """Returns when the slot after it is due."""
+        date = self._clock.date_of(air_time := self.timeline.air_time)
+        self.timeline.follow_wall_clock(date)
+        slot = self._core.next_slot(self._read_ahead.has)
+        gop = self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate
+        first, *later = split_into_chunks(gop.frames, self._format.fps)
+        self._begin(slot, gop, first)
+        self._read_ahead.refresh_soon()
+        self.on_air.set()
+        with self._supervisor.guard("logging what airs"):
+            self._core.slot_committed(slot, air_time, date)
+        with self._supervisor.guard("alarms"):
+            self._core.review_alarms(self._clock.now())
+        await self._until_due()
+        for span in later:
+            if self._core.cut_slot(span.start, self._read_ahead.has):
+                self._soundtrack.cut(span.start)
+                return
+            self._commit(gop, span)
+            await self._until_due()
 
-    def _with_sound(self, slot: Slot, gop: Gop, music: MusicPiece | None) -> AiredGop:
+    async def _until_due(self) -> None:
+        await self._clock.sleep_until(self.timeline.commit_time)
+        if lost := self.timeline.recover(self._clock.now()):
+            log.warning("playout was stopped for %.1f s; going on from now", lost)
+            self._count_late()
+
+    def _begin(self, slot: Slot, gop: Gop, span: range) -> None:
+        self._sequence_used(self._sequence, (self.timeline.frame + gop.frames) / self._format.fps)
+        self._soundtrack.begin(slot, gop.pcm)
+        self.programme.record(slot, self._commit(gop, span))
+
+    def _commit(self, gop: Gop, span: range) -> Chunk:
         timeline = self.timeline
-        pcm = eased(gop.pcm, ease_in=slot.starts_scene, ease_out=slot.ends_scene) if self._mixer else gop.pcm
-        samples = self._seams.join(pcm, continues=slot.continues)
-        if self._mixer:
-            samples = self._mixer.mix(samples, music)
-        pts = timeline.frame * self._format.samples_per_frame
-        aac, opus = (encoder.encode(samples, pts) for encoder in self._encoders)
-        return AiredGop(
+        aac, opus = self._soundtrack.encode(span, timeline.frame)
+        chunk = Chunk(
             self._sequence,
             timeline.frame,
             timeline.air_time,
             timeline.date,
-            gop.video,
+            tuple(frames[span.start : span.stop] for frames in gop.video),
             aac,
             opus,
             timeline.date_correction,
+            frames_before=span.start,
+            frames_after=gop.frames - span.stop,
         )
+        timeline.advance(len(span))
+        self._feed.publish(chunk)
+        if self._clock.now() > chunk.air_time:
+            self._count_late()
+        return chunk
+
+    def _count_late(self) -> None:
+        if self.on_air.is_set() and self._last_late != self._sequence:
+            self._late_gops, self._last_late = self._late_gops + 1, self._sequence

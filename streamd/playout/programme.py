@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
-from streamd.playout.feed import AiredGop
+from streamd.playout.feed import Chunk
 
 KEPT_SECONDS = 60
 
@@ -30,7 +30,8 @@ class Programme:
         self._date_correction = 0.0
         self._moved_on = asyncio.Event()
 
-    def record(self, slot: Slot, gop: AiredGop) -> None:
+    def record(self, slot: Slot, gop: Chunk) -> None:
+        """Call it with the first chunk of each GOP."""
         if step := gop.date_correction - self._date_correction:
             # Pages find their item by the playlist's dates, so the items move with those.
             self.items = deque((replace(item, date=item.date + step) for item in self.items), self.items.maxlen)

@@ -38,8 +38,11 @@ class Seams:
             rise = np.linspace(0, 1, SEAM_SAMPLES)[:, None]
             samples = samples.copy()
             samples[:SEAM_SAMPLES] = np.rint(samples[:SEAM_SAMPLES] * rise + self._tail[::-1] * (1 - rise))
-        self._tail = samples[-SEAM_SAMPLES:]
+        self.end_with(samples)
         return samples
+
+    def end_with(self, samples: NDArray[np.int16]) -> None:
+        self._tail = samples[-SEAM_SAMPLES:]
 
 
 class SoundEncoder:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from streamd.core.clips import AirKind, Clip, Ground
-from streamd.core.events import ClipAdvanced, ClipDropped, ClipWithheld, Event, PinChanged
+from streamd.core.events import ClipAdvanced, ClipDropped, ClipRewound, ClipWithheld, Event, PinChanged
 from streamd.media.format import Gop
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clip_records import StoredClip, insertion, read_clips
@@ -144,7 +144,7 @@ class ClipStore(Reporter):
 
     def on_event(self, event: Event) -> None:
         match event:
-            case ClipAdvanced(clip, AirKind.FRESH, next_gop):
+            case ClipAdvanced(clip, AirKind.FRESH, next_gop) | ClipRewound(clip, next_gop):
                 self._airings += 1
                 update = "UPDATE clips SET next_gop = ?, aired_order = ? WHERE id = ?"
                 self._database.write(update, next_gop, self._airings, clip.id, key=("progress", clip.id))

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from streamd.core.events import Event, GopCommitted, JobMeasured, LeadSampled, OperatorActed
+from streamd.core.events import Event, GopCommitted, GopCut, JobMeasured, LeadSampled, OperatorActed
 from streamd.store.database import Database
 from streamd.store.job_times import JOB_COLUMNS, job_from_row
 from streamd.system.clock import Clock
@@ -41,11 +41,9 @@ class History:
     def on_event(self, event: Event) -> None:
         match event:
             case GopCommitted(slot, seconds, date) if slot.continues and self._follows_on(date):
-                self._item_seconds += seconds
-                # By its time too, in case the row was given up while the disk was away.
-                update = "UPDATE as_run SET seconds = ? WHERE id = (SELECT max(id) FROM as_run) AND time = ?"
-                key = "as-run", self._item_date
-                self._database.write(update, self._item_seconds, self._item_date, key=key, expendable=True)
+                self._lengthen_item(seconds)
+            case GopCut(seconds):
+                self._lengthen_item(-seconds)
             case GopCommitted(slot, seconds, date):
                 self._item_date, self._item_seconds = date, seconds
                 item: dict[str, object] = {"time": date, "seconds": seconds, "kind": "held" if slot.held else slot.kind}
@@ -121,6 +119,13 @@ class History:
 
     async def _rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
         return [dict(row) for row in await self._database.query(sql, *values)]
+
+    def _lengthen_item(self, seconds: float) -> None:
+        self._item_seconds += seconds
+        # By its time too, in case the row was given up while the disk was away.
+        update = "UPDATE as_run SET seconds = ? WHERE id = (SELECT max(id) FROM as_run) AND time = ?"
+        key = "as-run", self._item_date
+        self._database.write(update, self._item_seconds, self._item_date, key=key, expendable=True)
 
     def _follows_on(self, date: float) -> bool:
         return abs(date - self._item_date - self._item_seconds) < STEP_SECONDS

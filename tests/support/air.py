@@ -14,7 +14,7 @@ class Air:
         core = ChannelCore(
             [], lambda: chosen, fps=24, prepare_workers=1, next_ambient=None, random=Random(0), emit=self.events.append
         )
-        self.buffer, self.director = core._buffer, core._director
+        self.core, self.buffer, self.director = core, core._buffer, core._director
 
     def add(self, name, frames=48, size=1, **flags):
         self.buffer.add(Clip(name, name, frames, 24, size, "test", **flags))

@@ -3,7 +3,8 @@
 It has the command line, the environment variables and the fault words of real_routes_server.py, and the contract tests
 hold both to the same behaviour. Faults that upstream has shipped but that script cannot show have words of their own,
 in `_misbehave`. Words may be in round brackets, which is how they leave streamd.
-FAKE_H3_FIRST and FAKE_H3_ALWAYS add words to the first prompt and to every prompt.
+FAKE_H3_FIRST and FAKE_H3_ALWAYS add words to the first prompt and to every prompt. FAKE_H3_CLIP names an MP4 that
+every job then delivers.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import sys
 import time
 import uuid
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 from aiohttp import web
@@ -69,6 +71,7 @@ class Server:
         self.closed = False
         self.rendered = 0
         self.first = os.environ.get("FAKE_H3_FIRST", "")
+        self.clip = Path(path).read_bytes() if (path := os.environ.get("FAKE_H3_CLIP")) else None
         self.refusals = Counter()
 
     def app(self, *middlewares):
@@ -179,7 +182,7 @@ class Server:
             self.rendered += 1
             if self._says(form["prompt"], "block"):
                 time.sleep(5)  # noqa: ASYNC251 - the real server encodes on its event loop
-            self.clips[job["id"]] = render(*shape, image)
+            self.clips[job["id"]] = self.clip or render(*shape, image)
             job.update(status="completed", num_frames=shape[0], fps=24, peak_memory_mb=0.0)
             job.update(inference_time_s=time.monotonic() - started)
         except EngineError as failure:

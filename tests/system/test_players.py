@@ -11,6 +11,7 @@ import pytest
 from tests.conftest import require
 from tests.support.browser import Viewer
 from tests.support.channel import SMALL, Channel, rehearsal
+from tests.support.cuts import cutting
 from tests.support.players import Ffmpeg, Mpv, StockHlsJs, Vlc, port_keepers
 from tests.support.relay import Relay
 from tests.support.waiting import wait_for
@@ -33,13 +34,14 @@ def port_of(channel):
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.long)])
-def test_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browser, rounds):
+def test_cuts_pass_and_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browser, rounds):
     require(shutil.which("mpv") and shutil.which("vlc"), "mpv and VLC")
     with Channel(tmp_path, SMALL + rehearsal()) as channel, contextlib.ExitStack() as stack:
         playlist = f"{channel.url}/hls/live.m3u8"
         players = [stack.enter_context(StockHlsJs(browser, playlist))]
         players += [stack.enter_context(kind(tmp_path, playlist)) for kind in (Ffmpeg, Mpv, Vlc)]
-        play(players, 1)
+        with cutting(channel, (0.05, 0.5)):
+            play(players, 3)
         for how, pause in [(signal.SIGKILL, 2), (signal.SIGTERM, 0)] * rounds:
             channel.stop(how)
             assert ("stays open for up to 10 s" in channel.log) == (how == signal.SIGTERM)

@@ -13,7 +13,7 @@ import pytest
 
 from streamd.deliver.push import worker
 from streamd.deliver.push.messages import Target
-from streamd.playout.feed import AiredGop
+from streamd.playout.feed import Chunk
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
 from tests.conftest import require
@@ -187,7 +187,7 @@ def test_rtmp_passes_2_to_the_24_ms_and_connects_afresh_before_2_to_the_31(tmp_p
         connection = worker.RtmpSession(to, first_frame=0)
         for frame in range(first, first + 24 * 70, 24):  # The second case would reach 2^31 ms after 62.
             sound = encoder.encode(np.zeros((48_000, 2), np.int16), frame * 2000)
-            connection = worker.push(AiredGop(0, frame, 0, 0, slate.video, sound), to, connection)
+            connection = worker.push(Chunk(0, frame, 0, 0, slate.video, sound), to, connection)
         connection.close()
         relay.wait_for_log("closed: EOF", connections)
     assert (relay.log.count("is publishing"), "DTS" in relay.log) == (connections, False), relay.log

@@ -11,6 +11,7 @@ import pytest
 from tests.support.browser import Viewer
 from tests.support.channel import SMALL, Channel, rehearsal, short_clips
 from tests.support.client import fetch
+from tests.support.cuts import cutting
 from tests.support.hls import Recorder
 from tests.support.media import tone, write_clip
 from tests.support.waiting import wait_for
@@ -52,16 +53,16 @@ def test_real_clips_play_through_fresh_into_reruns_with_no_stall(tmp_path, brows
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("joins", [8, pytest.param(20, marks=pytest.mark.long)])
-def test_joins_at_random_moments_all_start_cleanly(tmp_path, browser, joins):
+def test_joins_at_random_moments_all_start_cleanly_among_cuts(tmp_path, browser, joins):
     random, stalls = Random(7), []
-    with Channel(tmp_path, SMALL + rehearsal(frames=124)) as channel:
+    with Channel(tmp_path, SMALL + rehearsal(frames=124)) as channel, cutting(channel) as cuts:
         for _ in range(joins):
             moment = time.monotonic() + random.uniform(0, 0.4)
             wait_for(lambda: time.monotonic() >= moment)  # noqa: B023 - called at once
             with Viewer(browser, channel.url + HLS) as viewer:
                 viewer.watch(30)
                 stalls += viewer.witness["stalls"]
-    assert stalls == []
+    assert (stalls, len(cuts) > joins) == ([], True)
 
 
 def test_the_title_follows_the_picture_as_text_and_the_colour_is_right(tmp_path, browser):

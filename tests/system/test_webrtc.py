@@ -55,7 +55,8 @@ async def test_a_session_gets_both_tracks_and_what_it_lost_and_ends_on_delete(tm
     frames = [b"".join(h264_depayload(p.payload) for p in frame) for _, frame in groupby(video, lambda p: p.timestamp)]
     decoded = [picture for frame in frames[:70] for picture in decoder.decode(av.Packet(frame))]
     assert (len(decoded), decoded[0].key_frame, any(picture.is_corrupt for picture in decoded)) == (70, True, False)
-    assert {b.timestamp - a.timestamp for a, b in pairwise(video)} == {0, 3750}
+    live = [packet for packet in video if packet.timestamp > video[0].timestamp + 45_000]
+    assert {b.timestamp - a.timestamp for a, b in pairwise(live)} == {0, 3750}
     assert {b.timestamp - a.timestamp for a, b in pairwise(sound)} == {960}
     assert abs(sound[0].timestamp / 48_000 - video[0].timestamp / 90_000) < 2 / 24, "the tracks start together"
 
@@ -70,7 +71,7 @@ async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_p
                 offer = re.sub(
                     r"127.0.0.1 \d+ typ",
                     f"127.0.0.1 {bystander.getsockname()[1]} typ",
-                    vanishing.peer.localDescription.sdp,
+                    vanishing.offer,
                 )
                 assert fetch(url, SDP, offer.encode())[0] == 201
                 status, headers, _ = fetch(url, SDP, offer.encode())
@@ -87,7 +88,7 @@ async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_p
 async def test_an_ice_restart_is_refused_with_or_without_candidates_and_the_session_goes_on(tmp_path):
     with channel_with(tmp_path) as channel:
         async with WhepClient(f"{channel.url}/whep") as client:
-            offer = client.peer.localDescription.sdp
+            offer = client.offer
             ours = "".join(re.findall(r"a=ice-(?:ufrag|pwd):.*\n", offer)[:2])
             new, candidate = "a=ice-ufrag:anew\r\na=ice-pwd:" + "x" * 22 + "\r\n", re.search("a=candidate.*", offer)[0]
             bodies, headers = [ours + candidate, new + candidate, new, "hello"], TRICKLE | {"If-Match": "*"}
@@ -102,7 +103,7 @@ async def test_one_address_that_sends_offers_cannot_shut_the_others_out(tmp_path
     with channel_with(tmp_path, f"max_viewers = 6\nconnect_seconds = 60\n{BEHIND_A_PROXY}") as channel:
         url = f"{channel.url}/whep"
         async with WhepClient(url) as client:
-            offer = client.peer.localDescription.sdp.encode()
+            offer = client.offer.encode()
             fetch(client.location, method="DELETE")
 
         def send(address, body=offer):
@@ -140,7 +141,7 @@ async def test_the_address_settings_shape_the_answer_and_bad_offers_are_refused(
     with channel_with(tmp_path, settings) as channel:
         url = f"{channel.url}/whep"
         async with WhepClient(url) as client:
-            offer = client.peer.localDescription.sdp
+            offer = client.offer
             assert set(re.findall(r"udp \d+ (\S+ \d+) typ host", client.answer)) == {
                 f"127.0.0.{n} {port}" for n in (1, 9)
             }

@@ -9,7 +9,16 @@ from streamd.core.air.grounds import Grounds
 from streamd.core.air.reruns import Reruns
 from streamd.core.air.withheld import Withheld
 from streamd.core.clips import AirKind, Clip, Ground, SavedClip
-from streamd.core.events import ClipAdded, ClipAdvanced, ClipDropped, ClipGrew, ClipWithheld, Emit, PinChanged
+from streamd.core.events import (
+    ClipAdded,
+    ClipAdvanced,
+    ClipDropped,
+    ClipGrew,
+    ClipRewound,
+    ClipWithheld,
+    Emit,
+    PinChanged,
+)
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.refusals import RefusalReason, Refused
@@ -162,6 +171,20 @@ class Buffer:
             if cursor.clip.id in self.unreadable:
                 self.reruns.suspend(cursor.clip.scene)
             self.trim_reruns()
+
+    def rewind(self, clip: Clip, gop: int, *, even_from_reruns: bool) -> None:
+        """A fresh clip was cut within that GOP. If it was the last, the clip has become a rerun already."""
+        withheld = (each for each in self.withheld.scenes.get(clip.scene, ()) if each.clip.id == clip.id)
+        if cursor := self.fresh.get(clip.id):
+            self.fresh.move_on(cursor, gop)
+        elif (cursor := next(withheld, None)) and not cursor.finished:
+            cursor.next_gop = gop
+        elif even_from_reruns and clip in self and clip.id not in self.unreadable:
+            self.reruns.remove(clip)
+            self.fresh.put_first(Cursor(self._clips[clip.id], gop))
+        else:
+            return
+        self._emit(ClipRewound(clip, gop))
 
     def drop(self, clip: Clip) -> None:
         if self.get(clip.id):

@@ -1,16 +1,17 @@
 """What to air next, one GOP at a time: a requested clip, else an ambient one or a rerun, else the slate."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 
+from streamd.core.air.airtime import Airtime
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.fresh import Cursor
 from streamd.core.air.opening import Opening
-from streamd.core.air.pacer import Pacer
+from streamd.core.air.pacer import Choice, Pacer
 from streamd.core.air.slot import IsLoaded, Slot
 from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, Emit, FreshResumed, SlateChanged, Underrun
+from streamd.core.events import ClipAdvanced, Emit, FreshResumed, GopCut, SlateChanged, Underrun
 from streamd.core.policy import CurrentPolicy
 
 WORTH_RESUMING_SECONDS = 2.0
@@ -20,22 +21,31 @@ SEAMS_FORESEEN = 32
 
 class Director:
     def __init__(
-        self, buffer: Buffer, pacer: Pacer, opening: Opening, fps: int, policy: CurrentPolicy, emit: Emit
+        self,
+        buffer: Buffer,
+        pacer: Pacer,
+        opening: Opening,
+        fps: int,
+        policy: CurrentPolicy,
+        should_bridge: Callable[[], bool],
+        emit: Emit,
     ) -> None:
+        """`should_bridge` says that a requested clip is about to land, and a rerun may fill the time until then."""
         self.on_air = Slot(AirKind.SLATE, None, 0, fps, continues=True)
         self.holding_slate = False
         self.has_been_fresh = False
         self.underruns = 0
-        self.aired_frames: Counter[AirKind] = Counter(dict.fromkeys(AirKind, 0))
-        self.added_seconds = 0.0
-        """The part of the fresh airtime that slow motion added."""
+        self.aired = Airtime(fps)
         self._buffer = buffer
         self._pacer = pacer
         self._opening = opening
         self._airtime = 0.0
         self.fps = fps
         self._policy = policy
+        self._should_bridge = should_bridge
         self._emit = emit
+        self._bridging = False
+        """The rerun on air stands in for an ambient clip, which a requested one could not have cut at once."""
         self._playing: Cursor | None = None
         self._frames_since_seam = 0
         self._dry_frames: int | None = None
@@ -52,11 +62,38 @@ class Director:
                 slot = self._advance(kind, cursor)
                 break
         else:
+            self._bridging = False
             self._playing, held = None, self.holding_slate
             continues = self.on_air.kind is AirKind.SLATE and self.on_air.held == held
             slot = Slot(AirKind.SLATE, None, 0, self.fps, continues, held)
         self._account(slot)
         return slot
+
+    def wants_cut(self, frames: int, is_loaded: IsLoaded) -> bool:
+        """Whether the slot on air should end after so many frames, and not at the end of its GOP."""
+        slot, playing = self.on_air, self._playing
+        if self.holding_slate:
+            return not slot.held
+        if slot.held or (slot.clip and not playing):
+            return True
+        requested = next(self._buffer.fresh.readable_requested(), None)
+        if not (requested and is_loaded(requested.clip, requested.next_gop)):
+            return False
+        return not playing or self._may_cut(playing, unaired=slot.frames - frames)
+
+    def cut_short(self, frames: int) -> None:
+        """Only so many frames of the slot on air will air. Its other frames cannot be decoded without those."""
+        slot, unaired = self.on_air, self.on_air.frames - frames
+        if slot.clip and slot.kind is AirKind.FRESH:
+            self._buffer.rewind(slot.clip, slot.gop, even_from_reruns=self.holding_slate and bool(self._playing))
+        if self._dry_frames is not None and not slot.held:
+            self._dry_frames -= unaired
+        self._pacer.record(slot, -unaired / self.fps, underrun=self.in_underrun)
+        self._airtime -= unaired / self.fps
+        self._frames_since_seam -= unaired
+        self.aired.cut(slot.kind, unaired)
+        self.on_air = replace(slot, frames=frames)
+        self._emit(GopCut(unaired / self.fps))
 
     def hold_slate(self, held: bool) -> None:
         self.holding_slate = held
@@ -66,7 +103,7 @@ class Director:
         self.holding_slate = holding_slate
 
     def skip(self) -> None:
-        """Leave the clip on air at the next GOP. What is left of a fresh one counts as aired."""
+        """Leave the clip on air. What is left of a fresh one counts as aired."""
         playing, self._playing = self._playing, None
         if playing and playing in self._buffer.fresh:
             if playing.ready_gops is None:
@@ -74,9 +111,9 @@ class Director:
             else:
                 self._buffer.drop(playing.clip)  # It has no file yet, so it cannot be a rerun.
 
-    def cut(self, scene: str) -> None:
-        """Leave that scene at the next GOP if it is on air, and count nothing more of it as aired."""
-        if self._playing and self._playing.clip.scene == scene:
+    def leave(self, is_meant: Callable[[Clip], bool]) -> None:
+        """Leave the clip on air if it is meant, and count nothing more of it as aired."""
+        if self._playing and is_meant(self._playing.clip):
             self._playing = None
 
     def upcoming(self) -> Iterator[Cursor]:
@@ -128,6 +165,8 @@ class Director:
         """Best first."""
         requested = next(self._buffer.fresh.readable_requested(), None)
         playing = self._playing
+        if self._bridging and not (requested or self._should_bridge()) and (due := self._due_ambient()):
+            yield AirKind.FRESH, due.cursor  # The requested clip did not come.
         if playing and not playing.finished and playing.clip in self._buffer:
             if requested and self._may_cut(playing):
                 yield AirKind.FRESH, requested
@@ -140,12 +179,20 @@ class Director:
         if playing and playing.finished and (following := self._following_rerun()):
             yield AirKind.RERUN, Cursor(following)
         ambient, rerun = self._pacer.next_ambient(self._airtime), self._buffer.reruns.next()
-        if ambient and ambient.before_reruns:
+        goes_first = ambient and ambient.before_reruns and not self._is_bridged(ambient)
+        if ambient and goes_first:
             yield AirKind.FRESH, ambient.cursor
         if rerun:
             yield AirKind.RERUN, Cursor(rerun.clips[0])
-        if ambient and not (ambient.before_reruns or self._pacer.is_idle):
+        if ambient and not goes_first and (ambient.before_reruns or not self._pacer.is_idle):
             yield AirKind.FRESH, ambient.cursor
+
+    def _due_ambient(self) -> Choice | None:
+        ambient = self._pacer.next_ambient(self._airtime)
+        return ambient if ambient and ambient.before_reruns else None
+
+    def _is_bridged(self, ambient: Choice) -> bool:
+        return self._should_bridge() and not self._pacer.is_within_scene(ambient.cursor)
 
     def _following_rerun(self) -> Clip | None:
         """The next clip of the scene that is being rerun."""
@@ -154,10 +201,10 @@ class Director:
         scene = self._buffer.reruns.scenes.get(self._playing.clip.scene)
         return scene.after(self._playing.clip) if scene else None
 
-    def _may_cut(self, playing: Cursor) -> bool:
+    def _may_cut(self, playing: Cursor, unaired: int = 0) -> bool:
         if (cut_after := self._policy().cut_after_seconds) is None:
             return False
-        aired_long_enough = self._frames_since_seam >= cut_after * self.fps
+        aired_long_enough = self._frames_since_seam - unaired >= cut_after * self.fps
         return self.on_air.kind is AirKind.RERUN or (aired_long_enough and not playing.clip.prompt_id)
 
     def _advance(self, kind: AirKind, cursor: Cursor) -> Slot:
@@ -169,6 +216,9 @@ class Director:
         if clip.prompt_id and cut and cut in self._buffer.fresh and not cut.clip.prompt_id:
             self._give_up_if_short(cut)
         self._playing, airtime = cursor, self._airtime + frames / self.fps
+        if not follows_on:
+            due = self._due_ambient() if kind is AirKind.RERUN and self._should_bridge() else None
+            self._bridging = bool(due and self._is_bridged(due))
         if kind is AirKind.FRESH:
             if not (follows_on or clip.prompt_id):
                 self._buffer.fresh.bring_forward(clip.scene)
@@ -195,7 +245,6 @@ class Director:
             if self._dry_frames is not None:
                 self._emit(FreshResumed(self._dry_frames / self.fps))
             self.has_been_fresh, self._dry_frames = not self._opening.pending, None
-            self.added_seconds += seconds * (1 - 1 / slot.clip.stretch)
         elif self._pacer.is_idle:
             self._dry_frames = None
         elif self.has_been_fresh and not slot.held:
@@ -207,9 +256,9 @@ class Director:
         self._pacer.record(slot, seconds, underrun=self.in_underrun)
         self._airtime += seconds
         self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
-        self.aired_frames[slot.kind] += slot.frames
+        self.aired.add(slot)
         self.on_air = slot
 
     def _is_unplanned(self, slot: Slot) -> bool:
         """The slate is never planned. A paced scene that falls due during a rerun is not late until that has ended."""
-        return slot.kind is AirKind.SLATE or (self._pacer.is_due and slot.starts_scene)
+        return slot.kind is AirKind.SLATE or (self._pacer.is_due and slot.starts_scene and not self._bridging)

@@ -113,6 +113,13 @@ class FreshClips:
         cursor.next_gop = next_gop
         self._count(cursor, 1)
 
+    def put_first(self, cursor: Cursor) -> None:
+        """Add a clip ahead of all of its kind."""
+        self.add(cursor)
+        scenes = self._scenes_like(cursor.clip)
+        scenes.move_to_end(cursor.clip.scene, last=False)
+        scenes[cursor.clip.scene].insert(0, scenes[cursor.clip.scene].pop())
+
     def bring_forward(self, scene: str) -> None:
         """Put an ambient scene that has begun ahead of the others, so that none can come between its clips."""
         self._ambient.move_to_end(scene, last=False)

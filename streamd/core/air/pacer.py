@@ -76,6 +76,10 @@ class Pacer:
         spare = max(0, self._buffer.lead_seconds - self._target_seconds() / 2)
         return spare / (self.spending_rate or 1)
 
+    def is_within_scene(self, cursor: Cursor) -> bool:
+        """Whether that clip goes on from the ambient one that aired last."""
+        return cursor.clip.scene == self._scene_on_air and not cursor.next_gop
+
     def follow(self, share: float | None, longest_scene_seconds: float) -> None:
         self.share, self._longest_scene = share, longest_scene_seconds
 

@@ -40,7 +40,7 @@ class AirReport(Reporter):
             "paced": self._pacer.share is not None,
             "opening": self._opening_status(),
             "idle": self._idle_status(),
-            "stretch": {"added_seconds": round(director.added_seconds, 3)},
+            "stretch": {"added_seconds": round(director.aired.added_seconds, 3)},
             "slate_held": director.holding_slate,
             "underruns": director.underruns,
             "aired_seconds": {kind: round(seconds, 3) for kind, seconds in self._aired_seconds().items()},
@@ -73,7 +73,7 @@ class AirReport(Reporter):
         yield gauge("opening", "1 while a new channel waits for open_after_seconds of footage.", self._opening.pending)
         yield gauge("idle", "1 while nobody is watching.", self._idling.active)
         yield counter("idle_gpu_seconds_saved", "Generator time that idling saved.", self._idling.gpu_seconds_saved)
-        yield counter("stretch_added_seconds", "Fresh airtime that slow motion added.", director.added_seconds)
+        yield counter("stretch_added_seconds", "Fresh airtime that slow motion added.", director.aired.added_seconds)
         yield gauge("clips_withheld", "Clips that are held off air.", len(self._buffer.withheld.clips))
         yield gauge("rerun_seconds", "The length of all reruns together.", self._buffer.reruns.seconds)
 
@@ -108,4 +108,4 @@ class AirReport(Reporter):
         }
 
     def _aired_seconds(self) -> dict[AirKind, float]:
-        return {kind: frames / self._director.fps for kind, frames in self._director.aired_frames.items()}
+        return {kind: frames / self._director.fps for kind, frames in self._director.aired.frames.items()}

@@ -8,7 +8,7 @@ from streamd.core.clips import AirKind, Clip
 
 @dataclass(frozen=True)
 class Slot:
-    """One GOP's place on air. `continues` is false at a seam."""
+    """One GOP's place on air, unless a cut ends it early. `continues` is false at a seam."""
 
     kind: AirKind
     clip: Clip | None

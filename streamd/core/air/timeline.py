@@ -1,6 +1,7 @@
 """Time as a frame count, tied to the monotonic clock by one anchor."""
 
-COMMIT_AHEAD_SECONDS = 0.2
+COMMIT_AHEAD_SECONDS = 0.15
+"""Every cut waits this long, and a hold-up of the event loop that is shorter makes no frame late."""
 CATCH_UP_SECONDS = 1.0
 """Players absorb a burst this long. After a longer stop the anchor moves instead."""
 SMALLEST_STEP_SECONDS = 0.1

@@ -17,10 +17,11 @@ from streamd.core.jobs.supply import hangs
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
-from streamd.core.stages import Delay
+from streamd.core.stages import Delay, JobStage
 
 TO_AIR_SECONDS = 1.0
-"""From a clip in hand to its first frame: one GOP to encode, and on average half of one to wait."""
+"""From a clip in hand to its first frame. It is about twice the usual, to allow for a busy machine."""
+MOST_LANDING_SECONDS = 2.0
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
 MOST_REPLACED_SECONDS = 600.0
@@ -144,6 +145,13 @@ class Dispatcher:
             return Delay.DOWN
         return Delay.OVERDUE if any(self.is_late(job, now) for job in self._scheduler.jobs) else None
 
+    def is_landing(self, now: float) -> bool:
+        """Whether a requested clip is expected while an ambient one that started now would be protected from a cut."""
+        if not (self._queue.open and (protected := self._policy().cut_after_seconds)):
+            return False
+        soon = min(protected, MOST_LANDING_SECONDS)
+        return any(self._lands_within(soon, job, now) for _, job in self._requested_jobs(now))
+
     def is_late(self, job: Job, now: float) -> bool:
         return job.is_late(now) or (job.rendered_at is None and job.generator.missed_a_deadline)
 
@@ -168,6 +176,12 @@ class Dispatcher:
         generating = {prompt.id for prompt in self._queue.having(PromptState.GENERATING)}
         jobs = (job for job in self._scheduler.jobs if job.order.prompt.id in generating)
         return sorted(((self._scheduler.time_left(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
+
+    def _lands_within(self, seconds: float, job: Job, now: float) -> bool:
+        if job.stage is not JobStage.GENERATING:
+            return now - job.stage_started < MOST_LANDING_SECONDS  # Otherwise something holds it up.
+        is_timed = job.generator.pace.job_seconds is not None and not self.is_late(job, now)
+        return is_timed and self._scheduler.time_left(job, now) < seconds
 
     def _booked_seconds(self, now: float) -> float:
         """When the requested clips that are made or under way will have aired."""

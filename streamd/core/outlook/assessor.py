@@ -69,6 +69,12 @@ class Assessor:
         )
         return SHARE_THRESHOLD * expected.value * (DUE_PART if filling else 1)
 
+    @property
+    def can_spare_a_rerun(self) -> bool:
+        """Whether one that is not needed may air. Without pacing it lowers the fresh share, which must not get low."""
+        share, floor = self.fresh_share.value, (1 + SHARE_THRESHOLD) / 2 * self.expected_share.value
+        return self._pacer.share is not None or share is None or share >= floor
+
     def plan_pacing(self) -> None:
         """Call it before each slot."""
         if not (share := self.expected_share.paced_share):
@@ -85,14 +91,16 @@ class Assessor:
         seconds, fresh, idle = slot.frames / self._director.fps, slot.kind is AirKind.FRESH, self._idling.active
         self._idling.record(seconds, seconds * self._generators_spared() if idle else 0)
         self.expected_share.record(seconds)
-        if not slot.held and (self._director.has_been_fresh or self.fresh_share.value is not None):
-            self.fresh_share.record(seconds, fresh=fresh, idle=idle)
+        self._record_share(slot, seconds)
         if not self._director.has_been_fresh or slot.held:
             return
         missed = seconds * self._pacer.spending_rate if self._director.in_underrun else 0
         self._target.observe(self._buffer.lead_seconds, seconds, missed_seconds=missed)
         if not fresh and all(generator.drained for generator in self._scheduler.generators.values()):
             self._target.forget_dip()  # The operator caused it.
+
+    def measure_cut(self, slot: Slot, frames: int) -> None:
+        self._record_share(slot, (frames - slot.frames) / self._director.fps)
 
     def review(self, now: float) -> None:
         """Raise or clear the alarms. Call it once for each slot."""
@@ -116,6 +124,10 @@ class Assessor:
             return self._held_verdict(now)
         reading = self._reading(now)
         return judge(self._director.on_air, reading, self.alarms, self._opening, self._advice(reading.outlook, now))
+
+    def _record_share(self, slot: Slot, seconds: float) -> None:
+        if not slot.held and (self._director.has_been_fresh or self.fresh_share.value is not None):
+            self.fresh_share.record(seconds, fresh=slot.kind is AirKind.FRESH, idle=self._idling.active)
 
     def _held_verdict(self, now: float) -> Verdict:
         """The slate must not hide a fault that the operator would go back on air into."""

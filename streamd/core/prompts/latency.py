@@ -24,8 +24,8 @@ class Latency:
         self._starts, self._stalls = Cooldown(), Cooldown()
 
     def first_frame_due(self, prompt_id: str, air_time: float) -> None:
-        if not (prompt := self._queue.get(prompt_id)) or prompt.state in STOPPED:
-            return
+        if not (prompt := self._queue.get(prompt_id)) or prompt.state in STOPPED or prompt_id in self._reported_by:
+            return  # A clip that is cut within its first GOP starts again.
         self._queue.note_air_time(prompt, air_time)
         self._reported_by[prompt.id] = set()
         if len(self._reported_by) > PROMPTS_REMEMBERED:

@@ -1,19 +1,17 @@
-"""Cuts committed GOPs into parts, and publishes each at its first frame's air time."""
+"""Publishes each part at its first frame's air time."""
 
 import asyncio
 import gzip
 import hashlib
-import itertools
 import secrets
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from streamd.deliver.hls import fmp4, playlist
+from streamd.deliver.hls.parts import PartBuilder
 from streamd.deliver.hls.plain_players import PlainPlayers
-from streamd.deliver.hls.window import TARGET_DURATION, Part, Segment, Window, split_into_parts
+from streamd.deliver.hls.window import TARGET_DURATION, Part, Segment, Window
 from streamd.media.format import Format, Gop
-from streamd.playout.feed import AiredGop, Feed
-from streamd.playout.sound import SoundPacket
+from streamd.playout.feed import Feed
 from streamd.store.sequences import Start
 from streamd.system.clock import Clock
 
@@ -33,33 +31,14 @@ class HlsOutput:
         self.init_token = hashlib.sha256(b"".join(self.init_segments)).hexdigest()[:16]
         self._playlists: dict[tuple[int, bool], bytes] = {}
         self._published = asyncio.Event()
-        self._sound: deque[SoundPacket] = deque()
-        self._fragment_numbers = itertools.count(1)
 
     async def run(self, feed: Feed, clock: Clock) -> None:
-        with feed.subscribe("hls", QUEUE_DEPTH) as queue:
+        builder = PartBuilder(self.format)
+        with feed.subscribe("hls", QUEUE_DEPTH) as chunks:
             while True:
-                gop = await queue.get()
-                segment = Segment(gop.sequence, gop.programme_date, gop.frames)
-                for air_time, part in self.cut(gop):
+                for air_time, segment, part in builder.add(await chunks.get()):
                     await clock.sleep_until(air_time)
                     self.publish(segment, part)
-
-    def cut(self, gop: AiredGop) -> Iterator[tuple[float, Part]]:
-        """The GOP's parts with their air times. Sound that the encoder has not yet let out joins a later part."""
-        fps = self.format.fps
-        self._sound.extend(gop.aac)
-        for span in split_into_parts(gop.frames, fps):
-            end = (gop.first_frame + span.stop) * self.format.samples_per_frame
-            sound = []
-            while self._sound and self._sound[0].pts < end:
-                sound.append(self._sound.popleft())
-            number, first = next(self._fragment_numbers), gop.first_frame + span.start
-            fragments = (
-                fmp4.fragment(number, first, fps, frames[span.start : span.stop], sound, keyframe=span.start == 0)
-                for frames in gop.video
-            )
-            yield gop.air_time + span.start / fps, Part(len(span), tuple(fragments))
 
     def publish(self, segment: Segment, part: Part) -> None:
         self.window.add(segment, part)

@@ -1,17 +1,21 @@
 """The live window of segments and parts, and the rules of blocking requests. No I/O and no clock.
 
-The rules are those of draft-pantos-hls-rfc8216bis-22. Each GOP is one segment.
+The rules are those of draft-pantos-hls-rfc8216bis-22. Each GOP is one segment, which a cut can end early.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice
+
+from streamd.playout.chunks import part_frames
 
 TARGET_DURATION = 1
 SEGMENTS_LISTED = 12
 SEGMENTS_KEPT = 3 * SEGMENTS_LISTED + 2
 """A segment must be served for its own duration plus the longest playlist's, though GOPs may be half as long as it."""
+LEAST_LISTED_SECONDS, LEAST_KEPT_SECONDS = SEGMENTS_LISTED // 2, SEGMENTS_KEPT // 2
+"""After many cuts, those counts alone would span too little."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Segment:
     sequence: int
     date: float
     frames: int
+    """As planned, until the segment is whole."""
     parts: list[Part] = field(default_factory=list)
     whole: bool = False
     """Set when the next segment begins, not with the last part. hls.js 1.7 stops loading for good if a segment is
@@ -36,24 +41,13 @@ class Segment:
         return sum(part.frames for part in self.parts) == self.frames
 
 
-def part_frames(fps: int) -> int:
-    """The part target, near a quarter of a second. Safari stops for good if it ever changes."""
-    return round(fps / 4)
-
-
-def split_into_parts(frames: int, fps: int) -> list[range]:
-    """The remainder comes first, where the rules allow a short part and players stall least on it."""
-    step = part_frames(fps)
-    edges = [0, *range(frames % step or step, frames + 1, step)]
-    return [range(start, end) for start, end in pairwise(edges)]
-
-
 class Window:
     def __init__(self, fps: int, discontinuity: int, first_sequence: int) -> None:
         self.fps = fps
         self.discontinuity = discontinuity
         self.first_sequence = first_sequence
-        self.segments: deque[Segment] = deque(maxlen=SEGMENTS_KEPT)
+        self.segments: deque[Segment] = deque()
+        self._listed = 0
 
     @property
     def playable(self) -> bool:
@@ -62,7 +56,7 @@ class Window:
 
     @property
     def listed(self) -> list[Segment]:
-        return list(self.segments)[-SEGMENTS_LISTED:]
+        return list(self.segments)[-self._listed :]
 
     @property
     def next_part(self) -> tuple[int, int]:
@@ -78,9 +72,22 @@ class Window:
             if self.segments and segment.sequence != self.segments[-1].sequence + 1:
                 self.segments.clear()  # A playlist cannot express a hole in its numbering.
             if self.segments:
-                self.segments[-1].whole = True
+                last = self.segments[-1]
+                last.whole, last.frames = True, sum(each.frames for each in last.parts)
             self.segments.append(segment)
+            self._listed = self._newest(SEGMENTS_LISTED, LEAST_LISTED_SECONDS)
+            for _ in range(len(self.segments) - self._newest(SEGMENTS_KEPT, LEAST_KEPT_SECONDS)):
+                self.segments.popleft()
         segment.parts.append(part)
+
+    def _newest(self, count: int, seconds: int) -> int:
+        """How many segments, from the newest back, are both that many and that long. The newest has only begun."""
+        frames = 0
+        for found, segment in enumerate(islice(reversed(self.segments), 1, None), 2):
+            frames += segment.frames
+            if found >= count and frames >= seconds * self.fps:
+                return found
+        return len(self.segments)
 
     def segment(self, sequence: int) -> Segment | None:
         index = sequence - self.segments[0].sequence if self.segments else -1

@@ -1,4 +1,4 @@
-"""What the daemon and a push process say to each other, besides the GOPs themselves."""
+"""What the daemon and a push process say to each other, besides the chunks themselves."""
 
 from dataclasses import dataclass, field
 
@@ -22,7 +22,7 @@ class Ready:
 
 @dataclass(frozen=True)
 class Sent:
-    """The GOP has gone, and the process wants the next."""
+    """The chunk has gone, and the process wants the next."""
 
 
 @dataclass(frozen=True)

@@ -70,13 +70,14 @@ class _Push:
             await connection.send(self._target)
             await connection.receive()
             # Subscribing only now means that each connection starts at a keyframe that has yet to air.
-            with feed.subscribe(f"push-{self.name}", QUEUE_DEPTH) as queue:
+            with feed.subscribe(f"push-{self.name}", QUEUE_DEPTH) as chunks:
+                stale = False
                 while True:
-                    gop = await queue.get()
-                    if gop.air_time < clock.now() - STALE_SECONDS:
+                    chunk = await chunks.get()
+                    if stale := chunk.air_time < clock.now() - STALE_SECONDS or (stale and not chunk.starts_gop):
                         continue
                     async with asyncio.timeout(self._stall_seconds):
-                        await connection.send(replace(gop, video=(gop.video[self._rendition],)))
+                        await connection.send(replace(chunk, video=(chunk.video[self._rendition],)))
                         reply = await connection.receive()
                     if isinstance(reply, Broke):
                         raise ChildDied(reply.cause)

@@ -5,6 +5,7 @@ It is a process because PyAV holds the GIL while it connects, and has no time li
 
 import contextlib
 import time
+from collections import deque
 from fractions import Fraction
 
 import av
@@ -14,7 +15,7 @@ from streamd.deliver.push.messages import Broke, Ready, Sent, Target
 from streamd.deliver.ticks import Tick, ticks
 from streamd.media import h264
 from streamd.media.format import SAMPLE_RATE
-from streamd.playout.feed import AiredGop
+from streamd.playout.feed import Chunk
 from streamd.system.connection import BlockingConnection
 
 LONGEST_CONNECTION_SECONDS = 2**31 // 1000 - 60
@@ -58,13 +59,13 @@ class RtmpSession:
             self._container.mux(packet)
 
 
-def push(gop: AiredGop, target: Target, session: RtmpSession | None) -> RtmpSession:
-    """Sends each frame at its air time. Returns the connection for the next GOP."""
-    if session and session.is_spent(gop.first_frame):
+def push(chunk: Chunk, target: Target, session: RtmpSession | None) -> RtmpSession:
+    """Sends each frame at its air time. Returns the connection for the next chunk."""
+    if session and chunk.starts_gop and session.is_spent(chunk.first_frame):
         session.close()
         session = None
-    session = session or RtmpSession(target, gop.first_frame)
-    for tick in ticks(gop, target.fps, 0, gop.aac if target.sound == "aac" else gop.opus):
+    session = session or RtmpSession(target, chunk.first_frame)
+    for tick in ticks(chunk, target.fps, deque(chunk.aac if target.sound == "aac" else chunk.opus)):
         time.sleep(max(0, tick.air_time - time.monotonic()))
         session.send(tick)
     return session

@@ -1,4 +1,4 @@
-"""What the daemon and a WebRTC process say to each other, besides the GOPs themselves."""
+"""What the daemon and a WebRTC process say to each other, besides the chunks themselves."""
 
 from dataclasses import dataclass
 

@@ -14,7 +14,7 @@ from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
 from streamd.deliver.webrtc.places import Places, Shortage
 from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.media.format import Format
-from streamd.playout.feed import AiredGop, Feed
+from streamd.playout.feed import Feed, Subscription
 from streamd.settings.model import WebRtcSettings
 from streamd.system.children import supervise
 from streamd.system.clock import Clock
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 ANSWER_SECONDS = 3.0
 STUCK_SECONDS = 5.0
-QUEUE_DEPTH = 2
+QUEUE_DEPTH = 3
 _SHORTAGES = {
     Shortage.FULL: "all WebRTC places are taken",
     Shortage.ADDRESS: "your address holds its share of the WebRTC places",
@@ -122,9 +122,9 @@ class WebRtcOutput(Reporter):
         self._processes.append(process)
         self._running.set()
         try:
-            with feed.subscribe(name, QUEUE_DEPTH) as queue:
+            with feed.subscribe(name, QUEUE_DEPTH) as chunks:
                 async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._forward(queue, connection))
+                    tasks.create_task(self._forward(chunks, connection))
                     tasks.create_task(self._listen(process))
         except* ChildDied as errors:
             died = errors.exceptions[0]
@@ -137,12 +137,12 @@ class WebRtcOutput(Reporter):
         # Before Python 3.11.4, as on Debian 12, what is raised inside `except*` is put in a group again.
         raise died
 
-    async def _forward(self, queue: asyncio.Queue[AiredGop], connection: Connection) -> None:
+    async def _forward(self, chunks: Subscription, connection: Connection) -> None:
         while True:
-            gop = await queue.get()
+            chunk = await chunks.get()
             try:
                 async with asyncio.timeout(STUCK_SECONDS):
-                    await connection.send(replace(gop, video=gop.video[:1], aac=()))
+                    await connection.send(replace(chunk, video=chunk.video[:1], aac=()))
             except TimeoutError:
                 raise ChildDied("it stopped reading") from None
 

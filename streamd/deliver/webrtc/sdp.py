@@ -5,11 +5,13 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import itemgetter
 
 from aiortc import RTCDtlsFingerprint, RTCDtlsParameters, RTCIceParameters, RTCRtpCodecParameters
 from aiortc.sdp import MediaDescription, SessionDescription
 
 from streamd.deliver.webrtc.rtp import CNAME, SOUND_SSRC, VIDEO_SSRC
+from streamd.media.format import Profile
 
 MOST_SECTIONS = 8
 MOST_LINES = 1000
@@ -20,6 +22,8 @@ _READ = (
     *("v=", "m=", "a=mid:", "a=bundle-only", "a=rtpmap:", "a=fmtp:", *_DIRECTIONS),
     *("a=ice-ufrag:", "a=ice-pwd:", "a=ice-lite", "a=fingerprint:", "a=setup:"),
 )
+_DECODERS: dict[Profile, tuple[str, ...]] = {"baseline": ("42e0", "42", ""), "high": ("640c", "64", "6e", "7a", "f4")}
+"""How the `profile-level-id` of a decoder for each may start, the closest first. All decode Constrained Baseline."""
 
 
 class BadOffer(Exception):
@@ -41,14 +45,19 @@ class Terms:
         return self.dtls.role == "client"
 
 
-def read_offer(sdp: str) -> Terms:
+def read_offer(sdp: str, profile: Profile) -> Terms:
     sections = _read_sections(sdp)
     mids = {section.rtp.muxId for section in sections if re.fullmatch("[!-~]+", section.rtp.muxId)}
     if not 0 < len(sections) <= MOST_SECTIONS or len(mids) < len(sections):
         raise BadOffer(f"the offer must have 1 to {MOST_SECTIONS} media sections, each with a mid of its own")
     receiving = [section for section in sections if _is_receiving(section)]
     codecs = [(section, codec) for section in receiving for codec in section.rtp.codecs]
-    video = min((pair for pair in codecs if _is_our_h264(pair[1])), key=lambda pair: _rank(pair[1]), default=None)
+    h264 = [pair for pair in codecs if _is_our_h264(pair[1])]
+    ranked = [(rank, pair) for pair in h264 if (rank := _rank(pair[1], profile)) is not None]
+    if h264 and not ranked:
+        fix = 'watch /hls/live.m3u8 instead, or have the operator set prepare.profile = "baseline"'
+        raise BadOffer(f"the channel is in H.264 High profile, which the offer cannot receive; {fix}")
+    video = min(ranked, key=itemgetter(0))[1] if ranked else None
     sound = next((pair for pair in codecs if pair[1].mimeType.lower() == "audio/opus"), None)
     if not video and (not sound or any(section.kind == "video" for section in receiving)):
         raise BadOffer("the offer must receive H.264 with packetization-mode=1, or Opus alone")
@@ -89,10 +98,10 @@ def _is_our_h264(codec: RTCRtpCodecParameters) -> bool:
     return codec.mimeType.lower() == "video/h264" and str(codec.parameters.get("packetization-mode")) == "1"
 
 
-def _rank(codec: RTCRtpCodecParameters) -> int:
-    """Every H.264 decoder plays Constrained Baseline, but the closest label is best."""
-    profile = (_profile(codec) or "42").lower()
-    return 0 if profile.startswith("42e0") else 1 if profile.startswith("42") else 2
+def _rank(codec: RTCRtpCodecParameters, ours: Profile) -> int | None:
+    """None if it cannot decode our stream."""
+    offered = (_profile(codec) or "42").lower()
+    return next((rank for rank, start in enumerate(_DECODERS[ours]) if offered.startswith(start)), None)
 
 
 def _profile(codec: RTCRtpCodecParameters) -> str | None:

@@ -3,18 +3,20 @@
 import asyncio
 import contextlib
 import logging
+from collections import deque
 
 import uvloop
 from aiortc import RTCCertificate
 
 from streamd.core.refusals import RefusalReason
-from streamd.deliver.ticks import ticks
+from streamd.deliver.ticks import Tick, ticks
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start, Started
-from streamd.deliver.webrtc.rtp import packetise
+from streamd.deliver.webrtc.rtp import Burst, packetise
 from streamd.deliver.webrtc.sdp import BadOffer, Terms, read_offer
 from streamd.deliver.webrtc.transport import Transport
 from streamd.deliver.webrtc.viewer import Viewer
-from streamd.playout.feed import AiredGop
+from streamd.playout.feed import Chunk
+from streamd.playout.sound import SoundPacket
 from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection, connect
 
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 TOO_LATE_SECONDS = 0.5
 SOUND_LEAD_SECONDS = 0.04
 """Chromium holds sound back about this much longer than pictures, and does not correct so small a difference."""
+CHUNKS_KEPT, SOUND_PACKETS_KEPT = 24, 200
+"""While nobody watches they pile up, and must then reach back to a keyframe."""
 CERTIFICATE_SECONDS = 86_400
 """aiortc's last 30 days, and the process may well run for longer."""
 
@@ -33,7 +37,13 @@ class Worker:
         self._settings = start.settings
         self._fps = start.fps
         self._clock = Clock()
-        self._gops: asyncio.Queue[AiredGop] = asyncio.Queue(maxsize=4)
+        self._profile = start.profile
+        self._chunks: deque[Chunk] = deque(maxlen=CHUNKS_KEPT)
+        self._sound: deque[SoundPacket] = deque(maxlen=SOUND_PACKETS_KEPT)
+        self._has_work = asyncio.Event()
+        self._next_frame = 0
+        self._gop: list[Burst] = []
+        """What has been sent since the last keyframe, for a viewer who joins."""
         self._sessions: dict[str, asyncio.Task[None]] = {}
         self._watching: dict[Transport, Viewer] = {}
         self._certificate, self._certified = RTCCertificate.generateCertificate(), self._clock.now()
@@ -44,33 +54,46 @@ class Worker:
             await self._connection.send(Started())
             while True:
                 match await self._connection.receive():
-                    case AiredGop() as gop:
-                        if self._gops.full():
-                            self._gops.get_nowait()
-                        self._gops.put_nowait(gop)
+                    case Chunk() as chunk:
+                        self._chunks.append(chunk)
+                        self._sound.extend(chunk.opus)
                     case Offer(session) as offer:
                         self._sessions[session] = tasks.create_task(self._session(offer))
                     case Ended(session) if session in self._sessions:
                         self._sessions.pop(session).cancel()
+                if self._sessions:
+                    self._has_work.set()
 
     async def _send_frames(self) -> None:
         while True:
-            gop = await self._gops.get()
-            for tick in ticks(gop, self._fps, 0, gop.opus) if self._sessions else ():
-                if self._clock.now() > tick.air_time + TOO_LATE_SECONDS:
-                    for viewer in self._watching.values():
-                        viewer.skip_to_keyframe()
-                    continue
-                burst = packetise(tick, self._fps)
-                for lead, play in ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
-                    await self._clock.sleep_until(tick.air_time - lead)
-                    for transport, viewer in self._watching.items():
-                        if transport.connected:
-                            play(viewer, burst)
+            await self._has_work.wait()
+            self._has_work.clear()
+            while self._chunks:
+                for tick in ticks(self._chunks.popleft(), self._fps, self._sound):
+                    await self._send(tick)
+
+    async def _send(self, tick: Tick) -> None:
+        has_gap, self._next_frame = tick.frame != self._next_frame, tick.frame + 1
+        is_late = self._clock.now() > tick.air_time + TOO_LATE_SECONDS
+        if has_gap:
+            self._gop = []
+        if has_gap or is_late:
+            for viewer in self._watching.values():
+                viewer.skip_to_keyframe()
+        burst = packetise(tick, self._fps)
+        for lead, play in () if is_late else ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
+            await self._clock.sleep_until(tick.air_time - lead)
+            for transport, viewer in self._watching.items():
+                if transport.connected:
+                    play(viewer, burst)
+        if tick.keyframe:
+            self._gop = [burst]
+        elif self._gop:
+            self._gop.append(burst)
 
     async def _session(self, offer: Offer) -> None:
         try:
-            await self._serve(offer.session, read_offer(offer.sdp))
+            await self._serve(offer.session, read_offer(offer.sdp, self._profile))
         except BadOffer as error:
             await self._connection.send(Refusal(offer.session, RefusalReason.MALFORMED, str(error)))
         except Exception:  # Whatever one peer provokes must not take the other viewers with it.
@@ -96,6 +119,7 @@ class Worker:
             with contextlib.suppress(TimeoutError, ConnectionError):
                 async with asyncio.timeout(self._settings.connect_seconds):
                     await transport.connect()
+            viewer.join(self._gop)
             self._watching[transport] = viewer
             # aiortc has no state for a peer that has vanished, and aioice takes half a minute to notice.
             while transport.connected and self._clock.now() < transport.last_heard + self._settings.silence_seconds:  # noqa: ASYNC110

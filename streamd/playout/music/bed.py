@@ -63,6 +63,10 @@ class MusicBed(Reporter):
         del self._pcm[:size]
         return MusicPiece(pcm, is_last=len(self._pcm) < BYTES_PER_SECOND)
 
+    def give_back(self, piece: MusicPiece, played: int) -> None:
+        """Of the piece that was last taken, only so many samples have aired."""
+        self._pcm[:0] = piece.pcm[played * BYTES_PER_SAMPLE :]
+
     def status(self, now: float) -> dict[str, Any]:
         playable = len(self._tracks) - len(self._bad)
         return {"music": {"tracks": playable, "ahead_seconds": round(len(self._pcm) / BYTES_PER_SECOND, 1)}}

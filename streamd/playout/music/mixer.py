@@ -1,4 +1,4 @@
-"""Lays the music under the clips' own sound. It runs on the sound thread, one GOP at a time."""
+"""Lays the music under the clips' own sound, one GOP at a time."""
 
 import math
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class Mixer:
         self._release = 1 - math.exp(-1 / (RELEASE_SECONDS * format.fps))
         self._threshold_db = clip_lufs + DUCK_ABOVE_DB
         self._gain = 0.0
+        self._edges = np.zeros(0)
 
     def mix(self, own: NDArray[np.int16], music: MusicPiece | None) -> NDArray[np.int16]:
         if not music:
@@ -41,10 +42,14 @@ class Mixer:
         edges = self._gains(mixed, bed)
         if music.is_last:
             edges *= np.linspace(1, 0, len(edges))
-        self._gain = edges[-1]
+        self._gain, self._edges = edges[-1], edges
         gains = np.interp(np.arange(len(own)), np.arange(len(edges)) * self._block, edges).astype(np.float32)
         mixed += bed * gains[:, None]
         return np.clip(np.rint(mixed), -32767, 32767).astype(np.int16)
+
+    def rewind(self, frames: int) -> None:
+        """Go on from the gain that the music had after so many frames of the last mix."""
+        self._gain = self._edges[frames]
 
     def _gains(self, own: NDArray[np.float32], bed: NDArray[np.float32]) -> NDArray[np.float64]:
         """The music's gain at each edge between frames. A frame is ducked from its start, and recovers slowly."""

@@ -9,12 +9,14 @@ const SHORTEST_ROUND_MS = 300;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export async function followChannel(onChannel, onUnreachable) {
-  let query = "";
+  let sequence;
   let heardAt = performance.now();
   for (;;) {
     const round = sleep(SHORTEST_ROUND_MS);
-    const channel = await fetchChannel(query).catch(() => null);
-    query = channel ? `?after=${channel.sequence}` : "";
+    const channel = await fetchChannel(sequence === undefined ? "" : `?after=${sequence}`).catch(() => null);
+    // After a cut the next GOP may be due within a few frames, and its title must not be late.
+    const movedOn = channel?.sequence > sequence;
+    sequence = channel?.sequence;
     if (channel) {
       heardAt = performance.now();
       // On its own, so that an error in it is reported and does not end the loop.
@@ -23,7 +25,7 @@ export async function followChannel(onChannel, onUnreachable) {
       if (performance.now() - heardAt > STALE_MS) queueMicrotask(onUnreachable);
       await sleep(RETRY_MS);
     }
-    await round;
+    if (!movedOn) await round;
   }
 }
 

@@ -53,7 +53,7 @@ export class Tuner {
 
   // Best first.
   get available() {
-    const webrtc = this.#channel.webrtc && this.#players.webrtc.isSupported();
+    const webrtc = this.#channel.webrtc && this.#players.webrtc.isSupported(this.#channel.webrtc.profile);
     return [webrtc && "webrtc", this.#players.hls.isSupported(this.#video) && "hls"].filter(Boolean);
   }
 

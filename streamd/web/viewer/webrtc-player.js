@@ -1,10 +1,14 @@
 // Plays the channel over WebRTC, by WHEP.
 
 const VIDEO_CLOCK = 90000;
+const DECODES_HIGH = /profile-level-id=(64|6e|7a|f4)/i;
 
 export class WebRtcPlayer {
-  static isSupported() {
-    return "RTCPeerConnection" in window;
+  static isSupported(profile) {
+    if (!("RTCPeerConnection" in window)) return false;
+    if (profile !== "high") return true;
+    const codecs = RTCRtpReceiver.getCapabilities?.("video")?.codecs ?? [];
+    return codecs.some(({ mimeType, sdpFmtpLine }) => /h264/i.test(mimeType) && DECODES_HIGH.test(sdpFmtpLine));
   }
 
   ready = false;

@@ -12,9 +12,10 @@ from streamd.core.events import PromptChanged
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.prompts.requested import FINISHED_KEPT
 from streamd.deliver.hls import playlist
-from streamd.deliver.hls.window import Part, Segment, Window, split_into_parts
+from streamd.deliver.hls.window import Part, Segment, Window
 from streamd.h3.rules import FPS
 from streamd.plan.simulation import Simulation
+from streamd.playout.chunks import split_into_parts
 from tests.support.hls import check_playlist, check_succession
 from tests.support.simulation import DAY, FOREVER, model, policy
 

@@ -16,10 +16,12 @@ from hypothesis import strategies as st
 
 from streamd.deliver.hls import output, plain_players
 from streamd.deliver.hls.output import HlsOutput
+from streamd.deliver.hls.parts import PartBuilder
 from streamd.deliver.hls.routes import HlsRoutes
-from streamd.deliver.hls.window import Segment, split_into_parts
+from streamd.media import h264
 from streamd.media.format import split_into_gops
-from streamd.playout.feed import AiredGop, Feed
+from streamd.playout.chunks import split_into_chunks, split_into_parts
+from streamd.playout.feed import Chunk
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
 from streamd.store.sequences import Start
@@ -37,19 +39,29 @@ class Origin:
         self._parts = self._cut(lengths, sequence, frame)
 
     def _cut(self, lengths, first_sequence, frame):
-        aac = SoundEncoder("aac")
-        for sequence, frames in enumerate(lengths, first_sequence):
-            sound = aac.encode(np.zeros((frames * 2000, 2), np.int16), frame * 2000)
-            gop = AiredGop(sequence, frame, frame / 24, 1.8e9 + frame / 24, (SLATE.video[0][:frames],), sound)
-            segment = Segment(sequence, gop.date, frames)
-            yield from ((segment, air_time, part) for air_time, part in self.hls.cut(gop))
-            frame += frames
+        """A length may be a pair: the GOP's frames, and the chunks that air before a cut."""
+        aac, builder = SoundEncoder("aac"), PartBuilder(FORMAT)
+        for sequence, length in enumerate(lengths, first_sequence):
+            frames, chunks = length if isinstance(length, tuple) else (length, None)
+            for span in split_into_chunks(frames, 24)[:chunks]:
+                sound = aac.encode(np.zeros((len(span) * 2000, 2), np.int16), frame * 2000)
+                video, place = (SLATE.video[0][span.start : span.stop],), (span.start, frames - span.stop)
+                yield from builder.add(
+                    Chunk(sequence, frame, frame / 24, 1.8e9 + frame / 24, video, sound, (), 0, *place)
+                )
+                frame += len(span)
 
     def publish(self, parts=1):
         for _ in range(parts):
-            segment, self.air_time, part = next(self._parts)
+            self.air_time, segment, part = next(self._parts)
             self.hls.publish(segment, part)
         return self
+
+    def playlists(self):
+        """One after each of the parts that are left."""
+        for _, segment, part in self._parts:
+            self.hls.publish(segment, part)
+            yield self.playlist
 
     @property
     def playlist(self):
@@ -75,6 +87,34 @@ def test_every_playlist_follows_the_rules_whatever_the_clip_lengths(clips):
     assert before.part_inf.part_target == 0.25
 
 
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(12, 24), st.integers(1, 8) | st.just(1)), min_size=5, max_size=50))
+def test_cuts_keep_the_rules_and_every_frame_decodes(cuts):
+    origin = Origin([24] * 7 + cuts + [24]).publish(28)
+    for before, after in pairwise(origin.playlists()):
+        check_succession(before, after)
+    parts = [part for segment in origin.hls.window.segments for part in segment.parts]
+    with av.open(io.BytesIO(origin.hls.init_segments[0] + b"".join(part.data[0] for part in parts))) as container:
+        stamps = [frame.pts for frame in container.decode(video=0)]
+    assert stamps == list(range(stamps[0], stamps[0] + 3750 * sum(part.frames for part in parts), 3750))
+
+
+def test_a_run_of_cuts_leaves_the_playlist_long_enough_and_bounded():
+    *_, playlist = (origin := Origin([24] * 7 + [(24, 1)] * 200).publish(28)).playlists()
+    assert sum(segment.duration or 0 for segment in playlist.segments) == 6
+    assert len(origin.hls.window.segments) == 19 * 8 + 1
+
+
+@pytest.mark.parametrize(("profile", "codec", "rest"), [("baseline", "42c0", b""), ("high", "6400", b"\xfd\xf8\xf8\0")])
+def test_the_playlist_and_the_decoder_record_name_the_profile(profile, codec, rest):
+    format = replace(FORMAT, profile=profile)
+    hls = HlsOutput(format, slate := make_slate(format, "Test"), Start())
+    with av.open(io.BytesIO(hls.init_segments[0])) as container:
+        record = container.streams.video[0].codec_context.extradata
+    assert f'CODECS="avc1.{codec}' in hls.multivariant.decode()
+    assert (record[1:3].hex(), record.partition(h264.parameter_sets(slate.video[0][0])[1])[2]) == (codec, rest)
+
+
 def test_a_restart_is_marked_by_the_count_and_never_by_the_tag_that_stops_vlc():
     playlist = Origin([24] * 20, discontinuity=3).publish(28).playlist
     assert (playlist.discontinuity_sequence, playlist.segments[0].discontinuity) == (3, False)
@@ -96,14 +136,6 @@ def test_nothing_happens_when_the_timeline_passes_a_power_of_two(ticks):
         frames = list(container.decode())
     assert [f.pts for f in frames if isinstance(f, av.VideoFrame)] == [(first + n) * 3750 for n in range(120)]
     assert {b.pts - a.pts for a, b in pairwise(f for f in frames if isinstance(f, av.AudioFrame))} == {1024}
-
-
-async def test_an_output_that_stops_reading_loses_old_gops_and_holds_nobody_up():
-    feed = Feed()
-    with feed.subscribe("stuck", 2) as queue:
-        for number in range(5):
-            feed.publish(number)
-    assert ([queue.get_nowait(), queue.get_nowait()], feed.dropped["stuck"]) == ([3, 4], 3)
 
 
 @pytest.fixture
@@ -179,6 +211,16 @@ async def test_the_hinted_part_is_held_until_it_is_whole_and_no_other_is(served)
     request = await held(client, hint)
     origin.publish()
     assert await (await request).read() == origin.hls.window.segments[-1].parts[0].data[0]
+
+
+async def test_a_cut_answers_the_requests_that_wait_for_the_part_that_it_drops():
+    origin, app = Origin([24] * 7 + [(24, 2), 24]).publish(29), web.Application()
+    app.add_routes(HlsRoutes(origin.hls).table())
+    async with TestClient(TestServer(app)) as client:
+        hinted = await held(client, f"/hls/128p/{origin.playlist.preload_hint.uri}")
+        reload = await held(client, f"{PLAYLIST}?_HLS_msn=107&_HLS_part=1")
+        origin.publish()
+        assert ((await hinted).status, await (await reload).read()) == (404, origin.hls.playlist(0))
 
 
 async def test_a_segment_is_its_parts_and_outlives_its_listing(served):

@@ -56,7 +56,9 @@ def offer_of(sections, direction=None, end="\r\n"):
 
 def answer_to(offer):
     """Its sections as lists of lines, once it has been checked against what holds for every answer."""
-    answer = write_answer(read_offer(offer), "us", "secret", RTCDtlsFingerprint("sha-256", "EF"), ["1 1 udp 1 ::1 9"])
+    answer = write_answer(
+        read_offer(offer, "baseline"), "us", "secret", RTCDtlsFingerprint("sha-256", "EF"), ["1 1 udp 1 ::1 9"]
+    )
     assert re.fullmatch(r"([a-z]=[ -~]+\r\n)+", answer)
     session, *sections = (part.split("\r\n") for part in answer.split("\r\nm="))
     mids = [line.removeprefix("a=mid:") for section in sections for line in section if line.startswith("a=mid:")]
@@ -90,14 +92,14 @@ def test_an_offer_gets_one_track_of_each_kind_that_it_can_play_or_is_refused(sec
     playable = {s.kind for s in receiving if PLAYABLE.get(s.kind, set()) & set(s.types)}
     if not playable or ("video" not in playable and any(s.kind == "video" for s in receiving)):
         with pytest.raises(BadOffer, match="must receive"):
-            read_offer(offer)
+            read_offer(offer, "baseline")
         return
     agreed = answer_to(offer)
     assert sorted(sections[int(mid)].kind for mid in agreed) == sorted(playable)
     for mid, number in agreed.items():
         section = sections[int(mid)]
         assert section.receives(direction) and number in PLAYABLE[section.kind] & set(section.types)
-    assert read_offer(offer).ice.usernameFragment == f"user{min(agreed)}", (
+    assert read_offer(offer, "baseline").ice.usernameFragment == f"user{min(agreed)}", (
         "the bundle's first section has its transport"
     )
 
@@ -122,15 +124,15 @@ def test_a_damaged_offer_is_refused_or_gets_a_well_formed_answer(splices):
 @pytest.mark.parametrize("mid", ["0", "", "a b", "\0"])
 def test_a_mid_that_cannot_stand_in_a_bundle_is_refused(mid):
     with pytest.raises(BadOffer, match="a mid of its own"):
-        read_offer(BROWSER.replace("a=mid:1", f"a=mid:{mid}"))
+        read_offer(BROWSER.replace("a=mid:1", f"a=mid:{mid}"), "baseline")
 
 
 def test_lines_that_would_take_quadratic_time_are_not_read_or_are_refused():
     codecs = "a=rtpmap:0 x/1\r\n" * 500
-    terms = read_offer(BROWSER + codecs + "a=rtcp-fb:* nack\r\n" * 2000)
+    terms = read_offer(BROWSER + codecs + "a=rtcp-fb:* nack\r\n" * 2000, "baseline")
     assert not any(codec.rtcpFeedback for section in terms.sections for codec in section.rtp.codecs)
     with pytest.raises(BadOffer, match="too many codecs"):
-        read_offer(BROWSER + codecs + "a=fmtp:9 x\r\n" * 2000)
+        read_offer(BROWSER + codecs + "a=fmtp:9 x\r\n" * 2000, "baseline")
 
 
 @given(
@@ -143,3 +145,28 @@ def test_a_fragment_is_a_restart_when_either_credential_is_new(name, password, o
     lines = [f"a=ice-{key}:{value}" for key, value in (("ufrag", name), ("pwd", password)) if value]
     restart = trickle.is_restart(end.join(lines + others), trickle.ice_credentials(BROWSER))
     assert restart == (name in ("user", "USER0") or password == "word00")
+
+
+@pytest.mark.parametrize(
+    ("offered", "high", "baseline"),
+    [
+        (["42001f", "42e01f", "4d001f", "f4001f"], "f4001f", "42e01f"),
+        (["f4001f", "640032", "640c1f", "42001f"], "640c1f", "42001f"),
+        (["64001F"], "64001F", "64001F"),
+        (["42e01f", "4d001f"], None, "42e01f"),
+    ],
+)
+def test_the_answer_names_the_closest_profile_that_decodes_the_channel(offered, high, baseline):
+    lines = (
+        f"a=rtpmap:{number} H264/90000\r\na=fmtp:{number} packetization-mode=1;profile-level-id={profile}\r\n"
+        for number, profile in enumerate(offered, 120)
+    )
+    offer = offer_of([Section("video", [96])]).replace("SAVPF 96", "SAVPF 96 120 121 122 123") + "".join(lines)
+    for profile, expected in (("high", high), ("baseline", baseline)):
+        if expected:
+            answer = write_answer(read_offer(offer, profile), "us", "secret", RTCDtlsFingerprint("sha-256", "EF"), [])
+            assert f"a=fmtp:{120 + offered.index(expected)} " in answer
+            assert f"profile-level-id={expected}\r" in answer
+        else:
+            with pytest.raises(BadOffer, match=r"High profile.*/hls/live.m3u8.*baseline"):
+                read_offer(offer, profile)

@@ -3,6 +3,7 @@
 import inspect
 import struct
 
+import pytest
 from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
 from aiortc.codecs.h264 import h264_depayload
@@ -62,6 +63,29 @@ def test_a_viewer_starts_at_a_keyframe_and_skips_to_the_next_when_its_queue_is_f
         viewer.play_picture(burst(frame))
     assert [packet.timestamp // 3750 for packet in wire.video if packet.marker] == [24, 25, 26, 48, 49]
     assert [packet.sequence_number for packet in wire.video] == [*range(9), *range(12, 18)]
+
+
+@pytest.mark.parametrize("first", [25, 30, 41])
+def test_a_viewer_who_joins_gets_the_gop_so_far_at_once_and_is_live_within_a_few_frames(first):
+    viewer = Viewer(wire := Wire(), 102, 111)
+    viewer.join([burst(frame) for frame in range(24, first)])
+    viewer.play_picture(burst(first))
+    assert (wire.video[0].payload[1] & 0x1F, len(wire.reports)) == (5, 2)
+    for frame in range(first + 1, 47):
+        viewer.play_picture(burst(frame))
+    ends = [packet for packet in wire.video if packet.marker]
+    stamps = [packet.timestamp for packet in ends]
+    assert [packet.payload[-1] for packet in ends] == list(range(24, 47))
+    assert stamps == sorted(set(stamps))
+    assert (stamps[0] > (first - 1) * 3750, stamps[-1]) == (True, 46 * 3750)
+
+
+def test_a_keyframe_ends_the_catching_up():
+    viewer = Viewer(wire := Wire(), 102, 111)
+    viewer.join([burst(frame) for frame in range(24, 47)])
+    for frame in range(47, 50):
+        viewer.play_picture(burst(frame))
+    assert [packet.payload[-1] for packet in wire.video if packet.marker] == [24, 25, 26, 27, 28, 48, 49]
 
 
 def test_sender_reports_put_both_tracks_on_one_clock_across_the_32_bit_wrap():

@@ -5,11 +5,11 @@ import pytest
 from streamd.generators.polling import PollSchedule
 
 
-def follow(schedule, seconds):
+def follow(schedule, seconds, awaited=False):
     """The polls that a job of this length takes, and how long after its end it is seen."""
     before, age, polls = 0, 0, 1
     while age < seconds:
-        before, age, polls = age, age + schedule.pause(age), polls + 1
+        before, age, polls = age, age + schedule.pause(age, awaited=awaited), polls + 1
     schedule.record(before, age)
     return polls, age - seconds
 
@@ -30,6 +30,15 @@ def test_a_change_of_pace_is_learnt_from_one_job(factor):
     for seconds in [*[60] * 10, 60 * factor]:
         assert follow(schedule, seconds)[1] <= 5
     assert follow(schedule, 60 * factor)[1] < 60 * factor / 100
+
+
+@pytest.mark.parametrize(("seconds", "usual", "unusual"), [(8.7, 0.025, 0.1), (87, 0.1, 0.5)])
+def test_a_job_that_somebody_waits_for_is_seen_sooner(seconds, usual, unusual):
+    schedule = PollSchedule()
+    for _ in range(3):
+        follow(schedule, seconds)
+    assert follow(schedule, seconds * 1.02, awaited=True)[1] <= usual
+    assert follow(schedule, seconds / 2, awaited=True)[1] <= unusual
 
 
 def test_the_probe_sees_even_a_first_job_end_at_once():

@@ -31,7 +31,7 @@ def test_each_fall_counts_once():
     air.add("c")
     assert re.fullmatch(r"CC(aa|bb|cc){3}", air.play(8))
     assert air.director.underruns == 2
-    assert air.director.aired_frames == {AirKind.FRESH: 6 * 24, AirKind.RERUN: 12 * 24, AirKind.SLATE: 0}
+    assert air.director.aired.frames == {AirKind.FRESH: 6 * 24, AirKind.RERUN: 12 * 24, AirKind.SLATE: 0}
 
 
 def test_a_rerun_plays_to_its_end():

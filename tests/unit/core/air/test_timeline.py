@@ -21,8 +21,8 @@ def test_media_time_tracks_the_clock_when_every_sleep_runs_long():
 
 def test_a_pause_moves_the_anchor_and_causes_no_burst():
     timeline = Timeline(24, 240, air_time=100.0, date=5000.0)
-    assert timeline.recover(140.0) == pytest.approx(40.2)
-    assert (timeline.frame, timeline.commit_time, timeline.date) == pytest.approx((240, 140, 5040.2))
+    assert timeline.recover(140.0) == pytest.approx(40.15)
+    assert (timeline.frame, timeline.commit_time, timeline.date) == pytest.approx((240, 140, 5040.15))
 
 
 @given(st.lists(st.floats(-1e5, 1e5) | st.floats(-20, 20), min_size=1, max_size=5), st.integers(12, 24))

@@ -32,7 +32,7 @@ def test_a_fast_generator_fills_the_buffer_to_the_target_and_then_rests():
 
 def test_a_slow_generator_never_rests_and_the_rest_is_reruns():
     simulation = Simulation([steady("gpu", 85.5)]).run(36_000)
-    aired = simulation.director.aired_frames
+    aired = simulation.director.aired.frames
     assert aired[AirKind.FRESH] / aired.total() == pytest.approx(CLIP / 85.5, rel=0.01)
     assert aired[AirKind.SLATE] == 86 * 24
 

@@ -1,0 +1,24 @@
+"""Where a GOP is divided: into chunks, which playout commits one at a time, and into the HLS parts that they fill."""
+
+from functools import cache
+from itertools import pairwise
+
+
+def part_frames(fps: int) -> int:
+    """The part target, near a quarter of a second. Safari stops for good if it ever changes."""
+    return round(fps / 4)
+
+
+def split_into_parts(frames: int, fps: int) -> list[range]:
+    """The remainder comes first, where the rules allow a short part and players stall least on it."""
+    step = part_frames(fps)
+    edges = [0, *range(frames % step or step, frames + 1, step)]
+    return [range(start, end) for start, end in pairwise(edges)]
+
+
+@cache
+def split_into_chunks(frames: int, fps: int) -> tuple[range, ...]:
+    """Halves of parts, so that a part is whole by its air time. The first is never less, since a cut may follow it."""
+    half = -(-part_frames(fps) // 2)
+    inner = {edge for part in split_into_parts(frames, fps) for edge in (part.start, part.stop - half) if edge >= half}
+    return tuple(range(start, end) for start, end in pairwise([0, *sorted(inner), frames]))
