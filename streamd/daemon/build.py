@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
@@ -24,6 +24,7 @@ from streamd.control.http.status_routes import StatusRoutes
 from streamd.control.mqtt.state import BrokerState
 from streamd.control.presence import Presence
 from streamd.core.channel import ChannelCore
+from streamd.daemon.profile import settle_profile
 from streamd.daemon.reload import Reloader
 from streamd.daemon.restore import restore
 from streamd.deliver.hls.output import HlsOutput
@@ -67,6 +68,7 @@ from streamd.prompts.senders import Senders
 from streamd.settings.inputs import Inputs
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import MEGABYTE, EndpointSettings, Settings
+from streamd.store.clip_folder import ClipFolder
 from streamd.store.clips import ClipStore
 from streamd.store.directory import StateDirectory
 from streamd.store.history import History
@@ -103,12 +105,14 @@ async def build(
     settings: Settings, inputs: Inputs, state: StateDirectory, clock: Clock, make_preparer: MakePreparer
 ) -> Daemon:
     """Returns with the stored state restored, and nothing running yet. Raises DatabaseFailed."""
-    bus, random, format = Bus(), Random(), settings.format
+    bus, random = Bus(), Random()
     live, supervisor = LiveSettings(settings, bus.emit), Supervisor(clock)
-    slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
 
     # The store
     meta, history = MetaStore(state.database, clock), History(state.database, clock)
+    profile = await settle_profile(settings.prepare.profile, meta, ClipFolder(state.directory))
+    format = replace(settings.format, profile=profile)
+    slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
     open_jobs = OpenJobs(state, clock)
     sequences = Sequences(meta, clock)
@@ -121,7 +125,8 @@ async def build(
         )
         for name, section in settings.named_generators.items()
     ]
-    preparer = make_preparer(recipe_for(settings), settings.prepare.workers, takes_requests=settings.takes_prompts)
+    recipe = replace(recipe_for(settings), format=format)
+    preparer = make_preparer(recipe, settings.prepare.workers, takes_requests=settings.takes_prompts)
     ambient, disk = AmbientPrompts(inputs.ambient, random), DiskReport(state, preparer)
     core = ChannelCore(
         [generator.spec for generator in generators],

@@ -75,6 +75,11 @@ class Gop:
         parameters = b"".join(unit for frames in self.video for unit in h264.parameter_sets(frames[0]))
         return hashlib.sha256(parameters).hexdigest()[:16]
 
+    @property
+    def profile(self) -> Profile:
+        sps, _ = h264.parameter_sets(self.video[0][0])
+        return "high" if sps[1] == h264.HIGH_PROFILE else "baseline"
+
 
 @lru_cache(maxsize=256)
 def split_into_gops(frames: int, fps: int) -> tuple[range, ...]:

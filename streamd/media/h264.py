@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 SEI, SPS, PPS = 6, 7, 8
+HIGH_PROFILE = 100
+"""As the second byte of an SPS."""
 
 
 def nal_type(unit: bytes) -> int:

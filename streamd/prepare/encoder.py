@@ -27,6 +27,8 @@ _LEVELS = (
 )
 # Each frame thread delays the first GOP by a frame and holds its own pictures.
 _MOST_THREADS = 8
+# These leave a preset no say in the SPS. B-frames would break WebRTC, and a cut within a GOP.
+_PROFILE_PARAMETERS = {"baseline": "", "high": ":bframes=0:ref=1:weightp=0:cabac=1:8x8dct=1"}
 
 Pictures = tuple[tuple[bytes, ...], ...]
 """A GOP's frames, for each rendition."""
@@ -51,16 +53,16 @@ def level_for(rendition: Rendition, fps: int) -> str:
 
 
 def live_options(format: Format, rendition: Rendition) -> dict[str, str]:
-    """`stitchable` keeps the SPS and PPS independent of the content. Baseline has no B-frames, which break WebRTC."""
+    """`stitchable` keeps the SPS and PPS independent of the content."""
     return {
         "preset": format.preset,
         "crf": str(format.crf),
-        "profile": "baseline",
+        "profile": format.profile,
         "level": level_for(rendition, format.fps),
         "maxrate": f"{rendition.max_kbps}k",
         "bufsize": f"{rendition.max_kbps}k",
         "forced-idr": "1",
-        "x264-params": "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1",
+        "x264-params": "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1" + _PROFILE_PARAMETERS[format.profile],
     }
 
 

@@ -205,7 +205,8 @@ class Preparer(Reporter):
 
     def status(self, now: float) -> dict[str, Any]:
         counts = {"unreadable_clips": self._unreadable, "worker_crashes": self._crashes}
-        return {"preparing": counts | {"clips": [attempt.status() for attempt in self._attempts]}}
+        clips = [attempt.status() for attempt in self._attempts]
+        return {"preparing": counts | {"profile": self._recipe.format.profile, "clips": clips}}
 
     def problems(self) -> dict[str, str | None]:
         slow = (attempt for attempt in self._attempts if attempt.limit.worrying and not attempt.paused)

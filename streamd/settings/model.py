@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from streamd.core.policy import Policy
 from streamd.h3.prompt_format import Style
-from streamd.media.format import Format, Rendition
+from streamd.media.format import Format, Profile, Rendition
 from streamd.settings.fields import (
     EndpointUrl,
     IdleSeconds,
@@ -101,6 +101,7 @@ class AlertSettings(Section):
 
 
 class PrepareSettings(Section):
+    profile: Profile | None = None
     preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] = "superfast"
     crf: Annotated[int, Field(ge=10, le=40)] = 23
     max_kbps: Annotated[int, Field(ge=100, le=50_000)] = 4000
@@ -297,9 +298,11 @@ class Settings(Section):
 
     @property
     def format(self) -> Format:
+        """With the profile of a new state directory, unless one is set."""
         full = Rendition(self.channel.width, self.channel.height, self.prepare.max_kbps)
         smaller = (
             Rendition(2 * round(full.width * other.height / full.height / 2), other.height, other.max_kbps)
             for other in sorted(self.renditions, key=lambda other: -other.height)
         )
-        return Format(self.channel.fps, (full, *smaller), self.prepare.preset, self.prepare.crf)
+        prepare = self.prepare
+        return Format(self.channel.fps, (full, *smaller), prepare.preset, prepare.crf, prepare.profile or "high")

@@ -6,15 +6,17 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from streamd.media.format import Profile
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import clip_from_file
-from streamd.store.clipfile import DamagedClip
+from streamd.store.clipfile import DamagedClip, describe
 from streamd.store.layout import CLIPS_FOLDER, DAMAGED_FOLDER, OWN_NAME, THUMBNAILS_FOLDER
 from streamd.system.files import remove_files
 
 log = logging.getLogger(__name__)
 
 DAMAGED_FILES_KEPT = 10
+_FILES_ASKED_FOR_PROFILE = 20
 _MARK = "removed"
 
 
@@ -77,6 +79,14 @@ class ClipFolder:
             except OSError:
                 unreadable += [] if self._is_gone(clip_id) else [clip_id]
         return found, unreadable
+
+    def profile(self) -> Profile | None:
+        """That of the newest file that can be read, since older ones may still wait to be encoded again."""
+        with contextlib.suppress(OSError):
+            for clip_id in list(self.sizes(self.ids()))[::-1][:_FILES_ASKED_FOR_PROFILE]:
+                with contextlib.suppress(DamagedClip, OSError):
+                    return describe(self.path_of(clip_id)).profile
+        return None
 
     def remove(self, ids: Iterable[str]) -> list[str]:
         """Returns the ids of those that are still there."""

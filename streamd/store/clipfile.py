@@ -22,7 +22,7 @@ from av.container import InputContainer
 from streamd.core.clips import Clip
 from streamd.media import h264
 from streamd.media.demux import packets
-from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop, split_into_gops
+from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop, Profile, split_into_gops
 
 # Without these FFmpeg decodes a few frames of each file it opens, to learn what we know already.
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0", "codec_whitelist": "flac"}
@@ -39,6 +39,7 @@ class Description:
     frames: int
     fps: int
     encoding: str
+    profile: Profile
     tags: Mapping[str, str]
 
 
@@ -105,7 +106,7 @@ def describe(path: Path) -> Description:
         video = container.streams.video[0]
         frames, fps = video.frames, round(video.average_rate or 0)
         (first,) = _gops(container, split_into_gops(frames, fps)[:1], fps)
-        return Description(frames, fps, first.encoding, dict(container.metadata))
+        return Description(frames, fps, first.encoding, first.profile, dict(container.metadata))
 
     return _parse(path, parse)
 

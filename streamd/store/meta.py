@@ -26,6 +26,7 @@ from streamd.core.events import (
 from streamd.core.outlook.alerts import Incident, OpenAlert, Trouble
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
+from streamd.media.format import Profile
 from streamd.store.database import Database
 from streamd.system.clock import Clock
 
@@ -65,6 +66,8 @@ class Meta(TypedDict, total=False):
     sequence_date: float
     stream_seconds: float
     clips_folder: int
+    profile: Profile
+    """The H.264 profile of the last run."""
     sender_key_hash: str
     """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
 

@@ -1,0 +1,40 @@
+"""The parameter sets, which decide whether stored clips can be spliced with new ones."""
+
+from dataclasses import replace
+
+import av
+import numpy as np
+import pytest
+
+from streamd.media import h264
+from tests.support.media import FORMAT, RECIPE, InMemory, prepared
+
+NOISE = np.random.default_rng(0).integers(0, 256, (12, 128, 224, 3), np.uint8)
+ONE_REFERENCE = "6742c01fda0e11b016a02020c80000030008000003018078c195"
+TWO_REFERENCES = "6742c01fdb0e11b016a02020c80000030008000003018078c197"
+RELEASE_1 = {
+    "ultrafast": (ONE_REFERENCE, "68ce3c80"),
+    "superfast": (ONE_REFERENCE, "68ce3c80"),
+    "veryfast": (ONE_REFERENCE, "68ce3c80"),
+    "faster": (TWO_REFERENCES, "68ca8f20"),
+    "fast": (TWO_REFERENCES, "68ca8cb2"),
+    "medium": ("6742c01fd903846c05a8080832000003000200000300601e306490", "68cb8cb2"),
+}
+
+
+def encoded(**changes):
+    return prepared(InMemory(NOISE), replace(RECIPE, format=replace(FORMAT, **changes)))
+
+
+@pytest.mark.parametrize("preset", RELEASE_1)
+def test_baseline_has_release_1s_parameter_sets(preset):
+    (gop,) = encoded(profile="baseline", preset=preset)
+    assert tuple(unit.hex() for unit in h264.parameter_sets(gop.video[0][0])) == RELEASE_1[preset]
+
+
+@pytest.mark.parametrize("preset", RELEASE_1)
+def test_high_is_high_at_any_preset_and_shows_each_frame_as_it_is_decoded(preset):
+    (gop,) = encoded(profile="high", preset=preset)
+    decoder = av.CodecContext.create("h264", "r")
+    assert [len(decoder.decode(av.Packet(h264.to_annex_b(frame)))) for frame in gop.video[0]] == [1] * 12
+    assert (decoder.profile, decoder.has_b_frames, gop.profile) == ("High", False, "high")
