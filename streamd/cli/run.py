@@ -27,7 +27,7 @@ from streamd.system.ports import CannotListen
 THREADS = 32
 """For disk work. A folder on a mount that hangs takes a few, and reading ahead must still find one."""
 SWITCH_SECONDS = 0.0002
-"""The sound encoders take the GIL some 200 times for a GOP. At Python's 5 ms, any busy thread would make it late."""
+"""The sound encoders take the GIL some 200 times a second. At Python's 5 ms, any busy thread would make air late."""
 EXIT_SECONDS = 8
 """After a stop, the process ends by then even if a thread is stuck on a disk."""
 

@@ -21,6 +21,7 @@ from streamd.core.events import Emit, GopCommitted
 from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.failures import JobFailed
 from streamd.core.jobs.job import Decisions, Job, Order
+from streamd.core.jobs.presets import affords_slow_preset, at_fast_preset
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
@@ -245,10 +246,9 @@ class ChannelCore:
     def target_seconds(self) -> float:
         return self._target.seconds
 
-    @property
     def spare_seconds(self) -> float:
-        """How long preparing a clip may take at no risk. It is 0 while lead is short."""
-        return self._pacer.spare_seconds
+        """How long preparing a clip may take at no risk. It is 0 while lead is short, or the workers are busy."""
+        return self._pacer.spare_seconds if affords_slow_preset(self._scheduler) else 0
 
     @property
     def underruns(self) -> int:
@@ -339,12 +339,13 @@ class ChannelCore:
         self._prompts.note_playable(clip.prompt_id, now)
         self._buffer.add(clip, ready_gops=ready_gops)
 
-    def job_prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float) -> None:
+    def job_prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float, *, slow: bool = False) -> None:
         """The clip is whole and stored. `last_frame` is needed if the job `will_be_continued`."""
         self._prompts.note_playable(clip.prompt_id, now)
         self._buffer.add(clip)
-        self._stretcher.prepared(job, clip.seconds / clip.stretch, now - job.stage_started)
-        self._scheduler.prepared(job, clip.seconds / clip.stretch, now, last_frame)
+        generated, preparing = clip.seconds / clip.stretch, at_fast_preset(now - job.stage_started, slow=slow)
+        self._stretcher.prepared(job, generated, preparing)
+        self._scheduler.prepared(job, generated, preparing, now, last_frame)
         self._assessor.expected_share.learn()
 
     def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:

@@ -93,7 +93,9 @@ class Filler(Reporter):
         path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
         thumbnail = self._clip_store.thumbnail_of(clip_id)
         try:
-            made = await self._preparer.prepare(footage, path, Priority.FILLER, tags=tags, thumbnail=thumbnail)
+            made = await self._preparer.prepare(
+                footage, path, Priority.FILLER, tags=tags, thumbnail=thumbnail, spare_seconds=self._core.spare_seconds
+            )
         except BadFootage:
             return
         clip = clip_of(made.frames, made.fps, made.size_bytes)

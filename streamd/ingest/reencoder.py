@@ -94,7 +94,12 @@ class Reencoder(Reporter):
         priority = Priority.FILLER if stored.has_aired else Priority.FRESH
         footage = Footage(MediaFile(path), old.title, str(path))
         made = await self._preparer.prepare(
-            footage, path, priority, own_file=True, tags=tags_for(old, stored.source_key)
+            footage,
+            path,
+            priority,
+            own_file=True,
+            tags=tags_for(old, stored.source_key),
+            spare_seconds=self._core.spare_seconds,
         )
         clip = replace(old, frames=made.frames, fps=made.fps, size_bytes=made.size_bytes)
         next_gop = stored.next_gop * len(clip.gops) // len(old.gops)

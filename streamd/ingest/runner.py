@@ -20,6 +20,7 @@ from streamd.ingest.growing_clip import GrowingClip
 from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage, Cancelled
 from streamd.prepare.preparer import Preparer, Priority
+from streamd.prepare.tasks import Prepared
 from streamd.settings.live import LiveSettings
 from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore
@@ -146,7 +147,7 @@ class JobRunner:
         try:
             footage = await self._generate(job)
             self._advance(job, JobStage.AWAITING_WORKER)
-            clip, last_frame = await self._prepare(job, footage)
+            clip, made = await self._prepare(job, footage)
         except JobFailed as failure:
             self._core.job_failed(job, failure, self._clock.now())
         except Cancelled:
@@ -157,7 +158,7 @@ class JobRunner:
                 job, JobFailed(FailureReason.CRASHED, f"internal error: {error!r}"), self._clock.now()
             )
         else:
-            self._core.job_prepared(job, clip, last_frame, self._clock.now())
+            self._core.job_prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
 
     def _request(self, job_id: str, order: Order, seed: int, resumed: ResumedJob | None) -> JobRequest:
         prompt, link, style = order.prompt, order.link, self._live.current.prompts.script_style
@@ -186,8 +187,8 @@ class JobRunner:
         finally:
             del self._deadlines[job]
 
-    async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, bytes | None]:
-        """Returns the stored clip, with its last frame if a chain goes on from it."""
+    async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, Prepared]:
+        """Returns once the clip is stored."""
         prompt, style = job.order.prompt, self._live.current.prompts.script_style
         speech = has_speech(prompt.text, prompt.description or "", style.picture, style.soundscape)
         stretch = self._core.choose_stretch(job, has_speech=speech)
@@ -206,6 +207,7 @@ class JobRunner:
                     stretch=stretch,
                     tags=tags_for(clip_of(0, 0, 0), footage.source_key),
                     thumbnail=self._clip_store.thumbnail_of(job.id),
+                    spare_seconds=self._core.spare_seconds,
                     on_start=partial(self._advance, job, JobStage.PREPARING),
                     on_gop=growing.on_gop,
                 )
@@ -215,4 +217,4 @@ class JobRunner:
                 raise JobFailed(FailureReason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
             clip = clip_of(made.frames, made.fps, made.size_bytes)
             await self._clip_store.add(clip, footage.source_key)
-        return clip, made.last_frame
+        return clip, made

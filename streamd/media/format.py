@@ -1,4 +1,4 @@
-"""The channel's format, and the GOP: the unit that is buffered, cut and aired."""
+"""The channel's format, and the GOP: the unit that is buffered and aired."""
 
 import hashlib
 from dataclasses import dataclass

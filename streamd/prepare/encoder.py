@@ -29,6 +29,8 @@ _LEVELS = (
 _MOST_THREADS = 8
 # These leave a preset no say in the SPS. B-frames would break WebRTC, and a cut within a GOP.
 _PROFILE_PARAMETERS = {"baseline": "", "high": ":bframes=0:ref=1:weightp=0:cabac=1:8x8dct=1"}
+# With one reference and no weighted prediction, its parameter sets are the default preset's, in either profile.
+_SLOW_PRESET, _SLOW_PARAMETERS = "faster", ":ref=1:weightp=0"
 
 Pictures = tuple[tuple[bytes, ...], ...]
 """A GOP's frames, for each rendition."""
@@ -52,17 +54,18 @@ def level_for(rendition: Rendition, fps: int) -> str:
     return next(fitting, "6.0")
 
 
-def live_options(format: Format, rendition: Rendition) -> dict[str, str]:
+def live_options(format: Format, rendition: Rendition, *, slow: bool = False) -> dict[str, str]:
     """`stitchable` keeps the SPS and PPS independent of the content."""
+    parameters = "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1" + _PROFILE_PARAMETERS[format.profile]
     return {
-        "preset": format.preset,
+        "preset": _SLOW_PRESET if slow else format.preset,
         "crf": str(format.crf),
         "profile": format.profile,
         "level": level_for(rendition, format.fps),
         "maxrate": f"{rendition.max_kbps}k",
         "bufsize": f"{rendition.max_kbps}k",
         "forced-idr": "1",
-        "x264-params": "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1" + _PROFILE_PARAMETERS[format.profile],
+        "x264-params": parameters + (_SLOW_PARAMETERS if slow else ""),
     }
 
 
@@ -100,12 +103,14 @@ class Encoder:
         return [h264.from_annex_b(bytes(packet)) for packet in self._context.encode(None)]
 
 
-def encode_gops(frames: Iterable[av.VideoFrame], count: int, format: Format) -> Iterator[Pictures]:
+def encode_gops(
+    frames: Iterable[av.VideoFrame], count: int, format: Format, *, slow: bool = False
+) -> Iterator[Pictures]:
     """Encode `count` conformed frames, yielding each GOP, in every rendition, as soon as it is whole.
 
     While one frame object is held, GOPs of the same length are alike, so only the first of them is encoded.
     """
-    encoders = [Encoder(r.width, r.height, format.fps, live_options(format, r)) for r in format.renditions]
+    encoders = [Encoder(r.width, r.height, format.fps, live_options(format, r, slow=slow)) for r in format.renditions]
     encoded: list[deque[bytes]] = [deque() for _ in encoders]
     pending: deque[_PlannedGop] = deque()
     source, previous = iter(frames), None

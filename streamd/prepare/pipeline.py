@@ -42,6 +42,7 @@ def prepare(
     caption: str | None = None,
     skip_first_frame: bool = False,
     stretch: float = 1,
+    takes_slow_preset: Callable[[int], bool] = lambda frames: False,
     on_frame: OnFrame = lambda frame, count: None,
     note: Note = lambda remark: None,
 ) -> Iterator[Gop]:
@@ -49,7 +50,7 @@ def prepare(
     try:
         material = _from_file(source, recipe, note) if isinstance(source, MediaFile) else _from_memory(source)
         skipped = material.frame_seconds if skip_first_frame else 0
-        yield from _encode(material, skipped, stretch, recipe, caption, on_frame, note)
+        yield from _encode(material, skipped, stretch, recipe, caption, takes_slow_preset, on_frame, note)
     except MemoryError as error:
         raise BadFootage(NO_MEMORY) from error
     except av.FFmpegError as error:
@@ -85,6 +86,7 @@ def _encode(
     stretch: float,
     recipe: Recipe,
     caption: str | None,
+    takes_slow_preset: Callable[[int], bool],
     on_frame: OnFrame,
     note: Note,
 ) -> Iterator[Gop]:
@@ -112,5 +114,6 @@ def _encode(
         frames = slowed(frames, taken, aired)
     if caption:
         frames = captioned(frames, caption, format.width, format.height, note)
-    for video, span in zip(encode_gops(frames, aired, format), split_into_gops(aired, format.fps), strict=True):
+    gops = encode_gops(frames, aired, format, slow=takes_slow_preset(aired))
+    for video, span in zip(gops, split_into_gops(aired, format.fps), strict=True):
         yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))

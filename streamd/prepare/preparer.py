@@ -62,6 +62,7 @@ class _Entry:
     priority: Priority = field(compare=False)
     footage: Footage = field(compare=False)
     task: Task = field(compare=False)
+    spare_seconds: Callable[[], float] = field(compare=False)
     on_start: Callable[[], None] = field(compare=False)
     on_gop: Callable[[Progressed], None] = field(compare=False)
     outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
@@ -111,7 +112,13 @@ class _Unwanted(Exception):
 
 def recipe_for(settings: Settings) -> Recipe:
     limits = settings.prepare
-    return Recipe(settings.format, limits.loudness_lufs, limits.max_clip_seconds, limits.max_clip_bytes)
+    return Recipe(
+        settings.format,
+        limits.loudness_lufs,
+        limits.max_clip_seconds,
+        limits.max_clip_bytes,
+        has_slow_preset=not limits.preset,
+    )
 
 
 class Preparer(Reporter):
@@ -125,6 +132,7 @@ class Preparer(Reporter):
         self.disk_problem: str | None = None
         self._unreadable = 0
         self._crashes = 0
+        self._by_preset = {"fast": 0, "slow": 0}
         self._run_worker = run_worker
         self._recipe = recipe
         self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
@@ -160,6 +168,7 @@ class Preparer(Reporter):
         stretch: float = 1,
         tags: Mapping[str, str] | None = None,
         thumbnail: Path | None = None,
+        spare_seconds: Callable[[], float] = lambda: 0,
         on_start: Callable[[], None] = lambda: None,
         on_gop: Callable[[Progressed], None] = lambda progress: None,
     ) -> Prepared:
@@ -175,7 +184,7 @@ class Preparer(Reporter):
         task = Task(footage.source, recipe, destination, *options)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
-        self._enqueue(_Entry(next(self._arrivals), priority, footage, task, on_start, on_gop, future))
+        self._enqueue(_Entry(next(self._arrivals), priority, footage, task, spare_seconds, on_start, on_gop, future))
         try:
             outcome: Prepared | Unreadable = await future
         except asyncio.CancelledError:
@@ -185,6 +194,7 @@ class Preparer(Reporter):
             footage.on_outcome(cancelled)
             raise
         if isinstance(outcome, Prepared):
+            self._by_preset["slow" if outcome.slow else "fast"] += 1
             for note in outcome.notes:
                 log.warning("%s: %s", footage.label, note)
             footage.on_outcome(None)
@@ -213,6 +223,7 @@ class Preparer(Reporter):
         return {"preparing": next((attempt.problem for attempt in slow), None)}
 
     def metrics(self, now: float) -> Iterator[Metric]:
+        yield counter("clips_prepared", "Clips prepared, by the encoder's preset.", self._by_preset, "preset")
         yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
         yield counter("worker_crashes", "Preparing workers that had to be replaced.", self._crashes)
 
@@ -248,7 +259,8 @@ class Preparer(Reporter):
     async def _attempt(self, entry: _Entry, worker: _Worker) -> Outcome:
         self._attempts.append(attempt := _Attempt(entry, TimeLimit(entry.crashes)))
         try:
-            await worker.connection.send(entry.task)
+            hurried = entry.priority is Priority.REQUESTED or not self._queues[entry.priority].empty()
+            await worker.connection.send(replace(entry.task, spare_seconds=0 if hurried else entry.spare_seconds()))
             while isinstance(message := await self._receive(attempt, worker), Started | Progressed):
                 if isinstance(message, Started):
                     worker.pid = message.pid

@@ -14,6 +14,8 @@ class Recipe:
     loudness_lufs: float
     max_seconds: float
     max_bytes: int
+    has_slow_preset: bool = False
+    """Only the default preset has a slower one that splices with it."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Task:
     tags: Mapping[str, str] = field(default_factory=dict)
     """Written into the clip file."""
     thumbnail: Path | None = None
+    spare_seconds: float = 0
+    """A clip that is no longer than this takes the slow preset."""
+
+    def takes_slow_preset(self, frames: int) -> bool:
+        return self.recipe.has_slow_preset and frames / self.recipe.format.fps <= self.spare_seconds
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class Prepared:
     """As a PNG, at the size that it was generated at."""
     notes: tuple[str, ...] = ()
     """For the log: what does not air as it was given."""
+    slow: bool = False
+    """It took the slow preset."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         caption=task.caption,
         skip_first_frame=task.skip_first_frame,
         stretch=task.stretch,
+        takes_slow_preset=task.takes_slow_preset,
         on_frame=lambda *seen: latest.append(seen),
         note=note,
     )
@@ -51,9 +52,8 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         if task.thumbnail:
             write_thumbnail(task.destination, task.thumbnail)
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
-        return Prepared(
-            writer.frames, task.recipe.format.fps, task.destination.stat().st_size, last_frame, tuple(notes)
-        )
+        size, slow = task.destination.stat().st_size, task.takes_slow_preset(writer.frames)
+        return Prepared(writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow)
     except _Unwanted:
         return Stopped()
     except BadFootage as error:

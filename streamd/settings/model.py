@@ -102,7 +102,7 @@ class AlertSettings(Section):
 
 class PrepareSettings(Section):
     profile: Profile | None = None
-    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] = "superfast"
+    preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] | None = None
     crf: Annotated[int, Field(ge=10, le=40)] = 23
     max_kbps: Annotated[int, Field(ge=100, le=50_000)] = 4000
     loudness_lufs: Annotated[float, Field(ge=-36, le=-10)] = -18
@@ -305,4 +305,6 @@ class Settings(Section):
             for other in sorted(self.renditions, key=lambda other: -other.height)
         )
         prepare = self.prepare
-        return Format(self.channel.fps, (full, *smaller), prepare.preset, prepare.crf, prepare.profile or "high")
+        return Format(
+            self.channel.fps, (full, *smaller), prepare.preset or "superfast", prepare.crf, prepare.profile or "high"
+        )

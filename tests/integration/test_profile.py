@@ -13,6 +13,7 @@ from tests.support.channel import STUCK, rehearsal
 from tests.support.paths import FIXTURES
 
 HIGH, BASELINE = '[prepare]\nprofile = "high"\n', '[prepare]\nprofile = "baseline"\n'
+AS_THE_FIXTURES = "[webrtc]\nenabled = false\n[channel]\nwidth = 112\nheight = 64\n"
 A_FEW_CLIPS = "[buffer]\ntarget_seconds = 1\n" + rehearsal()
 
 
@@ -37,7 +38,8 @@ def test_a_new_state_directory_is_high(channel):
 def test_an_upgrade_keeps_baseline_and_encodes_nothing_again(channel, version):
     shutil.copytree(FIXTURES / f"format-{version}", channel.state_dir)
     before = [path.read_bytes() for path in files(channel)]
-    assert in_force(channel.start(STUCK).run(3)) == "baseline"
+    channel.config.write_text(AS_THE_FIXTURES + STUCK)
+    assert in_force(channel.start().run(3)) == "baseline"
     assert [path.read_bytes() for path in files(channel)] == before
 
 
@@ -56,7 +58,8 @@ def test_the_profile_of_the_last_run_holds_while_none_is_set(channel, first, pro
 def test_setting_the_profile_encodes_the_stored_clips_again(channel):
     shutil.copytree(FIXTURES / "format-2", channel.state_dir)
     stored = files(channel)
-    channel.start(HIGH + STUCK).wait_for(lambda: of_the_files(channel) == {"high"})
+    channel.config.write_text(AS_THE_FIXTURES + HIGH + STUCK)
+    channel.start().wait_for(lambda: of_the_files(channel) == {"high"})
     assert (in_force(channel), files(channel)) == ("high", stored)
 
 

@@ -72,6 +72,13 @@ def test_the_clip_on_air_resumes_with_no_slate_before_it(folder):
     assert (fresh_seconds(status), status["aired_seconds"]["slate"], status["on_air"]["title"]) == (5, 0, "a")
 
 
+def test_a_clip_that_was_cut_within_a_gop_resumes_from_that_gop(folder):
+    lead = folder.status()["lead_seconds"]
+    folder.command("set", "--slate", "on")
+    assert folder.run(2).status()["lead_seconds"] == lead + 1
+    assert folder.kill().start().status()["lead_seconds"] == lead + 1
+
+
 def test_no_file_is_taken_twice(folder):
     assert folder.kill().start().run(5).status()["generators"][0]["clips"] == 0
 

@@ -48,7 +48,8 @@ def _messages(task):
     except OSError as error:
         yield CannotWrite(error.strerror)
     else:
-        yield Prepared(frames, format.fps, size, _last_frame() if task.keep_last_frame else None)
+        last_frame = _last_frame() if task.keep_last_frame else None
+        yield Prepared(frames, format.fps, size, last_frame, slow=task.takes_slow_preset(frames))
 
 
 class _Worker:

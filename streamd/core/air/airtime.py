@@ -1,4 +1,4 @@
-"""How much of each kind has aired. The totals are counters, and so never fall."""
+"""How much of each kind has aired. A GOP counts as it begins, and a cut takes back the rest of it."""
 
 from collections import Counter
 
@@ -9,20 +9,18 @@ from streamd.core.clips import AirKind
 class Airtime:
     def __init__(self, fps: int) -> None:
         self.frames: Counter[AirKind] = Counter(dict.fromkeys(AirKind, 0))
+        self.most_frames = self.frames.copy()
+        """For Prometheus, which would take a counter that falls for a restart."""
         self.added_seconds = 0.0
         """The part of the fresh airtime that slow motion added."""
         self._fps = fps
-        self._overcounted: Counter[AirKind] = Counter()
 
     def add(self, slot: Slot) -> None:
-        frames = slot.frames
-        if owed := min(self._overcounted[slot.kind], frames):
-            self._overcounted[slot.kind] -= owed
-            frames -= owed
-        self.frames[slot.kind] += frames
+        self.frames[slot.kind] += slot.frames
+        gained = max(0, self.frames[slot.kind] - self.most_frames[slot.kind])
+        self.most_frames[slot.kind] += gained
         if slot.clip and slot.kind is AirKind.FRESH:
-            self.added_seconds += frames / self._fps * (1 - 1 / slot.clip.stretch)
+            self.added_seconds += gained / self._fps * (1 - 1 / slot.clip.stretch)
 
     def cut(self, kind: AirKind, frames: int) -> None:
-        """Frames that were counted and will not air are taken off the next of their kind."""
-        self._overcounted[kind] += frames
+        self.frames[kind] -= frames

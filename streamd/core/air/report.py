@@ -1,6 +1,6 @@
 """The status and metrics of the buffer and of what is on air."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from streamd.core.air.buffer import Buffer
@@ -43,7 +43,9 @@ class AirReport(Reporter):
             "stretch": {"added_seconds": round(director.aired.added_seconds, 3)},
             "slate_held": director.holding_slate,
             "underruns": director.underruns,
-            "aired_seconds": {kind: round(seconds, 3) for kind, seconds in self._aired_seconds().items()},
+            "aired_seconds": {
+                kind: round(seconds, 3) for kind, seconds in self._seconds(director.aired.frames).items()
+            },
             "lead_seconds": round(buffer.lead_seconds, 3),
             "fresh": (
                 {"clip": cursor.clip.id, "title": cursor.clip.title, "seconds_left": round(cursor.seconds_left, 3)}
@@ -65,7 +67,7 @@ class AirReport(Reporter):
         director = self._director
         yield gauge("buffer_lead_seconds", "Fresh footage that is ready and has not aired.", self._buffer.lead_seconds)
         yield counter("underruns", "Falls from fresh footage to a rerun or the slate.", director.underruns)
-        yield counter("aired_seconds", "Airtime by kind.", self._aired_seconds(), "kind")
+        yield counter("aired_seconds", "Airtime by kind.", self._seconds(director.aired.most_frames), "kind")
         on_air = {kind: kind is director.on_air.kind for kind in AirKind}
         yield gauge("on_air", "1 for the kind that is on air.", on_air, "kind")
         yield gauge("slate_held", "1 while an operator holds the slate on air.", director.holding_slate)
@@ -107,5 +109,5 @@ class AirReport(Reporter):
             "gpu_seconds_saved": round(self._idling.gpu_seconds_saved, 1),
         }
 
-    def _aired_seconds(self) -> dict[AirKind, float]:
-        return {kind: frames / self._director.fps for kind, frames in self._director.aired.frames.items()}
+    def _seconds(self, by_kind: Mapping[AirKind, int]) -> dict[AirKind, float]:
+        return {kind: frames / self._director.fps for kind, frames in by_kind.items()}

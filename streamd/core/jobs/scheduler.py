@@ -188,14 +188,14 @@ class Scheduler:
         self._emit(StageEnded(job.stage, now - job.stage_started))
         job.stage, job.stage_started = stage, now
 
-    def prepared(self, job: Job, clip_seconds: float, now: float, last_frame: bytes | None = None) -> None:
+    def prepared(self, job: Job, clip_seconds: float, preparing: float, now: float, last_frame: bytes | None) -> None:
         """Its clip is in the buffer, so a chain may go on from it. `clip_seconds` is as generated, without stretch."""
         if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
             link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size, job.scene)
             self._pending_orders.append(Order(job.order.prompt, link, not_before=now))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         if job.charged_seconds is not None:
-            self.preparing.record(clip_seconds, preparing := now - job.stage_started)
+            self.preparing.record(clip_seconds, preparing)
             name, elapsed = job.generator.name, job.held_seconds(now)
             self._measured(JobMeasured(name, job.charged_seconds, preparing, clip_seconds, elapsed_seconds=elapsed))
         self._jobs[job.generator].remove(job)

@@ -11,7 +11,6 @@ VIDEO_TIMESCALE = 90_000
 _VIDEO_TRACK, _SOUND_TRACK = 1, 2
 _IDENTITY = struct.pack(">9I", 0x10000, 0, 0, 0, 0x10000, 0, 0, 0, 0x40000000)
 _AAC_LC_48K_STEREO = b"\x11\x90"
-_HIGH_PROFILE = 100
 _HIGH_EXTENSION = b"\xfd\xf8\xf8\x00"
 """What ISO/IEC 14496-15 adds to `avcC` for High: 4:2:0, 8-bit luma and chroma, and no SPS extensions."""
 _SYNC_SAMPLE, _DEPENDENT_SAMPLE = 0x02000000, 0x01010000
@@ -105,7 +104,7 @@ def _track(track: int, timescale: int, description: bytes, picture: Rendition | 
 def _avc1(rendition: Rendition, keyframe: bytes) -> bytes:
     sps, pps = h264.parameter_sets(keyframe)
     record = (b"\x01", sps[1:4], b"\xff\xe1", len(sps).to_bytes(2), sps, b"\x01", len(pps).to_bytes(2), pps)
-    extension = _HIGH_EXTENSION if sps[1] == _HIGH_PROFILE else b""
+    extension = _HIGH_EXTENSION if sps[1] == h264.HIGH_PROFILE else b""
     entry = struct.pack(">6xH16x2H2I4xH32xHh", 1, rendition.width, rendition.height, 72 << 16, 72 << 16, 1, 24, -1)
     # BT.709 primaries and transfer, the SMPTE 170M matrix, limited range: as the SPS says, for players that look here.
     colour = _box(b"colr", b"nclx", struct.pack(">3HB", 1, 1, 6, 0))

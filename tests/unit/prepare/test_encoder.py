@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from streamd.media import h264
+from streamd.prepare.pipeline import prepare
 from tests.support.media import FORMAT, RECIPE, InMemory, prepared
 
 NOISE = np.random.default_rng(0).integers(0, 256, (12, 128, 224, 3), np.uint8)
@@ -38,3 +39,13 @@ def test_high_is_high_at_any_preset_and_shows_each_frame_as_it_is_decoded(preset
     decoder = av.CodecContext.create("h264", "r")
     assert [len(decoder.decode(av.Packet(h264.to_annex_b(frame)))) for frame in gop.video[0]] == [1] * 12
     assert (decoder.profile, decoder.has_b_frames, gop.profile) == ("High", False, "high")
+
+
+@pytest.mark.parametrize("profile", ["baseline", "high"])
+def test_the_slow_preset_splices_with_the_default_one(profile):
+    recipe = replace(RECIPE, format=replace(FORMAT, preset="superfast", profile=profile))
+    (fast,), (slow,) = (prepare(InMemory(NOISE), recipe, takes_slow_preset=lambda _, s=s: s) for s in (False, True))
+    assert (slow.encoding, slow.video != fast.video) == (fast.encoding, True)
+    decoder = av.CodecContext.create("h264", "r")
+    spliced = [*slow.video[0][:5], *fast.video[0][:3], *slow.video[0]]
+    assert [len(decoder.decode(av.Packet(h264.to_annex_b(frame)))) for frame in spliced] == [1] * 20

@@ -25,11 +25,12 @@ def gops(count, seconds_each):
 class ScriptedWorker:
     """A script gives pairs of a delay and a message."""
 
-    def __init__(self, scripts):
-        self._scripts = scripts
+    def __init__(self, scripts, tasks):
+        self._scripts, self._tasks = scripts, tasks
 
     async def send(self, message):
         if isinstance(message, Task):
+            self._tasks.append(message)
             self._script = self._scripts[message.destination.stem]
         elif isinstance(message, Stop):
             self._script = iter([(0, Stopped())])
@@ -43,13 +44,14 @@ class ScriptedWorker:
 class Bench:
     def __init__(self, time, folder):
         self.time, self.workers_started, self._folder, self._scripts = time, 0, folder, {}
+        self.tasks = []
         self.preparer = Preparer(RECIPE, 1, takes_requests=True, run_worker=self._run_worker)
         asyncio.run_coroutine_threadsafe(self.preparer.run(), time.loop)
 
     def prepare(self, name, script, priority=Priority.FRESH, **fields):
         self._scripts[name] = script
         footage = replace(Footage(MediaFile(Path(name)), name, f"/in/{name}"), **fields)
-        work = self.preparer.prepare(footage, self._folder / f"{name}.mp4", priority)
+        work = self.preparer.prepare(footage, self._folder / f"{name}.mp4", priority, spare_seconds=lambda: 60)
         future = asyncio.run_coroutine_threadsafe(work, self.time.loop)
         self.time.advance(0)
         return future
@@ -65,7 +67,7 @@ class Bench:
     async def _run_worker(self, name, module, serve, on_death):
         while True:
             self.workers_started += 1
-            await serve(ScriptedWorker(self._scripts))
+            await serve(ScriptedWorker(self._scripts, self.tasks))
 
 
 @pytest.fixture
@@ -152,3 +154,9 @@ def test_a_failed_read_of_a_folders_file_goes_back_to_its_source_and_is_not_coun
     with pytest.raises(ReadFailed) as failure:
         bench.result(bench.prepare("file", failed_reads(1), on_outcome=told.append), 1)
     assert (told, bench.preparer.status(0)["preparing"]["unreadable_clips"]) == ([failure.value], 0)
+
+
+def test_a_clip_has_no_time_to_spare_while_others_wait_behind_it(bench):
+    clips = [bench.prepare(name, gops(2, 1)) for name in ("first", "second", "last")]
+    bench.result(clips[-1], 7)
+    assert [task.spare_seconds for task in bench.tasks] == [60, 0, 60]

@@ -96,6 +96,7 @@ def test_frames_that_were_cut_do_not_count_as_aired():
     air.core.next_slot(loaded)
     air.core.hold_slate(True)
     air.core.cut_slot(6, loaded)
+    assert (air.core.aired_seconds(AirKind.FRESH), air.director.aired.most_frames[AirKind.FRESH]) == (0.25, 24)
     air.core.next_slot(loaded)
     air.core.hold_slate(False)
     air.core.next_slot(loaded)
