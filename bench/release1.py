@@ -4,7 +4,7 @@ import contextlib
 import io
 import shutil
 import subprocess
-import tarfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,8 +19,8 @@ VENDOR = Path("streamd", "web", "vendor")
 def release_1() -> Iterator[Path]:
     """A folder that holds release 1. Run it with this Python, `-P`, and the folder as PYTHONPATH."""
     with scratch() as folder:
-        with tarfile.open(fileobj=io.BytesIO(_archive())) as archive:
-            archive.extractall(folder, filter="data")
+        with zipfile.ZipFile(io.BytesIO(_archive())) as archive:
+            archive.extractall(folder)
         # The build fetches hls.js, so git does not hold it.
         if not (ROOT / VENDOR).is_dir():
             raise SystemExit(f"{ROOT / VENDOR} is missing, and release 1's page needs it too; run `make .venv/.dev`")
@@ -31,7 +31,7 @@ def release_1() -> Iterator[Path]:
 def _archive() -> bytes:
     if not shutil.which("git"):
         raise SystemExit("this benchmark takes release 1 from the repository's history; install git")
-    done = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True, check=False)
+    done = subprocess.run(["git", "-C", ROOT, "archive", "--format=zip", COMMIT], capture_output=True, check=False)
     if done.returncode:
         raise SystemExit(
             f"git cannot find release 1, which is commit {COMMIT} ({done.stderr.decode(errors='replace').strip()}); "
