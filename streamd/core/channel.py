@@ -139,9 +139,9 @@ class ChannelCore:
         self._assessor.measure(slot)
         return slot
 
-    def cut_slot(self, frames: int, is_loaded: IsLoaded) -> bool:
+    def cut_slot(self, frames: int, is_loaded: IsLoaded, *, must: bool = False) -> bool:
         """End the slot on air after so many frames, if something should not wait for its GOP. Returns whether so."""
-        if not self._director.wants_cut(frames, self._may_air(is_loaded)):
+        if not (must or self._director.wants_cut(frames, self._may_air(is_loaded))):
             return False
         self._assessor.measure_cut(self.on_air, frames)
         self._director.cut_short(frames)

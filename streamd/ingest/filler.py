@@ -13,8 +13,9 @@ from streamd.generators.folder.file import FolderFile
 from streamd.generators.folder.queue import FileQueue
 from streamd.generators.folder.watch import Listing, watch
 from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.preparer import Preparer, Priority
+from streamd.prepare.preparer import Preparer
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore

@@ -10,8 +10,9 @@ from tenacity import AsyncRetrying, retry_if_result, wait_fixed
 
 from streamd.core.channel import ChannelCore
 from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.preparer import Preparer, Priority
+from streamd.prepare.preparer import Preparer
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import tags_for
 from streamd.store.clipfile import DamagedClip

@@ -18,8 +18,9 @@ from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
 from streamd.ingest.growing_clip import GrowingClip
 from streamd.media.footage import Footage
+from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage, Cancelled
-from streamd.prepare.preparer import Preparer, Priority
+from streamd.prepare.preparer import Preparer
 from streamd.prepare.tasks import Prepared
 from streamd.settings.live import LiveSettings
 from streamd.store.clip_tags import tags_for

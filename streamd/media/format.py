@@ -64,10 +64,20 @@ class Gop:
 
     video: tuple[tuple[bytes, ...], ...]
     pcm: bytes
+    missing_frames: int = 0
+    """Its last frames, while they are still being encoded. `pcm` and `frames` include them."""
 
     @property
     def frames(self) -> int:
+        return self.encoded_frames + self.missing_frames
+
+    @property
+    def encoded_frames(self) -> int:
         return len(self.video[0])
+
+    def extends(self, earlier: "Gop") -> bool:
+        """Whether it starts with the very same frames. Those of two encodes cannot be mixed within a GOP."""
+        return tuple(frames[: earlier.encoded_frames] for frames in self.video) == earlier.video
 
     @property
     def encoding(self) -> str:
@@ -88,3 +98,8 @@ def split_into_gops(frames: int, fps: int) -> tuple[range, ...]:
     short, longer = divmod(frames, count)
     edges = accumulate((short + (index < longer) for index in range(count)), initial=0)
     return tuple(range(start, end) for start, end in pairwise(edges))
+
+
+def part_frames(fps: int) -> int:
+    """HLS's part target, near a quarter of a second. Safari stops for good if it ever changes."""
+    return round(fps / 4)

@@ -97,7 +97,8 @@ class AirLoop(Reporter):
         date = self._clock.date_of(air_time := self.timeline.air_time)
         self.timeline.follow_wall_clock(date)
         slot = self._core.next_slot(self._read_ahead.has)
-        gop = self._read_ahead.get(slot.clip, slot.gop) if slot.clip else self._slate
+        latest = self._read_ahead.get(slot.clip, slot.gop) if slot.clip else lambda: self._slate
+        gop = latest()
         first, *later = split_into_chunks(gop.frames, self._format.fps)
         self._begin(slot, gop, first)
         self._read_ahead.refresh_soon()
@@ -108,7 +109,11 @@ class AirLoop(Reporter):
             self._core.review_alarms(self._clock.now())
         await self._until_due()
         for span in later:
-            if self._core.cut_slot(span.start, self._read_ahead.has):
+            if gop.missing_frames and latest().extends(gop):
+                gop = latest()
+            if (has_run_out := span.stop > gop.encoded_frames) and slot.clip:
+                self._read_ahead.fell_behind(slot.clip)
+            if self._core.cut_slot(span.start, self._read_ahead.has, must=has_run_out):
                 self._soundtrack.cut(span.start)
                 return
             self._commit(gop, span)

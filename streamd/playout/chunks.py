@@ -3,10 +3,7 @@
 from functools import cache
 from itertools import pairwise
 
-
-def part_frames(fps: int) -> int:
-    """The part target, near a quarter of a second. Safari stops for good if it ever changes."""
-    return round(fps / 4)
+from streamd.media.format import part_frames
 
 
 def split_into_parts(frames: int, fps: int) -> list[range]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from streamd.core.channel import ChannelCore
@@ -37,16 +38,28 @@ class ReadAhead:
         self._clock = clock
         self._clip_store = clip_store
         self._gops: dict[tuple[str, int], Gop] = {}
+        self._fell_behind: str | None = None
         self._stale = asyncio.Event()
         self._failed: deque[_FailedRead] = deque()
         """One for each clip that is marked unreadable."""
         self._last_retry = self._last_good_read = float("-inf")
 
     def has(self, clip: Clip, gop: int) -> bool:
-        return (clip.id, gop) in self._gops
+        if (clip.id, gop) in self._gops:
+            return True
+        unfinished = self._clip_store.unfinished(clip)
+        return gop < len(unfinished) and not (unfinished[gop].missing_frames and clip.id == self._fell_behind)
 
-    def get(self, clip: Clip, gop: int) -> Gop:
-        return self._gops[clip.id, gop]
+    def get(self, clip: Clip, gop: int) -> Callable[[], Gop]:
+        """A function that gives the GOP as far as it has been encoded by then."""
+        if whole := self._gops.get((clip.id, gop)):
+            return lambda: whole
+        unfinished = self._clip_store.unfinished(clip)
+        return lambda: unfinished[gop]
+
+    def fell_behind(self, clip: Clip) -> None:
+        """Air has caught up with the encoder. Another start on a part of a GOP would only stutter."""
+        self._fell_behind = clip.id
 
     def refresh_soon(self) -> None:
         self._stale.set()
@@ -115,6 +128,10 @@ class ReadAhead:
         for step in range(GOPS_AHEAD):
             for place in places:
                 gop = place.next_gop + step
-                if gop < place.readable_gops and not self.has(place.clip, gop):
+                if gop < place.readable_gops and self._is_to_be_read(place.clip, gop):
                     return place.clip, gop
         return None
+
+    def _is_to_be_read(self, clip: Clip, gop: int) -> bool:
+        unfinished = self._clip_store.unfinished(clip)[gop : gop + 1]
+        return (clip.id, gop) not in self._gops and not any(each.missing_frames for each in unfinished)

@@ -12,7 +12,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, Interpolation, VideoReformatter
 
 from streamd.media import h264
-from streamd.media.format import Format, Rendition, split_into_gops
+from streamd.media.format import Format, Rendition, part_frames, split_into_gops
 from streamd.prepare.picture import SMPTE170M
 
 # H.264 Table A-1: level, macroblocks a second, macroblocks a frame, kb/s.
@@ -104,9 +104,11 @@ class Encoder:
 
 
 def encode_gops(
-    frames: Iterable[av.VideoFrame], count: int, format: Format, *, slow: bool = False
+    frames: Iterable[av.VideoFrame], count: int, format: Format, *, slow: bool = False, by_part: bool = False
 ) -> Iterator[Pictures]:
     """Encode `count` conformed frames, yielding each GOP, in every rendition, as soon as it is whole.
+
+    With `by_part`, the start of a GOP is also yielded each time that it has grown by an HLS part's length.
 
     While one frame object is held, GOPs of the same length are alike, so only the first of them is encoded.
     """
@@ -136,6 +138,8 @@ def encode_gops(
             for encoder, queue in zip(encoders, encoded, strict=True):
                 queue.extend(encoder.encode(frame, keyframe=index == 0))
             yield from whole_gops()
+            if by_part and (ready := min(map(len, encoded))) and not ready % part_frames(format.fps):
+                yield tuple(tuple(islice(queue, ready)) for queue in encoded)
     for encoder, queue in zip(encoders, encoded, strict=True):
         queue.extend(encoder.flush())
     yield from whole_gops()

@@ -1,6 +1,8 @@
 """The whole way from footage to GOPs."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import av
@@ -43,14 +45,15 @@ def prepare(
     skip_first_frame: bool = False,
     stretch: float = 1,
     takes_slow_preset: Callable[[int], bool] = lambda frames: False,
+    by_part: bool = False,
     on_frame: OnFrame = lambda frame, count: None,
     note: Note = lambda remark: None,
 ) -> Iterator[Gop]:
-    """Raises BadFootage, possibly after some GOPs."""
+    """Raises BadFootage, possibly after some GOPs. With `by_part`, each also comes a few times before it is whole."""
     try:
         material = _from_file(source, recipe, note) if isinstance(source, MediaFile) else _from_memory(source)
         skipped = material.frame_seconds if skip_first_frame else 0
-        yield from _encode(material, skipped, stretch, recipe, caption, takes_slow_preset, on_frame, note)
+        yield from _encode(material, skipped, stretch, recipe, caption, takes_slow_preset, by_part, on_frame, note)
     except MemoryError as error:
         raise BadFootage(NO_MEMORY) from error
     except av.FFmpegError as error:
@@ -87,6 +90,7 @@ def _encode(
     recipe: Recipe,
     caption: str | None,
     takes_slow_preset: Callable[[int], bool],
+    by_part: bool,
     on_frame: OnFrame,
     note: Note,
 ) -> Iterator[Gop]:
@@ -95,8 +99,11 @@ def _encode(
     if count < MIN_CLIP_SECONDS * format.fps or seconds > recipe.max_seconds + 1 / format.fps:
         raise BadFootage(f"it lasts {seconds:.2f} s; a clip must last {MIN_CLIP_SECONDS} to {recipe.max_seconds:g} s")
     lead_in = round(skipped * SAMPLE_RATE)
-    samples, aired = sound.fit(material.sound, lead_in + count * step, note)[:, lead_in:], round(count * stretch)
-    samples = sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
+    aired = round(count * stretch)
+
+    def levelled_sound() -> sound.Samples:
+        samples = sound.fit(material.sound, lead_in + count * step, note)[:, lead_in:]
+        return sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
 
     # Slow motion starts from the footage's own frames, since those that a higher rate repeats would make it stutter.
     rate = format.fps if aired == count else min(max(round(1 / material.frame_seconds), 2), format.fps)
@@ -114,6 +121,11 @@ def _encode(
         frames = slowed(frames, taken, aired)
     if caption:
         frames = captioned(frames, caption, format.width, format.height, note)
-    gops = encode_gops(frames, aired, format, slow=takes_slow_preset(aired))
-    for video, span in zip(gops, split_into_gops(aired, format.fps), strict=True):
-        yield Gop(video, sound.to_pcm(samples[:, span.start * step : span.stop * step]))
+    spans = deque(split_into_gops(aired, format.fps))
+    # The decoder and the encoder leave a core free while they start.
+    with ThreadPoolExecutor(1, "sound") as thread:
+        samples = thread.submit(levelled_sound)
+        for video in encode_gops(frames, aired, format, slow=takes_slow_preset(aired), by_part=by_part):
+            missing = len(spans[0]) - len(video[0])
+            span = spans[0] if missing else spans.popleft()
+            yield Gop(video, sound.to_pcm(samples.result()[:, span.start * step : span.stop * step]), missing)

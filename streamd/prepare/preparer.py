@@ -7,13 +7,13 @@ import logging
 import math
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from streamd.media.footage import Footage, MediaFile
+from streamd.media.footage import Footage
+from streamd.prepare.attempt import Attempt, Entry, Priority, Worker
 from streamd.prepare.errors import BadFootage, Cancelled, ReadFailed
 from streamd.prepare.tasks import (
     CannotWrite,
@@ -48,64 +48,6 @@ Supervise = Callable[
 ]
 
 
-class Priority(IntEnum):
-    REQUESTED = 0
-    FRESH = 1
-    FILLER = 2
-
-
-@dataclass(order=True)
-class _Entry:
-    """Ordered by arrival, so that one which is put back keeps its place."""
-
-    arrival: int
-    priority: Priority = field(compare=False)
-    footage: Footage = field(compare=False)
-    task: Task = field(compare=False)
-    spare_seconds: Callable[[], float] = field(compare=False)
-    on_start: Callable[[], None] = field(compare=False)
-    on_gop: Callable[[Progressed], None] = field(compare=False)
-    outcome: asyncio.Future[Prepared | Unreadable] = field(compare=False)
-    """Done before the worker has answered only if the clip is no longer wanted."""
-    crashes: int = field(default=0, compare=False)
-    failed_reads: int = field(default=0, compare=False)
-
-    @property
-    def clip_id(self) -> str:
-        return self.task.destination.stem
-
-
-@dataclass
-class _Worker:
-    connection: Connection
-    pid: int | None = None
-
-
-@dataclass(eq=False)
-class _Attempt:
-    entry: _Entry
-    limit: TimeLimit
-    progress: float = 0
-    paused: bool = False
-
-    @property
-    def problem(self) -> str:
-        if self.limit.idle:
-            return f"the worker for {self.entry.footage.label} does nothing, and will be replaced"
-        held = f"{self.entry.footage.label} has held a worker for {self.limit.seconds:.0f} s"
-        fix = f"; to give it up, remove clip {self.entry.clip_id}"
-        return held if _is_own_file(self.entry.task) else held + fix
-
-    def status(self) -> dict[str, Any]:
-        footage = self.entry.footage
-        names = {"clip": self.entry.clip_id, "title": footage.title, "source": footage.label}
-        return names | {
-            "seconds": round(self.limit.seconds, 1),
-            "progress": round(self.progress, 3),
-            "paused": self.paused,
-        }
-
-
 class _Unwanted(Exception):
     """The worker is deep in a clip that has been cancelled."""
 
@@ -123,7 +65,8 @@ def recipe_for(settings: Settings) -> Recipe:
 
 class Preparer(Reporter):
     """Each priority has its own workers, because a process cannot take back the priority that it gave up, nor lay a
-    clip aside. Between GOPs, a worker waits while one of a higher priority is at work."""
+    clip aside. Between GOPs, a worker waits while one of a higher priority is at work. For a requested clip, the
+    others are suspended at once."""
 
     def __init__(
         self, recipe: Recipe, workers: int, *, takes_requests: bool = False, run_worker: Supervise = supervise
@@ -137,8 +80,8 @@ class Preparer(Reporter):
         self._recipe = recipe
         self._workers = {Priority.REQUESTED: int(takes_requests), Priority.FRESH: workers, Priority.FILLER: 1}
         # Callers wait for their entry, and the scheduler starts no job while entries pile up: that is the bound.
-        self._queues = {priority: asyncio.PriorityQueue[_Entry]() for priority in Priority}
-        self._attempts: list[_Attempt] = []
+        self._queues = {priority: asyncio.PriorityQueue[Entry]() for priority in Priority}
+        self._attempts: list[Attempt] = []
         self._changed = asyncio.Event()
         """An attempt has ended, or its clip is no longer wanted."""
         self._filler_wanted = asyncio.Event()
@@ -184,7 +127,7 @@ class Preparer(Reporter):
         task = Task(footage.source, recipe, destination, *options)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
-        self._enqueue(_Entry(next(self._arrivals), priority, footage, task, spare_seconds, on_start, on_gop, future))
+        self._enqueue(Entry(next(self._arrivals), priority, footage, task, spare_seconds, on_start, on_gop, future))
         try:
             outcome: Prepared | Unreadable = await future
         except asyncio.CancelledError:
@@ -208,7 +151,7 @@ class Preparer(Reporter):
     def cancel(self, clip_id: str) -> bool:
         """Stop work on new footage that the status names. Returns whether there was any."""
         for entry in (attempt.entry for attempt in self._attempts):
-            if entry.clip_id == clip_id and not (entry.outcome.done() or _is_own_file(entry.task)):
+            if entry.clip_id == clip_id and not (entry.outcome.done() or entry.task.is_own_file):
                 entry.outcome.set_exception(Cancelled("the operator cancelled it"))
                 return True
         return False
@@ -227,14 +170,14 @@ class Preparer(Reporter):
         yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
         yield counter("worker_crashes", "Preparing workers that had to be replaced.", self._crashes)
 
-    def _enqueue(self, entry: _Entry) -> None:
+    def _enqueue(self, entry: Entry) -> None:
         self._queues[entry.priority].put_nowait(entry)
         if entry.priority is Priority.FILLER:
             self._filler_wanted.set()
 
     async def _serve(self, priority: Priority, connection: Connection) -> None:
         """Returns, or raises ChildDied, to have the worker replaced."""
-        worker = _Worker(connection)
+        worker = Worker(connection)
         await connection.send(0 if priority is Priority.REQUESTED else NICENESS)
         while True:
             entry = await self._queues[priority].get()
@@ -256,27 +199,33 @@ class Preparer(Reporter):
                 raise
             await self._conclude(entry, outcome)
 
-    async def _attempt(self, entry: _Entry, worker: _Worker) -> Outcome:
-        self._attempts.append(attempt := _Attempt(entry, TimeLimit(entry.crashes)))
+    async def _attempt(self, entry: Entry, worker: Worker) -> Outcome:
+        self._attempts.append(attempt := Attempt(entry, worker, TimeLimit(entry.crashes)))
         try:
             hurried = entry.priority is Priority.REQUESTED or not self._queues[entry.priority].empty()
             await worker.connection.send(replace(entry.task, spare_seconds=0 if hurried else entry.spare_seconds()))
+            self._make_room_for_requests()
             while isinstance(message := await self._receive(attempt, worker), Started | Progressed):
                 if isinstance(message, Started):
                     worker.pid = message.pid
+                    self._make_room_for_requests()
+                    continue
+                if not entry.outcome.done():
+                    entry.on_gop(message)
+                if not message.is_whole:
                     continue
                 attempt.limit.gop_done()
                 attempt.progress = min(1, (message.index + 1) * message.fps / message.frames)
-                if not entry.outcome.done():
-                    entry.on_gop(message)
                 await self._give_way(attempt)
                 await worker.connection.send(Stop() if entry.outcome.done() else GoOn())
             return message
         finally:
             self._attempts.remove(attempt)
+            worker.suspend(False)
+            self._make_room_for_requests()
             self._changed.set()
 
-    async def _receive(self, attempt: _Attempt, worker: _Worker) -> Started | Progressed | Outcome:
+    async def _receive(self, attempt: Attempt, worker: Worker) -> Started | Progressed | Outcome:
         """Only this wait counts against the time limit."""
         loop = asyncio.get_running_loop()
         # A task of its own, because a receive that is cancelled loses its place in the stream.
@@ -285,9 +234,12 @@ class Preparer(Reporter):
             while True:
                 unwanted, began = attempt.entry.outcome.done(), loop.time()
                 await asyncio.wait([reply], timeout=TICK_SECONDS)
-                attempt.limit.count(loop.time() - began, worker.pid)
+                if not worker.suspended:
+                    attempt.limit.count(loop.time() - began, worker.pid)
                 if reply.done():
                     return reply.result()
+                if worker.suspended:
+                    continue
                 if unwanted:
                     raise _Unwanted
                 attempt.limit.check()
@@ -295,14 +247,20 @@ class Preparer(Reporter):
             if not reply.cancel():
                 reply.exception()
 
-    async def _give_way(self, attempt: _Attempt) -> None:
-        entry, attempt.paused = attempt.entry, True
+    def _make_room_for_requests(self) -> None:
+        """Even at low priority, the rest of another worker's GOP doubles the wait for a requested clip."""
+        others = [attempt for attempt in self._attempts if attempt.entry.priority is not Priority.REQUESTED]
+        for attempt in others:
+            attempt.worker.suspend(len(others) < len(self._attempts))
+
+    async def _give_way(self, attempt: Attempt) -> None:
+        entry, attempt.gives_way = attempt.entry, True
         while not entry.outcome.done() and any(other.entry.priority < entry.priority for other in self._attempts):
             self._changed.clear()
             await self._changed.wait()
-        attempt.paused = False
+        attempt.gives_way = False
 
-    async def _conclude(self, entry: _Entry, outcome: Outcome) -> None:
+    async def _conclude(self, entry: Entry, outcome: Outcome) -> None:
         if entry.outcome.done() or isinstance(outcome, Stopped):
             await asyncio.to_thread(_remove_output, entry.task)
         elif isinstance(outcome, CannotWrite):
@@ -322,12 +280,12 @@ class Preparer(Reporter):
             self.disk_problem = None
             self._settle(entry, outcome)
 
-    async def _give_up(self, entry: _Entry, outcome: Unreadable | None) -> None:
+    async def _give_up(self, entry: Entry, outcome: Unreadable | None) -> None:
         """Its worker is dead or about to be killed, and cannot clear up."""
         await asyncio.to_thread(_remove_output, entry.task)
         self._settle(entry, outcome)
 
-    def _settle(self, entry: _Entry, outcome: Prepared | Unreadable | None) -> None:
+    def _settle(self, entry: Entry, outcome: Prepared | Unreadable | None) -> None:
         """Without an outcome, the entry takes its old place in the queue."""
         if entry.outcome.done():
             return
@@ -340,15 +298,11 @@ class Preparer(Reporter):
         self._crashes += 1
 
 
-def _is_own_file(task: Task) -> bool:
-    return isinstance(task.source, MediaFile) and task.source.path == task.destination
-
-
 def _remove_output(task: Task) -> None:
     """The unfinished file first, so that it cannot be renamed into place. A clip made from its own file keeps that."""
     with contextlib.suppress(OSError):
         task.destination.with_suffix(".part").unlink(missing_ok=True)
-        if not _is_own_file(task):
+        if not task.is_own_file:
             task.destination.unlink(missing_ok=True)
         if task.thumbnail:
             task.thumbnail.unlink(missing_ok=True)

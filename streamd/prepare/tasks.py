@@ -34,6 +34,11 @@ class Task:
     spare_seconds: float = 0
     """A clip that is no longer than this takes the slow preset."""
 
+    @property
+    def is_own_file(self) -> bool:
+        """Whether a stored clip is being encoded again in its place."""
+        return isinstance(self.source, MediaFile) and self.source.path == self.destination
+
     def takes_slow_preset(self, frames: int) -> bool:
         return self.recipe.has_slow_preset and frames / self.recipe.format.fps <= self.spare_seconds
 
@@ -47,12 +52,16 @@ class Started:
 
 @dataclass(frozen=True)
 class Progressed:
-    """A GOP is done, of a clip of `frames` in all. The worker then waits for GoOn or Stop."""
+    """A GOP or its start is done, of a clip of `frames` in all. After a whole one the worker waits for GoOn or Stop."""
 
     index: int
     frames: int
     fps: int
     gop: Gop | None
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.gop and self.gop.missing_frames)
 
 
 @dataclass(frozen=True)

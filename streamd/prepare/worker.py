@@ -37,18 +37,23 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         skip_first_frame=task.skip_first_frame,
         stretch=task.stretch,
         takes_slow_preset=task.takes_slow_preset,
+        by_part=task.hand_over_gops,
         on_frame=lambda *seen: latest.append(seen),
         note=note,
     )
     try:
         with ClipWriter(task.destination, task.recipe.format, task.tags) as writer:
-            for index, gop in enumerate(gops):
+            index = 0
+            for gop in gops:
+                progress = Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None)
+                if not progress.is_whole:
+                    connection.send(progress)
+                    continue
                 writer.write(gop)
-                connection.send(
-                    Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None)
-                )
+                connection.send(progress)
                 if isinstance(connection.receive(), Stop):
                     raise _Unwanted
+                index += 1
         if task.thumbnail:
             write_thumbnail(task.destination, task.thumbnail)
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None

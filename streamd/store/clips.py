@@ -105,9 +105,14 @@ class ClipStore(Reporter):
     def end_unfinished(self, clip_id: str) -> None:
         del self._unfinished[clip_id]
 
+    def unfinished(self, clip: Clip) -> Sequence[Gop]:
+        """The growing GOPs of a clip whose file is not whole yet. The last may have frames missing."""
+        return self._unfinished.get(clip.id, ())
+
     async def read(self, clip: Clip, first: int, count: int) -> list[Gop]:
-        if clip.id in self._unfinished:
-            return list(self._unfinished[clip.id][first : first + count])
+        """Only whole GOPs."""
+        if gops := self.unfinished(clip):
+            return [gop for gop in gops[first : first + count] if not gop.missing_frames]
         return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
 
     async def check_readable(self, clip: Clip) -> None:

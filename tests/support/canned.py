@@ -1,6 +1,7 @@
 """A preparing worker that needs no process and no encoder: every GOP is the start of one that was made beforehand."""
 
 import asyncio
+import contextlib
 import io
 import math
 from functools import cache, partial
@@ -8,13 +9,14 @@ from functools import cache, partial
 from PIL import Image
 
 from streamd.media.footage import MediaFile
-from streamd.media.format import BYTES_PER_SAMPLE, Gop, split_into_gops
+from streamd.media.format import BYTES_PER_SAMPLE, Gop, part_frames, split_into_gops
 from streamd.playout.slate import make_slate
 from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.preparer import Preparer
 from streamd.prepare.survey import survey
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Stop, Stopped, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
+from streamd.system.connection import ChildDied
 
 SECONDS_A_GOP = 0.05
 
@@ -38,10 +40,14 @@ def _messages(task):
         yield Unreadable(str(error), may_pass=isinstance(error, ReadFailed))
         return
     frames, canned = round((round(seconds * format.fps) - task.skip_first_frame) * task.stretch), _canned_gop(format)
+    step = part_frames(format.fps)
     try:
         with ClipWriter(task.destination, format, task.tags) as writer:
             for index, span in enumerate(split_into_gops(frames, format.fps)):
                 silence = bytes(len(span) * format.samples_per_frame * BYTES_PER_SAMPLE)
+                for ready in range(step, len(span), step) if task.hand_over_gops else ():
+                    start = Gop(tuple(track[:ready] for track in canned.video), silence, len(span) - ready)
+                    yield Progressed(index, frames, format.fps, start)
                 writer.write(gop := Gop(tuple(track[: len(span)] for track in canned.video), silence))
                 yield Progressed(index, frames, format.fps, gop if task.hand_over_gops else None)
         size = task.destination.stat().st_size
@@ -50,6 +56,12 @@ def _messages(task):
     else:
         last_frame = _last_frame() if task.keep_last_frame else None
         yield Prepared(frames, format.fps, size, last_frame, slow=task.takes_slow_preset(frames))
+
+
+async def deliver(message):
+    """Tests replace it to have a slow or faulty worker."""
+    await asyncio.sleep(0 if isinstance(message, Progressed) and not message.is_whole else SECONDS_A_GOP)
+    return message
 
 
 class _Worker:
@@ -61,13 +73,13 @@ class _Worker:
             self._replies = iter([Stopped()])
 
     async def receive(self):
-        await asyncio.sleep(SECONDS_A_GOP)
-        return next(self._replies)
+        return await deliver(next(self._replies))
 
 
 async def _run_worker(name, module, serve, on_death):
     while True:
-        await serve(_Worker())
+        with contextlib.suppress(ChildDied):
+            await serve(_Worker())
 
 
 canned_preparer = partial(Preparer, run_worker=_run_worker)

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window
-from streamd.media.format import Format, Rendition
-from streamd.playout.chunks import part_frames
+from streamd.media.format import Format, Rendition, part_frames
 from streamd.playout.sound import BITS_PER_SECOND
 
 MEDIA_PLAYLIST = "media.m3u8"

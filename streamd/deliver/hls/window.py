@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import islice
 
-from streamd.playout.chunks import part_frames
+from streamd.media.format import part_frames
 
 TARGET_DURATION = 1
 SEGMENTS_LISTED = 12

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from streamd.playout.chunks import part_frames, split_into_chunks, split_into_parts
+from streamd.media.format import part_frames
+from streamd.playout.chunks import split_into_chunks, split_into_parts
 from streamd.playout.feed import Chunk, Feed
 
 

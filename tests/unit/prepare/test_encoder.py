@@ -1,12 +1,15 @@
 """The parameter sets, which decide whether stored clips can be spliced with new ones."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import av
 import numpy as np
 import pytest
 
 from streamd.media import h264
+from streamd.media.format import part_frames
+from streamd.playout.chunks import split_into_chunks
 from streamd.prepare.pipeline import prepare
 from tests.support.media import FORMAT, RECIPE, InMemory, prepared
 
@@ -49,3 +52,17 @@ def test_the_slow_preset_splices_with_the_default_one(profile):
     decoder = av.CodecContext.create("h264", "r")
     spliced = [*slow.video[0][:5], *fast.video[0][:3], *slow.video[0]]
     assert [len(decoder.decode(av.Packet(h264.to_annex_b(frame)))) for frame in spliced] == [1] * 20
+
+
+@pytest.mark.parametrize("fps", [24, 25, 30, 50, 60])
+def test_by_part_each_gop_comes_as_it_grows_and_always_holds_the_first_chunk(fps):
+    recipe, frames = replace(RECIPE, format=replace(FORMAT, fps=fps)), np.tile(NOISE, (5, 1, 1, 1))
+    gops = list(prepare(InMemory(frames), recipe, by_part=True))
+    assert (gops[0].encoded_frames, sum(gop.frames for gop in gops if not gop.missing_frames)) == (
+        part_frames(fps),
+        round(2.5 * fps),
+    )
+    for gop, following in pairwise(gops):
+        assert len(gop.pcm) == gop.frames * 48_000 // fps * 4
+        assert split_into_chunks(gop.frames, fps)[0].stop <= gop.encoded_frames
+        assert following.extends(gop) == bool(gop.missing_frames)

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage, ReadFailed
-from streamd.prepare.preparer import Preparer, Priority
+from streamd.prepare.preparer import Preparer
 from streamd.prepare.tasks import Prepared, Progressed, Stop, Stopped, Task, Unreadable
 from streamd.prepare.time_limit import TimeLimit
 from tests.support.media import RECIPE
