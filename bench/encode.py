@@ -78,7 +78,8 @@ def main() -> None:
             "vLLM-Omni, planar": lambda: theirs(planar),
             "streamd, planar": lambda: ours(planar),
             "floor: the encoder alone": lambda: to_mp4(converted),
-        }
+        },
+        rounds=21,
     )
     for name, seconds in times.items():
         row(name, f"{seconds:.3f} s")
@@ -87,7 +88,7 @@ def main() -> None:
             f"speed against vLLM-Omni, {layout}",
             times[f"vLLM-Omni, {layout}"] / times[f"streamd, {layout}"],
             "x",
-            at_least=1.4,
+            at_least=1.7,
         )
     row(
         "the floor's speed against vLLM-Omni, interleaved",

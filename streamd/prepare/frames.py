@@ -51,7 +51,8 @@ class FrameConverter:
             threads=1,
         )
         luma, *chroma = (plane_view(plane)[: full.height & ~1, : full.width & ~1] for plane in full.planes)
-        return VideoFrame.from_dlpack((luma, *map(_halved, chroma)), format="yuv420p")
+        # The copy frees the large frame at once, and the next one reuses its pages.
+        return VideoFrame.from_dlpack((luma.copy(), *map(_halved, chroma)), format="yuv420p")
 
     def _quantize(self, pixels: NDArray[Any]) -> NDArray[np.uint8]:
         scaled, rounded = self._scratch_for(pixels, np.float32), self._scratch_for(pixels, np.uint8)
@@ -89,8 +90,9 @@ def plane_view(plane: VideoPlane) -> NDArray[np.uint8]:
 def _halved(plane: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The rounded mean of each 2x2 block. Reading neighbours as one 16-bit word keeps numpy on its fast path."""
     pairs = plane.view(np.uint16)
-    across = pairs & 0xFF
-    across += pairs >> 8
+    across = pairs >> 8
+    across *= 255
+    np.subtract(pairs, across, out=across)  # (256 a + b) - 255 a
     blocks = across[0::2] + across[1::2]
     blocks += 2
     blocks >>= 2
