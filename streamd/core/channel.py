@@ -364,11 +364,11 @@ class ChannelCore:
 
     def job_removed(self, job: Job) -> None:
         """The operator has stopped the preparing of its clip. That is no failure, and it is not tried again."""
+        self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
         if growing := self._buffer.get(job.id):
             self._buffer.drop(growing)
         self._takedowns.job_came_to_nothing(job)
         self._scheduler.removed(job)
-        self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
 
     def set_availability(self, generator: str, has_work: bool, problem: str | None) -> None:
         """For a generator that takes no prompts: whether it has a clip to give, and what is wrong with it."""

@@ -32,7 +32,7 @@ async def watch_hls(playlist_url, parts, *, ssl=True, deaf_after=None):
 
 
 class WhepClient:
-    """Connects as a browser would, and then only decrypts. aiortc knows only Baseline, so High is written in."""
+    """Connects as a browser would, and then only decrypts."""
 
     def __init__(self, url, *, keep=True):
         self.url = url
@@ -45,18 +45,15 @@ class WhepClient:
         await self.peer.setLocalDescription(await self.peer.createOffer())
         self.transport = transceivers[0].receiver.transport
         self.transport._handle_rtp_data = self._received
-        self.offer = self.peer.localDescription.sdp.replace("=42001f", "=64001f")
         headers = {"Content-Type": "application/sdp"}
         async with (
             aiohttp.ClientSession() as session,
-            session.post(self.url, data=self.offer, headers=headers) as response,
+            session.post(self.url, data=self.peer.localDescription.sdp, headers=headers) as response,
         ):
             self.status, self.headers, self.answer = response.status, response.headers, await response.text()
         if self.status == 201:
             self.location = urljoin(self.url, self.headers["Location"])
-            await self.peer.setRemoteDescription(
-                RTCSessionDescription(self.answer.replace("=64001f", "=42001f"), "answer")
-            )
+            await self.peer.setRemoteDescription(RTCSessionDescription(self.answer, "answer"))
         return self
 
     async def __aexit__(self, *exception):

@@ -59,7 +59,8 @@ if "streamd.prepare.worker" in sys.orig_argv:
         status = channel.wait_while_airing(2)
     recorder.check_unbroken()
     numbers = [number for frame in recorder.frames() if (number := number_of(rgb(frame)))]
-    assert [number for number in numbers if number >= 1000] == list(range(1000, 1216))
+    # The GOP that the worker died in had begun to air, and starts again.
+    assert [number for number in numbers if number >= 1000] == [*range(1000, 1186), *range(1168, 1216)]
     assert (status["underruns"], status["preparing"]["worker_crashes"]) == (0, 1)
 
 

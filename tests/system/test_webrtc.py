@@ -71,7 +71,7 @@ async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_p
                 offer = re.sub(
                     r"127.0.0.1 \d+ typ",
                     f"127.0.0.1 {bystander.getsockname()[1]} typ",
-                    vanishing.offer,
+                    vanishing.peer.localDescription.sdp,
                 )
                 assert fetch(url, SDP, offer.encode())[0] == 201
                 status, headers, _ = fetch(url, SDP, offer.encode())
@@ -88,7 +88,7 @@ async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_p
 async def test_an_ice_restart_is_refused_with_or_without_candidates_and_the_session_goes_on(tmp_path):
     with channel_with(tmp_path) as channel:
         async with WhepClient(f"{channel.url}/whep") as client:
-            offer = client.offer
+            offer = client.peer.localDescription.sdp
             ours = "".join(re.findall(r"a=ice-(?:ufrag|pwd):.*\n", offer)[:2])
             new, candidate = "a=ice-ufrag:anew\r\na=ice-pwd:" + "x" * 22 + "\r\n", re.search("a=candidate.*", offer)[0]
             bodies, headers = [ours + candidate, new + candidate, new, "hello"], TRICKLE | {"If-Match": "*"}
@@ -103,7 +103,7 @@ async def test_one_address_that_sends_offers_cannot_shut_the_others_out(tmp_path
     with channel_with(tmp_path, f"max_viewers = 6\nconnect_seconds = 60\n{BEHIND_A_PROXY}") as channel:
         url = f"{channel.url}/whep"
         async with WhepClient(url) as client:
-            offer = client.offer.encode()
+            offer = client.peer.localDescription.sdp.encode()
             fetch(client.location, method="DELETE")
 
         def send(address, body=offer):
@@ -141,7 +141,7 @@ async def test_the_address_settings_shape_the_answer_and_bad_offers_are_refused(
     with channel_with(tmp_path, settings) as channel:
         url = f"{channel.url}/whep"
         async with WhepClient(url) as client:
-            offer = client.offer
+            offer = client.peer.localDescription.sdp
             assert set(re.findall(r"udp \d+ (\S+ \d+) typ host", client.answer)) == {
                 f"127.0.0.{n} {port}" for n in (1, 9)
             }
@@ -155,3 +155,11 @@ async def test_the_address_settings_shape_the_answer_and_bad_offers_are_refused(
         assert [fetch(url, method=method)[0] for method in ("GET", "HEAD", "OPTIONS")] == [204, 200, 200]
         assert fetch(f"{channel.url}/api/heartbeat", data=b'{"ticket": "x"}')[0] == 400
         assert "Traceback" not in channel.log
+
+
+async def test_an_offer_of_baseline_alone_is_refused_only_from_a_browser(tmp_path):
+    with channel_with(tmp_path) as channel:
+        async with WhepClient(url := f"{channel.url}/whep") as client:
+            offer = client.peer.localDescription.sdp.encode()
+            status, _, body = fetch(url, SDP | {"Origin": "http://127.0.0.1"}, offer)
+    assert (client.status, status, b"High profile" in body, b"/hls/live.m3u8" in body) == (201, 400, True, True)

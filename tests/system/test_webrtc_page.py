@@ -99,6 +99,23 @@ def test_the_page_falls_back_to_hls_when_udp_is_blocked_or_the_process_dies(tmp_
             viewer.watch(24)
 
 
+WITHOUT_HIGH = """const { codecs } = RTCRtpReceiver.getCapabilities("video");
+const baseline = codecs.filter(({ sdpFmtpLine }) => /profile-level-id=42/.test(sdpFmtpLine));
+RTCRtpReceiver.getCapabilities = () => ({ codecs: baseline });"""
+
+
+@pytest.mark.parametrize(("profile", "transport"), [("high", "hls"), ("baseline", "webrtc")])
+def test_a_browser_without_high_profile_in_webrtc_gets_what_it_can_play(tmp_path, browser, profile, transport):
+    with (
+        Channel(tmp_path, f'{PICTURE}[prepare]\nprofile = "{profile}"\n{rehearsal()}') as channel,
+        Viewer(browser, "about:blank") as viewer,
+    ):
+        viewer.page.add_init_script(WITHOUT_HIGH)
+        viewer.page.goto(f"{channel.url}/?transport=webrtc")
+        viewer.watch(12)
+        assert viewer.page.evaluate("witness.frame.rtpTimestamp === undefined ? 'hls' : 'webrtc'") == transport
+
+
 def test_hls_switches_down_on_a_throttled_link_and_back_without_a_stall(tmp_path, browser):
     with noisy_channel(tmp_path, "[[renditions]]\nheight = 128\nmax_kbps = 300\n") as channel:
         channel.wait(lambda status: status["aired_seconds"]["fresh"] > 3)

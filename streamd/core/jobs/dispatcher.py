@@ -21,7 +21,6 @@ from streamd.core.stages import Delay, JobStage
 
 TO_AIR_SECONDS = 1.0
 """From a clip in hand to its first frame. It is about twice the usual, to allow for a busy machine."""
-LEAST_TO_AIR_SECONDS = 0.25
 MOST_LANDING_SECONDS = 2.0
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
@@ -150,7 +149,7 @@ class Dispatcher:
         """Whether a requested clip is expected while an ambient one that started now would be protected from a cut."""
         if not (self._queue.open and (protected := self._policy().cut_after_seconds)):
             return False
-        soon = min(protected - LEAST_TO_AIR_SECONDS, MOST_LANDING_SECONDS)
+        soon = min(protected, MOST_LANDING_SECONDS)
         return any(self._lands_within(soon, job, now) for _, job in self._requested_jobs(now))
 
     def is_late(self, job: Job, now: float) -> bool:

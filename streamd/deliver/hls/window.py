@@ -40,6 +40,9 @@ class Segment:
     def has_all_parts(self) -> bool:
         return sum(part.frames for part in self.parts) == self.frames
 
+    def close(self) -> None:
+        self.whole, self.frames = True, sum(part.frames for part in self.parts)
+
 
 class Window:
     def __init__(self, fps: int, discontinuity: int, first_sequence: int) -> None:
@@ -72,8 +75,7 @@ class Window:
             if self.segments and segment.sequence != self.segments[-1].sequence + 1:
                 self.segments.clear()  # A playlist cannot express a hole in its numbering.
             if self.segments:
-                last = self.segments[-1]
-                last.whole, last.frames = True, sum(each.frames for each in last.parts)
+                self.segments[-1].close()
             self.segments.append(segment)
             self._listed = self._newest(SEGMENTS_LISTED, LEAST_LISTED_SECONDS)
             for _ in range(len(self.segments) - self._newest(SEGMENTS_KEPT, LEAST_KEPT_SECONDS)):

@@ -25,6 +25,7 @@ class Offer:
 
     session: str
     sdp: str
+    from_browser: bool
 
 
 @dataclass(frozen=True)

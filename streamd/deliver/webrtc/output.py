@@ -84,7 +84,7 @@ class WebRtcOutput(Reporter):
         while self.settings.enabled and not self._processes:
             await self._running.wait()
 
-    async def offer(self, sdp: str, address: str | None) -> Answer | Refusal:
+    async def offer(self, sdp: str, address: str | None, *, from_browser: bool) -> Answer | Refusal:
         session = secrets.token_urlsafe(16)
         busy = partial(Refusal, session, RefusalReason.UNAVAILABLE)
         try:
@@ -95,7 +95,7 @@ class WebRtcOutput(Reporter):
                 process = min(self._processes, key=lambda process: len(process.sessions))
                 answered: asyncio.Future[Answer | Refusal] = asyncio.get_running_loop().create_future()
                 process.sessions[session] = _Session(address, ice_credentials(sdp), answered)
-                await process.connection.send(Offer(session, sdp))
+                await process.connection.send(Offer(session, sdp, from_browser))
                 reply = await answered
         except (TimeoutError, ChildDied):
             return busy("WebRTC is not answering; watch /hls/live.m3u8 instead")

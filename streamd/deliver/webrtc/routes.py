@@ -42,7 +42,8 @@ class WhepRoutes:
         if request.content_type != SDP:
             raise web.HTTPUnsupportedMediaType(text=f"send the offer as {SDP}", headers=CORS)
         address = self._limited_address(request)
-        reply = await self._output.offer((await request.read()).decode(errors="replace"), address)
+        sdp = (await request.read()).decode(errors="replace")
+        reply = await self._output.offer(sdp, address, from_browser="Origin" in request.headers)
         if isinstance(reply, Refusal):
             if reply.reason is RefusalReason.UNAVAILABLE:
                 raise web.HTTPServiceUnavailable(text=reply.message, headers={**CORS, "Retry-After": "5"})

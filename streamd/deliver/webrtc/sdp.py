@@ -45,7 +45,8 @@ class Terms:
         return self.dtls.role == "client"
 
 
-def read_offer(sdp: str, profile: Profile) -> Terms:
+def read_offer(sdp: str, profile: Profile, *, from_browser: bool = True) -> Terms:
+    """Only a browser is held to the profiles that it offers. MediaMTX and aiortc offer Baseline alone, and take any."""
     sections = _read_sections(sdp)
     mids = {section.rtp.muxId for section in sections if re.fullmatch("[!-~]+", section.rtp.muxId)}
     if not 0 < len(sections) <= MOST_SECTIONS or len(mids) < len(sections):
@@ -53,7 +54,8 @@ def read_offer(sdp: str, profile: Profile) -> Terms:
     receiving = [section for section in sections if _is_receiving(section)]
     codecs = [(section, codec) for section in receiving for codec in section.rtp.codecs]
     h264 = [pair for pair in codecs if _is_our_h264(pair[1])]
-    ranked = [(rank, pair) for pair in h264 if (rank := _rank(pair[1], profile)) is not None]
+    decoders = _DECODERS[profile] + (() if from_browser else _DECODERS["baseline"])
+    ranked = [(rank, pair) for pair in h264 if (rank := _rank(pair[1], decoders)) is not None]
     if h264 and not ranked:
         fix = 'watch /hls/live.m3u8 instead, or have the operator set prepare.profile = "baseline"'
         raise BadOffer(f"the channel is in H.264 High profile, which the offer cannot receive; {fix}")
@@ -98,10 +100,10 @@ def _is_our_h264(codec: RTCRtpCodecParameters) -> bool:
     return codec.mimeType.lower() == "video/h264" and str(codec.parameters.get("packetization-mode")) == "1"
 
 
-def _rank(codec: RTCRtpCodecParameters, ours: Profile) -> int | None:
+def _rank(codec: RTCRtpCodecParameters, decoders: Sequence[str]) -> int | None:
     """None if it cannot decode our stream."""
     offered = (_profile(codec) or "42").lower()
-    return next((rank for rank, start in enumerate(_DECODERS[ours]) if offered.startswith(start)), None)
+    return next((rank for rank, start in enumerate(decoders) if offered.startswith(start)), None)
 
 
 def _profile(codec: RTCRtpCodecParameters) -> str | None:

@@ -93,7 +93,7 @@ class Worker:
 
     async def _session(self, offer: Offer) -> None:
         try:
-            await self._serve(offer.session, read_offer(offer.sdp, self._profile))
+            await self._serve(offer.session, read_offer(offer.sdp, self._profile, from_browser=offer.from_browser))
         except BadOffer as error:
             await self._connection.send(Refusal(offer.session, RefusalReason.MALFORMED, str(error)))
         except Exception:  # Whatever one peer provokes must not take the other viewers with it.
