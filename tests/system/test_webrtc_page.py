@@ -153,7 +153,7 @@ def test_mediamtx_serves_our_push_with_sound_and_pulls_both_tracks_from_whep(tmp
 STOCK_PLAYER = """<script>Object.defineProperty(navigator, "onLine", { value: true });</script>
 <video muted autoplay></video><script src="static/vendor/hls.min.js"></script>
 <script>hls = new Hls(); hls.loadSource("hls/live.m3u8"); hls.attachMedia(document.querySelector("video"));
-hls.on(Hls.Events.FRAG_BUFFERED, (_, { frag }) => (window.buffered = frag.url));</script>"""
+hls.on(Hls.Events.FRAG_BUFFERED, (_, { frag, part }) => (window.buffered = (part ?? frag).url));</script>"""
 
 
 def test_a_webrtc_page_and_stock_hls_js_carry_on_when_the_daemon_is_killed_and_restarted(tmp_path, browser):
