@@ -1,8 +1,9 @@
 """The waits that a viewer sees, beside release 1: a prompt to the screen, the slate to the screen, and a join.
 
 Generating is simulated: a stand-in server sleeps, and then delivers a sample MP4 over HTTP. Only that sleep is taken
-out, so polling, the download and preparing all count. One Chromium page watches on each transport, and the figures are
-the daemon's own, from those pages' reports. The slate and the joins are timed in the page, the releases in turn.
+out, so polling, the download and preparing all count, and so does waiting for an ambient job that is about to end.
+One Chromium page watches on each transport, and the figures are the daemon's own, from those pages' reports. The slate
+and the joins are timed in the page, the releases in turn.
 """
 
 import contextlib
@@ -22,6 +23,7 @@ ROUNDS = 20
 JOB_SECONDS = 2.5
 TRANSPORTS = ("webrtc", "hls")
 OLD, NEW = "release 1", "this checkout"
+FROM_THE_END = "webrtc, less the wait for an ambient job"
 LOG_FRAMES = """() => {
   const video = document.querySelector("video");
   window.shown = [];
@@ -46,7 +48,8 @@ def one_prompt(channel: Channel, number: int) -> dict[str, float]:
         stage: gained[f"prompt_stage_seconds_sum:{stage}"] for stage in ("waiting", "preparing", "waiting_for_air")
     }
     stages["fetching"] = gained["prompt_stage_seconds_sum:generating"] - JOB_SECONDS
-    return stages | {each: gained[f"input_to_screen_seconds_sum:{each}"] - JOB_SECONDS for each in TRANSPORTS}
+    totals = {each: gained[f"input_to_screen_seconds_sum:{each}"] - JOB_SECONDS for each in TRANSPORTS}
+    return stages | totals | {FROM_THE_END: totals["webrtc"] - stages["waiting"]}
 
 
 def prompts(environment: dict[str, str]) -> dict[str, list[float]]:
@@ -132,6 +135,7 @@ def main() -> None:
     before, now = waits[OLD], waits[NEW]
     verdict("WebRTC, median", median(now["webrtc"]), " s", at_most=0.7)
     verdict("WebRTC, 95th percentile against release 1", p95(now["webrtc"]) / p95(before["webrtc"]), "x", at_most=0.5)
+    verdict("  less the wait for an ambient job", p95(now[FROM_THE_END]) / p95(before[FROM_THE_END]), "x", at_most=0.5)
     verdict("HLS, median against release 1", median(now["hls"]) / median(before["hls"]), "x", at_most=0.75)
     verdict("the slate to a WebRTC screen, the slowest", max(slates[NEW]), " s", at_most=0.4)
     verdict("WebRTC's first frame against release 1", median(joins[NEW]) / median(joins[OLD]), "x", at_most=0.5)
