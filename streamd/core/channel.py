@@ -367,6 +367,7 @@ class ChannelCore:
         self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
         if growing := self._buffer.get(job.id):
             self._buffer.drop(growing)
+            self._director.leave(lambda playing: playing.id == job.id)
         self._takedowns.job_came_to_nothing(job)
         self._scheduler.removed(job)
 

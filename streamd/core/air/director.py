@@ -47,6 +47,8 @@ class Director:
         self._bridging = False
         """The rerun on air stands in for an ambient clip, which a requested one could not have cut at once."""
         self._playing: Cursor | None = None
+        self._was_cut = False
+        """Whatever comes next is a seam, even the same clip."""
         self._frames_since_seam = 0
         self._dry_frames: int | None = None
         """Since the last underrun, while it lasts."""
@@ -92,7 +94,7 @@ class Director:
         self._airtime -= unaired / self.fps
         self._frames_since_seam -= unaired
         self.aired.cut(slot.kind, unaired)
-        self.on_air = replace(slot, frames=frames)
+        self.on_air, self._was_cut = replace(slot, frames=frames), True
         self._emit(GopCut(unaired / self.fps))
 
     def hold_slate(self, held: bool) -> None:
@@ -209,7 +211,7 @@ class Director:
 
     def _advance(self, kind: AirKind, cursor: Cursor) -> Slot:
         clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
-        frames, continues = len(clip.gops[gop]), cursor is cut
+        frames, continues = len(clip.gops[gop]), cursor is cut and not self._was_cut
         follows_on = continues or bool(
             cut and cut.finished and kind is self.on_air.kind and clip.follows == cut.clip.id
         )
@@ -257,7 +259,7 @@ class Director:
         self._airtime += seconds
         self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
         self.aired.add(slot)
-        self.on_air = slot
+        self.on_air, self._was_cut = slot, False
 
     def _is_unplanned(self, slot: Slot) -> bool:
         """The slate is never planned. A paced scene that falls due during a rerun is not late until that has ended."""

@@ -32,6 +32,7 @@ class PartBuilder:
         self._sound.extend(chunk.aac)
         if chunk.starts_gop:
             if self._spans and (rest := range(self._spans[0].start, len(self._video[0]))):
+                self._segment.cut(rest.stop)
                 yield self._part(rest, chunk)  # A cut came within it. The last part of a segment may be short.
             self._segment = Segment(chunk.sequence, chunk.programme_date, chunk.frames + chunk.frames_after)
             self._first_frame, self._video = chunk.first_frame, [[] for _ in chunk.video]

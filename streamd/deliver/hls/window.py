@@ -30,7 +30,7 @@ class Segment:
     sequence: int
     date: float
     frames: int
-    """As planned, until the segment is whole."""
+    """As planned, until a cut is known."""
     parts: list[Part] = field(default_factory=list)
     whole: bool = False
     """Set when the next segment begins, not with the last part. hls.js 1.7 stops loading for good if a segment is
@@ -39,6 +39,9 @@ class Segment:
     @property
     def has_all_parts(self) -> bool:
         return sum(part.frames for part in self.parts) == self.frames
+
+    def cut(self, frames: int) -> None:
+        self.frames = frames
 
     def close(self) -> None:
         self.whole, self.frames = True, sum(part.frames for part in self.parts)

@@ -99,6 +99,11 @@ def test_cuts_keep_the_rules_and_every_frame_decodes(cuts):
     assert stamps == list(range(stamps[0], stamps[0] + 3750 * sum(part.frames for part in parts), 3750))
 
 
+def test_after_a_cut_within_a_part_the_hint_names_the_next_segment():
+    playlist = Origin([24] * 7 + [(24, 3), 24]).publish(30).playlist
+    assert playlist.preload_hint.uri.endswith("-108.0.m4s")
+
+
 def test_a_run_of_cuts_leaves_the_playlist_long_enough_and_bounded():
     *_, playlist = (origin := Origin([24] * 7 + [(24, 1)] * 200).publish(28)).playlists()
     assert sum(segment.duration or 0 for segment in playlist.segments) == 6

@@ -52,6 +52,15 @@ def test_a_clip_that_an_operator_stops_ends_at_the_next_chunk(action):
     assert (air.core.cut_slot(6, loaded), air.play(2)) == (True, "BB")
 
 
+def test_a_gop_that_starts_again_at_once_is_a_seam():
+    air = Air()
+    air.add("a")
+    air.core.next_slot(loaded)
+    air.core.cut_slot(6, loaded, must=True)
+    slots = [air.core.next_slot(loaded) for _ in range(2)]
+    assert [(slot.gop, slot.continues) for slot in slots] == [(0, False), (1, True)]
+
+
 def test_a_withheld_clip_goes_on_from_the_gop_that_was_cut():
     air = Air()
     air.add("a", 240)
