@@ -160,10 +160,16 @@ async def build(
     music_dir = settings.sound.music_dir
     bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
     music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
-    air_loop = AirLoop(format, core, read_ahead, slate, feed, start, sequences.used, supervisor, clock, music)
     hls = HlsOutput(format, slate, start)
     webrtc = WebRtcOutput(settings.webrtc, format, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
+
+    def wants_opus() -> bool:
+        return webrtc.sessions > 0 or any(target.sound == "opus" for target in settings.push)
+
+    air_loop = AirLoop(
+        format, core, read_ahead, slate, feed, start, sequences.used, supervisor, clock, music, wants_opus
+    )
 
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
     alerts = AlertRoutes(inputs.webhook_url, inputs.notify_urls, settings.channel.name, clock, bus.emit)

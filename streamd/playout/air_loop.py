@@ -44,7 +44,8 @@ class AirLoop(Reporter):
         sequence_used: Callable[[int, float], None],
         supervisor: Supervisor,
         clock: Clock,
-        music: tuple[MusicBed, Mixer] | None = None,
+        music: tuple[MusicBed, Mixer] | None,
+        wants_opus: Callable[[], bool],
     ) -> None:
         self.programme = Programme()
         self.on_air = asyncio.Event()
@@ -60,7 +61,7 @@ class AirLoop(Reporter):
         self._sequence_used = sequence_used
         self._supervisor = supervisor
         self._clock = clock
-        self._soundtrack = Soundtrack(format, music)
+        self._soundtrack = Soundtrack(format, music, wants_opus)
         self._preroll = SHORT_PREROLL_SECONDS if start.players_waiting else PREROLL_SECONDS
         # ffmpeg drops every frame until the timestamps pass the highest that it has seen.
         first_frame = round(max(FIRST_SECOND, start.seconds) * format.fps)

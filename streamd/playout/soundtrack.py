@@ -1,5 +1,7 @@
 """The sound of the GOP on air: joined to what came before, mixed with the music, and encoded a chunk at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamd.core.air.slot import Slot
@@ -10,11 +12,14 @@ from streamd.playout.sound import Seams, SoundEncoder, SoundPacket
 
 
 class Soundtrack:
-    def __init__(self, format: Format, music: tuple[MusicBed, Mixer] | None) -> None:
+    def __init__(self, format: Format, music: tuple[MusicBed, Mixer] | None, wants_opus: Callable[[], bool]) -> None:
         self._step = format.samples_per_frame
         self._music = music
         self._seams = Seams()
-        self._encoders = [SoundEncoder(codec) for codec in ("aac", "libopus")]
+        self._wants_opus = wants_opus
+        self._aac = SoundEncoder("aac")
+        self._opus: SoundEncoder | None = None
+        """It is a quarter of an idle channel's CPU, so it runs only while somebody takes it."""
         self._own = self._mixed = np.zeros((0, CHANNELS), np.int16)
         self._piece: MusicPiece | None = None
 
@@ -28,10 +33,11 @@ class Soundtrack:
             self._piece = bed.take(len(self._own))
             self._mixed = mixer.mix(self._own, self._piece)
 
-    def encode(self, span: range, first_frame: int) -> list[tuple[SoundPacket, ...]]:
+    def encode(self, span: range, first_frame: int) -> tuple[tuple[SoundPacket, ...], tuple[SoundPacket, ...]]:
         """AAC and Opus for those frames of the GOP, which start at `first_frame` of the timeline."""
-        samples = self._mixed[span.start * self._step : span.stop * self._step]
-        return [encoder.encode(samples, first_frame * self._step) for encoder in self._encoders]
+        samples, pts = self._mixed[span.start * self._step : span.stop * self._step], first_frame * self._step
+        self._opus = (self._opus or SoundEncoder("libopus")) if self._wants_opus() else None
+        return self._aac.encode(samples, pts), self._opus.encode(samples, pts) if self._opus else ()
 
     def cut(self, frames: int) -> None:
         """Only so many frames of the GOP have aired. The music goes on from there."""

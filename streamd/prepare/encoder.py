@@ -30,7 +30,10 @@ _MOST_THREADS = 8
 # These leave a preset no say in the SPS. B-frames would break WebRTC, and a cut within a GOP.
 _PROFILE_PARAMETERS = {"baseline": "", "high": ":bframes=0:ref=1:weightp=0:cabac=1:8x8dct=1"}
 # With one reference and no weighted prediction, its parameter sets are the default preset's, in either profile.
-_SLOW_PRESET, _SLOW_PARAMETERS = "faster", ":ref=1:weightp=0"
+# Its lookahead would save a further tenth of the bits, but hold 60 MB.
+_SLOW_PRESET, _SLOW_PARAMETERS = "faster", ":ref=1:weightp=0:rc-lookahead=0:sync-lookahead=0"
+_SLOW_CRF_STEP = -2
+"""It then looks as good as the default preset."""
 
 Pictures = tuple[tuple[bytes, ...], ...]
 """A GOP's frames, for each rendition."""
@@ -59,7 +62,7 @@ def live_options(format: Format, rendition: Rendition, *, slow: bool = False) ->
     parameters = "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1" + _PROFILE_PARAMETERS[format.profile]
     return {
         "preset": _SLOW_PRESET if slow else format.preset,
-        "crf": str(format.crf),
+        "crf": str(format.crf + _SLOW_CRF_STEP * slow),
         "profile": format.profile,
         "level": level_for(rendition, format.fps),
         "maxrate": f"{rendition.max_kbps}k",

@@ -58,7 +58,9 @@ async def test_a_session_gets_both_tracks_and_what_it_lost_and_ends_on_delete(tm
     live = [packet for packet in video if packet.timestamp > video[0].timestamp + 45_000]
     assert {b.timestamp - a.timestamp for a, b in pairwise(live)} == {0, 3750}
     assert {b.timestamp - a.timestamp for a, b in pairwise(sound)} == {960}
-    assert abs(sound[0].timestamp / 48_000 - video[0].timestamp / 90_000) < 2 / 24, "the tracks start together"
+    # For the first viewer, Opus starts with the first chunk that is committed after the offer.
+    assert -2 / 24 < sound[0].timestamp / 48_000 - video[0].timestamp / 90_000 < 0.4
+    assert abs(sound[-1].timestamp / 48_000 - video[-1].timestamp / 90_000) < 2 / 24, "the tracks run together"
 
 
 async def test_the_cap_holds_and_peers_that_never_connect_or_vanish_give_their_places_back(tmp_path):
