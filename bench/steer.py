@@ -14,9 +14,9 @@ import aiohttp
 import uvloop
 
 from bench.common import row, scratch, verdict
+from bench.prompts import metrics_gained
 from tests.support.browser import Viewer, chromium
 from tests.support.channel import Channel, generator
-from tests.support.waiting import wait_for
 
 PROMPTS = 7
 TARGETS = {"webrtc": 2.0, "hls": 3.0}
@@ -24,14 +24,7 @@ FLOOD_SECONDS = 15
 
 
 def one_prompt(channel: Channel, number: int) -> dict[str, float]:
-    before = channel.metrics()
-    prompt = channel.ask(f"Prompt number {number}", operator=True)
-    counts = [f"input_to_screen_seconds_count:{transport}" for transport in TARGETS]
-    after = wait_for(
-        lambda: (now := channel.metrics()) and all(now.get(c, 0) > before.get(c, 0) for c in counts) and now
-    )
-    channel.wait_for_prompt(prompt, "aired")
-    gained = {name: value - before.get(name, 0) for name, value in after.items()}
+    gained = metrics_gained(channel, number)
     generating = gained["prompt_stage_seconds_sum:generating"]
     return {transport: gained[f"input_to_screen_seconds_sum:{transport}"] - generating for transport in TARGETS}
 

@@ -13,15 +13,14 @@ from random import Random
 from statistics import median, quantiles
 
 from bench.common import row, sample_clips, scratch, verdict
+from bench.prompts import TRANSPORTS, metrics_gained
 from bench.release1 import release_1
 from tests.support.browser import Viewer, chromium
 from tests.support.channel import Channel
 from tests.support.omni import OmniServer
-from tests.support.waiting import wait_for
 
 ROUNDS = 20
 JOB_SECONDS = 2.5
-TRANSPORTS = ("webrtc", "hls")
 OLD, NEW = "release 1", "this checkout"
 FROM_THE_END = "webrtc, less the wait for an ambient job"
 LOG_FRAMES = """() => {
@@ -35,15 +34,7 @@ LOG_FRAMES = """() => {
 
 
 def one_prompt(channel: Channel, number: int) -> dict[str, float]:
-    before = channel.metrics()
-    prompt = channel.ask(f"Prompt number {number}", operator=True)
-    time.sleep(JOB_SECONDS + 3)  # Asking meanwhile would take CPU from what is measured.
-    counts = [f"input_to_screen_seconds_count:{transport}" for transport in TRANSPORTS]
-    after = wait_for(
-        lambda: (now := channel.metrics()) and all(now.get(c, 0) > before.get(c, 0) for c in counts) and now
-    )
-    channel.wait_for_prompt(prompt, "aired")
-    gained = {name: value - before.get(name, 0) for name, value in after.items()}
+    gained = metrics_gained(channel, number, quiet_seconds=JOB_SECONDS + 3)
     stages = {
         stage: gained[f"prompt_stage_seconds_sum:{stage}"] for stage in ("waiting", "preparing", "waiting_for_air")
     }

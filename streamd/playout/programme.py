@@ -30,17 +30,17 @@ class Programme:
         self._date_correction = 0.0
         self._moved_on = asyncio.Event()
 
-    def record(self, slot: Slot, gop: Chunk) -> None:
+    def record(self, slot: Slot, chunk: Chunk) -> None:
         """Call it with the first chunk of each GOP."""
-        if step := gop.date_correction - self._date_correction:
+        if step := chunk.date_correction - self._date_correction:
             # Pages find their item by the playlist's dates, so the items move with those.
             self.items = deque((replace(item, date=item.date + step) for item in self.items), self.items.maxlen)
-            self._date_correction = gop.date_correction
+            self._date_correction = chunk.date_correction
         if not (slot.continues and self.items):
-            self.items.append(Item(slot.kind, slot.clip, gop.first_frame, gop.programme_date, slot.first_frame_of))
-        while len(self.items) > 1 and self.items[1].date < gop.programme_date - KEPT_SECONDS:
+            self.items.append(Item(slot.kind, slot.clip, chunk.first_frame, chunk.programme_date, slot.first_frame_of))
+        while len(self.items) > 1 and self.items[1].date < chunk.programme_date - KEPT_SECONDS:
             self.items.popleft()
-        self.sequence = gop.sequence
+        self.sequence = chunk.sequence
         self._moved_on.set()
         self._moved_on = asyncio.Event()
 
