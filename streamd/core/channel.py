@@ -22,6 +22,7 @@ from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.failures import JobFailed
 from streamd.core.jobs.job import Decisions, Job, Order
 from streamd.core.jobs.presets import affords_slow_preset, at_fast_preset
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
@@ -322,6 +323,9 @@ class ChannelCore:
     def job_accepted(self, job: Job, earlier_seconds: float = 0) -> None:
         """`earlier_seconds` is how long before this run its server took it, if it has been there all along."""
         self._scheduler.accepted(job, earlier_seconds)
+
+    def job_progressed(self, job: Job, progress: JobProgress) -> None:
+        self._scheduler.progressed(job, progress)
 
     def job_reached(self, job: Job, stage: JobStage, now: float) -> None:
         """FETCHING may be left out, and reaching the same stage again changes nothing."""

@@ -23,6 +23,10 @@ class Outage(JobFailed):
     """The server is out of reach, or it or a proxy has turned a request away."""
 
 
+class Unanswered(Outage):
+    """No answer came, but the server may have had the request and acted on it."""
+
+
 class LocalFault(JobFailed):
     """This machine cannot write a file or open a connection. Making the clip again would not help."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.media.footage import Footage
 
@@ -36,6 +37,9 @@ class JobRequest:
 class Progress(Protocol):
     def accepted(self, remote_job_id: str | None = None) -> None:
         """The generator has taken the job, and its server knows it as `remote_job_id`."""
+
+    def advanced(self, progress: JobProgress) -> None:
+        """The server has said how far the job is."""
 
     def rendered(self) -> None:
         """The GPU is free for the next job, though the clip may still have to be fetched."""

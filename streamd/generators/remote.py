@@ -6,20 +6,20 @@ A kind of server supplies only a `RemoteBackend`. Retries, spooling and cleaning
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import Awaitable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from streamd.core.jobs.failures import JobFailed
+from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
+from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
-from streamd.generators.outages import Patience, saving
+from streamd.generators.outages import Patience, Unanswered, saving
 from streamd.generators.polling import PollSchedule
 from streamd.generators.protocol import Announce, Generator, JobRequest, Progress, ResumedJob
+from streamd.generators.server_http import LOST
 from streamd.media.footage import Footage, MediaFile
 from streamd.system.files import remove_files
 
@@ -27,35 +27,6 @@ CANCEL_WAIT_SECONDS = 2.0
 CANCEL_TIMEOUT_SECONDS = 60.0
 MOST_PENDING_CANCELS = 100
 _CANCEL_BACKOFF = wait_exponential(0.25, max=30)
-
-
-@dataclass(frozen=True)
-class Completed:
-    peak_gpu_megabytes: float | None = None
-
-
-class RemoteBackend(Protocol):
-    """One request for each step. Every fault is raised as JobFailed: an Outage or a LocalFault if it may pass."""
-
-    async def submit(self, request: JobRequest) -> str:
-        """Returns the server's id for the job. It is never repeated, because that could start the job twice."""
-
-    async def poll(self, remote_job_id: str) -> Completed | None:
-        """None while the job is queued or running."""
-
-    async def fetch(self, remote_job_id: str, destination: Path, max_bytes: int) -> None:
-        """Write the clip as a media file. It may be called again after a fault."""
-
-    async def cancel(self, remote_job_id: str) -> bool:
-        """Stop the job if it runs, and free what the server holds for it. Returns False to be called again."""
-
-    async def has(self, remote_job_id: str) -> bool:
-        """Whether the server still knows a job of an earlier run."""
-
-    async def search(self, request: JobRequest, date: float) -> Sequence[str]:
-        """The jobs that may be this request, sent at about that Unix time, likeliest first. There may be no list."""
-
-    async def close(self) -> None: ...
 
 
 class RemoteGenerator:
@@ -68,7 +39,8 @@ class RemoteGenerator:
         self._schedule = PollSchedule(always_often=context.measuring)
         self._running = asyncio.Event()
         self._cancels: list[asyncio.Task[None]] = []
-        self._submissions: set[asyncio.Task[str]] = set()
+        self._submissions: set[asyncio.Future[str]] = set()
+        """Those whose answer has not come."""
         self._claimed_ids: deque[str] = deque(maxlen=256)
         """So that a search does not find the job of another order with the same prompt."""
 
@@ -81,7 +53,7 @@ class RemoteGenerator:
                 await asyncio.wait(self._cancels, timeout=CANCEL_WAIT_SECONDS)
             for cancel in self._cancels:
                 cancel.cancel()
-            await self._backend.close()
+            await self.close()
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         started, resumed = self._clock.now(), request.resumed
@@ -93,37 +65,45 @@ class RemoteGenerator:
             try:
                 if await patiently(partial(_is_spooled, destination)):
                     self.discard(request)
-                    return self._footage(request, resumed.remote_job_id or request.job_id, destination, Completed())
+                    return self._footage(request, resumed.remote_job_id or request.job_id, destination, None)
                 found = await patiently(partial(self._find, request, resumed))
+                if self.spec.price and not found:  # Its charge covers one job, so another needs the budget's leave.
+                    raise JobFailed(FailureReason.LOST, LOST)
             except BaseException as error:
                 if not _is_kept(error, progress):
                     self.discard(request)
                 raise
         # The submission runs on if we are cancelled, because only its answer names the job to stop or to come back to.
         submission = asyncio.create_task(self._submit(request, found))
-        self._submissions.add(submission)
-        submission.add_done_callback(self._submissions.discard)
         try:
             remote_job_id = await asyncio.shield(submission)
             progress.accepted(remote_job_id)
-            completed = await self._completion(remote_job_id, None if found else started, patiently, request.awaited)
+            completed = await self._completion(remote_job_id, None if found else started, patiently, request, progress)
             progress.rendered()
-            await patiently(partial(self._download, remote_job_id, destination))
+            await patiently(partial(self._download, completed.location, destination))
         except BaseException as error:
             if _is_kept(error, progress):
                 await _leave_running(submission, progress)
             else:  # Waiting a moment means that the job is off the GPU before the next one is sent.
                 await asyncio.wait([self._cancel_soon(submission)], timeout=CANCEL_WAIT_SECONDS)
             raise
-        self._cancel_soon(submission)
-        return self._footage(request, remote_job_id, destination, completed)
+        if self._backend.holds_finished_jobs:
+            self._cancel_soon(submission)
+        return self._footage(request, remote_job_id, destination, completed.peak_gpu_megabytes)
+
+    async def examine(self) -> list[str]:
+        """What the server says is wrong for these settings, each with its fix. Raises JobFailed if it does not say."""
+        return await self._backend.examine()
+
+    async def close(self) -> None:
+        await self._backend.close()
 
     def discard(self, request: JobRequest) -> None:
         """Stop and delete, in the background, what an earlier run left on the server for this request."""
 
         async def left(resumed: ResumedJob) -> str | None:
             if resumed.remote_job_id:
-                return resumed.remote_job_id
+                return resumed.remote_job_id if self._backend.could_own(resumed.remote_job_id) else None
             await self._running.wait()  # By then the jobs that go on have claimed their ids.
             return await Patience(self._clock, self._start_of(resumed))(partial(self._find, request, resumed))
 
@@ -134,13 +114,28 @@ class RemoteGenerator:
         return max(self._clock.moment_of(resumed.date), self._clock.now() - COLD_DEADLINE_SECONDS)
 
     async def _submit(self, request: JobRequest, found: str | None) -> str:
-        self._claimed_ids.append(remote_job_id := found or await self._backend.submit(request))
-        return remote_job_id
+        sent = ResumedJob(self._clock.date(), None)
+        try:
+            return found or await self._send(request)
+        except Unanswered:
+            # The server may have taken the job, and a second one would cost its GPU time again.
+            if found := await Patience(self._clock, self._clock.now())(partial(self._find, request, sent)):
+                return found
+            raise
+
+    async def _send(self, request: JobRequest) -> str:
+        self._submissions.add(answered := asyncio.get_running_loop().create_future())
+        try:
+            self._claimed_ids.append(remote_job_id := await self._backend.submit(request))
+            return remote_job_id
+        finally:
+            self._submissions.remove(answered)
+            answered.cancel()
 
     async def _find(self, request: JobRequest, resumed: ResumedJob) -> str | None:
         """The job that an earlier run left on the server, if it is still there."""
-        if resumed.remote_job_id:
-            return resumed.remote_job_id if await self._backend.has(resumed.remote_job_id) else None
+        if known := resumed.remote_job_id:
+            return known if self._backend.could_own(known) and await self._backend.has(known) else None
         # That run ended before it had stored the server's answer, if it got as far as submitting.
         candidates = await self._backend.search(request, resumed.date)
         if candidates and self._submissions:  # The list may hold a job whose id has yet to reach us.
@@ -152,30 +147,32 @@ class RemoteGenerator:
         return None
 
     async def _completion(
-        self, remote_job_id: str, started: float | None, patiently: Patience, awaited: bool
+        self, remote_job_id: str, started: float | None, patiently: Patience, request: JobRequest, progress: Progress
     ) -> Completed:
         """`started` is None for the job of an earlier run, whose length says nothing about the next."""
         since, age = self._clock.now() if started is None else started, 0.0
-        while not (completed := await patiently(partial(self._backend.poll, remote_job_id))):
+        while not isinstance(state := await patiently(partial(self._backend.poll, remote_job_id)), Completed):
+            progress.advanced(state)
             age = self._clock.now() - since
-            await asyncio.sleep(self._schedule.pause(age, awaited=awaited))
+            pause = self._schedule.pause(age, awaited=request.awaited)
+            await self._backend.wait(remote_job_id, pause, progress.advanced)
         if started is not None:
             self._schedule.record(age, self._clock.now() - started)
-        return completed
+        return state
 
-    async def _download(self, remote_job_id: str, destination: Path) -> None:
+    async def _download(self, location: str, destination: Path) -> None:
         unfinished = destination.with_suffix(".part")
         try:
-            await self._backend.fetch(remote_job_id, unfinished, self._max_bytes)
+            await self._backend.fetch(location, unfinished, self._max_bytes)
             with saving():
                 await asyncio.to_thread(unfinished.rename, destination)  # So a restart can tell that it is whole.
         except BaseException:
             await asyncio.to_thread(remove_files, [unfinished])
             raise
 
-    def _footage(self, request: JobRequest, remote_job_id: str, path: Path, completed: Completed) -> Footage:
-        label = f"job {remote_job_id} of {self.spec.name}"
-        return Footage(MediaFile(path), request.idea, label, (path,), peak_gpu_megabytes=completed.peak_gpu_megabytes)
+    def _footage(self, request: JobRequest, remote_job_id: str, path: Path, peak: float | None) -> Footage:
+        label = f"job {remote_job_id.split()[0]} of {self.spec.name}"
+        return Footage(MediaFile(path), request.idea, label, (path,), peak_gpu_megabytes=peak)
 
     def _cancel_soon(self, submission: Awaitable[str | None]) -> asyncio.Task[None]:
         self._cancels = [cancel for cancel in self._cancels if not cancel.done()]

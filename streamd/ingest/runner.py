@@ -37,6 +37,7 @@ TICK_SECONDS = 0.25
 @dataclass(frozen=True)
 class _Progress:
     accepted: Callable[..., None]
+    advanced: Callable[..., None]
     rendered: Callable[[], None]
     held_up: Callable[..., None]
     is_kept: Callable[[], bool]
@@ -173,6 +174,7 @@ class JobRunner:
         request = self._request(job.id, job.order, job.seed, resumed := self._resumed.pop(job, None))
         progress = _Progress(
             partial(self._accept, job, request),
+            partial(self._core.job_progressed, job),
             partial(self._advance, job, JobStage.FETCHING),
             partial(self._hold_up, job),
             partial(self._is_wanted, job),

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage
@@ -66,6 +67,9 @@ class _Stopwatch:
         return round(time.monotonic() - self.started, 3)
 
     def accepted(self, remote_job_id: str | None = None) -> None:
+        pass
+
+    def advanced(self, progress: JobProgress) -> None:
         pass
 
     def rendered(self) -> None:

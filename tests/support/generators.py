@@ -14,11 +14,14 @@ from streamd.system.clock import Clock
 class Driver:
     def __init__(self, generator):
         self.generator = generator
-        self.steps = []
+        self.steps, self.progress = [], []
         self._numbers = itertools.count()
 
     def accepted(self, remote_job_id=None):
         self.steps.append("accepted")
+
+    def advanced(self, progress):
+        self.progress.append(progress)
 
     def rendered(self):
         self.steps.append("rendered")

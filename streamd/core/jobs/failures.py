@@ -14,6 +14,9 @@ class FailureReason(StrEnum):
     SERVER_ERROR = "server_error"
     BAD_OUTPUT = "bad_output"
     REFUSED = "refused"
+    CONTENT = "content"
+    NO_BALANCE = "no_balance"
+    UNANSWERED = "unanswered"
 
     @property
     def may_be_the_prompt(self) -> bool:
@@ -23,23 +26,42 @@ class FailureReason(StrEnum):
             FailureReason.SERVER_ERROR,
             FailureReason.BAD_OUTPUT,
             FailureReason.REFUSED,
+            FailureReason.CONTENT,
         )
 
     @property
     def permanent(self) -> bool:
-        """The same request would get the same answer from this generator."""
-        return self in (FailureReason.REFUSED, FailureReason.UNAUTHORIZED)
+        """The same request would get the same answer from this generator, or might be paid for twice."""
+        return self in (
+            FailureReason.REFUSED,
+            FailureReason.UNAUTHORIZED,
+            FailureReason.CONTENT,
+            FailureReason.NO_BALANCE,
+            FailureReason.UNANSWERED,
+        )
 
 
 class JobFailed(Exception):
     """A generator could not deliver. The message is for the operator, in plain words."""
 
-    def __init__(self, reason: FailureReason, message: str, retry_after: float = 0) -> None:
+    def __init__(
+        self,
+        reason: FailureReason,
+        message: str,
+        retry_after: float = 0,
+        *,
+        unbilled: bool = False,
+        unloaded: bool = False,
+    ) -> None:
         super().__init__(reason, message)
         self.reason = reason
         self.message = message
         self.retry_after = retry_after
         """The seconds for which the server has asked to be left alone."""
+        self.unbilled = unbilled
+        """It is certain that the job cost nothing."""
+        self.unloaded = unloaded
+        """The server has dropped its models, so its next job is cold."""
 
     def __str__(self) -> str:
         return self.message

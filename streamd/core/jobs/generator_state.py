@@ -14,6 +14,12 @@ FAILURES_TO_REST = 3
 AMBIENT_FAILURES_TO_REST = 6
 """In a row, before any clip has been made. A list of one or two never fails on three different prompts."""
 LONGEST_REST_SECONDS = 30.0
+_REFUSING_JOBS = (
+    FailureReason.CONNECTION,
+    FailureReason.UNAUTHORIZED,
+    FailureReason.NO_BALANCE,
+    FailureReason.UNANSWERED,
+)
 
 
 class Activity(StrEnum):
@@ -130,7 +136,7 @@ class GeneratorState:
 
     def accepted(self) -> None:
         # A server with a dead engine still accepts jobs, so this only disproves the faults that refuse them.
-        if self.up is None or self._last_reason in (FailureReason.CONNECTION, FailureReason.UNAUTHORIZED):
+        if self.up is None or self._last_reason in _REFUSING_JOBS:
             self._set_problem(None)
 
     def freed(self, started: float, now: float) -> float:
@@ -158,9 +164,11 @@ class GeneratorState:
     def failed(self, failure: JobFailed, prompt: Prompt, good_prompts: Collection[str], now: float) -> None:
         """`good_prompts` have lately been made into clips, by any generator."""
         reason = failure.reason
+        if reason is FailureReason.CONTENT and prompt.id:
+            return  # Otherwise any viewer could take the generator out of use.
         self._last_reason, self._last_failed = reason, now
         self._deadlines_missed += reason is FailureReason.DEADLINE
-        self.cold |= reason in (
+        self.cold |= failure.unloaded or reason in (
             FailureReason.CONNECTION,
             FailureReason.UNAVAILABLE,
             FailureReason.LOST,

@@ -6,6 +6,7 @@ from streamd.core.clips import Clip, Prompt
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.pace import LATE_SECONDS
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.stages import JobStage
 
 CANCEL_SECONDS = 1.0
@@ -56,6 +57,7 @@ class Job:
     """An earlier run started it, so its times mean nothing."""
     earlier_seconds: float = 0
     """How long it had been on its server when this run took it over."""
+    progress: JobProgress | None = None
 
     def age(self, now: float) -> float:
         return now - self.started + self.earlier_seconds

@@ -1,6 +1,7 @@
 """The status and metrics of the generators and their jobs."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from streamd.core.jobs.failures import FailureReason
@@ -74,7 +75,7 @@ class JobsReport(Reporter):
             "jobs": [
                 {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage}
                 | {"seconds": round(job.age(now), 1), "overdue": job.is_overdue(now), "prompt_id": job.order.prompt.id}
-                | {"withdrawn": job.withdrawn}
+                | {"withdrawn": job.withdrawn, "progress": job.progress and asdict(job.progress)}
                 for job in self._scheduler.jobs_of(generator)
             ],
         }

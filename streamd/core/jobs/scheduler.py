@@ -16,6 +16,7 @@ from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.job import ChainLink, Job, Order
 from streamd.core.jobs.pace import JOBS_KEPT, JobTime, Throughput
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.stages import JobStage
@@ -174,10 +175,13 @@ class Scheduler:
         job.accepted, job.earlier_seconds = True, min(earlier_seconds, job.generator.pace.job_seconds or 0)
         job.generator.accepted()
 
+    def progressed(self, job: Job, progress: JobProgress) -> None:
+        job.progress = progress if progress.is_known else None
+
     def advance(self, job: Job, stage: JobStage, now: float) -> None:
         """The job has reached a later stage. Its generator is free from FETCHING on."""
         if job.stage is JobStage.GENERATING:
-            job.rendered_at = now
+            job.rendered_at, job.progress = now, None
             self._charge(job, now)
             if not job.adopted:
                 job.generator.rendered(now - job.started)

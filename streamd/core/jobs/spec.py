@@ -15,6 +15,18 @@ class Chaining:
 
 
 @dataclass(frozen=True)
+class Price:
+    """In the operator's currency. One of the two is 0."""
+
+    per_clip: float = 0
+    per_hour: float = 0
+    """Of the time that its jobs hold the GPU."""
+
+    def of(self, job_seconds: float) -> float:
+        return self.per_clip + self.per_hour * job_seconds / 3600
+
+
+@dataclass(frozen=True)
 class GeneratorSpec:
     name: str
     clip_seconds: float
@@ -26,3 +38,4 @@ class GeneratorSpec:
     chaining: Chaining | None = None
     can_cancel: bool = True
     """Whether a job can be given up cheaply."""
+    price: Price | None = None

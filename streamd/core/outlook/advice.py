@@ -30,6 +30,10 @@ def find_fault(scheduler: Scheduler, now: float) -> Advice | None:
     if job := next((job for job in scheduler.jobs if job.is_overdue(now)), None):
         name, usual = job.generator.name, job.generator.pace.job_seconds
         cause = f"A job on {name} is overdue: it has run for {job.age(now):.0f} s, where {usual:.1f} s is usual."
+        if job.progress and job.progress.queued:
+            return Advice(
+                f"A job on {name} has waited for {job.age(now):.0f} s behind others' jobs.", "Check its queue."
+            )
         check = "A first job may also load the model and compile. If that is too long, check the server's log"
         check = check if job.generator.cold else "Check that server, and restart it if it hangs"
         return Advice(cause, f"{check}. streamd gives the job up at {job.deadline_seconds:.0f} s and tries again.")

@@ -8,6 +8,7 @@ from streamd.core.air.director import Director
 from streamd.core.air.opening import Opening
 from streamd.core.jobs.dispatcher import TO_AIR_SECONDS, Dispatcher
 from streamd.core.jobs.job import Job
+from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState
@@ -25,6 +26,7 @@ class Making:
     elapsed_seconds: float
     expected_seconds: float | None
     overdue: bool
+    progress: JobProgress | None
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class Coming:
     def _making(self, job: Job, now: float) -> Making:
         prompt, usual = job.order.prompt, job.generator.pace.job_seconds
         late = self._dispatcher.is_late(job, now)
-        return Making(prompt.text, prompt.id, round(job.age(now), 1), usual and round(usual, 1), late)
+        return Making(prompt.text, prompt.id, round(job.age(now), 1), usual and round(usual, 1), late, job.progress)
 
 
 def _state(job: Job) -> State:

@@ -20,6 +20,7 @@ EXPIRY_GRACE_SECONDS = 120.0
 _FAILURES = {
     FailureReason.DEADLINE: "the generator took too long over it",
     FailureReason.REFUSED: "the generator refused it",
+    FailureReason.CONTENT: "the generator's content filter refused it",
     FailureReason.SERVER_ERROR: "the generator could not make it",
     FailureReason.BAD_OUTPUT: "its clip came out unusable",
 }

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from streamd.core.jobs.progress import JobProgress
 from streamd.generators import h3_request
+from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import JobRequest
-from streamd.generators.remote import Completed, RemoteGenerator
+from streamd.generators.remote import RemoteGenerator
 from streamd.generators.vllm_omni.client import OmniClient
 from streamd.settings.generators import OmniSettings
 
@@ -19,7 +21,7 @@ def omni_generator(name: str, settings: OmniSettings, context: GeneratorContext)
     return RemoteGenerator(settings.spec(name), OmniBackend(settings, context), context)
 
 
-class OmniBackend:
+class OmniBackend(RemoteBackend):
     def __init__(self, settings: OmniSettings, context: GeneratorContext) -> None:
         self._settings = settings
         self._client = OmniClient(settings.url, context.api_key, context.clock)
@@ -33,15 +35,17 @@ class OmniBackend:
             form["lora"] = self._settings.lora.model_dump_json()
         return await self._client.submit({key: str(value) for key, value in form.items()}, request.first_frame)
 
-    async def poll(self, remote_job_id: str) -> Completed | None:
+    async def poll(self, remote_job_id: str) -> Completed | JobProgress:
         record = await self._client.poll(remote_job_id)
         if record["status"] != "completed":
-            return None
+            return JobProgress()
         peak = record.get("peak_memory_mb")
-        return Completed(peak if peak and isinstance(peak, int | float) else None)
+        return Completed(
+            f"/v1/videos/{remote_job_id}/content", peak if peak and isinstance(peak, int | float) else None
+        )
 
-    async def fetch(self, remote_job_id: str, destination: Path, max_bytes: int) -> None:
-        await self._client.download(remote_job_id, destination, max_bytes)
+    async def fetch(self, location: str, destination: Path, max_bytes: int) -> None:
+        await self._client.download(location, destination, max_bytes)
 
     async def cancel(self, remote_job_id: str) -> bool:
         return await self._client.delete(remote_job_id)
