@@ -4,14 +4,17 @@ BIN := $(VENV)/bin
 OMNI_VENV := .venv-omni
 # vLLM-Omni 0.30.0 needs Python 3.12.
 OMNI_PYTHON ?= python3.12
+SGLANG_VENV := .venv-sglang
+SGLANG_PYTHON ?= python3.12
 SYSTEMD_TREE ?= .systemd-tree
 STREAMD_SAMPLE_CLIPS ?= $(wildcard ../shared/clips)
 export STREAMD_SAMPLE_CLIPS
 export STREAMD_OMNI_PYTHON := $(abspath $(OMNI_VENV))/bin/python
+export STREAMD_SGLANG_PYTHON := $(abspath $(SGLANG_VENV))/bin/python
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test lint style test-long test-omni test-systemd bench programs
+.PHONY: run quick test lint style test-long test-omni test-sglang test-systemd bench programs
 
 run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
@@ -36,6 +39,9 @@ test-long: programs $(VENV)/.dev
 
 test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/pytest -m omni $(ARGS)
+
+test-sglang: programs $(VENV)/.dev $(SGLANG_VENV)/.installed
+	sh tests/isolated.sh $(BIN)/pytest -m sglang $(ARGS)
 
 test-systemd: $(VENV)/.dev
 	sh tests/systemd-tree.sh $(BIN) $(SYSTEMD_TREE)
@@ -65,4 +71,12 @@ $(OMNI_VENV)/.installed:
 	$(OMNI_VENV)/bin/pip install --quiet --no-deps uv vllm==0.30.0 vllm-omni==0.30.0
 	$(OMNI_VENV)/bin/python -m tests.support.real_routes_server --requirements > $(OMNI_VENV)/requirements.txt
 	$(OMNI_VENV)/bin/uv pip install --quiet --python $(OMNI_VENV)/bin/python --requirement $(OMNI_VENV)/requirements.txt
+	@touch $@
+
+# The real package without its GPU kernels: about 6 GB.
+$(SGLANG_VENV)/.installed:
+	PYENV_VERSION=3.12 $(SGLANG_PYTHON) -m venv $(SGLANG_VENV)
+	$(SGLANG_VENV)/bin/pip install --quiet --no-compile --no-deps uv sglang==1.0.1
+	$(SGLANG_VENV)/bin/python -m tests.support.sglang_routes_server --requirements > $(SGLANG_VENV)/requirements.txt
+	$(SGLANG_VENV)/bin/uv pip install --quiet --python $(SGLANG_VENV)/bin/python --requirement $(SGLANG_VENV)/requirements.txt
 	@touch $@
