@@ -10,7 +10,7 @@ failed=0
 # These do not run in real time, so they may fill both cores.
 $isolated --numprocesses 2 --timeout 900 -m 'not long' tests/unit tests/integration || failed=1
 $isolated --numprocesses 2 --timeout 900 -m 'slow and not long' tests/system || failed=1
-$isolated --numprocesses 4 -m 'not (omni or systemd or browser or punctual or slow or install or long)' tests/system || failed=1
+$isolated --numprocesses 4 -m 'not (omni or sglang or systemd or browser or punctual or slow or install or long)' tests/system || failed=1
 # Starved of CPU, a browser stalls and a GOP is late through no fault of the code.
 $isolated --numprocesses 2 -m '(browser or punctual) and not long' tests/system || failed=1
 # Building the package fetches hls.js, so this needs the network.

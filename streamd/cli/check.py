@@ -15,6 +15,10 @@ from streamd.settings.generators import PythonSettings
 from streamd.settings.inputs import Inputs, missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import UNSEEN_VIEWERS, Settings
+from streamd.settings.workflow import Workflow
+from streamd.settings.workflow_file import node_name
+from streamd.system.durations import format_duration
+from streamd.system.money import format_money
 
 LOOKUP_SECONDS = 30
 
@@ -23,8 +27,9 @@ LOOKUP_SECONDS = 30
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @channel_options
 def check(file: Path | None, config: Path | None, **options: Any) -> None:
-    """Report every mistake in the settings, with its fix. It runs no model and contacts nothing."""
+    """Report every mistake in the settings, with its fix. It runs no model, and contacts only ComfyUI servers."""
     mistakes: list[Mistake] = []
+    notes: list[str] = []
     try:
         settings = settings_from(file or config, **options)
     except BadSettings as error:
@@ -35,6 +40,11 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     try:
         inputs = read_inputs(settings)
         mistakes += _unusable_urls(settings, inputs)
+        if inputs.workflows:
+            from streamd.cli.check_servers import check_servers  # The other checks need none of its libraries.
+
+            missing, notes = check_servers(settings, inputs)
+            mistakes += missing
     except BadSettings as error:
         mistakes += error.mistakes
     if mistakes:
@@ -49,15 +59,41 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     if settings.prompts.block_file:
         click.echo(f"  block list  {len(inputs.blocked)} {'entry' if len(inputs.blocked) == 1 else 'entries'}")
     click.echo(f"  generators  {', '.join(settings.named_generators)}")
+    for name, workflow in inputs.workflows.items():
+        click.echo(f"  workflow    {name}: {_described(workflow)}")
+        notes += [f"{name}: {note}" for note in workflow.notes]
+    for line in _spending(settings):
+        click.echo(f"  budget      {line}")
     if routes := ["webhook"] * bool(inputs.webhook_url) + [address.name for address in inputs.notify_urls]:
         click.echo(f"  alerts      {', '.join(routes)}")
     click.echo(f"  state       {settings.state_dir}")
+    for note in notes:
+        click.echo(f"Note: {note}")
     if settings.idling_hides_viewers:
         click.echo(f"Note: {UNSEEN_VIEWERS}.")
     if settings.prompts.block_file and not inputs.blocked:
         click.echo(f"Note: {settings.prompts.block_file} holds no entries, so it blocks nothing.")
     if (expansion := settings.prompts.expansion) and not expansion.model:
         click.echo("Note: prompts.expansion.model is not set. OpenAI and most other servers refuse a chat without it.")
+
+
+def _described(workflow: Workflow) -> str:
+    prompt, output = (node_name(workflow.graph, node) for node in (workflow.prompt[0].node, workflow.output))
+    shape = f"; {workflow.width}x{workflow.height}, {workflow.frames} frames" if workflow.shape_is_known else ""
+    return f"the prompt goes to {prompt}, and {output} saves the clip{shape}"
+
+
+def _spending(settings: Settings) -> Iterator[str]:
+    per_day = settings.budget.per_day
+    prices = {name: each.price for name, each in settings.named_generators.items() if each.price}
+    if prices or per_day is not None:
+        cap = "none, so nothing limits spending" if per_day is None else f"{format_money(per_day)} in any 24 hours"
+        yield cap if prices else f"{cap}, but no generator has a price"
+    for name, price in prices.items() if per_day else ():
+        if price.per_clip:
+            yield f"at most {int(round((per_day or 0) / price.per_clip, 6)):,} clips a day from {name}"
+        else:
+            yield f"at most {format_duration(3600 * min((per_day or 0) / price.per_hour, 24))} a day on {name}"
 
 
 def _missing_functions(settings: Settings) -> Iterator[Mistake]:

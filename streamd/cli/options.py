@@ -9,6 +9,7 @@ import click
 
 from streamd.settings.loading import BadSettings, Mistake, Table, read_table, validate
 from streamd.settings.model import Settings
+from streamd.settings.workflow_file import EXPORT
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 SYSTEM_STATE_DIR = Path("/var/lib/streamd")
@@ -18,12 +19,18 @@ state_dir_option = click.option(
     "--state-dir", type=click.Path(path_type=Path), metavar="DIR", help="The channel's state directory."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-omni_option = click.option("--omni", multiple=True, metavar="URL", help="A vLLM-Omni server. Repeat it for more.")
-profile_option = click.option(
-    "--profile",
-    metavar="NAME",
-    help="With --omni, how the servers were launched: h3, fasth3 or fasth3-v2. Without, a rehearsal's timing.",
+_SERVER_OPTIONS = (
+    click.option("--omni", multiple=True, metavar="URL", help="A vLLM-Omni server. Repeat it for more."),
+    click.option("--sglang", multiple=True, metavar="URL", help="An SGLang server. Repeat it for more."),
+    click.option("--comfyui", multiple=True, metavar="URL", help="A ComfyUI server. Repeat it for more."),
+    click.option("--workflow", type=click.Path(path_type=Path), metavar="FILE", help="ComfyUI's Export (API)."),
+    click.option(
+        "--profile",
+        metavar="NAME",
+        help="How the --omni or --sglang servers were launched: h3, fasth3 or fasth3-v2. Alone, a rehearsal's timing.",
+    ),
 )
+SERVER_FLAGS = ("omni", "sglang", "comfyui", "workflow", "profile")
 
 
 class Number(click.FloatRange):
@@ -35,6 +42,12 @@ class Number(click.FloatRange):
         return number
 
 
+def server_options(command: Command) -> Command:
+    for option in reversed(_SERVER_OPTIONS):
+        command = option(command)
+    return command
+
+
 def channel_options(command: Command) -> Command:
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
     options = (
@@ -43,8 +56,7 @@ def channel_options(command: Command) -> Command:
         click.option("--admin-port", type=click.IntRange(0, 65535), help="The admin port.  [default: 8081]"),
         state_dir_option,
         click.option("--clips", multiple=True, type=folder, metavar="DIR", help="A folder of videos to air."),
-        omni_option,
-        profile_option,
+        server_options,
     )
     for option in reversed(options):
         command = option(command)
@@ -66,6 +78,11 @@ def state_dirs(settings: Settings) -> list[Path]:
     return [settings.state_dir] if "state_dir" in settings.model_fields_set else [settings.state_dir, SYSTEM_STATE_DIR]
 
 
+def _from_here(path: Path) -> str:
+    """A flag's path starts at the working directory, and not at the settings file."""
+    return str(path if str(path).startswith("~") else path.absolute())
+
+
 def settings_from(
     config: Path | None = None,
     port: int | None = None,
@@ -74,28 +91,41 @@ def settings_from(
     clips: Sequence[Path] = (),
     omni: Sequence[str] = (),
     profile: str | None = None,
+    sglang: Sequence[str] = (),
+    comfyui: Sequence[str] = (),
+    workflow: Path | None = None,
 ) -> Settings:
     """The file with the flags laid over it. Generators named by flags join the file's. Raises BadSettings."""
     table = read_table(config) if config else {}
     if state_dir:
-        table["state_dir"] = str(state_dir if str(state_dir).startswith("~") else state_dir.absolute())
+        table["state_dir"] = _from_here(state_dir)
     if isinstance(http := table.setdefault("http", {}), dict):
         http |= {key: value for key, value in (("port", port), ("admin_port", admin_port)) if value is not None}
 
     with_profile = {"profile": profile} if profile else {}
     flagged: list[Table] = [{"kind": "vllm-omni", "url": url, **with_profile} for url in omni]
+    flagged += [{"kind": "sglang", "url": url, **with_profile} for url in sglang]
+    if comfyui and not workflow:
+        raise BadSettings([Mistake("--comfyui", f"it needs --workflow FILE; {EXPORT}")])
+    if workflow and not comfyui:
+        raise BadSettings([Mistake("--workflow", "it needs --comfyui URL; for a generator in the file, set it there")])
+    flagged += [{"kind": "comfyui", "url": url, "workflow": _from_here(workflow)} for url in comfyui if workflow]
+    flags = ["--omni"] * len(omni) + ["--sglang"] * len(sglang) + ["--comfyui"] * len(comfyui)
     flagged += [{"kind": "folder", "path": str(folder.absolute())} for folder in clips]
     in_file = table.get("generators", [])
-    if profile and not omni and (flagged or in_file):
-        raise BadSettings([Mistake("--profile", "it needs --omni; for a generator in the file, set profile there")])
+    if profile and not (omni or sglang) and (flagged or in_file):
+        fix = "it needs --omni or --sglang; for a generator in the file, set profile there"
+        raise BadSettings([Mistake("--profile", fix)])
     if isinstance(in_file, list):
         table["generators"] = [*in_file, *flagged] or [{"kind": "rehearsal", **with_profile}]
     try:
         return validate(table, config.absolute().parent if config else Path.cwd())
     except BadSettings as error:
         from_file = len(in_file) if isinstance(in_file, list) else 0
-        numbers = range(from_file + 1, from_file + 1 + max(len(omni), not from_file))
-        flags = {"url": "--omni", "profile": "--profile", "lora": "--profile"}
-        names = {f"generators[{number}].{key}": flag for number in numbers for key, flag in flags.items()}
+        names = {
+            f"generators[{number}].{key}": flag
+            for number, url_flag in enumerate(flags or ["--omni"] * (not from_file), from_file + 1)
+            for key, flag in {"url": url_flag, "profile": "--profile", "lora": "--profile"}.items()
+        }
         renamed = (Mistake(names.get(mistake.key, mistake.key), mistake.fix) for mistake in error.mistakes)
         raise BadSettings(list(dict.fromkeys(renamed)), error.remainder) from error

@@ -20,6 +20,7 @@ from streamd.cli.options import (
     state_dir_option,
     state_dirs,
 )
+from streamd.core.jobs.spec import Price
 from streamd.core.outlook.sizing import more_to_keep_up
 from streamd.core.policy import MOST_STRETCH, Policy
 from streamd.h3.timings import TIMINGS
@@ -29,6 +30,7 @@ from streamd.plan.prediction import DAY, Prediction, Scenario, predict
 from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
 from streamd.store.layout import DATABASE_FILE
+from streamd.system.money import format_money
 
 MOST_SERVERS = 256
 MOST_VALUES = 12
@@ -69,6 +71,9 @@ def _few(values: list[Any]) -> list[Any]:
     "--fresh-share", callback=_share, metavar="SHARE", help='"auto" or 0 to 1. Under 1, it paces the channel.'
 )
 @click.option("--max-stretch", type=Number(1, MOST_STRETCH), help="Allow slow motion up to this.")
+@click.option("--price-per-hour", type=Number(0, 1e7), help="Of each server's GPU time.")
+@click.option("--price-per-second", type=Number(0, 1e7), help="Of footage, as fal charges.")
+@click.option("--budget", type=Number(0, 1e7), metavar="PER_DAY", help="In place of budget.per_day.")
 @click.option("--seed", type=int, default=0)
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), default="plan.svg", help="An SVG to write.")
 @config_option
@@ -81,11 +86,13 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
     """
     if options["trace"] and options["profile"]:
         raise click.UsageError("give --trace or --profile, not both")
+    if options["price_per_hour"] and options["price_per_second"]:
+        raise click.UsageError("give --price-per-hour or --price-per-second, not both")
     if plot.suffix.lower() != ".svg":
         raise click.UsageError("--plot: the plot is an SVG; give a name that ends in .svg")
     try:
         settings = settings_from(options["config"], state_dir=options["state_dir"])
-        times = _times(settings, options)
+        times = _priced(_times(settings, options), settings, options)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     except sources.NoTimes as error:
@@ -93,15 +100,19 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
     supply = fmean(server.supply for server in times.servers) * (1 - options["failure_rate"])
     enough = min(more_to_keep_up(supply), MOST_SERVERS - 1)
     counts = options["servers"] or sorted({1, len(times.servers), enough, enough + 1})
-    policy = _policy(settings, options)
+    policy, is_priced = _policy(settings, options), any(server.price for server in times.servers)
+    if options["budget"] is not None and not is_priced:
+        raise click.UsageError("--budget needs a price; add --price-per-hour or --price-per-second")
     chance = options["prompts_per_hour"], options["failure_rate"], options["seed"]
     scenario = Scenario(times, policy, settings.prepare.workers, options["days"] * DAY, *chance)
     caption = f"Simulated: {options['days'] * 24:g} hours on {times.label}"
     caption += f", and {options['failure_rate']:.0%} failures added" if options["failure_rate"] else ""
     caption += ", paced" if policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
     caption += f", slowed up to {policy.max_stretch:g}x" if policy.max_stretch > 1 else ""
+    caption += f", within {format_money(policy.per_day)} a day" if is_priced and policy.per_day is not None else ""
     click.echo(f"{caption}. One server's supply is {supply:.3g}.", err=True)
-    if policy.expected_fresh_share == 1 and supply * min(counts) * policy.max_stretch < 1:
+    is_capped = is_priced and policy.per_day is not None
+    if policy.expected_fresh_share == 1 and not is_capped and supply * min(counts) * policy.max_stretch < 1:
         click.echo("Below real time, add --fresh-share auto to see the channel paced.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
@@ -117,6 +128,7 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
 
 def _policy(settings: Settings, options: dict[str, Any]) -> Policy:
     policy = replace(settings.policy, max_stretch=options["max_stretch"] or settings.buffer.max_stretch)
+    policy = policy if options["budget"] is None else replace(policy, per_day=options["budget"])
     if (share := options["fresh_share"]) is None:
         return policy
     return replace(policy, expected_fresh_share=None if share == "auto" else share)
@@ -128,12 +140,29 @@ def _times(settings: Settings, options: dict[str, Any]) -> sources.Times:
     if options["trace"]:
         return sources.from_probe(options["trace"])
     with_history = (folder for folder in state_dirs(settings) if any(folder.glob(DATABASE_FILE)))
-    return sources.from_history(next(with_history, settings.state_dir))
+    prices = {name: section.price for name, section in settings.named_generators.items()}
+    return sources.from_history(next(with_history, settings.state_dir), prices)
+
+
+def _priced(times: sources.Times, settings: Settings, options: dict[str, Any]) -> sources.Times:
+    """The flags' price comes first, then the times' own, and then that of the file's only generator."""
+    per_second, per_hour = options["price_per_second"], options["price_per_hour"]
+    if per_second is None and per_hour is None:
+        if len(settings.generators) > 1 or any(server.price for server in times.servers):
+            return times
+        per_second, per_hour = (getattr(settings.generators[0], f"price_per_{unit}", 0) for unit in ("second", "hour"))
+
+    def price_of(server: sources.Server) -> Price | None:
+        return Price((per_second or 0) * server.clip_seconds, per_hour or 0) if per_second or per_hour else None
+
+    return replace(times, servers=[replace(server, price=price_of(server)) for server in times.servers])
 
 
 def _table(lines: Sequence[Prediction]) -> Iterator[str]:
-    row = "{:>7} {:>7} {:>14} {:>7} {:>10} {:>26} {:>8}".format
-    yield row("servers", "target", "underruns/day", "fresh", "mean lead", "input-to-air (median, p95)", "GPU use")
+    is_priced = any(line.spend_per_day is not None for line in lines)
+    row = ("{:>7} {:>7} {:>14} {:>7} {:>10} {:>26} {:>8}" + " {:>10} {:>15}" * is_priced).format
+    headings = "servers", "target", "underruns/day", "fresh", "mean lead", "input-to-air (median, p95)", "GPU use"
+    yield row(*headings, "spend/day", "a fresh minute")
     for line in lines:
         target, median = line.target_seconds, line.input_to_air_median_seconds
         yield row(
@@ -144,4 +173,6 @@ def _table(lines: Sequence[Prediction]) -> Iterator[str]:
             f"{line.mean_lead_seconds:.0f} s",
             "no prompt aired" if median is None else f"{median:.1f} s, {line.input_to_air_p95_seconds:.1f} s",
             f"{line.gpu_use:.0%}",
+            format_money(line.spend_per_day or 0),
+            format_money(line.cost_per_fresh_minute or 0),
         )

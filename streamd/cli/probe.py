@@ -3,8 +3,10 @@
 import asyncio
 import io
 import json
+import sys
 import tempfile
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +16,15 @@ from PIL import Image, ImageOps
 
 from streamd.cli.loop import run_until_stopped
 from streamd.cli.options import (
+    SERVER_FLAGS,
     Number,
     SettingsRefused,
     config_option,
     json_option,
-    omni_option,
-    profile_option,
+    server_options,
     settings_from,
 )
+from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape
@@ -31,19 +34,27 @@ from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prepare.stills import contact_sheet
 from streamd.prompts.ambient import ambient_prompt
-from streamd.settings.generators import FolderSettings, GeneratorSettings, H3Settings, RehearsalSettings
+from streamd.settings.generators import (
+    ComfySettings,
+    FalSettings,
+    FolderSettings,
+    GeneratorSettings,
+    H3Settings,
+    PromptedSettings,
+    RehearsalSettings,
+)
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
 from streamd.settings.model import Settings
 from streamd.system.clock import Clock
+from streamd.system.money import format_money
 
 STILL_WAITING_SECONDS = 30
 
 
 @click.command()
 @config_option
-@omni_option
-@profile_option
+@server_options
 @click.option("--generator", "name", metavar="NAME", help="Which of the file's generators, if it has several.")
 @click.option("--task", type=click.Choice(["t2va", "fl2va"]), default="t2va", show_default=True)
 @click.option("--frames", type=int, help="In place of the generator's own; so are the next three.")
@@ -59,8 +70,9 @@ STILL_WAITING_SECONDS = 30
 @click.option("--stagger", type=Number(0, 3600), default=0.0, metavar="SECONDS", help="The gap between those N.")
 @click.option("--server-pid", type=click.IntRange(1), metavar="PID", help="A server on this machine, for its memory.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: probe-<time>.")
+@click.option("--yes", is_flag=True, help="Agree beforehand to what a paid generator will cost.")
 @json_option
-def probe(as_json: bool, out: Path | None, server_pid: int | None, **options: Any) -> None:
+def probe(as_json: bool, yes: bool, out: Path | None, server_pid: int | None, **options: Any) -> None:
     """Measure what one generator really does, and say what a live channel on it needs.
 
     Nothing else should be using the generator. Restart it first for a true cold figure.
@@ -72,12 +84,13 @@ def probe(as_json: bool, out: Path | None, server_pid: int | None, **options: An
     if server_pid and not psutil.pid_exists(server_pid):
         raise click.UsageError(f"--server-pid: there is no process {server_pid}")
     try:
-        settings = _pinned(settings_from(options["config"], omni=options["omni"], profile=options["profile"]), options)
+        settings = _pinned(settings_from(options["config"], **{flag: options[flag] for flag in SERVER_FLAGS}), options)
         inputs = read_inputs(settings)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
-    subject = _subject(settings, options["task"])
+    subject = _subject(settings, inputs, options["task"])
     spec = _spec(settings, inputs, subject, options)
+    _agree_on_the_cost(settings, spec, yes=yes)
     out = (out or Path(time.strftime("probe-%Y%m%d-%H%M%S"))).absolute()
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -100,12 +113,33 @@ def _tell(line: str) -> None:
     click.echo(line, err=True)
 
 
+def _agree_on_the_cost(settings: Settings, spec: ProbeSpec, *, yes: bool) -> None:
+    section, per_day = settings.generators[0], settings.budget.per_day
+    if not (isinstance(section, PromptedSettings) and (price := section.price)):
+        return
+    most = spec.requests * price.of(section.deadline_seconds or COLD_DEADLINE_SECONDS)
+    rate = f"{format_money(price.per_clip)} each" if price.per_clip else f"{format_money(price.per_hour)} an hour"
+    hanging = "" if price.per_clip else ", if every one runs to its deadline"
+    _tell(f"This probe sends {spec.requests} requests at {rate}: at most {format_money(most)}{hanging}.")
+    if price.per_clip and per_day is not None and round(most, 6) > per_day:
+        raise click.ClickException(f"that is more than budget.per_day, {per_day:g}; lower --runs, or raise the budget")
+    _tell("A channel's budget does not count it.")
+    if not (yes or sys.stdin.isatty()):
+        raise click.ClickException("nothing was sent; add --yes to spend that")
+    if not yes:
+        click.confirm("Spend that?", abort=True, err=True)
+
+
 def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
     """The settings with only the chosen generator, in the shape that the flags ask for."""
     choices = {name: g for name, g in settings.named_generators.items() if g.takes_prompts}
     name = options["name"] or (next(iter(choices)) if len(choices) == 1 else None)
     if name not in choices:
-        fix = f"choose one of {', '.join(choices)}" if choices else "a folder has nothing to measure; give --omni URL"
+        fix = (
+            f"choose one of {', '.join(choices)}"
+            if choices
+            else "a folder has nothing to measure; give --omni, --sglang or --comfyui"
+        )
         raise BadSettings([Mistake("--generator", fix)])
     flags = {key: options[key] for key in ("frames", "width", "height", "steps") if options[key] is not None}
     if options["task"] == "fl2va":
@@ -122,21 +156,32 @@ def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
         ) from error
 
 
-def _subject(settings: Settings, task: str) -> dict[str, Any]:
+def _subject(settings: Settings, inputs: Inputs, task: str) -> dict[str, Any]:
     section: GeneratorSettings = settings.generators[0]
-    assert not isinstance(section, FolderSettings)
-    shape = section.timing if isinstance(section, RehearsalSettings) else section
+    width, height, frames = _shape(section, inputs)
     return {
         "generator": section.name,
         "kind": section.kind,
         "simulated": section.simulated,
         "task": task,
-        "width": shape.width,
-        "height": shape.height,
-        "frames": shape.frames,
+        "width": width,
+        "height": height,
+        "frames": frames,
+        "price": section.price and asdict(section.price),
         "profile": section.profile if isinstance(section, H3Settings) else None,
         "steps": (section.steps or section.rules.steps) if isinstance(section, H3Settings) else None,
     }
+
+
+def _shape(section: GeneratorSettings, inputs: Inputs) -> tuple[int, int, int]:
+    assert not isinstance(section, FolderSettings)
+    if isinstance(section, FalSettings):
+        return *section.size, section.seconds * h3.FPS
+    if isinstance(section, ComfySettings):
+        workflow = inputs.workflows[str(section.name)]
+        return workflow.width, workflow.height, workflow.frames
+    shape = section.timing if isinstance(section, RehearsalSettings) else section
+    return shape.width, shape.height, shape.frames
 
 
 def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
@@ -170,7 +215,9 @@ async def _measure(
     pid: int | None,
 ) -> dict[str, Any]:
     name = subject["generator"]
-    context = GeneratorContext(Clock(), spool, settings.prepare, inputs.api_keys.get(name), measuring=True)
+    context = GeneratorContext(
+        Clock(), spool, settings.prepare, inputs.api_keys.get(name), measuring=True, workflow=inputs.workflows.get(name)
+    )
     generator = build_generator(name, settings.generators[0], context)
     preparer, memory = Preparer(recipe_for(settings), workers=1), HostMemory(pid)
     run = Probe(generator, preparer, spec, out / "clip.mp4", _tell)
@@ -180,7 +227,7 @@ async def _measure(
         await run.measure()
         for task in running:
             task.cancel()
-    return summarize(subject, spec, run.trials, memory.peak_megabytes, run.profile_check)
+    return summarize(subject, spec, run.trials, memory.peak_megabytes, run.profile_check, run.faults)
 
 
 async def _show_life() -> None:

@@ -16,6 +16,7 @@ import click
 from streamd.cli.client import Client, client_options, say
 from streamd.settings.loading import shown
 from streamd.system.durations import format_duration
+from streamd.system.money import format_money
 
 LISTED = 30
 WITHHELD = {"operator": "by an operator", "ban": "its sender is banned", "word": "it has a blocked word"}
@@ -95,6 +96,7 @@ def _report(status: dict[str, Any]) -> Iterator[str]:
 
 def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     on_air, viewers, share = status["on_air"], status["viewers"], status["fresh_share"]
+    spending = status.get("spending")
     kind = "planned rerun" if on_air["planned"] else on_air["kind"]
     title = f": {on_air['title']}" if on_air["title"] else ""
     yield "On air", f"{kind}{' (rehearsal)' if on_air['rehearsal'] else ''}{title}"
@@ -108,11 +110,13 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         if overdue := [generator["name"] for generator in status["generators"] if generator["overdue"]]:
             yield "Supply", f"{status['supply']:.3g} while {' and '.join(overdue)} is overdue"
         else:
-            yield "Supply", f"{status['supply']:.3g}, limited by {status['bottleneck']}{gap}"
+            limit = "the budget" if spending and spending["limits_supply"] else status["bottleneck"]
+            yield "Supply", f"{status['supply']:.3g}, limited by {limit}{gap}"
         yield "Empty in", "never, at this pace" if status["keeping_up"] else format_duration(status["empty_in_seconds"])
     measured = "none yet" if share is None else f"{share:.1%} of the last hour"
     yield "Fresh", f"{measured}; {_expected(status)}"
     yield from _slow_gpu_rows(status)
+    yield from _spending_rows(spending) if spending else ()
     yield (
         "Up for",
         f"{format_duration(status['uptime_seconds'])}; underruns: {status['underruns']}, retries: {status['retries']}",
@@ -124,7 +128,10 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         draining = ", draining" if generator["drained"] and state != "drained" else ""
         yield "Generator", f"{generator['name']}: {state}{draining}{usual}; clips: {generator['clips']}"
         for job in (job for job in generator["jobs"] if job["stage"] == "generating"):
-            yield "Job", f"{job['id']} for {format_duration(job['seconds'])}: {job['prompt']}"
+            yield (
+                "Job",
+                f"{job['id']} for {format_duration(job['seconds'])}{_progress(job.get('progress'))}: {job['prompt']}",
+            )
     for clip in status["preparing"].get("clips", ()):
         yield "Preparing", f"{clip['clip']}: {clip['title']}, {clip['progress']:.0%} after {clip['seconds']:.0f} s"
     if unreadable := status["preparing"]["unreadable_clips"]:
@@ -139,6 +146,24 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Alert", f"{problem['summary']} ({problem['severity']}, for {format_duration(problem['seconds'])})"
     yield from (("Note", note) for note in status["notes"])
     yield from (("Problem", problem) for problem in status["problems"])
+
+
+def _progress(progress: dict[str, Any] | None) -> str:
+    if not progress:
+        return ""
+    if progress["queued"]:
+        return ", in the server's queue"
+    return f", step {progress['step']} of {progress['steps']}" if progress["steps"] else f", {progress['done']:.0%}"
+
+
+def _spending_rows(spending: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    cap = "" if spending["per_day"] is None else f" of {format_money(spending['per_day'])}"
+    rate = "" if (cost := spending["per_fresh_minute"]) is None else f"; {format_money(cost)} a fresh minute"
+    yield "Spent", f"{format_money(spending['spent'])}{cap} in the last 24 hours{rate}"
+    if spending["prompts_closed"]:
+        wait = spending["prompts_open_in_seconds"]
+        until = "until budget.per_day is raised" if wait is None else f"for another {format_duration(wait)}"
+        yield "Budget", f"viewers' prompts are closed {until}"
 
 
 def _expected(status: dict[str, Any]) -> str:

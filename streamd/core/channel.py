@@ -41,6 +41,8 @@ from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import CLIP_REMOVED, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
+from streamd.core.spending.charge import Charge
+from streamd.core.spending.report import SpendingReport
 from streamd.core.stages import Delay, JobStage
 from streamd.core.takedowns import Takedowns
 from streamd.system.reports import Fault, Reporter
@@ -81,6 +83,7 @@ class ChannelCore:
         self._director = Director(self._buffer, self._pacer, self._opening, fps, policy, self._should_bridge, emit)
         self._scheduler: Scheduler = Scheduler(
             specs,
+            policy,
             prepare_workers=prepare_workers,
             next_ambient=next_ambient,
             wanted_seconds=self._pacer.wanted_seconds,
@@ -99,6 +102,7 @@ class ChannelCore:
             JobsReport(self._scheduler),
             AirReport(*air, policy),
             OutlookReport(self._assessor, self._target, self._stretcher, self._buffer.reruns, policy),
+            SpendingReport(self._scheduler.budget, self._scheduler.funding, policy, self.prompts_open_in),
             self._prompts,
             self._audience,
         )
@@ -106,6 +110,7 @@ class ChannelCore:
     def restore(self, saved: SavedState) -> None:
         self._director.restore(saved.slate_held)
         self._scheduler.restore(saved.drained, saved.jobs)
+        self._scheduler.budget.restore(saved.charges)
         self._assessor.fresh_share.restore(saved.aired, may_have_idled=self._policy().idle_after_seconds is not None)
         self._bans.restore(saved.bans)
         self._target.restore(saved.dips)
@@ -135,7 +140,7 @@ class ChannelCore:
 
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
-        self._assessor.plan_pacing()
+        self._assessor.plan_pacing(self._last_decided)
         slot = self._director.next(self._may_air(is_loaded))
         self._assessor.measure(slot)
         return slot
@@ -307,6 +312,15 @@ class ChannelCore:
     def has_job(self, job_id: str) -> bool:
         return any(job.id == job_id for job in self._scheduler.jobs)
 
+    @property
+    def spent_in_all(self) -> float:
+        """On the jobs that have ended in this run."""
+        return sum(self._scheduler.budget.totals.values())
+
+    def charge_for(self, job: Job) -> Charge | None:
+        """It must be stored before the job is sent. None if the job is free."""
+        return self._scheduler.budget.ledger.get(job.id)
+
     # Jobs: commands. Whoever runs a job reports its life through these, in this order.
 
     def decide_jobs(self, now: float) -> Decisions:
@@ -350,6 +364,7 @@ class ChannelCore:
         generated, preparing = clip.seconds / clip.stretch, at_fast_preset(now - job.stage_started, slow=slow)
         self._stretcher.prepared(job, generated, preparing)
         self._scheduler.prepared(job, generated, preparing, now, last_frame)
+        self._scheduler.budget.count_footage(job, clip.seconds, now)
         self._assessor.expected_share.learn()
 
     def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:
@@ -358,7 +373,7 @@ class ChannelCore:
             self._buffer.drop(growing)
         self._takedowns.job_came_to_nothing(job)
         if job.cancelled:
-            self._target.discount(lost := self._scheduler.cancelled(job, now))
+            self._target.discount(lost := self._scheduler.cancelled(job, now, unbilled=failure.unbilled))
             self._assessor.expected_share.discount(lost * (job.generator.pace.likely_supply or 0))
             return
         prompt = self._prompts.get(job.order.prompt.id)
@@ -453,6 +468,10 @@ class ChannelCore:
 
     def has_room_for_prompt(self, *, operator: bool) -> bool:
         return self._prompts.has_room(operator=operator)
+
+    def prompts_open_in(self) -> float:
+        """The seconds until the budget covers one more prompt: 0 if it does now, and infinite if it never will."""
+        return self._dispatcher.prompts_open_in()
 
     def estimates(self, now: float) -> Mapping[str, float]:
         """By prompt id, the seconds until it airs."""

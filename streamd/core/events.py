@@ -14,6 +14,7 @@ from streamd.core.outlook.alerts import Alert, Incident, OpenAlert
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.spending.charge import Charge
 from streamd.core.stages import JobStage, PromptStage
 
 
@@ -115,6 +116,11 @@ class JobMeasured(Event):
     failure: FailureReason | None = None
     elapsed_seconds: float | None = None
     """More than `generating_seconds` if jobs overlapped. Format 2 did not record it."""
+
+
+@dataclass(frozen=True)
+class ChargeChanged(Event):
+    charge: Charge
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,13 @@ class Policy:
     warning_seconds: float
     recovery_seconds: float
     first_clip_seconds: float
+    per_day: float | None
+    """The most that any 24 hours may cost."""
+    kept_for_prompts: float
+    """A share of `per_day`."""
+    paid_fills_gap: bool
+    paid_answers_prompts: bool
+    """Even where a free generator could, but later."""
 
 
 CurrentPolicy = Callable[[], Policy]

@@ -9,6 +9,7 @@ from streamd.core.outlook.alerts import Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.spending.charge import Charge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class SavedState:
     dips: Sequence[float]
     jobs: Sequence[JobMeasured]
     """The last ones of each generator whose settings have not changed since, oldest first."""
+    charges: Sequence[Charge]
     aired: Sequence[tuple[float, bool]]
     """The last hour of airtime, oldest first: the seconds of each item, and whether it was fresh."""
     incident: Incident | None

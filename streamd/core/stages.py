@@ -31,6 +31,8 @@ class Delay(StrEnum):
     DOWN = "down"
     HELD = "held"
     """The operator holds the slate."""
+    BUDGET = "budget"
+    """There is no money for it yet."""
 
 
 class SlateStage(StrEnum):

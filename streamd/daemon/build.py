@@ -68,6 +68,7 @@ from streamd.prompts.senders import Senders
 from streamd.settings.inputs import Inputs
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import MEGABYTE, EndpointSettings, Settings
+from streamd.store.charges import ChargeStore
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clips import ClipStore
 from streamd.store.directory import StateDirectory
@@ -114,14 +115,15 @@ async def build(
     format = replace(settings.format, profile=profile)
     slate = await asyncio.to_thread(make_slate, format, settings.channel.name)
     clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
-    open_jobs = OpenJobs(state, clock)
+    open_jobs, charges = OpenJobs(state, clock), ChargeStore(state.database, clock)
     sequences = Sequences(meta, clock)
     start = await sequences.begin_run()
 
     # Core
+    context = GeneratorContext(clock, state.spool_dir, settings.prepare, state=state)
     generators = [
         build_generator(
-            name, section, GeneratorContext(clock, state.spool_dir, settings.prepare, inputs.api_keys[name], state)
+            name, section, replace(context, api_key=inputs.api_keys[name], workflow=inputs.workflows.get(name))
         )
         for name, section in settings.named_generators.items()
     ]
@@ -147,7 +149,7 @@ async def build(
     intake = Intake(core, live, prompt_store, screener, senders, clock)
 
     # Ingest
-    runner = JobRunner(generators, core, preparer, clip_store, open_jobs, live, supervisor, clock)
+    runner = JobRunner(generators, core, preparer, clip_store, open_jobs, charges, live, supervisor, clock)
     reencoder, filler = Reencoder(core, preparer, clip_store), None
     admission = Admission(settings, core, clip_store, reencoder)
     recovery = Recovery(clip_store, admission.admit)
@@ -183,7 +185,7 @@ async def build(
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
     bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
-    bus.observe(stage_times.on_event, metrics.on_event, rates.on_event, alerts.on_event)
+    bus.observe(stage_times.on_event, metrics.on_event, rates.on_event, alerts.on_event, charges.on_event)
 
     await restore(
         database=state.database,
@@ -191,6 +193,8 @@ async def build(
         history=history,
         clip_store=clip_store,
         prompt_store=prompt_store,
+        charge_store=charges,
+        workflows=inputs.workflows,
         senders=senders,
         live=live,
         core=core,

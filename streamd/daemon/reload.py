@@ -54,7 +54,7 @@ class Reloader:
             settings = await asyncio.to_thread(read_settings)
             inputs = await asyncio.to_thread(read_inputs, settings)
             block_list = await asyncio.to_thread(BlockList, _with_pauses(inputs.blocked))
-            live.reload(settings, secrets_changed=not inputs.has_same_secrets(self._in_use))
+            live.reload(settings, inputs.changes_for_a_restart(self._in_use))
         except BadSettings as error:
             live.reload_failed(error)
             return

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from streamd.core.jobs.pace import JOBS_KEPT
 from streamd.core.outlook.alerts import Incident
 from streamd.core.prompts.requested import RequestedPrompt
 from streamd.core.saved import SavedState
+from streamd.core.spending.charge import Charge
 from streamd.ingest.admission import Admission, SortedClips
 from streamd.ingest.filler import Filler
 from streamd.ingest.recovery import Recovery
@@ -24,6 +26,8 @@ from streamd.playout.readahead import ReadAhead
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import MEGABYTE, Settings
+from streamd.settings.workflow import Workflow
+from streamd.store.charges import ChargeStore
 from streamd.store.clip_records import StoredClip
 from streamd.store.clips import ClipStore
 from streamd.store.database import Database, DatabaseFailed
@@ -43,6 +47,8 @@ async def restore(
     history: History,
     clip_store: ClipStore,
     prompt_store: PromptStore,
+    charge_store: ChargeStore,
+    workflows: Mapping[str, Workflow],
     senders: Senders,
     live: LiveSettings,
     core: ChannelCore,
@@ -70,10 +76,10 @@ async def restore(
     if stored.keys().isdisjoint({"generators", "opened"}):
         _fit_the_budget(live, sum(entry.clip.size_bytes for entry in recorded) + sum(unrecorded.values()))
     clips = admission.sort(_keyed(entry, senders) for entry in [*recorded, *await recovery.restore(unrecorded)])
-    setups = _setups(stored, live.current, clock.date())
+    setups = _setups(stored, live.current, workflows, clock.date())
     jobs = [job for name, setup in setups.items() for job in await history.job_times(name, setup["since"], JOBS_KEPT)]
     prompts, aired = await prompt_store.load(), await history.last_hour()
-    core.restore(_saved_state(stored, clips, prompts, jobs, aired, senders, clock))
+    core.restore(_saved_state(stored, clips, prompts, jobs, await charge_store.load(), aired, senders, clock))
     if filler:
         filler.restore([*clips.usable, *clips.outdated], stored.get("removed_filler", []))
     reencoder.add(clips.outdated)
@@ -112,11 +118,13 @@ def _fit_the_budget(live: LiveSettings, library_bytes: int) -> None:
         log.warning("the database has lost its settings; buffer.rerun_megabytes is now %d, so no clip goes", megabytes)
 
 
-def _setups(stored: Meta, settings: Settings, date: float) -> dict[str, Setup]:
+def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow], date: float) -> dict[str, Setup]:
     """Since when each generator has had its present settings. Format 2 knows only its kind."""
     setups: dict[str, Setup] = {}
     for name, section in settings.named_generators.items():
-        digest = hashlib.sha256(section.model_dump_json().encode()).hexdigest()[:16]
+        setup = section.model_dump_json(exclude={"price_per_hour", "price_per_second"})
+        setup += repr(workflows[name].graph) if name in workflows else ""
+        digest = hashlib.sha256(setup.encode()).hexdigest()[:16]
         same_kind = stored.get("generators", {}).get(name) == section.kind
         last = stored.get("generator_setups", {}).get(name, Setup(digest=digest if same_kind else "", since=0))
         setups[name] = last if last["digest"] == digest else Setup(digest=digest, since=date)
@@ -128,6 +136,7 @@ def _saved_state(
     clips: SortedClips,
     prompts: list[RequestedPrompt],
     jobs: list[JobMeasured],
+    charges: list[Charge],
     aired: list[tuple[float, bool]],
     senders: Senders,
     clock: Clock,
@@ -141,6 +150,7 @@ def _saved_state(
         learnt_supply=stored.get("learnt_supply"),
         dips=stored.get("dips", []),
         jobs=jobs,
+        charges=charges,
         aired=aired,
         incident=Incident(incident["trouble"], clock.moment_of(incident["opened"])) if incident else None,
         clips=clips.usable,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamd.settings.model import PrepareSettings
+from streamd.settings.workflow import Workflow
 from streamd.store.directory import StateDirectory
 from streamd.system.clock import Clock
 
@@ -19,3 +20,4 @@ class GeneratorContext:
     """None in `streamd probe`, which builds only generators that take prompts."""
     measuring: bool = False
     """Whether exact times matter more than sparing the server."""
+    workflow: Workflow | None = None

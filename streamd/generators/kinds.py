@@ -4,13 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from streamd.generators.comfyui.backend import comfyui_generator
 from streamd.generators.context import GeneratorContext
+from streamd.generators.fal.backend import fal_generator
 from streamd.generators.folder.generator import FolderGenerator
 from streamd.generators.local.generator import local_omni_generator, python_generator
 from streamd.generators.protocol import Generator
 from streamd.generators.rehearsal.generator import RehearsalGenerator
+from streamd.generators.sglang.backend import sglang_generator
 from streamd.generators.vllm_omni.backend import omni_generator
 from streamd.settings.generators import (
+    ComfySettings,
+    FalSettings,
     FolderSettings,
     GeneratorSection,
     GeneratorSettings,
@@ -18,6 +23,7 @@ from streamd.settings.generators import (
     OmniSettings,
     PythonSettings,
     RehearsalSettings,
+    SglangSettings,
 )
 
 
@@ -30,6 +36,9 @@ class GeneratorKind:
 
 GENERATOR_KINDS = {
     "vllm-omni": GeneratorKind(OmniSettings, omni_generator),
+    "comfyui": GeneratorKind(ComfySettings, comfyui_generator),
+    "sglang": GeneratorKind(SglangSettings, sglang_generator),
+    "fal": GeneratorKind(FalSettings, fal_generator),
     "vllm-omni-local": GeneratorKind(LocalOmniSettings, local_omni_generator),
     "python": GeneratorKind(PythonSettings, python_generator),
     "folder": GeneratorKind(FolderSettings, FolderGenerator),

@@ -1,6 +1,7 @@
 """HTTP to a generator's server. Every fault comes out as JobFailed, with its reason, and no message holds the key."""
 
 import asyncio
+import base64
 import contextlib
 import errno
 import os
@@ -179,6 +180,10 @@ class ServerHttp:
 
     def _unavailable(self, reply: Reply) -> str:
         return f"the server is unavailable: {self.said(reply)}"
+
+
+def png_as_url(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 def web_address(value: object) -> str | None:

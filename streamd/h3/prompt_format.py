@@ -45,10 +45,15 @@ def is_script(text: str) -> bool:
     return not parts[0] and tuple(parts[1::2]) == FIELDS and bool(parts[2].strip())
 
 
+def description_of(script: str) -> str:
+    """Without H3's fields and marks, as people and other models read it."""
+    description = parts[2] if len(parts := _FIELD_LABEL.split(script)) > 2 else script
+    return one_line(_MARKUP.sub(" ", _SPEECH.sub("\u201c\\1\u201d", description)))
+
+
 def title_of(script: str) -> str:
-    """What viewers are shown of a script: the start of its description, without H3's marks."""
-    description = _FIELD_LABEL.split(script)[2]
-    title = one_line(_MARKUP.sub(" ", _SPEECH.sub("\u201c\\1\u201d", description)))
+    """What viewers are shown of a script: the start of its description."""
+    title = description_of(script)
     if len(title) <= MAX_TITLE_CHARACTERS:
         return title
     start = title[:MAX_TITLE_CHARACTERS]

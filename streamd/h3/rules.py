@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 FPS = 24
 SAMPLE_RATE = 32_000
 FEWEST_FRAMES_ASKED, MOST_FRAMES_ASKED = 96, 360
+MOST_PIXELS = 1344 * 768
 TASKS = ("t2va", "fl2va", "ref2va")
 ASPECT_RATIOS = {"21:9": 21 / 9, "16:9": 16 / 9, "4:3": 4 / 3, "1:1": 1.0, "3:4": 3 / 4, "9:16": 9 / 16}
 _TURBO_FILE = re.compile(r"minimax_h3_(fl2v|ref2v)_turbo_(\d+)step_v[\d.]+(_768p)?(?:_bf16)?\.safetensors")
@@ -67,6 +68,15 @@ def frames_to_ask(frames: int) -> int:
 def aspect_ratio(width: int, height: int) -> str:
     """Text-to-video wants a named ratio even beside an explicit size, which then overrides it."""
     return min(ASPECT_RATIOS, key=lambda name: abs(math.log(ASPECT_RATIOS[name] * height / width)))
+
+
+def canvas(short_edge: int, ratio_name: str) -> tuple[int, int]:
+    """The width and height that H3 makes when it is given no size."""
+    ratio = ASPECT_RATIOS[ratio_name]
+    long_over_short = max(ratio, 1 / ratio)
+    short = short_edge * min(1, math.sqrt(MOST_PIXELS / long_over_short) / short_edge)
+    sides = 32 * round(short * long_over_short / 32), 32 * round(short / 32)
+    return sides if ratio >= 1 else sides[::-1]
 
 
 def check_frames(frames: int) -> int:

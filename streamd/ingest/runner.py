@@ -23,6 +23,7 @@ from streamd.prepare.errors import BadFootage, Cancelled
 from streamd.prepare.preparer import Preparer
 from streamd.prepare.tasks import Prepared
 from streamd.settings.live import LiveSettings
+from streamd.store.charges import ChargeStore
 from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore
 from streamd.store.open_jobs import OpenJobs
@@ -51,6 +52,7 @@ class JobRunner:
         preparer: Preparer,
         clip_store: ClipStore,
         open_jobs: OpenJobs,
+        charges: ChargeStore,
         live: LiveSettings,
         supervisor: Supervisor,
         clock: Clock,
@@ -60,6 +62,7 @@ class JobRunner:
         self._preparer = preparer
         self._clip_store = clip_store
         self._open_jobs = open_jobs
+        self._charges = charges
         self._live = live
         self._supervisor = supervisor
         self._clock = clock
@@ -184,6 +187,8 @@ class JobRunner:
         try:
             # A job is cancelled by bringing its deadline forward.
             async with asyncio.timeout(0 if job.cancelled else job.deadline_seconds) as self._deadlines[job]:
+                if not resumed and (charge := self._core.charge_for(job)):
+                    await self._charges.secure(charge)
                 return await self._generators[job.generator.name].generate(request, progress)
         except TimeoutError:
             raise job.deadline_failure from None

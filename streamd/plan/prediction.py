@@ -41,6 +41,8 @@ class Prediction:
     input_to_air_median_seconds: float | None
     input_to_air_p95_seconds: float | None
     gpu_use: float
+    spend_per_day: float | None = None
+    cost_per_fresh_minute: float | None = None
 
 
 def predict(scenario: Scenario, servers: int, target: float | None) -> Prediction:
@@ -48,7 +50,9 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     pool = enumerate(itertools.islice(itertools.cycle(scenario.times.servers), servers))
     simulation = Simulation(
         [
-            SimulatedGenerator(GeneratorSpec(str(n), s.clip_seconds), _drawing(s, scenario.failure_rate, random))
+            SimulatedGenerator(
+                GeneratorSpec(str(n), s.clip_seconds, price=s.price), _drawing(s, scenario.failure_rate, random)
+            )
             for n, s in pool
         ],
         replace(scenario.policy, target_seconds=target, rerun_bytes=RERUN_CLIPS, idle_after_seconds=None),
@@ -60,6 +64,8 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
     underruns_before, fresh_before = core.underruns, core.aired_seconds(AirKind.FRESH)
 
+    spent_before = core.spent_in_all
+
     def note_wait(event: Event) -> None:
         if isinstance(event, PromptOnAir):
             waits.append(event.seconds)
@@ -70,15 +76,19 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
     simulation.run(scenario.seconds)
     waits.sort()
+    fresh, spent = core.aired_seconds(AirKind.FRESH) - fresh_before, core.spent_in_all - spent_before
+    is_priced = any(server.price for server in scenario.times.servers[:servers])
     return Prediction(
         servers=servers,
         target_seconds=target or "auto",
         underruns_per_day=round((core.underruns - underruns_before) * DAY / scenario.seconds, 1),
-        fresh_share=round(min(1, (core.aired_seconds(AirKind.FRESH) - fresh_before) / scenario.seconds), 4),
+        fresh_share=round(min(1, fresh / scenario.seconds), 4),
         mean_lead_seconds=round((simulation.lead_integral - lead_before) / scenario.seconds, 1),
         input_to_air_median_seconds=round(waits[len(waits) // 2], 1) if waits else None,
         input_to_air_p95_seconds=round(waits[len(waits) * 95 // 100], 1) if waits else None,
         gpu_use=round(min(1, (simulation.gpu_seconds - gpu_before) / servers / scenario.seconds), 3),
+        spend_per_day=round(spent * DAY / scenario.seconds, 2) if is_priced else None,
+        cost_per_fresh_minute=round(60 * spent / fresh, 4) if is_priced and fresh else None,
     )
 
 

@@ -14,6 +14,7 @@ import psutil
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.generators.examining import examine
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage
 from streamd.prepare.errors import BadFootage
@@ -34,6 +35,11 @@ class ProbeSpec:
     stagger_seconds: float
     refused_steps: int | None = None
     """A step count that the server refuses if it was launched as its profile says."""
+
+    @property
+    def requests(self) -> int:
+        """At most."""
+        return 1 + bool(self.refused_steps) + self.warm_runs + 2 + self.co_batch
 
 
 class ProfileCheck(StrEnum):
@@ -95,6 +101,9 @@ class Probe:
     ) -> None:
         self.trials: list[Trial] = []
         self.profile_check: ProfileCheck | None = None
+        self.faults: list[str] = []
+        """What the server said was wrong, before any request."""
+        self._first_seed = secrets.randbits(30)  # A server may answer a request that it has seen from its cache.
         self._generator = generator
         self._preparer = preparer
         self._spec = spec
@@ -106,6 +115,10 @@ class Probe:
     async def measure(self) -> None:
         """Stops early if the first request fails, since the rest would only fail the same way."""
         spec = self._spec
+        with contextlib.suppress(JobFailed):  # The first request will fail the same way, and be reported.
+            self.faults = await examine(self._generator)
+        if self.faults:
+            return
         self._tell("the first request, which is cold if the generator has only just started")
         if (await self._request("cold", prepare=True)).error:
             return
@@ -150,7 +163,9 @@ class Probe:
         spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3))
         self.trials.append(trial)
         watch = _Stopwatch(trial, self._tell)
-        request = JobRequest(secrets.token_hex(8), spec.idea, spec.script, len(self.trials), spec.first_frame)
+        request = JobRequest(
+            secrets.token_hex(8), spec.idea, spec.script, self._first_seed + len(self.trials), spec.first_frame
+        )
         deadline = self._deadline_seconds * (1 + ahead)
         try:
             async with asyncio.timeout(deadline):

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from statistics import fmean, median
 from typing import Any
 
+from streamd.core.jobs.spec import Price
 from streamd.core.outlook.sizing import round_share, size_channel, stretch_to_keep_up
 from streamd.plan.probe import ProbeSpec, ProfileCheck, Trial
+from streamd.system.money import format_money
 
 TRACE_FORMAT = 1
 _PROFILE_CHECKS = {
@@ -22,6 +24,7 @@ def summarize(
     trials: Sequence[Trial],
     host_megabytes: float | None,
     profile_check: ProfileCheck | None = None,
+    faults: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Every figure is measured, or null."""
 
@@ -40,7 +43,7 @@ def summarize(
         "queued_seconds": sorted(_column(good("queued"), "completed")) if len(good("queued")) == 2 else None,
         "co_batch": None,
         "profile_check": profile_check,
-        "failures": [trial.error for trial in trials if trial.error],
+        "failures": [*faults, *(trial.error for trial in trials if trial.error)],
         "verdict": None,
         "trace": [asdict(trial) for trial in trials],
     }
@@ -55,6 +58,9 @@ def summarize(
             "expected_fresh_share": min(1, round_share(verdict.supply)),
             "max_stretch": stretch_to_keep_up(verdict.supply),
         }
+        if price := subject.get("price"):
+            cost = Price(**price).of(fmean(_column(warm, "rendered")))
+            report["verdict"]["cost_per_fresh_minute"] = round(60 * cost / clip_seconds, 4)
         if spec.co_batch and len(batch := good("co-batch")) == spec.co_batch:
             report["co_batch"] = _co_batch(batch, spec, fmean(completed))
     return report
@@ -136,6 +142,8 @@ def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:
         return
     servers = verdict["servers"]
     yield f"Supply is {verdict['supply']:.3g}: seconds of footage made each second."
+    if cost := verdict.get("cost_per_fresh_minute"):
+        yield f"A fresh minute costs {format_money(cost)}, and a whole fresh day {format_money(1440 * cost)}."
     need = "One such server keeps" if servers == 1 else f"It takes {servers} such servers to keep"
     yield f"{need} a live channel fresh; one more lets you lose any."
     yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out one failed job."

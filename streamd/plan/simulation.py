@@ -92,8 +92,8 @@ class Simulation:
         heapq.heappush(self._agenda, (self.now + seconds, next(self._order), action))
 
     def ask(self, text: str = "wish", *, operator: bool = False, votes: int = 1) -> RequestedPrompt | None:
-        """A requested prompt, or None if the queue is full."""
-        if not self.core.has_room_for_prompt(operator=operator):
+        """A requested prompt, or None if the queue is full or the budget is spent."""
+        if not self.core.has_room_for_prompt(operator=operator) or (not operator and self.core.prompts_open_in()):
             return None
         voters = set(map(str, range(votes)))
         prompt = RequestedPrompt(str(next(self._order)), text, self.now, operator=operator, voters=voters)

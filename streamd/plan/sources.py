@@ -1,7 +1,7 @@
 """Where a plan's job times come from: a probe's trace, the channel's history, or a published profile."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from streamd.core.jobs.failures import FailureReason
+from streamd.core.jobs.spec import Price
 from streamd.generators.kinds import GENERATOR_KINDS
 from streamd.h3.timings import TIMINGS
 from streamd.store.database import DatabaseFailed
@@ -33,6 +34,7 @@ class Server:
 
     clip_seconds: float
     jobs: Sequence[tuple[float, FailureReason | None]]
+    price: Price | None = None
 
     @property
     def supply(self) -> float:
@@ -59,6 +61,7 @@ class _Trial(BaseModel):
 
 class _Probe(BaseModel):
     simulated: bool
+    price: Price | None = None
     trace: list[_Trial]
 
 
@@ -88,10 +91,10 @@ def from_probe(path: Path) -> Times:
     jobs += [(fmean(seconds), FailureReason.SERVER_ERROR)] * (len(warm) - len(made))
     preparing = fmean(max(0, (trial.prepared or 0) - (trial.completed or 0)) for trial in made)
     label = f"{len(warm)} warm requests in {path}{', a rehearsal' if probe.simulated else ''}"
-    return Times(label, [Server(fmean(trial.clip_seconds or 0 for trial in made), jobs)], preparing)
+    return Times(label, [Server(fmean(trial.clip_seconds or 0 for trial in made), jobs, probe.price)], preparing)
 
 
-def from_history(state_dir: Path) -> Times:
+def from_history(state_dir: Path, prices: Mapping[str, Price | None]) -> Times:
     """Blocks. The jobs of its present generators. It only reads, so the daemon may be running."""
     path = (state_dir / DATABASE_FILE).absolute()
     try:
@@ -106,6 +109,7 @@ def from_history(state_dir: Path) -> Times:
         Server(
             fmean(job.clip_seconds for job in made if job.generator == name),
             [(job.generating_seconds, job.failure) for job in jobs if job.generator == name],
+            prices.get(name),
         )
         for name in dict.fromkeys(job.generator for job in made)
     ]

@@ -21,6 +21,8 @@ from streamd.system.tasks import BackgroundTasks
 
 MAX_AUTHOR_CHARACTERS = 40
 FULL_RETRY_SECONDS = 30
+LONGEST_RETRY_SECONDS = 86_400
+_OUT_OF_MONEY = "the channel's budget for new clips is used up for now"
 
 
 class Submission(BaseModel, strict=True):
@@ -79,6 +81,8 @@ class Intake:
         if not (duplicate or self._core.has_room_for_prompt(operator=operator)):
             instead = "vote for a prompt in it" if self._core.prompts_in(PromptState.QUEUED) else "try again later"
             raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
+        if not (operator or duplicate) and (opens_in := self._core.prompts_open_in()):
+            raise Refused(RefusalReason.UNAVAILABLE, _OUT_OF_MONEY, min(opens_in, LONGEST_RETRY_SECONDS))
         if not operator:
             if client and (wait := self._cooldown.take(client, self._live.current.prompts.cooldown_seconds, now)):
                 raise Refused(RefusalReason.TOO_SOON, f"you can send another in {math.ceil(wait)} s", wait)

@@ -125,6 +125,10 @@ def _port_range(ports: list[int]) -> list[int]:
     return ports
 
 
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 def _function_name(name: str) -> str:
     module, _, function = name.partition(":")
     if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
@@ -158,6 +162,8 @@ Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 Line = Annotated[str, Field(max_length=500)]
 Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
 IpAddress = Annotated[str, AfterValidator(_ip_address)]
+Money = Annotated[float, Field(ge=0, le=1e7)]
+InputNames = Annotated[list[Line], BeforeValidator(_one_or_more), Field(max_length=16)]
 ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]

@@ -1,11 +1,12 @@
 """The settings of each kind of generator."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from streamd.core.jobs.spec import Chaining, GeneratorSpec
+from streamd.core.jobs.spec import Chaining, GeneratorSpec, Price
 from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
 from streamd.settings.fields import (
@@ -14,8 +15,11 @@ from streamd.settings.fields import (
     H3Frames,
     H3Side,
     HttpUrl,
+    InputNames,
+    Line,
     LocalPath,
     Matrix,
+    Money,
     Name,
     Pixels,
     Section,
@@ -31,6 +35,10 @@ class GeneratorSection(Section):
 
     name: Name | None = None
 
+    @property
+    def price(self) -> Price | None:
+        return None
+
 
 class PromptedSettings(GeneratorSection):
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
@@ -38,10 +46,19 @@ class PromptedSettings(GeneratorSection):
 
     def spec(self, name: str) -> GeneratorSpec:
         """What the scheduler needs to know of this generator."""
-        return GeneratorSpec(name, deadline_seconds=self.deadline_seconds, retries=self.retries, **self._traits())
+        limits: dict[str, Any] = {"deadline_seconds": self.deadline_seconds, "retries": self.retries}
+        return GeneratorSpec(name, price=self.price, **limits, **self._traits())
 
     def _traits(self) -> dict[str, Any]:
         raise NotImplementedError
+
+
+class GpuSettings(PromptedSettings):
+    price_per_hour: Money = 0
+
+    @property
+    def price(self) -> Price | None:
+        return Price(per_hour=self.price_per_hour) if self.price_per_hour else None
 
 
 class Lora(Section):
@@ -50,7 +67,7 @@ class Lora(Section):
     scale: float = 1.0
 
 
-class H3Settings(PromptedSettings):
+class H3Settings(GpuSettings):
     """A request's shape. Validators see only the keys above their own, so the order matters."""
 
     profile: Literal["h3", "fasth3", "fasth3-v2", "turbo"] = "h3"
@@ -96,8 +113,7 @@ class H3Settings(PromptedSettings):
         return value
 
 
-class OmniSettings(H3Settings):
-    kind: Literal["vllm-omni"]
+class H3ServerSettings(H3Settings):
     url: HttpUrl
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
     api_key_env: Variable | None = None
@@ -107,6 +123,98 @@ class OmniSettings(H3Settings):
         return {**super()._traits(), "max_in_flight": self.max_in_flight}
 
 
+class OmniSettings(H3ServerSettings):
+    kind: Literal["vllm-omni"]
+
+
+class SglangSettings(H3ServerSettings):
+    kind: Literal["sglang"]
+    profile: Literal["h3", "fasth3-v2", "turbo"] = "h3"
+
+
+class WorkflowInputs(Section):
+    """Each is "<node id or title>.<input>", or a list of those."""
+
+    prompt: InputNames = Field(default_factory=list)
+    seed: InputNames = Field(default_factory=list)
+    width: InputNames = Field(default_factory=list)
+    height: InputNames = Field(default_factory=list)
+    frames: InputNames = Field(default_factory=list)
+    first_frame: InputNames = Field(default_factory=list)
+
+
+class ComfySettings(GpuSettings):
+    """The clip's shape may be left to the workflow, so the spec is complete only once that is read."""
+
+    kind: Literal["comfyui"]
+    url: HttpUrl
+    workflow: LocalPath
+    frames: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    width: Pixels | None = None
+    height: Pixels | None = None
+    inputs: WorkflowInputs = WorkflowInputs()
+    output: Line | None = None
+    prompt_format: Literal["h3", "plain"] | None = None
+    chain: bool = False
+    chain_links: ChainLinks = 3
+    max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
+    api_key_env: Variable | None = None
+    api_key_file: LocalPath | None = None
+    api_key_header: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] | None = None
+
+    def _traits(self) -> dict[str, Any]:
+        return {"clip_seconds": 0, "max_in_flight": self.max_in_flight}
+
+
+class FalSettings(PromptedSettings):
+    kind: Literal["fal"]
+    url: HttpUrl = "https://queue.fal.run"
+    model: str = "minimax/h3-max-turbo"
+    price_per_second: Annotated[Money, Field(gt=0)]
+    seconds: Annotated[int, Field(ge=5, le=15)] = 5
+    resolution: Literal["480P", "768P", "1080P"] = "768P"
+    aspect_ratio: Literal["21:9", "16:9", "4:3", "1:1", "3:4", "9:16"] = "16:9"
+    prompt_expansion_mode: Name = "balanced"
+    extra_params: dict[str, JsonValue] = Field(default_factory=dict)
+    chain: bool = False
+    chain_links: ChainLinks = 3
+    max_in_flight: Annotated[int, Field(ge=1, le=40)] = 2
+    api_key_file: LocalPath | None = None
+    api_key_env: Variable | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _without_its_task(cls, model: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*){1,4}", model):
+            raise ValueError('expected a model\'s id on fal, such as "minimax/h3-max-turbo"')
+        return re.sub(r"/(text|image|reference)-to-video$", "", model)
+
+    @field_validator("extra_params")
+    @classmethod
+    def _leaves_the_price_alone(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for key in params:
+            if key in ("duration", *cls.model_fields):
+                raise ValueError(f"streamd sets {key} itself; remove it and use {key.replace('duration', 'seconds')}")
+        return params
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _by_convention(cls, variable: str | None, info: ValidationInfo) -> str | None:
+        return variable or (None if info.data.get("api_key_file") else "FAL_KEY")
+
+    @property
+    def price(self) -> Price:
+        return Price(per_clip=self.price_per_second * self.seconds)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return h3.canvas(int(self.resolution[:-1]), self.aspect_ratio)
+
+    def _traits(self) -> dict[str, Any]:
+        chaining = Chaining(self.chain_links, self.size) if self.chain else None
+        return {"clip_seconds": self.seconds, "max_in_flight": self.max_in_flight, "chaining": chaining}
+
+
 class LocalOmniSettings(H3Settings):
     kind: Literal["vllm-omni-local"]
     model: str = "MiniMaxAI/MiniMax-H3"
@@ -114,7 +222,7 @@ class LocalOmniSettings(H3Settings):
     python: LocalPath | None = None
 
 
-class PythonSettings(PromptedSettings):
+class PythonSettings(GpuSettings):
     kind: Literal["python"]
     function: FunctionName
     path: LocalPath = Path()
@@ -140,7 +248,7 @@ class FolderSettings(GeneratorSection):
     exclude: Annotated[list[str], Field(max_length=64)] = Field(default_factory=list)
 
 
-class RehearsalSettings(PromptedSettings):
+class RehearsalSettings(GpuSettings):
     simulated = True
 
     kind: Literal["rehearsal"]
@@ -172,7 +280,16 @@ class RehearsalSettings(PromptedSettings):
         return {"clip_seconds": self.timing.clip_seconds}
 
 
-GeneratorSettings = OmniSettings | LocalOmniSettings | PythonSettings | FolderSettings | RehearsalSettings
+GeneratorSettings = (
+    OmniSettings
+    | ComfySettings
+    | SglangSettings
+    | FalSettings
+    | LocalOmniSettings
+    | PythonSettings
+    | FolderSettings
+    | RehearsalSettings
+)
 
 
 def _clip_traits(section: H3Settings | PythonSettings) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from streamd.settings.ambient_list import read_ambient
 from streamd.settings.block_file import read_blocked
 from streamd.settings.fields import check_webhook_url
-from streamd.settings.generators import FolderSettings
+from streamd.settings.generators import ComfySettings, FolderSettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
 from streamd.settings.notify_list import NotifyUrl, read_notify_urls
+from streamd.settings.workflow import Workflow, WorkflowError, read_workflow
 from streamd.system.secrets import configured_token, read_secret
 
 T = TypeVar("T")
@@ -26,6 +27,8 @@ class Inputs:
     admin_token: str | None
     api_keys: dict[str, str | None]
     """By generator name."""
+    workflows: dict[str, Workflow]
+    """By generator name."""
     stream_keys: dict[str, str | None]
     """By push target name."""
     moderation_key: str | None
@@ -34,8 +37,9 @@ class Inputs:
     webhook_url: str | None
     notify_urls: Sequence[NotifyUrl]
 
-    def has_same_secrets(self, other: "Inputs") -> bool:
-        return replace(self, ambient=(), blocked=()) == replace(other, ambient=(), blocked=())
+    def changes_for_a_restart(self, other: "Inputs") -> list[str]:
+        same_secrets = replace(self, ambient=other.ambient, blocked=other.blocked, workflows=other.workflows) == other
+        return ["a changed secret"] * (not same_secrets) + ["a changed workflow"] * (self.workflows != other.workflows)
 
 
 def read_inputs(settings: Settings) -> Inputs:
@@ -61,6 +65,7 @@ def read_inputs(settings: Settings) -> Inputs:
         blocked=attempt("prompts.block_file", read_blocked, prompts.block_file) or (),
         admin_token=attempt("http.admin_token_file", configured_token, settings.http.admin_token_file),
         api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
+        workflows=read_workflows(settings, mistakes),
         stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},
         moderation_key=secret("prompts.moderation", prompts.moderation, "api_key"),
         expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
@@ -76,6 +81,18 @@ def read_inputs(settings: Settings) -> Inputs:
     if mistakes:
         raise BadSettings(mistakes)
     return inputs
+
+
+def read_workflows(settings: Settings, mistakes: list[Mistake]) -> dict[str, Workflow]:
+    """Blocks. Those that cannot be used are added to `mistakes`."""
+    workflows = {}
+    for number, (name, section) in enumerate(settings.named_generators.items(), 1):
+        if isinstance(section, ComfySettings):
+            try:
+                workflows[name] = read_workflow(section)
+            except WorkflowError as error:
+                mistakes.append(Mistake(f"generators[{number}].{error.key}", str(error)))
+    return workflows
 
 
 def _check_certificates(path: Path) -> None:

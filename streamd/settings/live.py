@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +70,12 @@ class LiveSettings(Reporter):
         self._apply(self.file, {key: value for key, value in changes.items() if key not in unchanged})
         self._emit(SettingsChanged(self.changes))
 
-    def reload(self, reread: Settings, *, secrets_changed: bool) -> None:
+    def reload(self, reread: Settings, other_changes: Sequence[str] = ()) -> None:
         """Take the keys that a reload may change. Raises BadSettings, and then changes nothing."""
         self._apply(_with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS}), self.changes)
         ours, theirs = (dict(flattened(settings.model_dump())) for settings in (self.file, reread))
         self.awaiting_restart = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
-        self.awaiting_restart += ["a changed secret"] if secrets_changed else []
+        self.awaiting_restart += other_changes
         self._problem = None
 
     def reload_failed(self, error: BadSettings) -> None:

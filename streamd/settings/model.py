@@ -18,6 +18,7 @@ from streamd.settings.fields import (
     Line,
     Live,
     LocalPath,
+    Money,
     MqttUrl,
     Name,
     Network,
@@ -33,7 +34,7 @@ from streamd.settings.fields import (
     Variable,
     WebhookUrl,
 )
-from streamd.settings.generators import GeneratorSettings, RehearsalSettings, generator_names
+from streamd.settings.generators import FalSettings, GeneratorSettings, RehearsalSettings, generator_names
 
 MEGABYTE = 1_000_000
 UNSEEN_VIEWERS = "viewers behind a push cannot be seen, so they get only reruns while the channel is idle"
@@ -77,6 +78,12 @@ class BufferSettings(Section):
         if most < (least := info.data.get("min_target_seconds", 0)):
             raise ValueError(f"{most:g} is below min_target_seconds, which is {least:g}; change one of them")
         return most
+
+
+class BudgetSettings(Section):
+    per_day: Live[Money | None] = None
+    kept_for_prompts: Live[Annotated[float, Field(ge=0, le=0.9)]] = 0.05
+    use: Live[Literal["gap", "prompts", "both"]] = "gap"
 
 
 class SoundSettings(Section):
@@ -233,6 +240,7 @@ class Settings(Section):
     generators: Annotated[
         list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
     ] = Field(default=[RehearsalSettings(kind="rehearsal")])
+    budget: BudgetSettings = BudgetSettings()
 
     @field_validator("renditions")
     @classmethod
@@ -264,6 +272,19 @@ class Settings(Section):
                 raise ValueError(f'{count} generators are called "{name}"; give each its own name')
         return generators
 
+    @field_validator("budget")
+    @classmethod
+    def _caps_fal(cls, budget: BudgetSettings, info: ValidationInfo) -> BudgetSettings:
+        for fal in (each for each in info.data.get("generators", []) if isinstance(each, FalSettings)):
+            if budget.per_day is None:
+                day = f"{86_400 * fal.price_per_second:,.0f}"
+                raise ValueError(f"fal could cost {day} a day; add [budget] with per_day, the most that you will spend")
+            if 0 < budget.per_day < fal.price.per_clip:
+                raise ValueError(
+                    f"per_day does not pay for one clip from fal, which costs {fal.price.per_clip:g}; raise it"
+                )
+        return budget
+
     @property
     def named_generators(self) -> dict[str, GeneratorSettings]:
         return dict(zip(generator_names(self.generators), self.generators, strict=True))
@@ -279,6 +300,8 @@ class Settings(Section):
     @property
     def policy(self) -> Policy:
         buffer, prompts, alerts = self.buffer, self.prompts, self.alerts
+        # A reload may take the budget out of the file together with fal, which then still runs until the restart.
+        unless_set = 0 if any(isinstance(each, FalSettings) for each in self.generators) else None
         return Policy(
             target_seconds=None if buffer.target_seconds == "auto" else buffer.target_seconds,
             target_bounds=(buffer.min_target_seconds, buffer.max_target_seconds),
@@ -294,6 +317,10 @@ class Settings(Section):
             warning_seconds=alerts.warning_seconds,
             recovery_seconds=alerts.recovery_seconds,
             first_clip_seconds=alerts.first_clip_seconds,
+            per_day=unless_set if self.budget.per_day is None else self.budget.per_day,
+            kept_for_prompts=self.budget.kept_for_prompts,
+            paid_fills_gap=self.budget.use != "prompts",
+            paid_answers_prompts=self.budget.use != "gap",
         )
 
     @property

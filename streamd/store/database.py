@@ -87,6 +87,22 @@ class Database:
         except faults.UNREADABLE as error:
             raise DatabaseFailed(str(faults.fault_of(error))) from error
 
+    async def transact_durably(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        """As `transact`, and it is on the disk itself, where the next start will find it."""
+
+        def synchronously(connection: sqlite3.Connection) -> None:
+            connection.execute("PRAGMA synchronous = FULL")
+            try:
+                with connection:
+                    work(connection)
+            finally:
+                connection.execute("PRAGMA synchronous = NORMAL")
+            self._file.look(connection)
+
+        await self.transact(synchronously)
+        if fault := self._file.fault:
+            raise DatabaseFailed(str(fault))
+
     async def query(self, sql: str, *values: object) -> list[Any]:
         return await self.transact(lambda connection: connection.execute(sql, values).fetchall())
 

@@ -93,6 +93,16 @@ MIGRATIONS = (
     ALTER TABLE clips ADD COLUMN date REAL;
     ALTER TABLE as_run ADD COLUMN stretch REAL;
     ALTER TABLE job_times ADD COLUMN elapsed_seconds REAL;
+    CREATE TABLE charges (
+        job TEXT PRIMARY KEY,
+        generator TEXT NOT NULL,
+        amount REAL NOT NULL,
+        footage_seconds REAL NOT NULL,
+        until REAL NOT NULL,
+        changed REAL NOT NULL,
+        debt REAL NOT NULL
+    );
+    CREATE INDEX charges_by_end ON charges (until);
     CREATE TEMP TABLE scenes (id TEXT PRIMARY KEY, first TEXT);
     INSERT INTO scenes
         WITH RECURSIVE ancestors (id, first, depth) AS (

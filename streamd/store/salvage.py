@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from streamd.store import faults
+from streamd.store.charges import SELECT_CHARGES, charge_from_row
 from streamd.store.clip_records import SELECT_CLIPS, clip_from_row
 from streamd.store.meta import meta_from_rows
 from streamd.store.migrations import migrate
@@ -80,6 +81,7 @@ def _drop_invalid_rows(connection: sqlite3.Connection) -> set[str]:
         "clips": (SELECT_CLIPS, clip_from_row),
         "prompts": ("SELECT * FROM prompts", partial(prompt_from_row, clock=Clock())),
         "open_jobs": ("SELECT * FROM open_jobs", job_from_row),
+        "charges": (SELECT_CHARGES, partial(charge_from_row, clock=Clock())),
         "meta": ("SELECT key, value FROM meta", lambda row: meta_from_rows([row])),
     }
     changed = set()

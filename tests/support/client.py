@@ -51,6 +51,11 @@ class ChannelClient:
         assert result.exit_code == exit_code, result.output
         return json.loads(result.stdout) if "--json" in words else result.output
 
+    def probe(self, *words, exit_code=0):
+        result = CliRunner().invoke(main, ["probe", *map(str, words)], catch_exceptions=False)
+        assert result.exit_code == exit_code, result.output
+        return result.output
+
     def ask(self, text, **sender):
         status, answer = self.post("/api/prompts", {"text": text}, **sender)
         assert status == 202, answer

@@ -49,7 +49,7 @@ def restarted(old, models, **options):
     new.core.restore(
         SavedState(
             **{"slate_held": False, "opened": True, "learnt_supply": None, "incident": old.alarms.incident},
-            **{name: [] for name in ("drained", "bans", "dips", "outdated_clips", "shelved_clips")},
+            **{name: [] for name in ("drained", "bans", "dips", "charges", "outdated_clips", "shelved_clips")},
             jobs=new.of(JobMeasured),
             aired=[(slot.frames / FPS, slot.kind is AirKind.FRESH) for slot in old.slots[-3600:]],
             clips=clips,

@@ -14,6 +14,7 @@ from streamd.playout.programme import Item, Programme
 from streamd.prompts.intake import Intake
 from streamd.settings.live import LiveSettings
 from streamd.system.clock import Clock
+from streamd.system.reports import rounded
 
 LONG_POLL_SECONDS = 3
 CACHE_SECONDS = 0.1
@@ -68,6 +69,7 @@ class ChannelRoutes:
             "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.heartbeat_one_in},
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,
+                "paused": {"seconds": rounded(wait, 0)} if (wait := self._core.prompts_open_in()) else None,
                 "max_characters": settings.prompts.max_characters,
                 **self._views.public(),
             },

@@ -263,4 +263,5 @@ class Director:
 
     def _is_unplanned(self, slot: Slot) -> bool:
         """The slate is never planned. A paced scene that falls due during a rerun is not late until that has ended."""
-        return slot.kind is AirKind.SLATE or (self._pacer.is_due and slot.starts_scene and not self._bridging)
+        is_due = self._pacer.is_due and not self._pacer.waits_for_money
+        return slot.kind is AirKind.SLATE or (is_due and slot.starts_scene and not self._bridging)

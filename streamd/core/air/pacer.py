@@ -41,6 +41,8 @@ class Pacer:
         """`awaited_clips` gives those that a further link will follow. Clips of `file_generators` are never held."""
         self.share: float | None = None
         """None while the channel is not paced."""
+        self.waits_for_money = False
+        """Only the budget keeps fresh footage short, so every rerun is planned."""
         self._buffer = buffer
         self._opening = opening
         self._idling = idling
@@ -58,7 +60,7 @@ class Pacer:
 
     @property
     def is_due(self) -> bool:
-        """Whether a rerun that started now would be an underrun."""
+        """Whether a rerun that started now would be an underrun, unless it `waits_for_money`."""
         return not self._idling.active and (self.share is None or self._owed >= 0)
 
     @property
@@ -82,6 +84,9 @@ class Pacer:
 
     def follow(self, share: float | None, longest_scene_seconds: float) -> None:
         self.share, self._longest_scene = share, longest_scene_seconds
+
+    def set_waiting_for_money(self, waiting: bool) -> None:
+        self.waits_for_money = waiting
 
     def wanted_seconds(self, airing_meanwhile: float) -> float:
         """How much lead and work in flight there should be, given what could air while a job runs."""
@@ -144,6 +149,8 @@ class Pacer:
             # Requested clips earn credit, so that with a full prompt queue a failed job does not spend the reserve.
             most_credit = max(self._target_seconds(), HEADROOM_SCENES * self._longest_scene)
             self._owed = max(self._owed + (self.spending_rate - fresh) * seconds, -most_credit)
+            if self.waits_for_money:
+                self._owed = min(self._owed, self._longest_scene)
 
     def _may_start(self, scene: list[Cursor], airtime: float) -> bool:
         if self._idling.active:

@@ -13,7 +13,7 @@ from streamd.core.clips import Prompt
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.job import CANCEL_SECONDS, Decisions, Job, Order
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.jobs.supply import hangs
+from streamd.core.jobs.supply import hangs, presumed_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
@@ -55,6 +55,8 @@ class Dispatcher:
 
     def decide(self, now: float, target_seconds: float) -> Decisions:
         """Requested jobs first, then ambient ones. Call it after every change, and at least once a second."""
+        if self._scheduler.budget.prices:
+            self._scheduler.funding.review(now, lambda generator: presumed_supply(generator, self._scheduler, now))
         started: list[Job] = []
         kept_free = self._place_requests(started, now) if self._queue.open else ()
         unreplaced = self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
@@ -77,7 +79,9 @@ class Dispatcher:
             ways = [way for way in open_ways if self._scheduler.suits(order, way.generator, now)]
             if not ways:
                 continue
-            way = min(ways, key=lambda way: way.finish_in)
+            # Money is spent only if it gets the clip on air sooner.
+            in_time = booked - TO_AIR_SECONDS - EARLY_SECONDS
+            way = min(ways, key=lambda w: (max(w.finish_in, in_time), bool(w.generator.spec.price), w.finish_in))
             too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
             if way.generator.pace.job_seconds is None:
                 too_early_by = 0  # Nobody knows how long it would wait behind an ambient job.
@@ -116,7 +120,9 @@ class Dispatcher:
         queued = self._queue.in_order()[:most_queued]
         ways = [way for way in self._ways(now, set()) if self._can_be_timed(way, now)] if queued else []
         finishes = sorted((way.finish_in, index) for index, way in enumerate(ways))
-        for prompt in queued if ways else ():
+        for ahead, prompt in enumerate(queued if ways else ()):
+            if self._scheduler.funding.prompts_open_in(ahead):
+                break
             finish_in, index = finishes[0]
             found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
             pace = ways[index].generator.pace
@@ -131,7 +137,7 @@ class Dispatcher:
         if self._director.holding_slate:
             return Delay.HELD
         if prompt.state is PromptState.QUEUED:
-            return self.general_delay(now)
+            return self.general_delay(now) or (Delay.BUDGET if self._lacks_money() else None)
         late = any(job.order.prompt.id == prompt.id and self.is_late(job, now) for job in self._scheduler.jobs)
         return Delay.OVERDUE if late else None
 
@@ -144,6 +150,12 @@ class Dispatcher:
         if not any(generator.usable for generator in prompted):
             return Delay.DOWN
         return Delay.OVERDUE if any(self.is_late(job, now) for job in self._scheduler.jobs) else None
+
+    def prompts_open_in(self) -> float:
+        """The seconds until the budget covers one more prompt."""
+        if not self._scheduler.budget.prices:
+            return 0
+        return self._scheduler.funding.prompts_open_in(len(self._queue.having(PromptState.QUEUED)))
 
     def is_landing(self, now: float) -> bool:
         """Whether a requested clip is expected while an ambient one that started now would be protected from a cut."""
@@ -165,6 +177,12 @@ class Dispatcher:
             order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
             self._queue.start(prompt, now)
         return self._scheduler.adopt(job_id, order, generator, seed, now)
+
+    def _lacks_money(self) -> bool:
+        working = [g for g in self._scheduler.generators.values() if g.spec.takes_prompts and g.usable]
+        return not any(self._scheduler.funding.may_start(g, requested=True) for g in working) or bool(
+            self.prompts_open_in()
+        )
 
     def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
         order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
@@ -196,6 +214,8 @@ class Dispatcher:
         for generator in self._scheduler.generators.values():
             if not (generator.spec.takes_prompts and generator.usable) or generator in taken:
                 continue
+            if not self._scheduler.funding.may_start(generator, requested=True):
+                continue
             seconds, running = self._scheduler.expected_seconds(generator, now), self._scheduler.running_on(generator)
             if len(running) < generator.spec.max_in_flight:
                 ways.append(_Way(generator, max(0, generator.rest_until - now), seconds))
@@ -219,5 +239,7 @@ class Dispatcher:
         spec, seconds = job.generator.spec, job.generator.pace.job_seconds
         if not (self._policy().cancel_ambient and spec.can_cancel) or job.order.prompt.id or seconds is None:
             return False
+        if spec.price and spec.price.per_clip:
+            return False  # It would be billed all the same.
         # After the loss, the lead must still cover the requested job, and the ambient one that is made again.
         return self._buffer.lead_seconds - (now - job.started) >= 2 * seconds + CANCEL_SECONDS + TO_AIR_SECONDS

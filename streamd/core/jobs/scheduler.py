@@ -18,7 +18,10 @@ from streamd.core.jobs.job import ChainLink, Job, Order
 from streamd.core.jobs.pace import JOBS_KEPT, JobTime, Throughput
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.policy import CurrentPolicy
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.spending.budget import Budget
+from streamd.core.spending.funding import Funding
 from streamd.core.stages import JobStage
 
 LONGEST_BACKOFF_SECONDS = 30.0
@@ -44,6 +47,7 @@ class Scheduler:
     def __init__(
         self,
         specs: Iterable[GeneratorSpec],
+        policy: CurrentPolicy,
         *,
         prepare_workers: int,
         next_ambient: Callable[[], Prompt],
@@ -55,9 +59,12 @@ class Scheduler:
         self.preparing = Throughput()
         """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
+        self.budget = Budget([*self.generators.values()], policy, emit)
+        self.funding = Funding([*self.generators.values()], self.budget, policy)
         self.dropped_prompts = 0
         self.prepare_workers = prepare_workers
         self._jobs: dict[GeneratorState, list[Job]] = {generator: [] for generator in self.generators.values()}
+        self._free = [generator for generator in self._jobs if not generator.spec.price]
         self._next_ambient = next_ambient
         self._wanted = wanted_seconds
         self._random = random
@@ -105,14 +112,27 @@ class Scheduler:
         """Decide which ambient jobs start now."""
         # One that is down or has hung gets a trial job even if no clip is wanted: nothing else shows that it is back.
         started = [
-            self.start(self._order_for(g, now), g, now)
+            self.start(self._order_for(g, now), g, now, trial=True)
             for g in self.generators.values()
             if self._is_due_a_trial(g, now) and (g.up is False or g not in kept_free)
         ]
         covered = lead_seconds + self.in_flight_seconds
-        if not any(self._might_start(generator, covered) for generator in self._jobs):
+        if not self.funding.fills_gap:
+            return started + self._fill(self._free, covered, kept_free, now)
+        # Free generators aim higher than paid ones, and do not count on their jobs, so that money never idles them.
+        paid = self.budget.prices
+        bought = sum(generator.pace.clip_seconds * (1 + len(self._jobs[generator])) for generator in paid)
+        started += self._fill(self._free, covered - bought, kept_free, now)
+        funded = [generator for generator in paid if self._is_funded(generator, now)]
+        return started + self._fill(funded, lead_seconds + self.in_flight_seconds, kept_free, now)
+
+    def _fill(
+        self, generators: Sequence[GeneratorState], covered: float, kept_free: Container[GeneratorState], now: float
+    ) -> list[Job]:
+        started: list[Job] = []
+        if not any(self._might_start(generator, covered) for generator in generators):
             return started
-        vacancies = self._vacancies(now, kept_free)
+        vacancies = self._vacancies(generators, now, kept_free)
         free = sum(vacancy.free for vacancy in vacancies)
         # Wanted clips are assigned in order of expected finish. One assigned to a busy generator does not start now,
         # but it keeps a slower one idle when waiting is quicker.
@@ -125,6 +145,8 @@ class Scheduler:
             covered += vacancy.generator.pace.clip_seconds
             if vacancy.free:
                 free -= 1
+                if not self._is_funded(vacancy.generator, now):
+                    continue
                 started.append(self.start(self._order_for(vacancy.generator, now), vacancy.generator, now))
             if vacancy.generator.spec.takes_prompts:
                 vacancy.finish_in += vacancy.job_seconds
@@ -146,8 +168,11 @@ class Scheduler:
                 generator.restore([_job_time(job) for job in measured if job.generator == name][-JOBS_KEPT:])
 
     def adopt(self, job_id: str, order: Order, generator: GeneratorState, seed: int, now: float) -> Job:
-        job = self.start(order, generator, now)
+        self.budget.advance(now)
+        earlier = self.budget.release(job_id, generator, now)
+        job = self._add(order, generator, self.budget.deadline_for(generator, requested=True), now)
         job.id, job.seed, job.adopted = job_id, seed, True
+        self.budget.charge(job, earlier)
         return job
 
     def cancel(self, job: Job) -> None:
@@ -207,11 +232,12 @@ class Scheduler:
             self._good_prompts.append(job.order.prompt.text)
         job.generator.succeeded(now if job.rendered_at is None else job.rendered_at)
 
-    def cancelled(self, job: Job, now: float) -> float:
+    def cancelled(self, job: Job, now: float, *, unbilled: bool) -> float:
         """It was withdrawn or has made way, which is no failure. Returns the generator time that was lost."""
         self._jobs[job.generator].remove(job)
         job.generator.count_cancellation(now - job.started)
-        return job.generator.freed(job.started, now)
+        self.budget.settle(job, seconds := job.generator.freed(job.started, now), unbilled=unbilled)
+        return seconds
 
     def removed(self, job: Job) -> None:
         self._jobs[job.generator].remove(job)
@@ -222,7 +248,7 @@ class Scheduler:
         generator, takes_prompts = job.generator, job.generator.spec.takes_prompts
         held_for = job.held_seconds(now)
         if job.stage is JobStage.GENERATING:
-            self._charge(job, now)
+            self._charge(job, now, unbilled=failure.unbilled)
         if job.charged_seconds is not None and generator.up is not False:
             self._measured(JobMeasured(generator.name, job.charged_seconds, 0, 0, failure.reason, held_for))
         will_retry = takes_prompts and self._retry(job.order, generator, failure, now, may_retry)
@@ -236,8 +262,9 @@ class Scheduler:
         self.generators[job.generator].measured(_job_time(job))
         self._emit(job)
 
-    def _charge(self, job: Job, now: float) -> None:
+    def _charge(self, job: Job, now: float, *, unbilled: bool = False) -> None:
         seconds = job.generator.freed(job.started, now)
+        self.budget.settle(job, seconds, unbilled=unbilled)
         job.charged_seconds = None if job.generator.cold or job.adopted else seconds
 
     def _retry(self, order: Order, generator: GeneratorState, failure: JobFailed, now: float, may_retry: bool) -> bool:
@@ -255,7 +282,14 @@ class Scheduler:
     def _is_due_a_trial(self, generator: GeneratorState, now: float) -> bool:
         is_down = generator.up is False or generator.missed_a_deadline
         in_use = generator.spec.takes_prompts and not generator.drained
-        return is_down and in_use and now >= generator.rest_until and not self._jobs[generator]
+        is_due = is_down and in_use and now >= generator.rest_until and not self._jobs[generator]
+        return is_due and self.budget.allows(generator, requested=True)  # Prompts wait for it to be back.
+
+    def _is_funded(self, generator: GeneratorState, now: float) -> bool:
+        if not generator.spec.price:
+            return True
+        first = next((order for order in self._pending_orders if self.suits(order, generator, now)), None)
+        return self.funding.may_start(generator, requested=False, continues=bool(first and first.link))
 
     def _might_start(self, generator: GeneratorState, covered: float) -> bool:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""
@@ -272,9 +306,11 @@ class Scheduler:
         unprepared = sum(job.stage is not JobStage.GENERATING for job in self._jobs[generator])
         return unprepared >= generator.spec.max_in_flight + self.prepare_workers
 
-    def _vacancies(self, now: float, kept_free: Container[GeneratorState]) -> list[_Vacancy]:
+    def _vacancies(
+        self, generators: Iterable[GeneratorState], now: float, kept_free: Container[GeneratorState]
+    ) -> list[_Vacancy]:
         vacancies = []
-        for generator in self.generators.values():
+        for generator in generators:
             seconds, running = self.expected_seconds(generator, now), self.running_on(generator)
             for slot in range(0 if generator in kept_free or self._held_back(generator) else generator.slots(now)):
                 busy = slot < len(running)
@@ -301,7 +337,12 @@ class Scheduler:
             return min(known) * 0.99
         return max([1.0, *(now - job.started for job in self.jobs if job.stage is JobStage.GENERATING)])
 
-    def start(self, order: Order, generator: GeneratorState, now: float) -> Job:
+    def start(self, order: Order, generator: GeneratorState, now: float, *, trial: bool = False) -> Job:
+        deadline = self.budget.deadline_for(generator, requested=trial or bool(order.prompt.id))
+        self.budget.charge(job := self._add(order, generator, deadline, now))
+        return job
+
+    def _add(self, order: Order, generator: GeneratorState, deadline_seconds: float, now: float) -> Job:
         generator.started(now)
         job = Job(
             id=f"{self._random.getrandbits(64):016x}",
@@ -309,7 +350,7 @@ class Scheduler:
             generator=generator,
             seed=self._random.getrandbits(31),
             started=now,
-            deadline_seconds=generator.deadline_seconds,
+            deadline_seconds=deadline_seconds,
             stage_started=now,
         )
         self._jobs[generator].append(job)
@@ -333,7 +374,8 @@ class Scheduler:
         if generator.name not in order.failed_on or now > order.not_before + OTHER_GENERATOR_SECONDS:
             return True
         others = (g for g in self.generators.values() if g.spec.takes_prompts and g.usable)
-        return all(other.name in order.failed_on for other in others)
+        funded = (g for g in others if self.funding.may_start(g, requested=bool(order.prompt.id)))
+        return all(other.name in order.failed_on for other in funded)
 
 
 def _job_time(job: JobMeasured) -> JobTime:

@@ -1,9 +1,11 @@
 """Supply: a generator's at this moment, which is none while it hangs, and the pool's usual one."""
 
 import math
+from collections.abc import Sequence
 
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.spending.funding import Funding
 
 
 def supply_of(generator: GeneratorState, scheduler: Scheduler, now: float) -> float | None:
@@ -11,11 +13,21 @@ def supply_of(generator: GeneratorState, scheduler: Scheduler, now: float) -> fl
     if not generator.usable:
         return 0
     if generator.spec.takes_prompts:
-        return 0 if hangs(generator, scheduler, now) else generator.pace.supply
+        usual = 0 if hangs(generator, scheduler, now) else generator.pace.supply
+        return usual and usual * scheduler.funding.part_of(generator)
     if generator.has_work:
         return math.inf  # A folder with files to give.
     usual = generator.pace.supply
     return None if usual is None else min(usual, best_case_supply(generator, scheduler, now))
+
+
+def presumed_supply(generator: GeneratorState, scheduler: Scheduler, now: float) -> float:
+    """As `supply_of`, but one that is not yet measured is as fast as it could still turn out to be."""
+    if (supply := supply_of(generator, scheduler, now)) is not None:
+        return supply
+    if not generator.spec.takes_prompts:
+        return 0
+    return generator.pace.likely_supply or best_case_supply(generator, scheduler, now)
 
 
 def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float) -> float:
@@ -42,10 +54,25 @@ def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> b
     return generator.up is False or hangs(generator, scheduler, now)
 
 
-def usual_supply(scheduler: Scheduler) -> float | None:
+def usual_supply(scheduler: Scheduler, *, at_any_cost: bool = False) -> float | None:
     """Of the generators that take prompts and are in use, or of them all while none is. None until a job is timed."""
     prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
-    each = [generator.pace.likely_supply for generator in [g for g in prompted if g.usable] or prompted]
-    known = [supply for supply in each if supply is not None]
+    return _sum_of([g for g in prompted if g.usable] or prompted, None if at_any_cost else scheduler.funding)
+
+
+def afforded_supply(scheduler: Scheduler) -> float | None:
+    """What the budget would give if no generator were down. None unless it is less than they could make."""
+    if scheduler.funding.afforded == 1:
+        return None
+    return _sum_of([g for g in scheduler.generators.values() if g.spec.takes_prompts], scheduler.funding)
+
+
+def _sum_of(generators: Sequence[GeneratorState], funding: Funding | None) -> float | None:
+    each = [generator.pace.likely_supply for generator in generators]
+    if not (known := [supply for supply in each if supply is not None]):
+        return None
     # Those that are not yet timed are taken to be like the others.
-    return sum(known) * len(each) / len(known) if known else None
+    if not funding or funding.afforded == 1:
+        return sum(known) * len(each) / len(known)
+    free = [g.pace.likely_supply or sum(known) / len(known) for g in generators if not g.spec.price]
+    return sum(free) + funding.afforded * sum(g.pace.likely_supply or 1 for g in generators if g.spec.price)

@@ -43,6 +43,8 @@ class Reading:
     any_stalled: bool
     short_by_choice: bool
     """The operator has drained so many generators that the rest cannot keep up."""
+    waits_for_money: bool
+    """Everything works, and only the budget keeps fresh footage short."""
     has_history: bool
     """Fresh footage has aired, in this run or an earlier one."""
     round_seconds: float
@@ -100,7 +102,7 @@ class Alarms:
 
     def _trouble(self, reading: Reading, seconds: float) -> Trouble | None:
         share, reserve = reading.share, reading.reserve
-        if not share or reading.idle or self._excused:
+        if not share or reading.idle or self._excused or reading.waits_for_money:
             self._owed = self._down_for = self._stalled_for = 0
             return None
         if not reading.has_been_fresh:
@@ -130,7 +132,7 @@ class Alarms:
             is_well = self._has_refilled(reading) if reading.idle else reading.has_been_fresh and not troubled
             self._well_for = self._well_for + seconds if is_well else 0
             two_rounds = 2 * reading.round_seconds / share if share < 1 else 0
-            will_last = share < 1 or reading.idle or reading.buffer_is_full or supply >= 1
+            will_last = share < 1 or reading.idle or reading.waits_for_money or reading.buffer_is_full or supply >= 1
             left = max(self._policy().recovery_seconds, two_rounds) - self._well_for
             self.ends_in = left if self._well_for and left > 0 else None
             if left > 0 or not (self._well_for and will_last):
@@ -153,7 +155,7 @@ class Alarms:
         at_risk = soon and (share == 1 or (supply is not None and supply < share / 2))
         # A reserve may last for hours, and a hang is worth knowing of long before its end.
         at_risk |= bool(reserve and reserve.stalled and reading.has_been_fresh and self._policy().warning_seconds)
-        at_risk &= not (reading.idle or self._excused)
+        at_risk &= not (reading.idle or self._excused or reading.waits_for_money)
         self._at_risk_for = self._at_risk_for + seconds if at_risk else 0
         self._safe_for = 0 if at_risk else self._safe_for + seconds
         if self.warning:

@@ -63,6 +63,8 @@ class Assessor:
     @property
     def least_fresh_share(self) -> float:
         """A measured share under this counts as low. A reserve that is being filled keeps some footage off the air."""
+        if self._pacer.waits_for_money:
+            return 0
         expected, supply = self.expected_share, (usual_supply(self._scheduler) or 0) * self._stretcher.reachable
         filling = (
             self._pacer.share and self._buffer.lead_seconds < self._target.seconds and supply >= expected.least_supply
@@ -75,8 +77,9 @@ class Assessor:
         share, floor = self.fresh_share.value, (1 + SHARE_THRESHOLD) / 2 * self.expected_share.value
         return self._pacer.share is not None or share is None or share >= floor
 
-    def plan_pacing(self) -> None:
+    def plan_pacing(self, now: float) -> None:
         """Call it before each slot."""
+        self._pacer.set_waiting_for_money(self._scheduler.funding.is_the_limit and not self._has_a_fault(now))
         if not (share := self.expected_share.paced_share):
             self._pacer.follow(None, 0)
             self._target.allow_for_warning(0)
@@ -96,7 +99,8 @@ class Assessor:
             return
         missed = seconds * self._pacer.spending_rate if self._director.in_underrun else 0
         self._target.observe(self._buffer.lead_seconds, seconds, missed_seconds=missed)
-        if not fresh and all(generator.drained for generator in self._scheduler.generators.values()):
+        all_drained = not fresh and all(generator.drained for generator in self._scheduler.generators.values())
+        if all_drained or self._pacer.waits_for_money:
             self._target.forget_dip()  # The operator caused it.
 
     def measure_cut(self, slot: Slot, frames: int) -> None:
@@ -144,6 +148,9 @@ class Assessor:
             return False
         return self.forecast.working_supply(now) < self.expected_share.least_supply
 
+    def _has_a_fault(self, now: float) -> bool:
+        return self._any_stalled(now) or self._scheduler.preparing_is_behind or self._storage_fault() is not None
+
     def _any_stalled(self, now: float) -> bool:
         return any(is_stalled(g, self._scheduler, now) for g in self._scheduler.generators.values() if not g.drained)
 
@@ -159,6 +166,7 @@ class Assessor:
             all_down=not any(generator.usable for generator in generators),
             any_stalled=self._any_stalled(now),
             short_by_choice=self._is_short_by_choice(now),
+            waits_for_money=self._pacer.waits_for_money,
             has_history=self.fresh_share.value is not None,
             round_seconds=sum(generator.scene_seconds for generator in generators) * self._stretcher.current,
             idle=self._idling.active,
@@ -199,6 +207,8 @@ class Assessor:
     def _advice(self, outlook: Outlook, now: float) -> Advice | None:
         alarms, target = self.alarms, self._target
         alarmed = bool(alarms.at_risk or (alarms.incident and not alarms.ends_in))
+        if self._pacer.waits_for_money:
+            return None
         if advice := self._storage_fault() or diagnose(
             self._scheduler, outlook, self.expected_share, now, alarmed=alarmed
         ):

@@ -76,7 +76,8 @@ class Coming:
         if self._opening.pending:
             return NextFresh("opening")
         if not jobs:
-            return NextFresh(self._dispatcher.general_delay(now) or "waiting")
+            otherwise: State = Delay.BUDGET if self._scheduler.funding.is_the_limit else "waiting"
+            return NextFresh(self._dispatcher.general_delay(now) or otherwise)
         prompt_of_job = jobs[0].order.prompt
         late = self._dispatcher.is_late(jobs[0], now)
         return NextFresh(Delay.OVERDUE if late else _state(jobs[0]), prompt_of_job.text or None, prompt_of_job.id)

@@ -5,7 +5,7 @@ import math
 from streamd.core.events import Emit, SupplyLearnt
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.stretcher import Stretcher
-from streamd.core.jobs.supply import usual_supply
+from streamd.core.jobs.supply import afforded_supply, usual_supply
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.outlook.sizing import round_share
 from streamd.core.policy import CurrentPolicy
@@ -17,6 +17,8 @@ UNMEASURED_SHARE = 0.01
 """Stands in for "auto" until a job has been timed. It is the slowest published supply, so it pages nobody in vain."""
 AMPLE_SUPPLY, MOST_LEARNT_SHARE = 1.2, 0.95
 """A share of 1 pages at any underrun, so "auto" takes it only where the generators alone have supply to spare."""
+LEAST_AFFORDED_SHARE = 0.0001
+"""A budget that pays for no ambient clip must not give a share of 0, which would turn off pacing and the alarms."""
 LOSS_CLIPS = 20
 """Work that was cancelled is averaged over the airtime in which this many clips are expected."""
 
@@ -34,12 +36,20 @@ class ExpectedShare:
 
     @property
     def known(self) -> float | None:
-        """None while "auto" has nothing to go by. Until it has learnt, it follows the measured supply."""
+        """None while "auto" has nothing to go by. It is never more than the budget pays for."""
+        share, afforded = self._at_any_cost, afforded_supply(self._scheduler)
+        if not share or afforded is None:
+            return share
+        return min(share, max(round_share(afforded * self._stretcher.mean), LEAST_AFFORDED_SHARE))
+
+    @property
+    def _at_any_cost(self) -> float | None:
+        """Until "auto" has learnt, it follows the measured supply."""
         if (declared := self._policy().expected_fresh_share) is not None:
             return declared
         if not self._prompted:
             return 0
-        supply = self.learnt.supply if self.learnt else usual_supply(self._scheduler)
+        supply = self.learnt.supply if self.learnt else usual_supply(self._scheduler, at_any_cost=True)
         if supply is None:
             return None
         return 1 if supply >= AMPLE_SUPPLY else min(MOST_LEARNT_SHARE, round_share(supply * self._stretcher.mean))
@@ -95,7 +105,7 @@ class ExpectedShare:
             return
         counts = [generator.pace.warm_clips for generator in self._prompted if generator.usable]
         enough = sum(counts) >= CLIPS_TO_LEARN * (1 if all(counts) else len(counts))
-        if enough and (supply := usual_supply(self._scheduler)):
+        if enough and (supply := usual_supply(self._scheduler, at_any_cost=True)):
             preparing = (self._scheduler.preparing.supply or math.inf) * self._scheduler.prepare_workers
             self.learnt = LearntSupply(min(supply, preparing), self._generators)
             self._emit(SupplyLearnt(self.learnt))

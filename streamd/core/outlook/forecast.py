@@ -65,7 +65,8 @@ class Forecast:
         working = (
             g for g in self._scheduler.generators.values() if g.usable and not is_stalled(g, self._scheduler, now)
         )
-        return sum(generator.pace.likely_supply or 0 for generator in working) * self._stretcher.reachable
+        part_of = self._scheduler.funding.part_of
+        return sum((g.pace.likely_supply or 0) * part_of(g) for g in working) * self._stretcher.reachable
 
     def _empty_in_unmeasured(self, now: float) -> float | None:
         """After a restart there may be lead but no pace. A first job that drags on shows that it will not last."""
@@ -113,6 +114,8 @@ class Forecast:
                 yield self._scheduler.time_left(job, now) + abs(preparing - spent), clip * self._stretcher.current
 
     def _more_servers(self) -> int | None:
+        if self._scheduler.funding.is_the_limit:
+            return None
         working = (g for g in self._scheduler.generators.values() if g.usable and g.spec.takes_prompts)
         paces = [pace for generator in working if (pace := generator.pace.supply)]
         return more_to_keep_up(sum(paces) / len(paces), len(paces)) if paces else None

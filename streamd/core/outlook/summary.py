@@ -29,6 +29,8 @@ def _summary(slot: Slot, reading: Reading, alarms: Alarms, opening: Opening, *, 
         return f"The channel opens at {opening.needed_seconds:.0f} s of footage, and has {opening.ready_seconds:.0f} s."
     if reading.idle:
         return "Nobody is watching, so the channel is idle."
+    if reading.waits_for_money and not troubled:
+        return f"The budget limits fresh footage; viewers see {'reruns' if reading.fresh else seen} in between."
     if not reading.has_been_fresh:
         return f"No fresh clip yet; viewers see {seen}."
     if reserve := reading.reserve:

@@ -29,10 +29,16 @@ export function showBuffer(status) {
     round > 0 && `, which come round in about ${duration(round)}`);
 }
 
-function jobBlock({ id, prompt, stage, seconds: age, overdue, withdrawn }, generator) {
-  const done = overdue ? 0 : stage === "generating" ? Math.min(1, age / (generator.generation_seconds ?? Infinity)) : 1;
+function jobBlock({ id, prompt, stage, seconds: age, overdue, withdrawn, progress }, generator) {
+  const done = overdue ? 0 : stage === "generating" ? progress?.done ?? Math.min(1, age / (generator.generation_seconds ?? Infinity)) : 1;
   return { id, title: prompt || generator.name, seconds: generator.clip_seconds, done, age, generator: generator.name, withdrawn,
-    kind: overdue ? "job late" : "job", note: `${overdue ? "overdue" : stage}, ${duration(Math.round(age))}` };
+    kind: overdue ? "job late" : "job", note: [overdue && "overdue", progressWords(progress) || (!overdue && stage), duration(Math.round(age))].filter(Boolean).join(", ") };
+}
+
+function progressWords(progress) {
+  if (!progress) return "";
+  if (progress.queued) return "in the server's queue";
+  return progress.steps ? `step ${progress.step} of ${progress.steps}` : `${Math.round(100 * progress.done)}% done`;
 }
 
 function showStrip({ target_seconds: target, paced }, clips, jobs) {

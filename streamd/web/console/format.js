@@ -14,6 +14,7 @@ export function duration(seconds) {
 export const decimal = (value) => (typeof value === "number" ? +value.toPrecision(12) : value);
 
 export const percent = (share) => `${share < 0.1 ? +(100 * share).toPrecision(2) : +(100 * share).toFixed(share > 0.99 ? 1 : 0)}%`;
+export const money = (amount) => (amount >= 0.001 && amount < 0.1 ? `${+amount.toPrecision(2)}` : amount.toFixed(2));
 export const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
 export const slowed = (stretch) => stretch > 1 && `slowed ${stretch.toFixed(2)}×`;
 export const timeOfDay = (seconds) => CLOCK.format(1000 * seconds);

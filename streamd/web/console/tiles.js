@@ -46,10 +46,11 @@ function expectedNote({ expected_fresh_share: expected, share_is_auto: auto, sha
   return `${percent(expected)} expected${learnt ? ", learnt" : auto ? ", learning" : ""}`;
 }
 
-function supplyNote({ generators, bottleneck, stretch, paced, more_servers: servers }) {
+function supplyNote({ generators, bottleneck, stretch, paced, more_servers: servers, spending }) {
   if (generators.every(({ drained }) => drained)) return "all drained";
   if (generators.every(({ drained, up }) => drained || up === false)) return "no generator is up";
   if (bottleneck === "preparing") return "limited by preparing";
+  if (spending?.limits_supply) return "limited by the budget";
   if (stretch.current > 1) return `before ${stretch.current.toFixed(2)}× slow motion`;
   if (paced) return "paced among reruns";
   return servers ? `needs ${count(servers, "more server")}` : "limited by generating";

@@ -10,7 +10,8 @@ let announcedDelay = "";
 export function showComing(coming) {
   show("next", nextWords(coming));
   show("making", makingWords(coming));
-  const delay = delayWords(coming);
+  // On a paid channel this wait follows every clip, and is no news.
+  const delay = coming.state === "budget" ? "" : delayWords(coming);
   if (delay !== announcedDelay) announce(delay ? `Next new clip: ${delay}.` : "New clips are no longer held up.");
   announcedDelay = delay;
 }

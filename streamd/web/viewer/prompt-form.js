@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { announce, element, setText } from "./dom.js";
-import { duration } from "./words.js";
+import { duration, pausedWords } from "./words.js";
 
 const COUNTDOWN_MS = 250;
 
@@ -13,6 +13,7 @@ export class PromptForm {
   #onSent;
   #limit = Infinity;
   #waiting = 0;
+  #paused = null;
   #isSending = false;
   // The failed answer, and `until` if it named a time to wait.
   #refusal = null;
@@ -38,11 +39,16 @@ export class PromptForm {
     });
   }
 
-  show({ closed, max_characters: limit, waiting }) {
+  show({ closed, paused, max_characters: limit, waiting }) {
     element("ask").hidden = Boolean(closed);
     setText(element("closed"), closed ? `${closed}.` : "");
     // A full queue that has shrunk has room.
     if (this.#refusal?.status === 503 && waiting < this.#waiting) this.#refusal = null;
+    if (this.#paused && !paused) {
+      this.#refusal = null;
+      announce("Prompts are open again.");
+    }
+    this.#paused = paused;
     this.#limit = limit;
     this.#waiting = waiting;
     this.#draw();
@@ -54,7 +60,7 @@ export class PromptForm {
 
   async #submit() {
     if (this.#isSending) return;
-    if (this.#excess) return announce(this.#refusalWords());
+    if (this.#excess || this.#paused) return announce(this.#refusalWords());
     const text = element("idea").value;
     this.#isSending = true;
     this.#refusal = null;
@@ -73,6 +79,7 @@ export class PromptForm {
 
   #refusalWords() {
     if (this.#excess) return `a prompt may have ${this.#limit} characters; shorten this one by ${this.#excess}.`;
+    if (this.#paused) return pausedWords(this.#paused);
     if (!this.#refusal) return "";
     const { status, error, until } = this.#refusal;
     if (!until) return `${error}.`;
@@ -89,6 +96,6 @@ export class PromptForm {
     element("idea").setAttribute("aria-invalid", this.#excess > 0);
     setText(element("send"), this.#isSending ? "Sending…" : "Send");
     // Not `disabled`, which would take the focus away.
-    element("send").setAttribute("aria-disabled", this.#isSending);
+    element("send").setAttribute("aria-disabled", this.#isSending || Boolean(this.#paused));
   }
 }

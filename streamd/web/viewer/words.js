@@ -5,6 +5,7 @@ const DELAYS = {
   paused: "new clips are paused",
   down: "no clips can be made just now",
   held: "the channel is on standby",
+  budget: "waiting for the channel’s budget",
 };
 
 export const capital = (clause) => clause.charAt(0).toUpperCase() + clause.slice(1);
@@ -71,16 +72,28 @@ export function nextWords(coming) {
 export function makingWords({ making: [job, ...others] }) {
   if (!job) return { text: "Nothing just now", detail: "" };
   const { title, elapsed_seconds: elapsed, expected_seconds: expected, overdue } = job;
-  const progress = `${duration(elapsed)} ${expected && elapsed <= expected ? `of ${about(expected)}` : "so far"}`;
-  const detail = joined(overdue ? capital(DELAYS.overdue) : progress, others.length && "others too");
+  const time = `${duration(elapsed)} ${expected && elapsed <= expected ? `of ${about(expected)}` : "so far"}`;
+  const detail = joined(progressWords(job.progress), overdue ? capital(DELAYS.overdue) : time, others.length && "others too");
   return { text: title ?? "A new clip", detail };
+}
+
+function progressWords(progress) {
+  if (!progress) return "";
+  if (progress.queued) return "Waiting for its turn";
+  return progress.steps ? `Step ${progress.step} of ${progress.steps}` : `${Math.round(100 * progress.done)}% done`;
+}
+
+// `seconds` is null if waiting will not help.
+export function pausedWords({ seconds }) {
+  const opens = seconds === null ? "Prompts are closed for now" : `Prompts open again in ${seconds < 2 ? "a moment" : about(seconds)}`;
+  return `The channel’s budget for new clips is used up. ${opens}.`;
 }
 
 // A title, a detail, and the fraction that is done if that is known.
 export function slateWords(next, coming) {
   if (!next || next.stage === "preparing") return ["Almost there", "The clip is made and about to start.", 0.98];
   if (next.stage === "held") return ["Please stand by", "The programme will go on here by itself."];
-  if (["paused", "down"].includes(coming.state)) return ["Please stand by", `${delayWords(coming)}.`];
+  if (["paused", "down", "budget"].includes(coming.state)) return ["Please stand by", `${delayWords(coming)}.`];
   if (next.stage === "opening") {
     const { ready_seconds: ready, needed_seconds: needed } = next;
     const detail = `${duration(ready)} of ${duration(needed)} is made. It will start here by itself.`;
@@ -90,6 +103,8 @@ export function slateWords(next, coming) {
   if (next.stage === "waiting") return [`Waiting for the ${which} clip`, "It will start here by itself."];
   const { elapsed_seconds: elapsed, expected_seconds: expected } = next;
   const title = `Making the ${which} clip`;
+  const { progress } = coming.making?.[0] ?? {};
+  if (progress) return [title, joined(progressWords(progress), `${duration(elapsed)} so far`), 0.95 * (progress.done ?? 0)];
   if (coming.state === "overdue") return [title, `${delayWords(coming)}.`];
   if (!expected || elapsed > expected) return [title, `${duration(elapsed)} so far`];
   return [title, `${duration(elapsed)} of ${about(expected)}`, (0.95 * elapsed) / expected];

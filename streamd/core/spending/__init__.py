@@ -1,0 +1,1 @@
+"""What generators cost, and how the budget is shared out."""

@@ -1,0 +1,150 @@
+"""Whether a paid job may start, and what each job has cost.
+
+A job is charged the most that it can cost before it is sent, and gets the rest back when it ends. So a crash can only
+leave the ledger too high.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from streamd.core.events import ChargeChanged, Emit
+from streamd.core.jobs.generator_state import GeneratorState
+from streamd.core.jobs.job import Job
+from streamd.core.policy import CurrentPolicy
+from streamd.core.spending.allowance import Allowance, Limits
+from streamd.core.spending.charge import DAY, Charge
+from streamd.core.spending.ledger import Ledger
+
+STOPPING_SECONDS = 5.0
+"""A job that has passed its deadline holds its GPU for a little longer."""
+UNTIMED_PART = 0.5
+"""Of the budget: the most that must be left for a first job whose length nobody knows."""
+
+
+class _Running(NamedTuple):
+    expected: float
+    earlier: float
+
+
+class Budget:
+    def __init__(self, generators: Sequence[GeneratorState], policy: CurrentPolicy, emit: Emit) -> None:
+        self.prices = {generator: generator.spec.price for generator in generators if generator.spec.price}
+        self.ledger = Ledger()
+        self.totals = dict.fromkeys(self.prices, 0.0)
+        """The cost of the jobs that have ended in this run."""
+        self._allowance = Allowance()
+        self._policy = policy
+        self._emit = emit
+        self._now: float | None = None
+        self._running: dict[str, _Running] = {}
+
+    @property
+    def limits(self) -> Limits | None:
+        """None if nothing limits spending."""
+        policy = self._policy()
+        if policy.per_day is None or not self.prices:
+            return None
+        job, kept = max(map(self.usual_cost, self.prices)), policy.kept_for_prompts * policy.per_day
+        return Limits(policy.per_day, max(kept, min(job, policy.per_day / 2)) if kept else 0, job)
+
+    @property
+    def spent(self) -> float:
+        """In the last 24 hours, with running jobs at their likely cost."""
+        return max(0, self.ledger.amount - self._held_in_case)
+
+    def usual_cost(self, generator: GeneratorState) -> float:
+        return self.prices[generator].of(generator.pace.charged_seconds or generator.pace.job_seconds or 0)
+
+    def restore(self, charges: Sequence[Charge]) -> None:
+        self.ledger.restore(charges)
+        if last := max(reversed(charges), key=lambda charge: charge.changed, default=None):
+            self._allowance.add(last.debt)
+            self._now = last.changed
+
+    def advance(self, now: float) -> None:
+        if self._now is not None and (limits := self.limits):
+            self._allowance.pay_off(max(0, now - self._now), limits)
+        self._now = now
+        self.ledger.expire(now)
+
+    def allows(self, generator: GeneratorState, *, requested: bool, continues: bool = False) -> bool:
+        """A job that `continues` a scene need not wait its turn, but may not touch what is kept for prompts."""
+        if generator not in self.prices or not (limits := self.limits):
+            return True
+        most_debt = limits.requested_debt if requested or continues else limits.ambient_debt
+        room = limits.per_day - (0 if requested else limits.kept) - self._least_charge(generator, limits)
+        return self._allowance.debt <= most_debt and not self.ledger.exceeds(room)
+
+    def seconds_until_requested(self, generator: GeneratorState, ahead: int) -> float:
+        """Until it can pay for a requested job, after so many others. Infinite if the budget is too small for one."""
+        if generator not in self.prices or not (limits := self.limits):
+            return 0
+        room = limits.per_day - self._least_charge(generator, limits)
+        if room < 0:
+            return math.inf
+        others = ahead * self.usual_cost(generator)
+        by_cap = self.ledger.falls_to(max(0, room - others + self._held_in_case)) - (self._now or 0)
+        return max(0, by_cap, self._allowance.seconds_until(limits.requested_debt - others, limits))
+
+    def deadline_for(self, generator: GeneratorState, *, requested: bool) -> float:
+        """Time that is paid for by the hour ends where the money does."""
+        price = self.prices.get(generator)
+        if not (price and price.per_hour and (limits := self.limits)):
+            return generator.deadline_seconds
+        room = limits.per_day - (0 if requested else limits.kept) - self.ledger.amount
+        return min(generator.deadline_seconds, max(0, room * 3600 / price.per_hour - STOPPING_SECONDS))
+
+    def charge(self, job: Job, earlier: float = 0) -> None:
+        """Call it as the job starts. It has already cost `earlier`."""
+        if price := self.prices.get(job.generator):
+            seconds = job.deadline_seconds + STOPPING_SECONDS
+            expected, most = min(self.usual_cost(job.generator), price.of(seconds)), earlier + price.of(seconds)
+            if not self.ledger.get(job.id):
+                self._allowance.add(expected)
+            self._running[job.id] = _Running(expected, earlier)
+            self._put(Charge(job.id, job.generator.name, most, 0, job.started + seconds + DAY))
+
+    def release(self, job_id: str, generator: GeneratorState, now: float) -> float:
+        """For a job of an earlier run, before it is charged anew. Returns what its time has cost so far."""
+        price, charge = self.prices.get(generator), self.ledger.get(job_id)
+        if not (price and price.per_hour and charge):
+            return 0
+        # Nobody saw whether it ended, so all the time since it was sent counts.
+        unused = price.of(max(0, charge.until - DAY - now))
+        self.ledger.put(replace(charge, amount=(used := max(0, charge.amount - unused))))
+        return used
+
+    def settle(self, job: Job, held_seconds: float, *, unbilled: bool = False) -> None:
+        """The job has left its generator, which it held for so long in this run."""
+        if (running := self._running.pop(job.id, None)) and (charge := self.ledger.get(job.id)):
+            cost = running.earlier + (0 if unbilled else self.prices[job.generator].of(held_seconds))
+            self.totals[job.generator] += cost
+            self._allowance.add(cost - running.expected)
+            self._put(replace(charge, amount=cost))
+
+    def count_footage(self, job: Job, seconds: float, now: float) -> None:
+        """Free generators' footage counts too, since the figure is the cost of the channel's fresh minutes."""
+        if self.prices:
+            charge = self.ledger.get(job.id) or Charge(job.id, job.generator.name, 0, 0, now + DAY)
+            self._put(replace(charge, footage_seconds=seconds))
+
+    @property
+    def _held_in_case(self) -> float:
+        charges = ((self.ledger.get(job_id), running) for job_id, running in self._running.items())
+        return sum(charge.amount - max(running) for charge, running in charges if charge)
+
+    def _least_charge(self, generator: GeneratorState, limits: Limits) -> float:
+        """A deadline is cut to what the money covers, but not so far that the job is likely to be wasted."""
+        price, slowest = self.prices[generator], generator.pace.slowest_seconds
+        in_full = price.of(generator.deadline_seconds + STOPPING_SECONDS)
+        if not price.per_hour:
+            return in_full
+        return min(
+            in_full, UNTIMED_PART * limits.per_day if slowest is None else price.of(2 * slowest + STOPPING_SECONDS)
+        )
+
+    def _put(self, charge: Charge) -> None:
+        self.ledger.put(charge := replace(charge, changed=self._now or 0, debt=self._allowance.debt))
+        self._emit(ChargeChanged(charge))

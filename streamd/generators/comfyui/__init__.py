@@ -1,0 +1,1 @@
+"""The `comfyui` generator: an exported workflow, queued on a ComfyUI server."""

@@ -1,0 +1,30 @@
+"""One job's graph, from the workflow."""
+
+from streamd.generators.protocol import JobRequest
+from streamd.h3.prompt_format import description_of
+from streamd.settings.workflow import SEED_INPUTS, Workflow
+from streamd.settings.workflow_file import Graph, needed_for
+
+FOLDER = "streamd"
+"""Inside ComfyUI's input and output folders."""
+LOADER_ID = "streamd-first-frame"
+OTHER_SEEDS = 2**24
+"""An input that is not called a seed may take a smaller range than a sampler's."""
+
+
+def graph_for(workflow: Workflow, request: JobRequest, uploaded_frame: str | None) -> Graph:
+    graph = {each: node | {"inputs": dict(node["inputs"])} for each, node in workflow.graph.items()}
+    for node, name in (place for place in workflow.seed if place.node in graph):
+        graph[node]["inputs"][name] = request.seed if name in SEED_INPUTS else request.seed % OTHER_SEEDS
+    for node, name in (place for place in workflow.prompt if place.node in graph):
+        graph[node]["inputs"][name] = request.script if workflow.takes_h3_format else description_of(request.script)
+    for node, name in (place for place in workflow.first_frame if uploaded_frame and place.node in graph):
+        if graph[node]["class_type"] == "LoadImage":
+            graph[node]["inputs"][name] = uploaded_frame
+        else:
+            graph[LOADER_ID] = {"class_type": "LoadImage", "inputs": {"image": uploaded_frame}}
+            graph[node]["inputs"][name] = [LOADER_ID, 0]
+    # A name of its own also keeps the server's cache from answering with an old file.
+    if "filename_prefix" in (saver := graph[workflow.output]["inputs"]):
+        saver["filename_prefix"] = f"{FOLDER}/{request.job_id}"
+    return needed_for(graph, workflow.output)

@@ -1,0 +1,1 @@
+"""The `fal` generator: H3 through the queue API of fal."""

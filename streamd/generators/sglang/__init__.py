@@ -1,0 +1,1 @@
+"""The `sglang` generator: the video routes of SGLang Diffusion."""
