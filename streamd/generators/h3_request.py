@@ -8,7 +8,7 @@ from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators import H3Settings
 
-_RULE = r"(?i)\b(requires?|supports?|serves|distills|must|unavailable|only)\b"
+_RULE = r"(?i)\b(requires?|supports?|serves|distill(s|ed)|must|unavailable|only)\b"
 _ADAPTER = r"(?i)(\b|_)(lora|turbo|adapter_config)"
 _BAD_ADAPTER = _RULE + (
     r"|\b(cannot|does not|not found|no such|no adapter|(un)?supported|invalid|incomplete|required|exceeds|holds"

@@ -15,7 +15,7 @@ MODELS = {"UNETLoader": ("unet_name", ["h3.safetensors"]), "VAELoader": ("vae_na
 OTHER_CLASSES = (
     *("MiniMaxH3ImageToVideo", "MiniMaxH3ReferenceToVideo", "RandomNoise", "SamplerCustomAdvanced", "VAEDecode"),
     *("CreateVideo", "SaveVideo", "VHS_VideoCombine", "EmptyImage", "RepeatImageBatch", "ImageBlur"),
-    *("CLIPTextEncode", "KSampler", "WanImageToVideo"),
+    *("CLIPTextEncode", "KSampler", "VAEEncode", "WanImageToVideo"),
 )
 UPLOADS = {"LoadImage": "image", "LoadAudio": "audio"}
 
@@ -102,7 +102,11 @@ class ComfyServer(EngineServer):
             return web.json_response({"error": error, "node_errors": errors}, status=400)
         values = {key: value for each in graph.values() for key, value in each["inputs"].items()}
         texts = [str(each["inputs"].get("prompt", each["inputs"].get("text", ""))) for each in graph.values()]
-        shape = values.get("length") or values.get("amount") or values["batch_size"], values["width"], values["height"]
+        shape = (
+            values.get("length") or values.get("amount") or values["batch_size"],
+            values.get("width", 224),
+            values.get("height", 128),
+        )
         image = next(
             (self.inputs[n["inputs"]["image"]] for n in graph.values() if n["class_type"] == "LoadImage"), None
         )

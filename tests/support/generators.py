@@ -2,23 +2,24 @@
 
 import asyncio
 import contextlib
-import itertools
+import secrets
 
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.protocol import JobRequest
 from streamd.settings.loading import validate
+from streamd.settings.workflow import read_workflow
 from streamd.system.clock import Clock
 
 
 class Driver:
     def __init__(self, generator):
         self.generator = generator
-        self.steps, self.progress = [], []
-        self._numbers = itertools.count()
+        self.steps, self.progress, self.remote_ids = [], [], []
 
     def accepted(self, remote_job_id=None):
         self.steps.append("accepted")
+        self.remote_ids.append(remote_job_id)
 
     def advanced(self, progress):
         self.progress.append(progress)
@@ -33,17 +34,17 @@ class Driver:
         return False
 
     async def make(self, prompt, first_frame=None):
-        return await self.generator.generate(
-            JobRequest(f"job{next(self._numbers)}", prompt, prompt, 1, first_frame), self
-        )
+        return await self.generator.generate(JobRequest(secrets.token_hex(8), prompt, prompt, 1, first_frame), self)
 
 
 @contextlib.asynccontextmanager
 async def driven(directory, api_key=None, megabytes=100, **keys):
-    section = {"width": 224, "height": 128, "frames": 107, **keys}
-    settings = validate({"generators": [section], "prepare": {"max_clip_megabytes": megabytes}}, directory)
+    section = keys if keys["kind"] == "fal" else {"width": 224, "height": 128, "frames": 107, **keys}
+    table = {"generators": [section], "prepare": {"max_clip_megabytes": megabytes}, "budget": {"per_day": 1}}
+    settings = validate(table, directory)
+    workflow = read_workflow(settings.generators[0]) if "workflow" in keys else None
     (directory / "spool").mkdir(exist_ok=True)
-    context = GeneratorContext(Clock(), directory / "spool", settings.prepare, api_key)
+    context = GeneratorContext(Clock(), directory / "spool", settings.prepare, api_key, workflow=workflow)
     generator = build_generator("gpu", settings.generators[0], context)
     upkeep = asyncio.create_task(generator.run(None))
     await asyncio.sleep(0)

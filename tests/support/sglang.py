@@ -9,8 +9,8 @@ from streamd.h3.rules import canvas
 from tests.support.engine import STEPS, EngineJob, EngineServer, from_data_url
 
 MODELS = {
-    "h3": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
-    "fasth3-v2": ("FastVideo/FastVideo-FastH3-8-Step-V2", "FastH3Pipeline"),
+    "base": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
+    "fasth3": ("FastVideo/FastVideo-FastH3-8-Step-V2", "FastH3Pipeline"),
 }
 RATIOS = ("21:9", "16:9", "4:3", "1:1", "3:4", "9:16", "auto")
 
@@ -20,7 +20,7 @@ def error(status, detail):
 
 
 class SglangServer(EngineServer):
-    def __init__(self, *arguments, model="h3", **options):
+    def __init__(self, *arguments, model="base", **options):
         super().__init__(*arguments, **options)
         self.model, self.healthy = model, True
         self.cloud_url = None
@@ -48,14 +48,14 @@ class SglangServer(EngineServer):
 
     async def submit(self, request):
         body = await request.json()
-        target, conditions, is_fast = body.get("target", {}), body.get("conditions", []), self.model == "fasth3-v2"
+        target, conditions, is_fast = body.get("target", {}), body.get("conditions", []), self.model == "fasth3"
         rules = {
             **{f"{key} is not taken": key not in body for key in ("num_frames", "fps", "guidance_scale")},
             "target.duration_seconds must be in [4, 15]": 4 <= target.get("duration_seconds", 0) <= 15,
             "target.aspect_ratio is not known": target.get("aspect_ratio") in RATIOS,
             "conditions do not fit": bool(conditions) == (body.get("task") == "fl2va"),
             "this checkpoint does only the task t2va": not is_fast or body["task"] == "t2va",
-            f"it was distilled for 8, got num_inference_steps={(steps := body.get('num_inference_steps', 8))}": (
+            f"it is distilled for 8, got num_inference_steps={(steps := body.get('num_inference_steps', 8))}": (
                 not is_fast or steps == 8
             ),
         }

@@ -1,0 +1,115 @@
+"""What streamd relies on in SGLang. Each runs on the stand-in, and under `make test-sglang` on the real routes."""
+
+import asyncio
+import contextlib
+import io
+import json
+
+import av
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from streamd.cli import main
+from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.generators.protocol import JobRequest, ResumedJob
+from tests.support.client import fetch
+from tests.support.generators import driven
+from tests.support.media import rgb
+from tests.support.servers import ServerProcess
+from tests.support.waiting import until
+
+KEY = "sk-test-93ce"
+BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.sglang)]
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def server(request, tmp_path_factory):
+    with ServerProcess("sglang", tmp_path_factory.mktemp("sglang"), real=request.param, api_key=KEY) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=BACKENDS)
+def fast_server(request, tmp_path_factory):
+    with ServerProcess("sglang", tmp_path_factory.mktemp("fast"), real=request.param, model="fasth3") as server:
+        yield server
+
+
+@contextlib.asynccontextmanager
+async def generator_for(server, directory, api_key=KEY, **keys):
+    """On leaving, no job may be left on the server."""
+    async with driven(directory, api_key, kind="sglang", url=server.url, **keys) as generator:
+        yield generator
+        await until(lambda: not server.jobs())
+
+
+@pytest.mark.parametrize("keys", [{"frames": 107}, {"frames": 362}, {"frames": 124, "width": 128, "height": 224}])
+async def test_a_job_gives_the_clip_that_was_asked_for_and_is_deleted(server, tmp_path, keys):
+    async with generator_for(server, tmp_path, **keys) as generator:
+        assert await generator.generator.examine() == []
+        footage = await generator.make("A fox, café, 東京")
+    with av.open(footage.source.path) as container:
+        video = container.streams.video[0]
+        assert (video.frames, video.width, video.average_rate) == (keys["frames"], keys.get("width", 224), 24)
+
+
+async def test_a_first_frame_goes_as_a_keyframe(server, tmp_path):
+    Image.new("RGB", (448, 256), (20, 200, 60)).save(png := io.BytesIO(), "PNG")
+    async with generator_for(server, tmp_path, chain=True, width=448, height=256) as generator:
+        footage = await generator.make("A fox", png.getvalue())
+    with av.open(footage.source.path) as container:
+        assert (first := rgb(next(container.decode(video=0)))).shape == (256, 448, 3)
+    assert first[64, 100] == pytest.approx((20, 200, 60), abs=30)
+
+
+@pytest.mark.parametrize(
+    ("options", "prompt", "reason", "words"),
+    [
+        ({}, "(fail)", FailureReason.SERVER_ERROR, "only in its own log"),
+        ({"api_key": None}, "x", FailureReason.UNAUTHORIZED, "wants an API key"),
+        ({"extra_params": {"guidance_scale": 3}}, "x", FailureReason.REFUSED, "guidance_scale"),
+    ],
+)
+async def test_a_failure_has_its_reason_and_leaves_nothing_behind(server, tmp_path, options, prompt, reason, words):
+    async with generator_for(server, tmp_path, **options) as generator:
+        with pytest.raises(JobFailed, match=words) as failure:
+            await generator.make(prompt)
+    assert failure.value.reason is reason
+
+
+async def test_progress_moves_and_cancelling_stops_the_job(server, tmp_path):
+    async with generator_for(server, tmp_path) as generator:
+        job = asyncio.create_task(generator.make("(sleep=8)"))
+        await until(lambda: any(0 < (progress.done or 0) < 1 for progress in generator.progress))
+        job.cancel()
+        await asyncio.wait([job])
+        await until(lambda: generator.remote_ids[0] in server.engine("cancelled"))
+
+
+async def test_a_job_is_found_by_its_label_and_another_clients_is_left_alone(server, tmp_path):
+    target = {"short_edge": 128, "aspect_ratio": "16:9", "duration_seconds": 4}
+    headers = server.headers | {"Content-Type": "application/json"}
+
+    def post(model):
+        body = {"model": model, "prompt": "x", "task": "t2va", "target": target}
+        return json.loads(fetch(f"{server.url}/v1/videos", headers, json.dumps(body).encode())[2])["id"]
+
+    ours, theirs = post("streamd-left"), post("another")
+    async with generator_for(server, tmp_path) as generator:
+        await generator.generator.generate(JobRequest("left", "x", "x", 1, resumed=ResumedJob(0, None)), generator)
+        assert generator.remote_ids == [ours]
+        assert fetch(f"{server.url}/v1/videos/{theirs}", headers, method="DELETE")[0] == 200
+
+
+def test_probe_refuses_a_profile_that_the_server_was_not_launched_with(fast_server, tmp_path):
+    result = CliRunner().invoke(main, ["probe", "--sglang", fast_server.url, "--out", str(tmp_path)])
+    assert (result.exit_code, 'set profile = "fasth3-v2"' in result.output) == (1, True), result.output
+
+
+async def test_fasth3_takes_its_own_profile_and_refuses_another_in_plain_words(fast_server, tmp_path):
+    async with generator_for(fast_server, tmp_path, profile="fasth3-v2") as generator:
+        assert await generator.generator.examine() == []
+        await generator.make("A fox")
+    async with generator_for(fast_server, tmp_path) as generator:
+        with pytest.raises(JobFailed, match="wants another step count; set profile"):
+            await generator.make("A fox")
