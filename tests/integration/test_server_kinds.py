@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 
 import pytest
+from aiohttp import web
 
 from tests.support.channel import generator
 from tests.support.servers import SERVERS, keys_for
@@ -147,6 +148,30 @@ def test_viewers_and_operators_see_the_servers_own_progress(channel, server, sho
     expected = {"done": None, "step": None, "steps": None, "queued": None} | shown
     assert channel.public()["coming"]["making"][0]["progress"] == gpu(channel)["jobs"][0]["progress"] == expected
     assert words in channel.command("status")
+
+
+@pytest.mark.parametrize("server", ["sglang"], indirect=True)
+def test_a_clip_in_cloud_storage_is_fetched_from_there_without_the_key(channel, server, virtual_time, tmp_path):
+    async def stored(request):
+        keys.append(request.headers.get("Authorization"))
+        return web.Response(body=server.taken[0].clip)
+
+    keys, store = [], web.Application()
+    store.router.add_get("/clip.mp4", stored)
+    server.cloud_url, server.api_key = f"{virtual_time.serve(store)}/clip.mp4", "sk-77aa"
+    (tmp_path / "key").write_text(server.api_key)
+    begin_one_job(channel, server, api_key_file="key")
+    check_made_once(channel, server)
+    assert keys == [None]
+
+
+@pytest.mark.parametrize("server", ["sglang"], indirect=True)
+def test_a_failure_on_a_broken_server_is_not_blamed_on_the_prompt(channel, server):
+    channel.start(server.table(retries=0)).wait_for_kind("fresh")
+    server.healthy = False
+    channel.wait_for_prompt(channel.ask("A fox (fail)"), "failed")
+    assert gpu(channel)["failures"] == {"unavailable": 1}
+    assert "warming up or broken" in gpu(channel)["last_error"]
 
 
 def test_a_job_of_another_kind_is_not_looked_for_on_this_server(channel, server):

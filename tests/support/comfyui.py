@@ -95,6 +95,8 @@ class ComfyServer(EngineServer):
         for node_id, each in graph.items():
             if each["class_type"] not in (*MODELS, *UPLOADS, *OTHER_CLASSES):
                 error = {"type": "missing_node_type", "extra_info": {"class_type": each["class_type"]}}
+                if not self._has_jobs_route:
+                    error = {"type": "invalid_prompt", "message": f"The node {each['class_type']} does not exist."}
                 return web.json_response({"error": error, "node_errors": {}}, status=400)
             errors |= {node_id: {"errors": [fault]}} if (fault := self._fault(each)) else {}
         if errors:

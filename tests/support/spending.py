@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 
-from streamd.core.clips import AirKind, SavedClip
+from streamd.core.clips import SavedClip
 from streamd.core.events import AlertRaised, ChargeChanged, JobMeasured
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.jobs.pace import JOBS_KEPT
@@ -24,8 +24,6 @@ class Account:
     """The time and the amount of each."""
     crashes: int = 0
     alerts: list = field(default_factory=list)
-    prompts_taken: int = 0
-    prompts_refused: int = 0
 
     def most_in_a_day(self):
         bills, first, total, most = sorted(self.bills), 0, 0, 0
@@ -141,11 +139,7 @@ def live_on(models, days, *, seed, prompts_per_hour=0, crashes_per_day=0, on_air
         moment, kind = heapq.heappop(agenda)
         run.run(max(0, moment - run.now))
         if kind == "prompt":
-            taken = run.ask() is not None
-            account.prompts_taken, account.prompts_refused = (
-                account.prompts_taken + taken,
-                account.prompts_refused + (not taken),
-            )
+            run.ask()
             continue
         # A crash matters most while a job is under way.
         for _ in range(random.choice([0, 600])):
@@ -154,7 +148,3 @@ def live_on(models, days, *, seed, prompts_per_hour=0, crashes_per_day=0, on_air
         account.crashes += 1
         run = _crashed(run, start(seed=random.getrandbits(32)), random.choice([1, 2, 5, 30]), random)
     return account, run.run(max(0, end - run.now))
-
-
-def fresh_share(run):
-    return run.core.aired_seconds(AirKind.FRESH) / sum(map(run.core.aired_seconds, AirKind))

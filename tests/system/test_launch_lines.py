@@ -58,7 +58,8 @@ def test_each_command_in_the_docs_names_the_profile_of_the_server_on_its_port():
 
 
 def test_each_example_names_the_profile_and_the_adapter_of_the_server_on_its_port():
-    tables = [table for path in (ROOT / "config").glob("*.toml") for table in generators_in(path) if "url" in table]
+    tables = [table for path in (ROOT / "config").glob("*.toml") for table in generators_in(path)]
+    tables = [table for table in tables if table["kind"] == "vllm-omni"]
     assert tables
     for table in tables:
         assert table.get("profile", "h3") == (profile := profile_at(table["url"]))

@@ -40,3 +40,13 @@ def test_a_profile_gives_a_table_and_a_plot_around_the_fewest_servers_that_keep_
     plot = ElementTree.parse(tmp_path / "plan.svg")
     assert len(plot.findall(".//{*}circle")) == 4 * len(rows)
     assert "Simulated" in "".join(plot.getroot().itertext())
+
+
+@pytest.mark.slow
+def test_a_price_gives_the_spend_and_a_budget_limits_it_and_the_fresh_share(tmp_path):
+    flags = "--profile", "fasth3-8xb300", "--servers", 1, "--targets", 30, "--days", 0.1, "--price-per-second", 0.04
+    (free,) = json.loads(plan(tmp_path, *flags, "--json"))["plan"]
+    (capped,) = json.loads(plan(tmp_path, *flags, "--budget", 345.6, "--json"))["plan"]
+    assert (free["spend_per_day"], free["cost_per_fresh_minute"]) == pytest.approx((0.04 * 86_400, 2.4), rel=0.03)
+    assert 0.88 * 345.6 <= capped["spend_per_day"] <= 345.6
+    assert (capped["fresh_share"], capped["underruns_per_day"]) == (pytest.approx(0.093, abs=0.006), 0)

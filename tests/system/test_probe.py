@@ -12,6 +12,7 @@ from PIL import Image
 from tests.support.channel import generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
 from tests.support.ports import free_port
+from tests.support.servers import SERVERS, ServerProcess, keys_for
 from tests.support.waiting import wait_for
 
 FASTH3 = ["--profile", "fasth3", "--width", 64, "--height", 64, "--frames", 107, "--runs", 1]
@@ -103,3 +104,14 @@ def test_a_request_that_cannot_work_is_refused_before_it_is_sent(tmp_path, flags
     tables = [generator("vllm-omni", name=name, url="http://127.0.0.1:9", profile="fasth3") for name in "ab"]
     (tmp_path / "s.toml").write_text("".join(tables))
     assert words in probe(tmp_path, "--config", tmp_path / "s.toml", *flags, code=2).stderr
+
+
+@pytest.mark.parametrize("kind", SERVERS)
+def test_each_other_kind_of_server_is_measured_and_left_clean(tmp_path, kind):
+    with ServerProcess(kind, tmp_path) as server:
+        settings = "[budget]\nper_day = 1\n" + generator(**keys_for(kind, server.url, tmp_path))
+        (tmp_path / "streamd.toml").write_text(f"[channel]\nwidth = 224\nheight = 128\n{settings}")
+        done = probe(tmp_path, "--config", tmp_path / "streamd.toml", "--runs", 1, "--yes")
+        assert (server.jobs(), len(server.engine("done"))) == ([], 4)
+    assert ("at most 0.80" in done.stderr, "fresh minute" in done.stdout) == (kind == "fal",) * 2
+    assert (tmp_path / "out" / "clip.mp4").exists()

@@ -57,7 +57,7 @@ class Job:
     """An earlier run started it, so its times mean nothing."""
     earlier_seconds: float = 0
     """How long it had been on its server when this run took it over."""
-    progress: JobProgress | None = None
+    server_progress: JobProgress | None = None
 
     def age(self, now: float) -> float:
         return now - self.started + self.earlier_seconds

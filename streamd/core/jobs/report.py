@@ -75,7 +75,7 @@ class JobsReport(Reporter):
             "jobs": [
                 {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage}
                 | {"seconds": round(job.age(now), 1), "overdue": job.is_overdue(now), "prompt_id": job.order.prompt.id}
-                | {"withdrawn": job.withdrawn, "progress": job.progress and asdict(job.progress)}
+                | {"withdrawn": job.withdrawn, "progress": job.server_progress and asdict(job.server_progress)}
                 for job in self._scheduler.jobs_of(generator)
             ],
         }

@@ -201,12 +201,12 @@ class Scheduler:
         job.generator.accepted()
 
     def progressed(self, job: Job, progress: JobProgress) -> None:
-        job.progress = progress if progress.is_known else None
+        job.server_progress = progress if progress.is_known else None
 
     def advance(self, job: Job, stage: JobStage, now: float) -> None:
         """The job has reached a later stage. Its generator is free from FETCHING on."""
         if job.stage is JobStage.GENERATING:
-            job.rendered_at, job.progress = now, None
+            job.rendered_at, job.server_progress = now, None
             self._charge(job, now)
             if not job.adopted:
                 job.generator.rendered(now - job.started)

@@ -30,7 +30,7 @@ def find_fault(scheduler: Scheduler, now: float) -> Advice | None:
     if job := next((job for job in scheduler.jobs if job.is_overdue(now)), None):
         name, usual = job.generator.name, job.generator.pace.job_seconds
         cause = f"A job on {name} is overdue: it has run for {job.age(now):.0f} s, where {usual:.1f} s is usual."
-        if job.progress and job.progress.queued:
+        if job.server_progress and job.server_progress.queued:
             return Advice(
                 f"A job on {name} has waited for {job.age(now):.0f} s behind others' jobs.", "Check its queue."
             )

@@ -113,7 +113,9 @@ class Coming:
     def _making(self, job: Job, now: float) -> Making:
         prompt, usual = job.order.prompt, job.generator.pace.job_seconds
         late = self._dispatcher.is_late(job, now)
-        return Making(prompt.text, prompt.id, round(job.age(now), 1), usual and round(usual, 1), late, job.progress)
+        return Making(
+            prompt.text, prompt.id, round(job.age(now), 1), usual and round(usual, 1), late, job.server_progress
+        )
 
 
 def _state(job: Job) -> State:

@@ -12,6 +12,7 @@ from streamd.settings.workflow_file import Graph, node_name
 
 MOST_NAMED = 5
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,11}")
+_NO_NODE = re.compile(r"node (.+) does not exist")
 _OUT_OF_MEMORY = re.compile(r"out ?of ?memory", re.IGNORECASE)
 
 
@@ -25,6 +26,8 @@ def refusal(body: dict[str, Any], graph: Graph, http: ServerHttp) -> JobFailed:
     ]
     if error.get("type") == "missing_node_type":
         causes = [_missing_node(str(table(error.get("extra_info")).get("class_type")))]
+    elif absent := _NO_NODE.search(str(error.get("message"))):  # Older servers give it no type of its own.
+        causes = [_missing_node(absent[1])]
     named = [http.quoted(cause) for cause in causes[:MOST_NAMED] or [error.get("message") or "it gave no reason"]]
     return JobFailed(FailureReason.REFUSED, f"ComfyUI refused the workflow: {'; '.join(named)}")
 

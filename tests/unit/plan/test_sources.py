@@ -24,4 +24,4 @@ def test_a_source_without_times_says_what_to_do(tmp_path):
     with pytest.raises(NoTimes, match="not a probe's report"):
         from_probe(tmp_path)
     with pytest.raises(NoTimes, match="--state-dir"):
-        from_history(tmp_path)
+        from_history(tmp_path, {})

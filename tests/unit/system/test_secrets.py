@@ -35,7 +35,7 @@ async def test_a_child_inherits_none_of_the_channels_secrets(tmp_path, monkeypat
     inputs = read_inputs(validate(SETTINGS, tmp_path))
     async with spawn("child", forks=is_a_model) as child:
         assert {name for name, seen in (await child.receive()).items() if seen == value} == kept
-    assert read_inputs(validate(SETTINGS, tmp_path)).has_same_secrets(inputs)
+    assert read_inputs(validate(SETTINGS, tmp_path)).changes_for_a_restart(inputs) == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { aboutWords, duration, makingWords, nextWords, rowWords, slateWords } from "../../../streamd/web/viewer/words.js";
+import { aboutWords, duration, makingWords, nextWords, pausedWords, rowWords, slateWords } from "../../../streamd/web/viewer/words.js";
 
 function reads(what, words, cases) {
   for (const [input, text] of cases) test(`${what} reads "${text}"`, () => assert.equal(words(input).replaceAll("\u00a0", " "), text));
@@ -56,6 +56,14 @@ reads("what is being made", (making) => lines(makingWords({ making })), [
   [[job({ expected_seconds: null })], "A fox | 40 s so far"],
   [[job({ elapsed_seconds: 135 })], "A fox | 2 min 15 s so far"],
   [[job({ overdue: true })], "A fox | Taking longer than usual"],
+  [[job({ progress: { done: 0.5, step: 4, steps: 8 } })], "A fox | Step 4 of 8 · 40 s of about 2 min"],
+  [[job({ progress: { done: 0.25 } })], "A fox | 25% done · 40 s of about 2 min"],
+  [[job({ progress: { queued: true }, expected_seconds: null })], "A fox | Waiting for its turn · 40 s so far"],
+]);
+
+reads("a spent budget", (seconds) => pausedWords({ seconds }), [
+  [1700, "The channel’s budget for new clips is used up. Prompts open again in about 28 min."],
+  [null, "The channel’s budget for new clips is used up. Prompts are closed for now."],
 ]);
 
 reads("the slate", ([next, state]) => slateWords(next, { state }).slice(0, 2).join(" | "), [
