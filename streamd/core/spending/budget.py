@@ -21,6 +21,7 @@ STOPPING_SECONDS = 5.0
 """A job that has passed its deadline holds its GPU for a little longer."""
 UNTIMED_PART = 0.5
 """Of the budget: the most that must be left for a first job whose length nobody knows."""
+LEAST_UNTIMED_SECONDS = 60.0
 
 
 class _Running(NamedTuple):
@@ -141,9 +142,9 @@ class Budget:
         in_full = price.of(generator.deadline_seconds + STOPPING_SECONDS)
         if not price.per_hour:
             return in_full
-        return min(
-            in_full, UNTIMED_PART * limits.per_day if slowest is None else price.of(2 * slowest + STOPPING_SECONDS)
-        )
+        if slowest is None:
+            return min(in_full, max(UNTIMED_PART * limits.per_day, price.of(LEAST_UNTIMED_SECONDS)))
+        return min(in_full, price.of(2 * slowest + STOPPING_SECONDS))
 
     def _put(self, charge: Charge) -> None:
         self.ledger.put(charge := replace(charge, changed=self._now or 0, debt=self._allowance.debt))

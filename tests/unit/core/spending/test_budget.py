@@ -141,6 +141,12 @@ def test_a_job_that_hangs_is_stopped_where_the_money_ends():
     assert simulation.core.spent_in_all == pytest.approx(4.7)
 
 
+@pytest.mark.parametrize("per_day", [0, 0.04])
+def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
+    simulation = channel([paid(20, Price(per_hour=36))], per_day).run(HOUR)
+    assert (simulation.started, simulation.core.prompts_open_in()) == ([], float("inf"))
+
+
 def test_a_chain_is_finished_without_waiting_its_turn():
     simulation = channel([paid(chaining=Chaining(3, (1344, 768)))], 100).run(2 * HOUR)
     links = [job.link_number for job in simulation.started if 600 < job.started < 1.8 * HOUR]
