@@ -12,7 +12,7 @@ from tests.support.spending import BY_CLIP, BY_HOUR, live_on, troubled
 DAYS = 30
 CASES = {
     "0.20 a clip, 50 a day": ([BY_CLIP], 50, 6),
-    "0.20 a clip, 20 a day, more prompts than that pays for": ([BY_CLIP], 20, 12),
+    "0.20 a clip, 20 a day, too many prompts": ([BY_CLIP], 20, 12),
     "2.50 an hour, 10 a day": ([BY_HOUR], 10, 6),
     "one of each, 20 a day": ([BY_CLIP, BY_HOUR], 20, 6),
 }

@@ -4,6 +4,7 @@ The stand-ins sleep, and note when each job had the GPU. The time in which they 
 """
 
 import asyncio
+import contextlib
 from itertools import pairwise
 from pathlib import Path
 
@@ -40,7 +41,7 @@ async def spans_of(kind: str, options: dict[str, object], directory: Path) -> li
 
 def main() -> None:
     for label, (kind, options) in CASES.items():
-        with scratch() as directory:
+        with scratch() as directory, contextlib.redirect_stdout(None):  # The stand-ins announce each job.
             spans = asyncio.run(spans_of(kind, options, directory))
         gaps = [later[0] - earlier[1] for earlier, later in pairwise(spans)]
         verdict(label, 100 * (1 - sum(gaps) / (spans[-1][0] - spans[0][0])), "%", at_least=97)

@@ -175,7 +175,8 @@ def _expected(status: dict[str, Any]) -> str:
 
 def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     stretch, reruns, idle = status["stretch"], status["reruns"], status["idle"]
-    if (share := status["suggested_fresh_share"]) and status["expected_fresh_share"] == 1:
+    is_declared_full = status["expected_fresh_share"] == 1 and not status["share_is_auto"]
+    if is_declared_full and (share := status["suggested_fresh_share"]):
         yield "Pacing", f"off; to hold a reserve: streamd set expected_fresh_share={share:g}"
     if stretch["max"] > 1:
         limit = ", held back because preparing is busy" if stretch["limited_by_preparing"] else ""

@@ -28,5 +28,5 @@ def test_prompts_close_with_the_budget_and_open_when_the_console_raises_it(tmp_p
             expect(card).to_contain_text("of 25.00 in the last 24 hours")
             expect(closed).to_be_hidden()
             expect(viewer.page.get_by_text("Step 1 of 8").first).to_be_visible()
-            expect(console.page.get_by_text("of 8").first).to_be_visible()
+            expect(console.row("up-next", "of 8")).to_be_visible()
             console.close()
