@@ -88,9 +88,13 @@ def test_no_clip_or_acknowledged_prompt_is_lost_and_playout_goes_on(channel, mon
     channel.start(SETTINGS + rehearsal(job_seconds=2 if seed % 2 else 17))  # Supply 2.2 and 0.26.
     for _ in range(POINTS_A_SEED):
         go_through_a_fault(channel, faults, users, random, random.choice(KINDS))
+    # Which operation a point falls on depends on the daemon's threads, so a rare one can take more points.
+    while not {"COMMIT", "UPDATE", "av.open"} <= {operation for _, operation in faults.points}:
+        assert len(faults.points) < 3 * POINTS_A_SEED
+        go_through_a_fault(channel, faults, users, random, random.choice(KINDS))
 
-    assert (len(faults.points), {kind for kind, _ in faults.points}) == (POINTS_A_SEED, set(KINDS))
-    assert {"COMMIT", "UPDATE", "av.open"} <= {operation for _, operation in faults.points}
+    assert len(faults.points) >= POINTS_A_SEED
+    assert {kind for kind, _ in faults.points} == set(KINDS)
     assert min(len(users.prompts), len(users.clips)) > 0
     channel.time.wait_for(lambda: users.check() == {"aired"}, 2000, step=10)
     channel.wait(lambda status: not status["problems"] and status["on_air"]["kind"] != "slate")
