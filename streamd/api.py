@@ -1,6 +1,6 @@
 """What a `python` generator's function takes and may return. Import these from `streamd` itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,10 @@ class Request:
     """When chaining, the (H, W, 3) RGB frame that the clip must start with."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The generator's `options` table from the settings."""
+    reference_images: "Sequence[NDArray[np.uint8]]" = ()
+    """With `references = true`, the (H, W, 3) RGB pictures that the prompt calls <Picture 1>, <Picture 2> and so on."""
+    reference_audio: Sequence[bytes] = ()
+    """Likewise the speaker's voice, <Audio 1>, as a whole WAV file."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from streamd.cli.check_shows import missing_music, show_lines, show_notes
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
@@ -39,7 +40,7 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     mistakes += [*missing_folders(settings), *_missing_functions(settings)]
     try:
         inputs = read_inputs(settings)
-        mistakes += _unusable_urls(settings, inputs)
+        mistakes += [*_unusable_urls(settings, inputs), *missing_music(settings, inputs)]
         if inputs.workflows:
             from streamd.cli.check_servers import check_servers  # The other checks need none of its libraries.
 
@@ -62,12 +63,14 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     for name, workflow in inputs.workflows.items():
         click.echo(f"  workflow    {name}: {_described(workflow)}")
         notes += [f"{name}: {note}" for note in workflow.notes]
+    for line in show_lines(settings, inputs):
+        click.echo(f"  show        {line}")
     for line in _spending(settings):
         click.echo(f"  budget      {line}")
     if routes := ["webhook"] * bool(inputs.webhook_url) + [address.name for address in inputs.notify_urls]:
         click.echo(f"  alerts      {', '.join(routes)}")
     click.echo(f"  state       {settings.state_dir}")
-    for note in notes:
+    for note in [*notes, *show_notes(settings, inputs)]:
         click.echo(f"Note: {note}")
     if settings.idling_hides_viewers:
         click.echo(f"Note: {UNSEEN_VIEWERS}.")

@@ -1,13 +1,17 @@
 """`streamd prompt`."""
 
 import json
+import sys
 import time
 from typing import Any
 
 import click
 
 from streamd.cli.client import Client, client_options, say, segment
+from streamd.h3.lint import lint_prompt
+from streamd.h3.rules import FPS, MOST_FRAMES_ASKED
 from streamd.system.durations import format_duration
+from streamd.system.plain_text import one_line
 
 LISTED = 30
 DELAYS = {"overdue": "overdue", "paused": "generators drained", "down": "generators down", "held": "slate held"}
@@ -15,6 +19,7 @@ DELAYS = {"overdue": "overdue", "paused": "generators drained", "down": "generat
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[TEXT]")
+@click.option("--verbatim", is_flag=True, help='Send TEXT to the generator as it is. "-" reads it from standard input.')
 @click.option("--approve", metavar="ID", help="Let a held prompt into the queue.")
 @click.option("--reject", metavar="ID", help="Turn a prompt down in any state, and keep its clip off air.")
 @click.option("--cancel", metavar="ID", help="As --reject, but its text stays public.")
@@ -24,12 +29,12 @@ DELAYS = {"overdue": "overdue", "paused": "generators drained", "down": "generat
 @click.option("--ended", is_flag=True, help="List the prompts that ended last.")
 @click.option("--bans", is_flag=True, help="List the bans.")
 @client_options
-def prompt(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def prompt(words: tuple[str, ...], verbatim: bool, as_json: bool, **options: Any) -> None:
     """Send the running channel an operator's prompt, which goes first. With no text, list the open prompts."""
     names = "approve", "reject", "cancel", "ban", "ban_author", "unban", "bans", "ended"
-    wanted = [(name, value) for name in names if (value := options.pop(name)) not in (None, False)] + [
-        ("send", " ".join(words))
-    ] * bool(words)
+    wanted = [(name, value) for name in names if (value := options.pop(name)) not in (None, False)]
+    if words or verbatim:
+        wanted.append(("send", _as_written(words) if verbatim else {"text": " ".join(words)}))
     if len(wanted) > 1:
         raise click.UsageError("give a text or one action, not several")
     answer = Client(**options).ask(*_request(*wanted[0]) if wanted else ("GET", "/api/prompts"))
@@ -52,10 +57,20 @@ def prompt(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     return None
 
 
+def _as_written(words: tuple[str, ...]) -> dict[str, Any]:
+    """What H3 would ignore is pointed out, and sent all the same."""
+    if not words:
+        raise click.UsageError('--verbatim needs the prompt, or "-" to read it from standard input')
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip() if words == ("-",) else " ".join(words)
+    for finding in lint_prompt(text, MOST_FRAMES_ASKED / FPS):
+        click.echo(f"Note: {one_line(finding)}.", err=True)
+    return {"text": text, "verbatim": True}
+
+
 def _request(action: str, value: Any) -> tuple[Any, ...]:
     match action:
         case "send":
-            return "POST", "/api/prompts", {"text": value}
+            return "POST", "/api/prompts", value
         case "ban" | "ban_author":
             return "POST", "/api/bans", {"prompt" if action == "ban" else "author": value}
         case "unban":

@@ -17,6 +17,8 @@ NUMBER_OR_AUTO = ("target_seconds", "expected_fresh_share")
 @click.argument("assignments", nargs=-1, metavar="[KEY=VALUE]...")
 @click.option("--reset", multiple=True, metavar="KEY", help='Hand a key, or "all", back to the settings file.')
 @click.option("--slate", type=click.Choice(["on", "off"]), help="Put the slate on air, or take it off.")
+@click.option("--show", metavar="NAME", help="Switch to that show, whatever the timetable says.")
+@click.option("--timetable", is_flag=True, help="Hand the choice of show back to the timetable.")
 @click.option("--skip", is_flag=True, help="Leave the clip that is on air.")
 @click.option("--remove", metavar="CLIP", help="Delete a clip of `streamd status --clips`, or stop a job.")
 @click.option("--withhold", metavar="CLIP", help="Keep a clip's scene off air without deleting it, or stop a job.")
@@ -32,7 +34,7 @@ def set_(assignments: tuple[str, ...], reset: tuple[str, ...], as_json: bool, **
     Changes survive a restart. With no argument, list the settings that can change.
     """
     names = "slate", "skip", "remove", "withhold", "reinstate", "pin", "unpin", "drain", "resume"
-    actions = list(_actions(*map(options.pop, names)))
+    actions = [*_actions(*map(options.pop, names)), *_show_actions(options.pop("show"), options.pop("timetable"))]
     client, answers = Client(**options), dict[str, Any]()
     if "all" in reset:
         actions.append(("Every key follows the file again.", "DELETE", "/api/settings"))
@@ -82,6 +84,16 @@ def _actions(
         yield f"{drain} gets no more jobs; any that run will finish.", "POST", f"/api/generators/{segment(drain)}/drain"
     if resume is not None:
         yield f"{resume} takes jobs again.", "POST", f"/api/generators/{segment(resume)}/resume"
+
+
+def _show_actions(show: str | None, timetable: bool) -> Iterator[tuple[Any, ...]]:
+    if show is not None and timetable:
+        raise click.UsageError("give --show or --timetable, not both")
+    if show is not None:
+        done = f"{show} takes over at a scene's end, once it has footage. It stays on until: streamd set --timetable"
+        yield done, "POST", "/api/show", {"show": show}
+    if timetable:
+        yield "The timetable decides the show again.", "POST", "/api/show", {"show": None}
 
 
 def _sections(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:

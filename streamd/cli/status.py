@@ -100,6 +100,7 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     kind = "planned rerun" if on_air["planned"] else on_air["kind"]
     title = f": {on_air['title']}" if on_air["title"] else ""
     yield "On air", f"{kind}{' (rehearsal)' if on_air['rehearsal'] else ''}{title}"
+    yield from _show_rows(status["shows"]) if "shows" in status else ()
     why = f" (auto: {status['auto_target']['reason']})" if status["target_is_auto"] else ""
     held_as = "reserve" if status["paced"] else "target"
     yield "Lead", f"{status['lead_seconds']:.0f} s, for a {held_as} of {status['target_seconds']:g} s{why}"
@@ -146,6 +147,25 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Alert", f"{problem['summary']} ({problem['severity']}, for {format_duration(problem['seconds'])})"
     yield from (("Note", note) for note in status["notes"])
     yield from (("Problem", problem) for problem in status["problems"])
+
+
+def _show_rows(shows: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    on_air, due, coming = (
+        name or "none" for name in (shows["on_air"], shows["due"], (shows["next"] or {}).get("show"))
+    )
+    chosen = " (chosen by an operator; to hand back: streamd set --timetable)" if shows["chosen"] else ""
+    if due != on_air:
+        yield "Show", f"{on_air}; changing to {due} at a scene's end, once it has footage{chosen}"
+    else:
+        following = f"; next is {coming}, in {format_duration(shows['next']['in_seconds'])}" if shows["next"] else ""
+        yield "Show", f"{on_air}{following}{chosen}"
+    for name, writer in shows.get("writers", {}).items():
+        yield (
+            "Writer",
+            f"{name}: scenes ready: {writer['ready']}, written: {writer['used']}, failed: {writer['failed']}",
+        )
+    if lost := shows["lost_clips"]:
+        yield "Lost", f"clips left out of their scenes: {lost}; the log names each failure"
 
 
 def _progress(progress: dict[str, Any] | None) -> str:

@@ -70,6 +70,10 @@ class OperatorActions:
         self._core.hold_slate(on)
         return await self._record(via, "slate", "on" if on else "off")
 
+    async def choose_show(self, show: str | None, via: str) -> bool:
+        self._core.choose_show(show)
+        return await self._record(via, "show", show or "by the timetable")
+
     async def skip(self, clip_id: str | None, via: str) -> bool:
         clip = self._core.skip(clip_id)
         return await self._record(via, "skip", f"{clip.id}: {clip.title}")
@@ -101,8 +105,10 @@ class OperatorActions:
         self._core.drain(generator, drained)
         return await self._record(via, "drain" if drained else "resume", generator)
 
-    async def submit_prompt(self, text: str, author: str | None, via: str) -> RequestedPrompt:
-        prompt = await self._intake.submit(text, author, "operator", operator=True)
+    async def submit_prompt(
+        self, text: str, author: str | None, via: str, *, verbatim: bool = False
+    ) -> RequestedPrompt:
+        prompt = await self._intake.submit(text, author, "operator", operator=True, verbatim=verbatim)
         self._emit(OperatorActed(via, "prompt", f"{prompt.id}: {prompt.text}"))
         return prompt
 

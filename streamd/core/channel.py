@@ -41,10 +41,16 @@ from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import CLIP_REMOVED, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
+from streamd.core.shows.demand import Demands
+from streamd.core.shows.open_scenes import OpenScenes
+from streamd.core.shows.report import ShowsReport
+from streamd.core.shows.schedule import Schedule
+from streamd.core.shows.source import NoShows, ShowSource
 from streamd.core.spending.charge import Charge
 from streamd.core.spending.report import SpendingReport
 from streamd.core.stages import Delay, JobStage
 from streamd.core.takedowns import Takedowns
+from streamd.h3.plan import ClipPlan
 from streamd.system.reports import Fault, Reporter
 
 
@@ -60,7 +66,10 @@ class ChannelCore:
         random: Random,
         emit: Emit,
         disk_problem: Callable[[], Fault | None] = lambda: None,
+        shows: ShowSource | None = None,
     ) -> None:
+        shows = shows or NoShows()
+        self._has_shows = bool(shows.names)
         self._emit = emit
         self._policy = policy
         self._prompts = PromptQueue(policy, emit)
@@ -68,7 +77,9 @@ class ChannelCore:
         grounds = Grounds(self._bans)
         self._latency = Latency(self._prompts, emit)
         self._audience = Audience()
-        self._buffer = Buffer(self._prompts, grounds, policy, random, emit)
+        self._buffer = Buffer(self._prompts, grounds, shows, policy, random, emit)
+        self._schedule = Schedule(shows, self._buffer, emit)
+        self._scenes = OpenScenes(shows, self._buffer, sum(spec.max_in_flight for spec in specs), random, emit)
         self._opening, self._idling = Opening(self._buffer, policy, emit), Idling(policy, emit)
         self._target = BufferTarget(policy, emit)
         self._last_decided = 0.0
@@ -86,18 +97,31 @@ class ChannelCore:
             policy,
             prepare_workers=prepare_workers,
             next_ambient=next_ambient,
-            wanted_seconds=self._pacer.wanted_seconds,
+            scenes=self._scenes,
+            has_picture=shows.has_picture,
             random=random,
             emit=emit,
         )
         self._stretcher = Stretcher(self._scheduler, policy)
-        self._dispatcher = Dispatcher(self._prompts, self._scheduler, self._buffer, self._director, policy)
+        demands = Demands(self._schedule, self._scenes, self._buffer, self._pacer, self._scheduler)
+        self._dispatcher = Dispatcher(
+            self._prompts, self._scheduler, self._buffer, self._director, self._schedule, demands, policy
+        )
         self._takedowns = Takedowns(self._prompts, grounds, self._buffer, self._director, self._scheduler, emit)
         self._coming = Coming(
-            self._prompts, self._buffer, self._director, self._opening, self._scheduler, self._dispatcher
+            self._prompts,
+            self._buffer,
+            self._director,
+            self._opening,
+            self._scheduler,
+            self._dispatcher,
+            self._schedule,
+            self._scenes,
         )
         air = self._buffer, self._director, self._pacer, self._opening, self._idling
-        self._assessor = Assessor(*air, self._scheduler, self._stretcher, self._target, policy, disk_problem, emit)
+        self._assessor = Assessor(
+            *air, self._scheduler, self._stretcher, self._target, self._schedule, demands, policy, disk_problem, emit
+        )
         self.reporters: tuple[Reporter, ...] = (
             JobsReport(self._scheduler),
             AirReport(*air, policy),
@@ -105,6 +129,7 @@ class ChannelCore:
             SpendingReport(self._scheduler.budget, self._scheduler.funding, policy, self.prompts_open_in),
             self._prompts,
             self._audience,
+            *([ShowsReport(shows, self._schedule, self._scenes, self._buffer)] if shows.names else []),
         )
 
     def restore(self, saved: SavedState) -> None:
@@ -124,7 +149,10 @@ class ChannelCore:
             self._takedowns.restore(entry, outdated=False)
         for entry in saved.outdated_clips:
             self._takedowns.restore(entry, outdated=True)
+        self._scenes.restore(saved.open_scenes, [*(entry.clip for entry in all_clips), *saved.shelved_clips])
         self._buffer.restore(saved.clips, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
+        self._scenes.release()
+        self._schedule.restore(saved.chosen_show, saved.show_on_air)
         for clip in saved.shelved_clips:
             self.shelve_clip(clip)
         self._takedowns.begin_review()
@@ -140,6 +168,9 @@ class ChannelCore:
 
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
+        if self._has_shows and self._director.is_between_scenes and self._schedule.change(self._may_air(is_loaded)):
+            self._pacer.begin_show()
+            self._target.forget_dip()
         self._assessor.plan_pacing(self._last_decided)
         slot = self._director.next(self._may_air(is_loaded))
         self._assessor.measure(slot)
@@ -291,7 +322,7 @@ class ChannelCore:
         """The places that are worth reading ahead."""
         return [
             Upcoming(cursor.clip, cursor.next_gop, self._buffer.readable_gops(cursor))
-            for cursor in self._director.upcoming()
+            for cursor in (*self._director.upcoming(), *self._schedule.upcoming())
         ]
 
     def next_clip(self, now: float) -> NextClip | None:
@@ -325,7 +356,7 @@ class ChannelCore:
 
     def decide_jobs(self, now: float) -> Decisions:
         """Call it after every change, and at least once a second."""
-        self._last_decided = now
+        self.follow_timetable(now)
         return self._dispatcher.decide(now, self._target.seconds)
 
     def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
@@ -354,6 +385,8 @@ class ChannelCore:
 
     def job_playable(self, clip: Clip, ready_gops: int, now: float) -> None:
         """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
+        if clip.running_order or clip.subtitles:
+            return  # It would be cut short if the encoder fell behind.
         self._prompts.note_playable(clip.prompt_id, now)
         self._buffer.add(clip, ready_gops=ready_gops)
 
@@ -365,6 +398,8 @@ class ChannelCore:
         self._stretcher.prepared(job, generated, preparing)
         self._scheduler.prepared(job, generated, preparing, now, last_frame)
         self._scheduler.budget.count_footage(job, clip.seconds, now)
+        if clip.show != self._schedule.on_air:
+            self._assessor.expected_share.discount(generated)
         self._assessor.expected_share.learn()
 
     def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:
@@ -416,6 +451,10 @@ class ChannelCore:
 
     def prompt_expanded(self, prompt: RequestedPrompt, description: str | None) -> None:
         self._prompts.expanded(prompt, description)
+
+    def prompt_folded(self, prompt: RequestedPrompt, plan: ClipPlan | None, show: str) -> None:
+        """As `prompt_expanded`, with the clip that the show's writer has made of it."""
+        self._prompts.folded(prompt, plan, show)
 
     def reject_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
         self._takedowns.stop_prompt(prompt, PromptState.REJECTED, reason)
@@ -480,6 +519,30 @@ class ChannelCore:
     def delay(self, prompt: RequestedPrompt, now: float) -> Delay | None:
         """For a prompt that has no estimate."""
         return self._dispatcher.delay(prompt, now)
+
+    # Shows
+
+    def follow_timetable(self, now: float) -> None:
+        """`decide_jobs` does this too. Call it before the first slot, so that a start airs the right show."""
+        self._last_decided = now
+        self._schedule.follow(now, self._target.seconds)
+
+    def choose_show(self, show: str | None) -> None:
+        """None hands back to the timetable."""
+        self._schedule.choose(show)
+
+    @property
+    def show_on_air(self) -> str | None:
+        return self._schedule.on_air
+
+    @property
+    def show_due(self) -> str | None:
+        return self._schedule.due
+
+    @property
+    def next_show(self) -> tuple[str | None, float] | None:
+        """With the seconds until it is due, which are 0 for one that is waiting to take over."""
+        return (self.show_due, 0) if self.show_due != self.show_on_air else self._schedule.coming
 
     # Players
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from streamd.h3.plan import ClipPlan
 from streamd.media.format import split_into_gops
+from streamd.media.subtitles import Cue
 
 
 class AirKind(StrEnum):
@@ -32,11 +34,22 @@ class Prompt:
     from_viewer: bool = False
     sender: str | None = None
     author: str | None = None
+    show: str | None = None
+    plan: ClipPlan | None = None
+    """What the model is given in place of the text and the description."""
+    scene_id: str | None = None
+    running_order: int = 0
+    """Both are set for a clip of a show's scene."""
 
     @property
     def is_script(self) -> bool:
         """Whether its description is a whole H3 prompt. Only the operator's ambient list may give one."""
         return self.id is None and self.description is not None
+
+    @property
+    def own_plan(self) -> ClipPlan | None:
+        """None for a plain idea."""
+        return ClipPlan(prompt=self.description, by_operator=True) if self.is_script and self.description else self.plan
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,7 @@ class Clip:
     """The clip whose last frame this one starts from."""
     prompt_id: str | None = None
     scene_id: str | None = None
-    """The first clip of its scene. None for that clip itself."""
+    """A show's scene has an id of its own. A chain has that of its first clip, for which this is None."""
     stretch: float = 1
     """Its length over the length that was generated."""
     votes: int = 0
@@ -66,6 +79,10 @@ class Clip:
     author: str | None = None
     date: float | None = None
     """When it was made, in Unix time. Formats 1 and 2 did not record that."""
+    show: str | None = None
+    running_order: int = 0
+    """For a clip of a show's scene, its place among all such clips, which are made in any order. Otherwise 0."""
+    subtitles: tuple[Cue, ...] = ()
 
     @property
     def scene(self) -> str:
@@ -74,6 +91,10 @@ class Clip:
     @property
     def seconds(self) -> float:
         return self.frames / self.fps
+
+    def comes_after(self, other: "Clip") -> bool:
+        """In the same scene."""
+        return self.follows == other.id or (self.scene == other.scene and self.running_order > other.running_order)
 
     @cached_property
     def gops(self) -> tuple[range, ...]:

@@ -14,6 +14,8 @@ from streamd.core.outlook.alerts import Alert, Incident, OpenAlert
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.shows.memory import ShowMemory
+from streamd.core.shows.scene import OpenScene
 from streamd.core.spending.charge import Charge
 from streamd.core.stages import JobStage, PromptStage
 
@@ -270,3 +272,27 @@ class SupplyLearnt(Event):
     """What an "auto" share rests on. None means that it is to be learnt again."""
 
     learnt: LearntSupply | None
+
+
+@dataclass(frozen=True)
+class OpenScenesChanged(Event):
+    scenes: list[OpenScene]
+
+
+@dataclass(frozen=True)
+class ShowChosen(Event):
+    """By the operator. None hands back to the timetable."""
+
+    show: str | None
+
+
+@dataclass(frozen=True)
+class ShowChanged(Event):
+    """Another show is on air. None is the channel's own programme."""
+
+    show: str | None
+
+
+@dataclass(frozen=True)
+class ShowMemoriesChanged(Event):
+    memories: dict[str, ShowMemory]

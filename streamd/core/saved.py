@@ -9,6 +9,7 @@ from streamd.core.outlook.alerts import Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.shows.scene import OpenScene
 from streamd.core.spending.charge import Charge
 
 
@@ -33,3 +34,6 @@ class SavedState:
     shelved_clips: Sequence[Clip]
     """Rehearsal clips on a real channel."""
     prompts: Sequence[RequestedPrompt]
+    open_scenes: Sequence[OpenScene] = ()
+    chosen_show: str | None = None
+    show_on_air: str | None = None

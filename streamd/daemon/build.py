@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from random import Random
 
 from aiohttp import web
@@ -37,6 +38,7 @@ from streamd.generators.kinds import build_generator
 from streamd.ingest.admission import Admission
 from streamd.ingest.eviction import evict_reruns
 from streamd.ingest.filler import Filler
+from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
@@ -54,6 +56,7 @@ from streamd.monitoring.status import Status
 from streamd.playout.air_loop import AirLoop
 from streamd.playout.feed import Feed
 from streamd.playout.music.bed import MusicBed
+from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.mixer import Mixer
 from streamd.playout.readahead import ReadAhead
 from streamd.playout.slate import make_slate
@@ -65,9 +68,11 @@ from streamd.prompts.endpoint import OpenAiEndpoint
 from streamd.prompts.intake import Intake
 from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
-from streamd.settings.inputs import Inputs
+from streamd.prompts.shows.lineup import Lineup
+from streamd.prompts.writing_ahead import WritingAhead
+from streamd.settings.inputs import Inputs, reference_takers
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE, EndpointSettings, Settings
+from streamd.settings.model import MEGABYTE, Settings
 from streamd.store.charges import ChargeStore
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clips import ClipStore
@@ -130,6 +135,7 @@ async def build(
     recipe = replace(recipe_for(settings), format=format)
     preparer = make_preparer(recipe, settings.prepare.workers, takes_requests=settings.takes_prompts)
     ambient, disk = AmbientPrompts(inputs.ambient, random), DiskReport(state, preparer)
+    lineup = Lineup(inputs.shows, settings.timetable, clock.date_of, bus.emit)
     core = ChannelCore(
         [generator.spec for generator in generators],
         live.policy,
@@ -139,17 +145,21 @@ async def build(
         random=random,
         emit=bus.emit,
         disk_problem=disk.write_problem,
+        shows=lineup,
     )
 
     # Prompts
-    moderator = _endpoint(settings.prompts.moderation, inputs.moderation_key)
-    expander = _endpoint(settings.prompts.expansion, inputs.expansion_key)
-    screener = Screener(core, live, await asyncio.to_thread(BlockList, inputs.blocked), moderator, expander)
+    moderation, expansion = settings.prompts.moderation, settings.prompts.expansion
+    moderator = OpenAiEndpoint(moderation, inputs.moderation_key) if moderation else None
+    expander = OpenAiEndpoint(expansion, inputs.expansion_key, expansion.instructions) if expansion else None
+    screener = Screener(core, live, await asyncio.to_thread(BlockList, inputs.blocked), moderator, expander, lineup)
+    writing = WritingAhead(lineup, ambient, expander, screener, live) if expander else None
     senders = Senders(await asyncio.to_thread(state.sender_key))
     intake = Intake(core, live, prompt_store, screener, senders, clock)
 
     # Ingest
-    runner = JobRunner(generators, core, preparer, clip_store, open_jobs, charges, live, supervisor, clock)
+    requests = JobRequests(live, lineup, reference_takers(settings, inputs.workflows))
+    runner = JobRunner(generators, requests, core, preparer, clip_store, open_jobs, charges, live, supervisor, clock)
     reencoder, filler = Reencoder(core, preparer, clip_store), None
     admission = Admission(settings, core, clip_store, reencoder)
     recovery = Recovery(clip_store, admission.admit)
@@ -159,10 +169,9 @@ async def build(
 
     # Playout and outputs
     read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
-    music_dir = settings.sound.music_dir
-    bed = MusicBed(music_dir, settings.sound.music_lufs, state.directory, clock) if music_dir else None
-    music = (bed, Mixer(format, settings.prepare.loudness_lufs)) if bed else None
-    hls = HlsOutput(format, slate, start)
+    beds = _music(settings, core, lineup, state, clock)
+    music = (beds, Mixer(format, settings.prepare.loudness_lufs)) if beds else None
+    hls = HlsOutput(format, slate, start, subtitles=bool(settings.shows))
     webrtc = WebRtcOutput(settings.webrtc, format, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
 
@@ -179,7 +188,7 @@ async def build(
     clients = Clients(settings.http.trusted_proxies)
     places = Places(settings.http.max_connections, clients, clock)
     reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
-    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [bed])]
+    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [beds, writing])]
     reporters += [places, recovery, supervisor, loop_lag, rates := Rates(clock)]
     reporters.append(watch := Watch([*reporters], clock, bus.emit))
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
@@ -198,6 +207,8 @@ async def build(
         senders=senders,
         live=live,
         core=core,
+        lineup=lineup,
+        screener=screener,
         admission=admission,
         recovery=recovery,
         filler=filler,
@@ -230,7 +241,8 @@ async def build(
         "WebRTC": partial(webrtc.run, feed),
     }
     parts |= {"filler": partial(filler.run, state.directory)} if filler else {}
-    parts |= {"music": bed.run} if bed else {}
+    parts |= {"music": beds.run} if beds else {}
+    parts |= {"writing ahead": writing.run} if writing else {}
 
     # Control
     saved = state.database.saved
@@ -247,7 +259,7 @@ async def build(
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
     viewer_routes = [
-        *ChannelRoutes(core, live, intake, views, air_loop.programme, format, hls.token, clock).table(),
+        *ChannelRoutes(core, live, intake, lineup, views, air_loop.programme, format, hls.token, clock).table(),
         *ViewerPromptRoutes(core, intake, clients, views).table(),
         *PlayerRoutes(core, clients, clock).table(),
         *HealthRoutes(air_loop, hls).table(),
@@ -263,7 +275,7 @@ async def build(
         *HistoryRoutes(history, clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]
-    reloader = Reloader(live, inputs, core, ambient, screener, bus.emit)
+    reloader = Reloader(live, inputs, core, ambient, lineup, screener, bus.emit)
     # HLS is first, because it must be subscribed before the first GOP is committed. Neither of these two can be begun
     # again in the middle of a timeline, and the job runner guards its own steps.
     loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, runner.run]
@@ -273,5 +285,11 @@ async def build(
     )
 
 
-def _endpoint(settings: EndpointSettings | None, api_key: str | None) -> OpenAiEndpoint | None:
-    return OpenAiEndpoint(settings, api_key) if settings else None
+def _music(
+    settings: Settings, core: ChannelCore, lineup: Lineup, state: StateDirectory, clock: Clock
+) -> MusicBeds | None:
+    def folder_of(show: str | None) -> Path | None:
+        return lineup.shows[show].music_dir if show else settings.sound.music_dir
+
+    make_bed = partial(MusicBed, lufs=settings.sound.music_lufs, state_dir=state.directory, clock=clock)
+    return MusicBeds(core, folder_of, make_bed) if settings.sound.music_dir or settings.shows else None

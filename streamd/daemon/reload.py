@@ -1,4 +1,4 @@
-"""Reads the settings file and its lists again, on SIGHUP."""
+"""Reads the settings file, its lists and its shows again, on SIGHUP."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from streamd.core.events import Emit, OperatorActed
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.screening import Screener
+from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.live import LiveSettings
 from streamd.settings.loading import BadSettings
@@ -37,6 +38,7 @@ class Reloader:
         in_use: Inputs,
         core: ChannelCore,
         ambient: AmbientPrompts,
+        lineup: Lineup,
         screener: Screener,
         emit: Emit,
     ) -> None:
@@ -44,6 +46,7 @@ class Reloader:
         self._in_use = in_use
         self._core = core
         self._ambient = ambient
+        self._lineup = lineup
         self._screener = screener
         self._emit = emit
 
@@ -58,6 +61,7 @@ class Reloader:
         except BadSettings as error:
             live.reload_failed(error)
             return
+        self._lineup.replace(inputs.shows, live.current.timetable)
         await self._screener.replace_block_list(block_list)
         self._ambient.replace(inputs.ambient)
         self._core.policy_changed()

@@ -23,7 +23,9 @@ from streamd.ingest.runner import JobRunner
 from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.monitoring.alerts.watch import Watch
 from streamd.playout.readahead import ReadAhead
+from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
+from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import MEGABYTE, Settings
 from streamd.settings.workflow import Workflow
@@ -52,6 +54,8 @@ async def restore(
     senders: Senders,
     live: LiveSettings,
     core: ChannelCore,
+    lineup: Lineup,
+    screener: Screener,
     admission: Admission,
     recovery: Recovery,
     filler: Filler | None,
@@ -80,6 +84,8 @@ async def restore(
     jobs = [job for name, setup in setups.items() for job in await history.job_times(name, setup["since"], JOBS_KEPT)]
     prompts, aired = await prompt_store.load(), await history.last_hour()
     core.restore(_saved_state(stored, clips, prompts, jobs, await charge_store.load(), aired, senders, clock))
+    lineup.restore(stored.get("show_memories", {}), screener.blocks)
+    core.follow_timetable(clock.now())
     if filler:
         filler.restore([*clips.usable, *clips.outdated], stored.get("removed_filler", []))
     reencoder.add(clips.outdated)
@@ -122,7 +128,7 @@ def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow],
     """Since when each generator has had its present settings. Format 2 knows only its kind."""
     setups: dict[str, Setup] = {}
     for name, section in settings.named_generators.items():
-        setup = section.model_dump_json(exclude={"price_per_hour", "price_per_second"})
+        setup = section.model_dump_json(exclude={"price_per_hour", "price_per_second", "references"})
         setup += repr(workflows[name].graph) if name in workflows else ""
         digest = hashlib.sha256(setup.encode()).hexdigest()[:16]
         same_kind = stored.get("generators", {}).get(name) == section.kind
@@ -156,6 +162,9 @@ def _saved_state(
         clips=clips.usable,
         outdated_clips=clips.outdated,
         shelved_clips=clips.shelved,
+        open_scenes=stored.get("open_scenes", []),
+        chosen_show=stored.get("chosen_show"),
+        show_on_air=stored.get("show_on_air"),
         prompts=[
             replace(prompt, sender=prompt.sender and keyed(prompt.sender), voters={*map(keyed, prompt.voters)})
             for prompt in prompts

@@ -43,7 +43,15 @@ def extra_params(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
     # Only a Turbo adapter needs a shift that is not its server's default.
     shift = {"flow_shift": settings.rules.flow_shift} if settings.profile == "turbo" else {}
     ratio = h3.aspect_ratio(settings.width, settings.height)
-    return {**shift, **settings.extra_params, "task": "fl2va" if request.first_frame else "t2va", "aspect_ratio": ratio}
+    return {**shift, **settings.extra_params, "task": task(settings, request), "aspect_ratio": ratio}
+
+
+def task(settings: H3Settings, request: JobRequest) -> str:
+    """Raises JobFailed if the server could not do it."""
+    if settings.needs_picture and not (request.references or request.first_frame):
+        fix = "give its show a character with a picture, or add a generator that does t2va"
+        raise JobFailed(FailureReason.REFUSED, f"the server does only ref2va, and this clip has no picture; {fix}")
+    return "ref2va" if request.references else "fl2va" if request.first_frame else "t2va"
 
 
 def explain_refusal(said: str) -> JobFailed | None:

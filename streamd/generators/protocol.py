@@ -6,6 +6,7 @@ from typing import Protocol
 
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
+from streamd.h3.plan import Reference
 from streamd.media.footage import Footage
 
 
@@ -32,6 +33,8 @@ class JobRequest:
     """In place of the generator's own."""
     awaited: bool = False
     """Somebody is waiting to see it."""
+    references: tuple[Reference, ...] = ()
+    """In the order of the script's labels. They never come with a first frame."""
 
 
 class Progress(Protocol):

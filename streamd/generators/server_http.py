@@ -183,7 +183,11 @@ class ServerHttp:
 
 
 def png_as_url(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return data_url("image/png", png)
+
+
+def data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def web_address(value: object) -> str | None:

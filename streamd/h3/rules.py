@@ -107,7 +107,7 @@ def check_steps(profile: Profile, steps: int) -> None:
 def check_tasks(profile: Profile, tasks: tuple[str, ...]) -> None:
     if refused := [task for task in tasks if task not in profile.tasks]:
         raise ValueError(f'this "{profile.name}" server cannot do {refused[0]}; use only {", ".join(profile.tasks)}')
-    if "t2va" not in tasks:
+    if "t2va" not in tasks and "ref2va" not in tasks:
         raise ValueError("a channel starts its clips from text, so the server must do t2va; launch one that does")
 
 

@@ -11,12 +11,14 @@ from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Event, JobWithdrawn, PromptChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.job import Job, Order
+from streamd.core.jobs.job import Job
 from streamd.core.stages import JobStage
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
 from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
+from streamd.h3.rules import FPS
 from streamd.ingest.growing_clip import GrowingClip
+from streamd.ingest.job_requests import JobRequests
 from streamd.media.footage import Footage
 from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage, Cancelled
@@ -48,6 +50,7 @@ class JobRunner:
     def __init__(
         self,
         generators: Sequence[Generator],
+        requests: JobRequests,
         core: ChannelCore,
         preparer: Preparer,
         clip_store: ClipStore,
@@ -58,6 +61,7 @@ class JobRunner:
         clock: Clock,
     ) -> None:
         self._generators = {generator.spec.name: generator for generator in generators}
+        self._requests = requests
         self._core = core
         self._preparer = preparer
         self._clip_store = clip_store
@@ -83,7 +87,8 @@ class JobRunner:
                 if left.remote_job_id and name not in self._generators:
                     message = "there is no generator %s any more; if its server has left the settings, delete %s there"
                     log.warning(message, name, left.remote_job_id)
-                discard_everywhere(self._generators.values(), self._request(left.id, left.order, left.seed, resumed))
+                request = self._requests.make(left.id, left.order, name, left.seed, resumed)
+                discard_everywhere(self._generators.values(), request)
                 await self._open_jobs.remove(left.id)
 
     async def run(self) -> None:
@@ -150,9 +155,10 @@ class JobRunner:
 
     async def _see_through(self, job: Job) -> None:
         try:
-            footage = await self._generate(job)
+            request = self._requests.make(job.id, job.order, job.generator.name, job.seed, self._resumed.pop(job, None))
+            footage = await self._generate(job, request)
             self._advance(job, JobStage.AWAITING_WORKER)
-            clip, made = await self._prepare(job, footage)
+            clip, made = await self._prepare(job, footage, speech=has_speech(request.script, job.order.prompt.text))
         except JobFailed as failure:
             self._core.job_failed(job, failure, self._clock.now())
         except Cancelled:
@@ -165,16 +171,8 @@ class JobRunner:
         else:
             self._core.job_prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
 
-    def _request(self, job_id: str, order: Order, seed: int, resumed: ResumedJob | None) -> JobRequest:
-        prompt, link, style = order.prompt, order.link, self._live.current.prompts.script_style
-        words = prompt.description or prompt.text
-        script = style.script(words, from_first_frame=link is not None, as_written=prompt.is_script)
-        return JobRequest(
-            job_id, prompt.text, script, seed, link.first_frame if link else None, resumed, awaited=bool(prompt.id)
-        )
-
-    async def _generate(self, job: Job) -> Footage:
-        request = self._request(job.id, job.order, job.seed, resumed := self._resumed.pop(job, None))
+    async def _generate(self, job: Job, request: JobRequest) -> Footage:
+        resumed = request.resumed
         progress = _Progress(
             partial(self._accept, job, request),
             partial(self._core.job_progressed, job),
@@ -195,25 +193,22 @@ class JobRunner:
         finally:
             del self._deadlines[job]
 
-    async def _prepare(self, job: Job, footage: Footage) -> tuple[Clip, Prepared]:
+    async def _prepare(self, job: Job, footage: Footage, *, speech: bool) -> tuple[Clip, Prepared]:
         """Returns once the clip is stored."""
-        prompt, style = job.order.prompt, self._live.current.prompts.script_style
-        speech = has_speech(prompt.text, prompt.description or "", style.picture, style.soundscape)
+        title = job.order.prompt.text if job.order.prompt.scene_id else footage.title
         stretch = self._core.choose_stretch(job, has_speech=speech)
-        clip_of = partial(
-            job.clip, footage.title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date()
-        )
+        clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
         with contextlib.closing(GrowingClip(self._core, self._clip_store, self._clock, clip_of)) as growing:
             try:
                 made = await self._preparer.prepare(
                     footage,
                     self._clip_store.path_of(job.id),
                     Priority.REQUESTED if job.order.prompt.id else Priority.FRESH,
-                    caption=self._live.current.channel.caption_for(footage.title, rehearsal=footage.rehearsal),
+                    caption=self._live.current.channel.caption_for(title, rehearsal=footage.rehearsal),
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
                     stretch=stretch,
-                    tags=tags_for(clip_of(0, 0, 0), footage.source_key),
+                    tags=tags_for(clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0), footage.source_key),
                     thumbnail=self._clip_store.thumbnail_of(job.id),
                     spare_seconds=self._core.spare_seconds,
                     on_start=partial(self._advance, job, JobStage.PREPARING),

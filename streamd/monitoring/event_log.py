@@ -15,6 +15,7 @@ from streamd.core.events import (
     IdleChanged,
     OperatorActed,
     PromptChanged,
+    ShowChanged,
     SupplyLearnt,
     Underrun,
 )
@@ -44,6 +45,8 @@ def log_event(event: Event) -> None:
             log.log(_ALERT_LEVELS.get(alert.severity, logging.INFO), "%s: %s", alert.name.replace("_", " "), alert.text)
         case OperatorActed(via, action, detail):
             log.info("operator (%s): %s %s", via, action, detail)
+        case ShowChanged(show):
+            log.info("now on: %s", f"the show {show}" if show else "the channel's own programme")
         case IdleChanged(idle):
             log.info("nobody is watching; idling" if idle else "somebody is watching; no longer idle")
         case SupplyLearnt(LearntSupply(supply)):

@@ -18,6 +18,7 @@ from streamd.core.jobs.job import Job
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import Policy
 from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.shows.source import ShowSource
 from streamd.core.stages import JobStage
 from streamd.h3.rules import FPS
 from streamd.prompts.ambient import AmbientPrompts
@@ -48,6 +49,7 @@ class Simulation:
         prompts: Sequence[str] = BUILT_IN_PROMPTS,
         cancel_seconds: float = 0,
         seed: int = 0,
+        shows: ShowSource | None = None,
     ) -> None:
         self.now = 0.0
         self.policy = policy
@@ -65,6 +67,7 @@ class Simulation:
             next_ambient=AmbientPrompts(prompts, random).next,
             random=random,
             emit=self._emit,
+            shows=shows,
         )
         self._generating: set[Job] = set()
         self._outcomes = {model.spec.name: model.outcome for model in models}
@@ -139,7 +142,7 @@ class Simulation:
         if self._idle_workers and self._to_prepare:
             self._idle_workers -= 1
             self.core.job_reached(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
-            stretch = self.core.choose_stretch(job, has_speech=False)
+            stretch = self.core.choose_stretch(job, has_speech=bool((plan := job.order.prompt.plan) and plan.line))
             cost = 1 if stretch == 1 else STRETCH_COST * stretch
             self.after(self._prepare_seconds * cost, partial(self._prepared, job, stretch))
 

@@ -9,9 +9,10 @@ from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
 from streamd.media.format import Format, Gop
+from streamd.media.subtitles import Cue
 from streamd.playout.chunks import split_into_chunks
 from streamd.playout.feed import Chunk, Feed
-from streamd.playout.music.bed import MusicBed
+from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.mixer import Mixer
 from streamd.playout.programme import Programme
 from streamd.playout.readahead import ReadAhead
@@ -44,7 +45,7 @@ class AirLoop(Reporter):
         sequence_used: Callable[[int, float], None],
         supervisor: Supervisor,
         clock: Clock,
-        music: tuple[MusicBed, Mixer] | None,
+        music: tuple[MusicBeds, Mixer] | None,
         wants_opus: Callable[[], bool],
     ) -> None:
         self.programme = Programme()
@@ -129,9 +130,9 @@ class AirLoop(Reporter):
     def _begin(self, slot: Slot, gop: Gop, span: range) -> None:
         self._sequence_used(self._sequence, (self.timeline.frame + gop.frames) / self._format.fps)
         self._soundtrack.begin(slot, gop.pcm)
-        self.programme.record(slot, self._commit(gop, span))
+        self.programme.record(slot, self._commit(gop, span, slot.subtitles), self._core.show_on_air)
 
-    def _commit(self, gop: Gop, span: range) -> Chunk:
+    def _commit(self, gop: Gop, span: range, subtitles: tuple[Cue, ...] = ()) -> Chunk:
         timeline = self.timeline
         aac, opus = self._soundtrack.encode(span, timeline.frame)
         chunk = Chunk(
@@ -145,6 +146,7 @@ class AirLoop(Reporter):
             timeline.date_correction,
             frames_before=span.start,
             frames_after=gop.frames - span.stop,
+            subtitles=subtitles,
         )
         timeline.advance(len(span))
         self._feed.publish(chunk)

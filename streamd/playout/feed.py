@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from streamd.media.subtitles import Cue
 from streamd.playout.sound import SoundPacket
 from streamd.system.reports import Metric, Reporter, counter
 
@@ -28,6 +29,8 @@ class Chunk:
     frames_before: int = 0
     frames_after: int = 0
     """Both within its GOP."""
+    subtitles: tuple[Cue, ...] = ()
+    """A GOP's first chunk has those of the whole GOP."""
 
     @property
     def programme_date(self) -> float:

@@ -6,13 +6,13 @@ import numpy as np
 
 from streamd.core.air.slot import Slot
 from streamd.media.format import CHANNELS, Format
-from streamd.playout.music.bed import MusicBed
+from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.mixer import Mixer, MusicPiece, eased
 from streamd.playout.sound import Seams, SoundEncoder, SoundPacket
 
 
 class Soundtrack:
-    def __init__(self, format: Format, music: tuple[MusicBed, Mixer] | None, wants_opus: Callable[[], bool]) -> None:
+    def __init__(self, format: Format, music: tuple[MusicBeds, Mixer] | None, wants_opus: Callable[[], bool]) -> None:
         self._step = format.samples_per_frame
         self._music = music
         self._seams = Seams()
@@ -25,7 +25,9 @@ class Soundtrack:
 
     def begin(self, slot: Slot, pcm: bytes) -> None:
         """A whole GOP is mixed at once, because the mixer looks ahead."""
-        if self._music:
+        if (
+            self._music and self._music[0].is_playing and not (slot.clip and slot.clip.subtitles)
+        ):  # It would lose words.
             pcm = eased(pcm, ease_in=slot.starts_scene, ease_out=slot.ends_scene)
         self._own = self._mixed = self._seams.join(pcm, continues=slot.continues)
         if self._music:

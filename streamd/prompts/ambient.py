@@ -1,5 +1,6 @@
 """The channel's own prompts, for when nobody asks for anything."""
 
+from collections import deque
 from collections.abc import Sequence
 from random import Random
 
@@ -27,16 +28,24 @@ class AmbientPrompts:
         self._texts = texts
         self._undrawn: list[str] = []
         self._drawn: list[str] = []
+        self.ready: deque[Prompt] = deque()
+        """Drawn ahead, and expanded."""
+
+    def add_ready(self, prompt: Prompt) -> None:
+        self.ready.append(prompt)
 
     def next(self) -> Prompt:
+        return self.ready.popleft() if self.ready else self.draw()
+
+    def draw(self) -> Prompt:
         if not self._drawn:
-            self._drawn = self._draw()
+            self._drawn = self._batch()
             if self._drawn[-1] == self._last:
                 self._drawn.reverse()
         self._last = self._drawn.pop()
         return ambient_prompt(self._last)
 
-    def _draw(self) -> list[str]:
+    def _batch(self) -> list[str]:
         undrawn = self._undrawn = self._undrawn or list(self._texts)
         places = self._random.sample(range(len(undrawn)), min(len(undrawn), _BATCH))
         drawn = [undrawn[place] for place in places]

@@ -10,6 +10,8 @@ from streamd.core.channel import ChannelCore
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.h3.plan import ClipPlan
+from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, title_of
 from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
@@ -30,6 +32,12 @@ class Submission(BaseModel, strict=True):
 
     text: str
     author: str | None = None
+
+
+class OperatorSubmission(Submission, strict=True):
+    """{"text": "what you would like to see"}, with an optional "author", and "verbatim": true for a whole H3 prompt"""
+
+    verbatim: bool = False
 
 
 class Intake:
@@ -67,17 +75,22 @@ class Intake:
         await self._tasks.run()
 
     async def submit(
-        self, text: str, author: str | None, client: str | None, *, operator: bool = False
+        self, text: str, author: str | None, client: str | None, *, operator: bool = False, verbatim: bool = False
     ) -> RequestedPrompt:
-        """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined."""
+        """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined.
+
+        `verbatim` counts only for the operator.
+        """
         now, voter = self._clock.now(), self._senders.of(client)
         if because := self._closed_because if operator else self.closed_to_viewers_because:
             raise Refused(RefusalReason.CONFLICT, because)
-        text, author = self._cleaned(text, author)
+        plan = _as_written(text) if verbatim and operator else None
+        text = (title_of(text) or "Untitled") if plan else self._cleaned(text)
+        author = one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
         sender = voter if client and not operator else None
         if not operator:
             self._refuse_if_banned(sender, author)
-        duplicate = self._core.duplicate_of(text)
+        duplicate = None if plan else self._core.duplicate_of(text)
         if not (duplicate or self._core.has_room_for_prompt(operator=operator)):
             instead = "vote for a prompt in it" if self._core.prompts_in(PromptState.QUEUED) else "try again later"
             raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
@@ -98,7 +111,7 @@ class Intake:
                 self._screener.release(duplicate, author)
             await self._store.settled()
             return duplicate
-        prompt = RequestedPrompt(secrets.token_hex(8), text, now, author, operator, {voter}, sender=sender)
+        prompt = RequestedPrompt(secrets.token_hex(8), text, now, author, operator, {voter}, sender=sender, plan=plan)
         self._core.add_prompt(prompt)
         self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
         await self._until_stored(storing, client, operator=operator)
@@ -116,13 +129,13 @@ class Intake:
         if self._core.is_banned(sender, author):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes prompts or votes from you")
 
-    def _cleaned(self, text: str, author: str | None) -> tuple[str, str | None]:
+    def _cleaned(self, text: str) -> str:
         limit = self._live.current.prompts.max_characters
         if len(text) > 4 * limit or len(text := one_line(text)) > limit:
             raise Refused(RefusalReason.INVALID, f"a prompt may have at most {limit} characters; shorten it")
         if not text:
             raise Refused(RefusalReason.INVALID, "the prompt is empty; say what you would like to see")
-        return text, one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
+        return text
 
     async def _until_stored(self, storing: asyncio.Task[str | None], client: str | None, *, operator: bool) -> None:
         # Shielded: a sender who hangs up must not leave a prompt that is stored and never screened.
@@ -142,3 +155,9 @@ class Intake:
             del self._storing[prompt.id]
         self._screener.screen(prompt)
         return None
+
+
+def _as_written(text: str) -> ClipPlan:
+    if not text.strip() or len(text) > MAX_SCRIPT_CHARACTERS:
+        raise Refused(RefusalReason.INVALID, f"a verbatim prompt has 1 to {MAX_SCRIPT_CHARACTERS} characters")
+    return ClipPlan(prompt=text, by_operator=True)

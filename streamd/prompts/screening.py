@@ -10,7 +10,10 @@ from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
 from streamd.prompts.review import review_library
+from streamd.prompts.shows.lineup import Lineup
+from streamd.prompts.shows.writer import fold_idea
 from streamd.settings.live import LiveSettings
+from streamd.settings.show_file import Show, WriterSection
 from streamd.system.plain_text import one_line
 from streamd.system.reports import Reporter
 from streamd.system.tasks import BackgroundTasks
@@ -29,7 +32,9 @@ class Screener(Reporter):
         block_list: BlockList,
         moderator: OpenAiEndpoint | None,
         expander: OpenAiEndpoint | None,
+        lineup: Lineup,
     ) -> None:
+        self._lineup = lineup
         self._core = core
         self._live = live
         self._block_list = block_list
@@ -69,9 +74,21 @@ class Screener(Reporter):
 
     def release(self, prompt: RequestedPrompt, author: str | None) -> None:
         """Queue a held prompt under that name, whatever it was held for."""
-        self._core.release_prompt(prompt, author, expanding=self._expander is not None)
-        if self._expander:
-            self._tasks.start(self._expand(prompt, self._expander))
+        expander = None if prompt.is_verbatim else self._expander
+        self._core.release_prompt(prompt, author, expanding=expander is not None)
+        show = self._lineup.shows.get(self._core.show_due or "")
+        if expander and show and show.writer:
+            self._tasks.start(self._fold(prompt, expander, show, show.writer))
+        elif expander:
+            style = show.style.picture if show else self._live.current.prompts.style
+            self._tasks.start(self._expand(prompt, expander, style))
+
+    async def check_answer(self, answer: str) -> None:
+        """For what a model has written. Raises EndpointFailed unless it passes the block list and moderation."""
+        if await asyncio.to_thread(self.blocks, answer):
+            raise EndpointFailed("its answer holds a blocked word")
+        if self._moderator and await _flags_answer(self._moderator, answer):
+            raise EndpointFailed("moderation turned its answer down")
 
     def problems(self) -> dict[str, str | None]:
         return {"moderation": self._problem}
@@ -103,19 +120,27 @@ class Screener(Reporter):
         else:
             self.release(prompt, prompt.author)
 
-    async def _expand(self, prompt: RequestedPrompt, expander: OpenAiEndpoint) -> None:
+    async def _expand(self, prompt: RequestedPrompt, expander: OpenAiEndpoint, style: str) -> None:
         description = None
         try:
-            answer = one_line(await expander.expand(prompt.text, self._live.current.prompts.style))
-            if await asyncio.to_thread(self.blocks, answer):
-                raise EndpointFailed("its answer holds a blocked word")
-            if self._moderator and await _flags_answer(self._moderator, answer):
-                raise EndpointFailed("moderation turned its answer down")
+            answer = one_line(await expander.expand(prompt.text, style))
+            await self.check_answer(answer)
             description = answer
         except EndpointFailed as error:
             log.warning("prompt %s goes unexpanded: %s", prompt.id, error)
         finally:
             self._core.prompt_expanded(prompt, description)
+
+    async def _fold(self, prompt: RequestedPrompt, endpoint: OpenAiEndpoint, show: Show, writer: WriterSection) -> None:
+        plan = None
+        try:
+            answer = await fold_idea(endpoint, show, writer, self._lineup.memories[show.name].summary, prompt.text)
+            await self.check_answer(f"{answer.action}\n{answer.line}")
+            plan = answer
+        except EndpointFailed as error:
+            log.warning("prompt %s goes without the writer: %s", prompt.id, error)
+        finally:
+            self._core.prompt_folded(prompt, plan, show.name)
 
 
 async def _flags_answer(moderator: OpenAiEndpoint, answer: str) -> bool:

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from streamd.core.policy import MOST_STRETCH
 from streamd.h3 import rules as h3
+from streamd.settings.timetable import check_timezone, parse_hours
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -129,6 +130,11 @@ def _one_or_more(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _hours(text: str) -> str:
+    parse_hours(text)
+    return text
+
+
 def _function_name(name: str) -> str:
     module, _, function = name.partition(":")
     if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
@@ -164,6 +170,8 @@ Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
 IpAddress = Annotated[str, AfterValidator(_ip_address)]
 Money = Annotated[float, Field(ge=0, le=1e7)]
 InputNames = Annotated[list[Line], BeforeValidator(_one_or_more), Field(max_length=16)]
+Hours = Annotated[list[Annotated[Line, AfterValidator(_hours)]], BeforeValidator(_one_or_more), Field(max_length=32)]
+Timezone = Annotated[Line, AfterValidator(check_timezone)]
 ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]

@@ -39,6 +39,15 @@ class GeneratorSection(Section):
     def price(self) -> Price | None:
         return None
 
+    @property
+    def takes_references(self) -> bool:
+        """ComfyUI's workflow decides this for itself."""
+        return False
+
+    @property
+    def needs_picture(self) -> bool:
+        return False
+
 
 class PromptedSettings(GeneratorSection):
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
@@ -47,7 +56,7 @@ class PromptedSettings(GeneratorSection):
     def spec(self, name: str) -> GeneratorSpec:
         """What the scheduler needs to know of this generator."""
         limits: dict[str, Any] = {"deadline_seconds": self.deadline_seconds, "retries": self.retries}
-        return GeneratorSpec(name, price=self.price, **limits, **self._traits())
+        return GeneratorSpec(name, price=self.price, needs_picture=self.needs_picture, **limits, **self._traits())
 
     def _traits(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -89,6 +98,10 @@ class H3Settings(GpuSettings):
     def rules(self) -> h3.Profile:
         return h3.profile_for(self.profile, self.lora.path if self.lora else None)
 
+    @property
+    def needs_picture(self) -> bool:
+        return "t2va" not in (self.tasks or self.rules.tasks)
+
     @field_validator("lora", "height", "steps", "tasks", "extra_params", "chain")
     @classmethod
     def _follows_the_rules(cls, value: Any, info: ValidationInfo) -> Any:
@@ -118,6 +131,11 @@ class H3ServerSettings(H3Settings):
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
     api_key_env: Variable | None = None
     api_key_file: LocalPath | None = None
+
+    @property
+    def takes_references(self) -> bool:
+        """ref2va needs weights of its own, so it must be asked for."""
+        return self.needs_picture or "ref2va" in (self.tasks or ())
 
     def _traits(self) -> dict[str, Any]:
         return {**super()._traits(), "max_in_flight": self.max_in_flight}
@@ -178,6 +196,7 @@ class FalSettings(PromptedSettings):
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
     chain: bool = False
     chain_links: ChainLinks = 3
+    references: bool = False
     max_in_flight: Annotated[int, Field(ge=1, le=40)] = 2
     api_key_file: LocalPath | None = None
     api_key_env: Variable | None = None
@@ -196,6 +215,17 @@ class FalSettings(PromptedSettings):
             if key in ("duration", *cls.model_fields):
                 raise ValueError(f"streamd sets {key} itself; remove it and use {key.replace('duration', 'seconds')}")
         return params
+
+    @field_validator("references")
+    @classmethod
+    def _is_offered(cls, references: bool, info: ValidationInfo) -> bool:
+        if references and "turbo" in info.data.get("model", ""):
+            raise ValueError('fal\'s Turbo model takes no references; set model = "minimax/h3-max", or remove the key')
+        return references
+
+    @property
+    def takes_references(self) -> bool:
+        return self.references
 
     @field_validator("api_key_env")
     @classmethod
@@ -221,6 +251,14 @@ class LocalOmniSettings(H3Settings):
     engine: dict[str, JsonValue] = Field(default_factory=dict)
     python: LocalPath | None = None
 
+    @field_validator("tasks")
+    @classmethod
+    def _starts_from_text(cls, tasks: list[str] | None, info: ValidationInfo) -> list[str] | None:
+        lora = info.data.get("lora")
+        if "t2va" not in (tasks or h3.profile_for(info.data.get("profile", "h3"), lora and lora.path).tasks):
+            raise ValueError("this kind sends no references, so it must do t2va; for ref2va, use a vllm-omni server")
+        return tasks
+
 
 class PythonSettings(GpuSettings):
     kind: Literal["python"]
@@ -233,6 +271,11 @@ class PythonSettings(GpuSettings):
     height: Pixels = 768
     chain: bool = False
     chain_links: ChainLinks = 3
+    references: bool = False
+
+    @property
+    def takes_references(self) -> bool:
+        return self.references
 
     def _traits(self) -> dict[str, Any]:
         return {**_clip_traits(self), "can_cancel": False}  # Cancelling would mean loading the model again.

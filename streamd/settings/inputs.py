@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from streamd.h3.rules import FPS
 from streamd.settings.ambient_list import read_ambient
 from streamd.settings.block_file import read_blocked
 from streamd.settings.fields import check_webhook_url
-from streamd.settings.generators import ComfySettings, FolderSettings
+from streamd.settings.generators import ComfySettings, FolderSettings, PromptedSettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
 from streamd.settings.notify_list import NotifyUrl, read_notify_urls
+from streamd.settings.show_file import Show, read_show
 from streamd.settings.workflow import Workflow, WorkflowError, read_workflow
 from streamd.system.secrets import configured_token, read_secret
 
@@ -36,9 +38,13 @@ class Inputs:
     mqtt_password: str | None
     webhook_url: str | None
     notify_urls: Sequence[NotifyUrl]
+    shows: dict[str, Show]
 
     def changes_for_a_restart(self, other: "Inputs") -> list[str]:
-        same_secrets = replace(self, ambient=other.ambient, blocked=other.blocked, workflows=other.workflows) == other
+        same_secrets = (
+            replace(self, ambient=other.ambient, blocked=other.blocked, workflows=other.workflows, shows=other.shows)
+            == other
+        )
         return ["a changed secret"] * (not same_secrets) + ["a changed workflow"] * (self.workflows != other.workflows)
 
 
@@ -60,18 +66,20 @@ def read_inputs(settings: Settings) -> Inputs:
 
     prompts, pushes = settings.prompts, {f"push[{n}]": target for n, target in enumerate(settings.push, 1)}
     alerts, generators = settings.alerts, enumerate(settings.named_generators.items(), 1)
+    workflows = read_workflows(settings, mistakes)
     inputs = Inputs(
         ambient=attempt("prompts.ambient_file", read_ambient, prompts.ambient_file) or (),
         blocked=attempt("prompts.block_file", read_blocked, prompts.block_file) or (),
         admin_token=attempt("http.admin_token_file", configured_token, settings.http.admin_token_file),
         api_keys={name: secret(f"generators[{n}]", section, "api_key") for n, (name, section) in generators},
-        workflows=read_workflows(settings, mistakes),
+        workflows=workflows,
         stream_keys={target.name: secret(table, target, "key") for table, target in pushes.items()},
         moderation_key=secret("prompts.moderation", prompts.moderation, "api_key"),
         expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
         mqtt_password=secret("mqtt", settings.mqtt, "password"),
         webhook_url=secret("alerts", settings.alerts, "webhook_url") or settings.alerts.webhook_url,
         notify_urls=attempt(alerts.notify_key, read_notify_urls, alerts.notify_env, alerts.notify_file) or (),
+        shows=read_shows(settings, workflows, mistakes),
     )
     if inputs.webhook_url:
         attempt("alerts.webhook_url", check_webhook_url, inputs.webhook_url)
@@ -93,6 +101,39 @@ def read_workflows(settings: Settings, mistakes: list[Mistake]) -> dict[str, Wor
             except WorkflowError as error:
                 mistakes.append(Mistake(f"generators[{number}].{error.key}", str(error)))
     return workflows
+
+
+def read_shows(settings: Settings, workflows: dict[str, Workflow], mistakes: list[Mistake]) -> dict[str, Show]:
+    """Blocks. Those that cannot be used are added to `mistakes`."""
+    shows = {}
+    for section in settings.shows:
+        try:
+            shows[section.name] = read_show(section.name, section.file, shortest_clip_seconds(settings, workflows))
+        except BadSettings as error:
+            mistakes += error.mistakes
+            continue
+        if shows[section.name].writer and not settings.prompts.expansion:
+            fix = "a writer needs a chat endpoint; add [prompts.expansion] to the settings, or remove [writer]"
+            mistakes.append(Mistake(f"{section.file.name}, writer", fix))
+    return shows
+
+
+def reference_takers(settings: Settings, workflows: dict[str, Workflow]) -> set[str]:
+    """The generators that a cast's pictures and voices are sent to."""
+    return {
+        name
+        for name, section in settings.named_generators.items()
+        if section.takes_references or (name in workflows and workflows[name].reference_node)
+    }
+
+
+def shortest_clip_seconds(settings: Settings, workflows: dict[str, Workflow]) -> float:
+    lengths = (
+        workflows[name].frames / FPS if name in workflows else section.spec(name).clip_seconds
+        for name, section in settings.named_generators.items()
+        if isinstance(section, PromptedSettings)
+    )
+    return min(filter(None, lengths), default=124 / FPS)
 
 
 def _check_certificates(path: Path) -> None:

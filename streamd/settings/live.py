@@ -72,7 +72,10 @@ class LiveSettings(Reporter):
 
     def reload(self, reread: Settings, other_changes: Sequence[str] = ()) -> None:
         """Take the keys that a reload may change. Raises BadSettings, and then changes nothing."""
-        self._apply(_with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS}), self.changes)
+        file = _with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS})
+        if {show.name for show in reread.shows} == {show.name for show in file.shows}:
+            file = file.model_copy(update={"shows": reread.shows})
+        self._apply(file, self.changes)
         ours, theirs = (dict(flattened(settings.model_dump())) for settings in (self.file, reread))
         self.awaiting_restart = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
         self.awaiting_restart += other_changes

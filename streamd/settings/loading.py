@@ -67,14 +67,18 @@ def validate(table: Table, base: Path) -> Settings:
     try:
         return Settings.model_validate(table, context={"base": base})
     except ValidationError as error:
-        mistakes = [_explain(details) for details in error.errors()]
-        raise BadSettings(mistakes, _remainder(table, error, base)) from error
+        raise BadSettings(explain(error, Settings), _remainder(table, error, base)) from error
+
+
+def explain(error: ValidationError, root: type[BaseModel]) -> list[Mistake]:
+    """`root` is the model of the whole file."""
+    return [_explain(details, root) for details in error.errors()]
 
 
 def _remainder(table: Table, error: ValidationError, base: Path) -> Settings | None:
     table = copy.deepcopy(table)
     for details in error.errors():
-        match _locate(details["loc"])[0]:
+        match _locate(details["loc"], Settings)[0]:
             case ("generators", int(index), *_):
                 table["generators"][index] = {"kind": "rehearsal"}  # A stand-in keeps the others' numbers.
             case (str(section), str(key), *_) if isinstance(table.get(section), dict):
@@ -106,12 +110,12 @@ def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from sections_in(argument)
 
 
-def _explain(error: ErrorDetails) -> Mistake:
-    location, section = _locate(error["loc"])
+def _explain(error: ErrorDetails, root: type[BaseModel]) -> Mistake:
+    location, section = _locate(error["loc"], root)
     key, context, kind = key_name(location), error.get("ctx", {}), error["type"]
     match kind:
         case "extra_forbidden":
-            return Mistake(key, _unknown_key(str(location[-1]), section))
+            return Mistake(key, _unknown_key(str(location[-1]), section, root))
         case "missing":
             return Mistake(key, "this key is required; add it")
         case "value_error":
@@ -131,11 +135,10 @@ def _explain(error: ErrorDetails) -> Mistake:
     return Mistake(key, error["msg"].replace("Input should", "must").replace("String should", "must") + shown)
 
 
-def _locate(raw: Location) -> tuple[Location, type[BaseModel]]:
+def _locate(raw: Location, root: type[BaseModel]) -> tuple[Location, type[BaseModel]]:
     """Drop the union tags from pydantic's location, and find the section that holds its last key."""
     location: list[str | int] = []
-    holder: type[BaseModel] = Settings
-    choices: list[type[BaseModel]] = [Settings]
+    holder, choices = root, [root]
     for step in raw:
         if isinstance(step, int):
             location.append(step)
@@ -149,17 +152,17 @@ def _locate(raw: Location) -> tuple[Location, type[BaseModel]]:
     return tuple(location), holder
 
 
-def _unknown_key(key: str, section: type[BaseModel]) -> str:
+def _unknown_key(key: str, section: type[BaseModel], root: type[BaseModel]) -> str:
     keys = list(section.model_fields)
     spelling = key.lower().replace("-", "_")
     close = difflib.get_close_matches(spelling, keys, n=1, cutoff=0.7) or [k for k in keys if k.startswith(spelling)]
     homes = [
         f"[[{name}]]" if get_origin(field.annotation) is list else f"[{name}]"
-        for name, field in Settings.model_fields.items()
+        for name, field in root.model_fields.items()
         if any(key in other.model_fields for other in sections_in(field.annotation) if other is not section)
         and section not in sections_in(field.annotation)
     ]
-    if key in Settings.model_fields:
+    if key in root.model_fields:
         return "unknown here; move it above the first [table]"
     if homes:
         return f"unknown here; move it under {' or '.join(homes)}"

@@ -12,6 +12,7 @@ from streamd.h3.prompt_format import Style
 from streamd.media.format import Format, Profile, Rendition
 from streamd.settings.fields import (
     EndpointUrl,
+    Hours,
     IdleSeconds,
     IpAddress,
     Lead,
@@ -31,10 +32,12 @@ from streamd.settings.fields import (
     ShareOrAuto,
     Stretch,
     Target,
+    Timezone,
     Variable,
     WebhookUrl,
 )
 from streamd.settings.generators import FalSettings, GeneratorSettings, RehearsalSettings, generator_names
+from streamd.settings.timetable import Timetable, week_of
 
 MEGABYTE = 1_000_000
 UNSEEN_VIEWERS = "viewers behind a push cannot be seen, so they get only reruns while the channel is idle"
@@ -48,6 +51,7 @@ class ChannelSettings(Section):
     notice: Annotated[str, Field(max_length=80)] = "AI-generated"
     model: Annotated[str, Field(max_length=80)] = "MiniMax H3"
     caption: bool = False
+    timezone: Reloaded[Timezone | None] = None
 
     def caption_for(self, title: str, *, rehearsal: bool) -> str | None:
         parts = ["Rehearsal"] if rehearsal else [self.notice, self.model]
@@ -132,6 +136,17 @@ class EndpointSettings(Section):
     timeout_seconds: Annotated[float, Field(gt=0, le=120)] = 5
 
 
+class ExpansionSettings(EndpointSettings):
+    instructions: Annotated[str, Field(min_length=1, max_length=8000)] | None = None
+    ambient: bool = False
+
+
+class ShowSettings(Section):
+    name: Name
+    file: LocalPath
+    hours: Hours = Field(default_factory=list)
+
+
 class PromptSettings(Section):
     ambient_file: Reloaded[LocalPath | None] = None
     style: Live[Line] = "Cinematic live action with natural light, a wide shot and slow, steady camera movement."
@@ -147,7 +162,7 @@ class PromptSettings(Section):
     cut_after_seconds: Live[Annotated[float, Field(ge=0, le=60)]] = 1.5
     cancel_ambient: Live[bool] = True
     moderation: EndpointSettings | None = None
-    expansion: EndpointSettings | None = None
+    expansion: ExpansionSettings | None = None
 
     @property
     def script_style(self) -> Style:
@@ -241,6 +256,7 @@ class Settings(Section):
         list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
     ] = Field(default=[RehearsalSettings(kind="rehearsal")])
     budget: BudgetSettings = BudgetSettings()
+    shows: Annotated[list[ShowSettings], Field(max_length=16)] = []
 
     @field_validator("renditions")
     @classmethod
@@ -284,6 +300,25 @@ class Settings(Section):
                     f"per_day does not pay for one clip from fal, which costs {fal.price.per_clip:g}; raise it"
                 )
         return budget
+
+    @field_validator("shows")
+    @classmethod
+    def _can_be_timetabled(cls, shows: list[ShowSettings], info: ValidationInfo) -> list[ShowSettings]:
+        if len({show.name for show in shows}) < len(shows):
+            raise ValueError("two shows have the same name; give each its own")
+        if shows and "generators" in info.data and not any(each.takes_prompts for each in info.data["generators"]):
+            raise ValueError("a show needs a generator that takes prompts, and a folder takes none; add one")
+        prompted = [each for each in info.data.get("generators", []) if each.takes_prompts]
+        edges = week_of({show.name: show.hours for show in shows})
+        if not shows and any(each.needs_picture for each in prompted):
+            raise ValueError("a server that does only ref2va needs a show with cast pictures; add one, or use t2va")
+        if prompted and all(each.needs_picture for each in prompted) and not all(show for _, show in edges):
+            raise ValueError("no generator does t2va, so a show with cast pictures must be on at all hours; add either")
+        return shows
+
+    @property
+    def timetable(self) -> Timetable:
+        return Timetable({show.name: show.hours for show in self.shows}, self.channel.timezone)
 
     @property
     def named_generators(self) -> dict[str, GeneratorSettings]:

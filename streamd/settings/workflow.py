@@ -46,6 +46,12 @@ class Workflow:
     notes: list[str]
     """What the operator may not expect, in whole sentences."""
 
+    @property
+    def reference_node(self) -> str | None:
+        """The one that a cast's pictures and voices go to."""
+        found = [each for each, node in self.graph.items() if node["class_type"] == H3_NODES[1]]
+        return found[0] if len(found) == 1 else None
+
 
 def read_workflow(settings: ComfySettings) -> Workflow:
     """Blocks. Raises WorkflowError."""

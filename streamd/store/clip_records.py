@@ -8,6 +8,7 @@ from typing import Any
 
 from streamd.core.clips import Clip, SavedClip
 from streamd.store.backlog import Statement
+from streamd.store.json_columns import cues_as_json, cues_from_json
 
 _CLIP_COLUMNS = [field.name for field in dataclasses.fields(Clip)]
 _COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "aired_order", "pinned", "withheld", "encoding", "source_key"])
@@ -28,7 +29,15 @@ def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
 
 def clip_from_row(row: Any) -> StoredClip:
     """Of SELECT_CLIPS. Columns go by place, because a start reads tens of thousands of rows."""
-    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-6]]
+    fields: list[Any] = [
+        *row[:6],
+        bool(row[6]),
+        bool(row[7]),
+        *row[8:13],
+        bool(row[13]),
+        *row[14:-7],
+        cues_from_json(row[-7]),
+    ]
     clip = Clip(*fields)
     next_gop, aired_order, pinned, withheld, encoding, source_key = row[-6:]
     if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, aired_order) < 0:
@@ -39,7 +48,7 @@ def clip_from_row(row: Any) -> StoredClip:
 def insertion(entry: StoredClip) -> Iterator[Statement]:
     """Records the clip, its source as taken and its job as done."""
     clip = entry.clip
-    values = [getattr(clip, name) for name in _CLIP_COLUMNS]
+    values = [*(getattr(clip, name) for name in _CLIP_COLUMNS[:-1]), cues_as_json(clip.subtitles)]
     values += [entry.next_gop, entry.aired_order, entry.pinned, entry.withheld, entry.encoding, entry.source_key]
     yield f"INSERT OR IGNORE INTO clips ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
     yield "DELETE FROM open_jobs WHERE id = ?", [clip.id]

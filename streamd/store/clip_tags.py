@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from streamd.core.clips import Clip
 from streamd.core.prompts.requested import STOPPED
+from streamd.media.subtitles import Cue, cues_within
 from streamd.store.clip_records import StoredClip
 from streamd.store.clipfile import describe
 
@@ -30,11 +31,14 @@ class _Origin(BaseModel):
     votes: int = 0
     from_viewer: bool = False
     date: float | None = None
+    show: str | None = None
+    running_order: int = 0
+    subtitles: tuple[Cue, ...] = ()
     source_key: str | None = None
 
 
 def tags_for(clip: Clip, source_key: str | None) -> dict[str, str]:
-    """The clip's length and size are not used, so they need not be known yet."""
+    """The clip's size is not used, and its length only for its subtitles, so they need not be known yet."""
     known = asdict(clip) | {"source_key": source_key}
     return {_TAG: json.dumps({name: known[name] for name in _Origin.model_fields})}
 
@@ -44,8 +48,9 @@ def clip_from_file(path: Path) -> StoredClip:
     file, origin = describe(path), _Origin()
     with contextlib.suppress(ValueError):
         origin = _Origin.model_validate(json.loads(file.tags.get(_TAG, "")))
-    said = origin.model_dump(exclude={"source_key"})
+    said = {name: value for name, value in origin if name != "source_key"}
     clip = Clip(id=path.stem, frames=file.frames, fps=file.fps, size_bytes=path.stat().st_size, **said)
+    clip = replace(clip, subtitles=cues_within(clip.subtitles, 0, clip.seconds))
     return StoredClip(clip, len(clip.gops), 0, False, False, file.encoding, origin.source_key)
 
 

@@ -17,8 +17,12 @@ from streamd.core.events import (
     Event,
     IncidentChanged,
     OpenAlertsChanged,
+    OpenScenesChanged,
     RemovedFillerChanged,
     SettingsChanged,
+    ShowChanged,
+    ShowChosen,
+    ShowMemoriesChanged,
     SlateChanged,
     SupplyLearnt,
     UnsentAlertsChanged,
@@ -26,6 +30,8 @@ from streamd.core.events import (
 from streamd.core.outlook.alerts import Incident, OpenAlert, Trouble
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
+from streamd.core.shows.memory import ShowMemory
+from streamd.core.shows.scene import OpenScene
 from streamd.media.format import Profile
 from streamd.store.database import Database
 from streamd.system.clock import Clock
@@ -70,6 +76,10 @@ class Meta(TypedDict, total=False):
     """The H.264 profile of the last run."""
     sender_key_hash: str
     """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
+    open_scenes: list[OpenScene]
+    chosen_show: str | None
+    show_on_air: str | None
+    show_memories: dict[str, ShowMemory]
 
 
 _META = TypeAdapter(Meta)
@@ -125,3 +135,11 @@ class MetaStore:
                 self.write(open_alerts=alerts)
             case UnsentAlertsChanged(bodies):
                 self.write(unsent_alerts=bodies)
+            case OpenScenesChanged(scenes):
+                self.write(open_scenes=scenes)
+            case ShowChosen(show):
+                self.write(chosen_show=show)
+            case ShowChanged(show):
+                self.write(show_on_air=show)
+            case ShowMemoriesChanged(memories):
+                self.write(show_memories=memories)

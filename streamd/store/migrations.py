@@ -91,6 +91,15 @@ MIGRATIONS = (
     ALTER TABLE clips ADD COLUMN sender TEXT;
     ALTER TABLE clips ADD COLUMN author TEXT;
     ALTER TABLE clips ADD COLUMN date REAL;
+    ALTER TABLE clips ADD COLUMN show TEXT;
+    ALTER TABLE clips ADD COLUMN running_order INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE clips ADD COLUMN subtitles TEXT;
+    ALTER TABLE prompts ADD COLUMN plan TEXT;
+    ALTER TABLE prompts ADD COLUMN plan_show TEXT;
+    ALTER TABLE open_jobs ADD COLUMN show TEXT;
+    ALTER TABLE open_jobs ADD COLUMN plan TEXT;
+    ALTER TABLE open_jobs ADD COLUMN scene_id TEXT;
+    ALTER TABLE open_jobs ADD COLUMN running_order INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE as_run ADD COLUMN stretch REAL;
     ALTER TABLE job_times ADD COLUMN elapsed_seconds REAL;
     CREATE TABLE charges (

@@ -11,6 +11,7 @@ from streamd.core.clips import Prompt
 from streamd.core.events import Event, JobWithdrawn
 from streamd.core.jobs.job import ChainLink, Job, Order
 from streamd.store.directory import StateDirectory
+from streamd.store.json_columns import plan_as_json, plan_from_json
 from streamd.store.layout import OWN_NAME
 from streamd.system.clock import Clock
 from streamd.system.files import remove_files
@@ -54,9 +55,11 @@ class OpenJobs:
             prompt.id,
             prompt.description,
             chain,
+            link.first_frame if link else None,
         )
-        insert = "REPLACE INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
-        self._database.write(insert, *values, link.first_frame if link else None, key=("job", job.id))
+        of_show = prompt.show, plan_as_json(prompt.plan), prompt.scene_id, prompt.running_order
+        insert = "REPLACE INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)"
+        self._database.write(insert, *values, *of_show, key=("job", job.id))
         await self._database.settled()
 
     def set_remote_job_id(self, job_id: str, remote_job_id: str) -> None:
@@ -90,5 +93,7 @@ def job_from_row(row: sqlite3.Row) -> OpenJob:
         link = ChainLink(
             number, follows, row["first_frame"], (width, height), scene[0] if scene else follows
         )  # Format 2 has no scene.
-    order = Order(Prompt(row["text"], row["prompt"], row["description"]), link)
+    of_show = {name: row[name] for name in ("show", "scene_id", "running_order")}
+    prompt = Prompt(row["text"], row["prompt"], row["description"], plan=plan_from_json(row["plan"]), **of_show)
+    order = Order(prompt, link)
     return OpenJob(row["id"], row["generator"], order, row["seed"], row["time"], row["ticket"])

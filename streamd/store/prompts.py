@@ -8,9 +8,10 @@ from streamd.core.events import Event, PromptChanged, PromptEdited
 from streamd.core.prompts.requested import FINISHED_KEPT, PromptState, RequestedPrompt
 from streamd.store import faults
 from streamd.store.database import Database, DatabaseFailed
+from streamd.store.json_columns import plan_as_json, plan_from_json
 from streamd.system.clock import Clock
 
-_CHANGING_COLUMNS = ("state", "reason", "cleared", "author", "description", "operator")
+_CHANGING_COLUMNS = ("state", "reason", "cleared", "author", "description", "operator", "plan_show")
 
 
 class PromptStore:
@@ -27,9 +28,10 @@ class PromptStore:
     async def add(self, prompt: RequestedPrompt) -> None:
         """Returns once it is stored. Raises DatabaseFailed, and then it is not stored later either."""
         received, key = self._clock.date_of(prompt.received), ("new prompt", prompt.id)
-        insert = "INSERT OR IGNORE INTO prompts (id, text, author, received, operator, voters, state, sender)"
+        insert = "INSERT OR IGNORE INTO prompts (id, text, author, received, operator, voters, state, sender, plan)"
         values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
-        self._database.write(f"{insert} VALUES (?,?,?,?,?,?,?,?)", *values, prompt.sender, key=key)
+        plan = plan_as_json(prompt.plan)
+        self._database.write(f"{insert} VALUES (?,?,?,?,?,?,?,?,?)", *values, prompt.sender, plan, key=key)
         if not (await self._database.saved() and await self._has(prompt)):
             self._database.write("DELETE FROM prompts WHERE id = ?", prompt.id, key=key)
             raise DatabaseFailed(str(self._database.problem or faults.HUNG))
@@ -42,9 +44,9 @@ class PromptStore:
         if not isinstance(event, PromptChanged | PromptEdited):
             return
         prompt = event.prompt
-        values = [getattr(prompt, name) for name in _CHANGING_COLUMNS]
+        values = [*(getattr(prompt, name) for name in _CHANGING_COLUMNS), plan_as_json(prompt.plan)]
         assignments = ", ".join(f"{name} = ?" for name in _CHANGING_COLUMNS)
-        update = f"UPDATE prompts SET {assignments}, voters = ?, ended = coalesce(ended, ?) WHERE id = ?"
+        update = f"UPDATE prompts SET {assignments}, plan = ?, voters = ?, ended = coalesce(ended, ?) WHERE id = ?"
         ended = self._clock.date() if prompt.state.final else None
         self._database.write(update, *values, _voters(prompt), ended, prompt.id, key=("prompt", prompt.id))
         if ended:
@@ -64,7 +66,8 @@ def _voters(prompt: RequestedPrompt) -> str:
 
 def prompt_from_row(row: sqlite3.Row, clock: Clock) -> RequestedPrompt:
     return RequestedPrompt(
-        **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender")},
+        **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender", "plan_show")},
+        plan=plan_from_json(row["plan"]),
         received=clock.moment_of(row["received"]),
         operator=bool(row["operator"]),
         voters=set(json.loads(row["voters"])),

@@ -168,8 +168,9 @@ class ComfyServer(EngineServer):
     async def upload(self, request):
         form = await request.post()
         folder, name = form.get("subfolder", ""), form["image"].filename
-        assert form.get("overwrite") == "true"
-        self.inputs[f"{folder}/{name}".lstrip("/")] = form["image"].file.read()
+        path, data = f"{folder}/{name}".lstrip("/"), form["image"].file.read()
+        assert form.get("overwrite") == "true" or self.inputs.get(path, data) == data, "it would get a new name"
+        self.inputs[path] = data
         return web.json_response({"name": name, "subfolder": folder, "type": "input"})
 
     async def describe(self, request):

@@ -33,14 +33,16 @@ class Driver:
     def is_kept(self):
         return False
 
-    async def make(self, prompt, first_frame=None):
-        return await self.generator.generate(JobRequest(secrets.token_hex(8), prompt, prompt, 1, first_frame), self)
+    async def make(self, prompt, first_frame=None, *, job_id=None, references=()):
+        request = JobRequest(job_id or secrets.token_hex(8), prompt, prompt, 1, first_frame, references=references)
+        return await self.generator.generate(request, self)
 
 
 @contextlib.asynccontextmanager
 async def driven(directory, api_key=None, megabytes=100, **keys):
     section = keys if keys["kind"] == "fal" else {"width": 224, "height": 128, "frames": 107, **keys}
     table = {"generators": [section], "prepare": {"max_clip_megabytes": megabytes}, "budget": {"per_day": 1}}
+    table["shows"] = [{"name": "show", "file": "unread.toml"}]  # A server that does only ref2va needs one.
     settings = validate(table, directory)
     workflow = read_workflow(settings.generators[0]) if "workflow" in keys else None
     (directory / "spool").mkdir(exist_ok=True)

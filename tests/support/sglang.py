@@ -10,6 +10,7 @@ from tests.support.engine import STEPS, EngineJob, EngineServer, from_data_url
 
 MODELS = {
     "base": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
+    "ref2va": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
     "fasth3": ("FastVideo/FastVideo-FastH3-8-Step-V2", "FastH3Pipeline"),
 }
 RATIOS = ("21:9", "16:9", "4:3", "1:1", "3:4", "9:16", "auto")
@@ -53,7 +54,8 @@ class SglangServer(EngineServer):
             **{f"{key} is not taken": key not in body for key in ("num_frames", "fps", "guidance_scale")},
             "target.duration_seconds must be in [4, 15]": 4 <= target.get("duration_seconds", 0) <= 15,
             "target.aspect_ratio is not known": target.get("aspect_ratio") in RATIOS,
-            "conditions do not fit": bool(conditions) == (body.get("task") == "fl2va"),
+            "conditions do not fit": bool(conditions) == (body.get("task") != "t2va"),
+            "a role does not fit": all((c["role"] == "reference") == (body["task"] == "ref2va") for c in conditions),
             "this checkpoint does only the task t2va": not is_fast or body["task"] == "t2va",
             f"it is distilled for 8, got num_inference_steps={(steps := body.get('num_inference_steps', 8))}": (
                 not is_fast or steps == 8

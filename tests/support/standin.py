@@ -104,8 +104,10 @@ class Server:
             return error(400, "prompt: Field required")
         job_id = f"video_gen_{uuid.uuid4().hex}"
         image = form["input_reference"].file.read() if "input_reference" in form else None
+        references = [file.content_type.partition("/")[0] for file in form.getall("input_references", [])]
         first, self.first = self.first, ""
         form = {**form, "prompt": f"{form['prompt']} {first} {os.environ.get('FAKE_H3_ALWAYS', '')}"}
+        form["references"] = references
         self.prompts.append(form["prompt"])
         if self.gpu.locked():
             note("queued-behind", job_id)
@@ -175,6 +177,7 @@ class Server:
                 job["status"] = "in_progress"
                 note("quality", form.get("quality"))
                 shape = self._check(form, image)
+                note("references", "+".join(form["references"]) or "none")
                 await self._misbehave(form["prompt"])
                 wait = re.search(r"[\[(]sleep=([\d.]+)", form["prompt"])
                 await asyncio.sleep(float(wait[1] if wait else self.seconds))
@@ -202,6 +205,8 @@ class Server:
             "MiniMax H3 output duration must be in [4, 15] seconds": 96 <= frames <= 360,
             "t2va requires an explicit aspect_ratio": task != "t2va" or form.get("aspect_ratio") in RATIOS,
             "fl2va requires an input image": task != "fl2va" or image,
+            "ref2va requires an image": task != "ref2va" or "image" in form["references"],
+            "t2va takes no references": task != "t2va" or not form["references"],
             "image sides must be in [256, 5760]": not image or min(Image.open(io.BytesIO(image)).size) >= 256,
             f"this server supports {tasks}, got task={task!r}": task in tasks,
             f"this model requires num_inference_steps={steps}": steps in (None, form.get("num_inference_steps")),

@@ -38,7 +38,7 @@ def model_of(kind, directory):
 @pytest.mark.parametrize("kind", ["python", "vllm-omni-local"])
 async def test_the_clip_is_saved_once_there_is_space_and_is_not_made_again(tmp_path, kind):
     async with model_of(kind, tmp_path) as model:
-        footage = await model.make("A fox")  # Removing the partial file, here the link, frees the space.
+        footage = await model.make("A fox", job_id="job0")  # Removing the partial file, the link, frees the space.
     problem, cleared = model.steps[-2:]
     assert (problem.startswith("cannot save the clip: No space left on device"), cleared) == (True, None)
     assert (footage.source.path.stat().st_size > 0, (tmp_path / "log").read_text().count("start")) == (True, 1)
@@ -46,7 +46,7 @@ async def test_the_clip_is_saved_once_there_is_space_and_is_not_made_again(tmp_p
 
 async def test_cancelling_a_job_that_waits_for_the_disk_keeps_the_engine_loaded(tmp_path):
     async with model_of("vllm-omni-local", tmp_path) as model:
-        waiting = asyncio.create_task(model.make("A fox"))
+        waiting = asyncio.create_task(model.make("A fox", job_id="job0"))
         await until(lambda: any("cannot save" in str(step) for step in model.steps))
         waiting.cancel()
         await asyncio.wait([waiting])

@@ -16,6 +16,7 @@ from tests.support.generators import driven
 from tests.support.hls import Recorder
 from tests.support.media import rgb
 from tests.support.omni import BACKENDS, OmniServer
+from tests.support.shows import PICTURE, VOICE
 from tests.support.waiting import until, wait_for
 
 KEY = "sk-test-4d1f"
@@ -141,3 +142,11 @@ def test_the_channel_stays_on_air_when_its_server_is_killed_and_restarted(tmp_pa
     recorder.check_unbroken()
     *_, last = recorder.frames()
     assert abs(int(rgb(last)[64].min(axis=0)[1]) - 40) < 15
+
+
+async def test_a_casts_pictures_and_voice_reach_the_engine_as_references(server, tmp_path):
+    async with generator_for(server, tmp_path, tasks=["ref2va"]) as generator:
+        footage = await generator.make("Two cats", references=(PICTURE, PICTURE, VOICE))
+        with pytest.raises(JobFailed, match="this clip has no picture"):
+            await generator.make("A lake")
+    assert (server.engine("references")[-1], footage.source.path.stat().st_size > 0) == ("image+image+audio", True)

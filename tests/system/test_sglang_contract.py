@@ -17,6 +17,7 @@ from tests.support.client import fetch
 from tests.support.generators import driven
 from tests.support.media import rgb
 from tests.support.servers import ServerProcess
+from tests.support.shows import PICTURE, VOICE
 from tests.support.waiting import until
 
 KEY = "sk-test-93ce"
@@ -113,3 +114,13 @@ async def test_fasth3_takes_its_own_profile_and_refuses_another_in_plain_words(f
     async with generator_for(fast_server, tmp_path) as generator:
         with pytest.raises(JobFailed, match="wants another step count; set profile"):
             await generator.make("A fox")
+
+
+@pytest.mark.parametrize("real", BACKENDS)
+async def test_a_casts_picture_and_voice_go_as_references(tmp_path, real):
+    with ServerProcess("sglang", tmp_path, real=real, model="ref2va") as server:
+        async with generator_for(server, tmp_path, None, tasks=["ref2va"]) as generator:
+            assert await generator.generator.examine() == []
+            footage = await generator.make("A cat", references=(PICTURE, VOICE))
+    with av.open(footage.source.path) as container:
+        assert container.streams.video[0].frames == 107

@@ -23,6 +23,12 @@ class Slate(BaseModel, strict=True):
     on: bool
 
 
+class ShowChoice(BaseModel, strict=True):
+    """{"show": "<name>"}, or {"show": null} for the timetable"""
+
+    show: str | None
+
+
 class BanRequest(BaseModel, strict=True):
     """{"prompt": "<id>"} or {"clip": "<id>"} to ban its sender, or {"author": "<name of up to 40 characters>"}"""
 
@@ -43,6 +49,7 @@ class ActionRoutes:
             web.patch("/api/settings", self._change_settings),
             web.delete("/api/settings", self._reset_settings),
             web.post("/api/slate", self._slate),
+            web.post("/api/show", self._choose_show),
             web.post("/api/skip", self._skip),
             web.delete("/api/clips/{id}", self._remove_clip),
             web.post("/api/clips/{id}/{action:pin|unpin}", self._pin),
@@ -68,6 +75,10 @@ class ActionRoutes:
     async def _slate(self, request: web.Request) -> web.Response:
         on = (await read_body(request, Slate)).on
         return _done(await self._actions.hold_slate(on, request[VIA]), on=on)
+
+    async def _choose_show(self, request: web.Request) -> web.Response:
+        show = (await read_body(request, ShowChoice)).show
+        return _done(await self._actions.choose_show(show, request[VIA]), show=show)
 
     async def _skip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))

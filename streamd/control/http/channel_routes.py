@@ -12,6 +12,7 @@ from streamd.core.channel import ChannelCore
 from streamd.media.format import Format
 from streamd.playout.programme import Item, Programme
 from streamd.prompts.intake import Intake
+from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.live import LiveSettings
 from streamd.system.clock import Clock
 from streamd.system.reports import rounded
@@ -26,6 +27,7 @@ class ChannelRoutes:
         core: ChannelCore,
         live: LiveSettings,
         intake: Intake,
+        lineup: Lineup,
         views: PromptViews,
         programme: Programme,
         format: Format,
@@ -35,6 +37,7 @@ class ChannelRoutes:
         self._core = core
         self._live = live
         self._intake = intake
+        self._lineup = lineup
         self._views = views
         self._programme = programme
         self._profile = format.profile
@@ -74,18 +77,35 @@ class ChannelRoutes:
                 **self._views.public(),
             },
             "sequence": self._programme.sequence,
-            "programme": [_item(item) for item in self._programme.items],
+            "programme": [self._item(item) for item in self._programme.items],
             "next_clip": next_clip and asdict(next_clip),
             "coming": asdict(self._core.next_fresh(now)) | {"making": list(map(asdict, self._core.making(now)))},
+            **({"shows": self._shows(now)} if self._lineup.names else {}),
+        }
+
+    def _shows(self, now: float) -> dict[str, Any]:
+        coming = self._core.next_show
+        return {
+            "now": self._title(self._core.show_on_air),
+            "next": coming and {"title": self._title(coming[0]), "date": _start(self._clock.date_of(now), coming[1])},
+        }
+
+    def _title(self, show: str | None) -> str | None:
+        return self._lineup.shows[show].title if show else None
+
+    def _item(self, item: Item) -> dict[str, Any]:
+        return {
+            "kind": item.kind,
+            "title": item.clip.title if item.clip else None,
+            "rehearsal": bool(item.clip and item.clip.rehearsal),
+            "prompt": item.first_frame_of,
+            "frame": item.first_frame,
+            "date": round(item.date, 3),
+            **({"show": self._title(item.show)} if item.show else {}),
+            **({"subtitles": list(map(asdict, item.subtitles))} if item.subtitles else {}),
         }
 
 
-def _item(item: Item) -> dict[str, Any]:
-    return {
-        "kind": item.kind,
-        "title": item.clip.title if item.clip else None,
-        "rehearsal": bool(item.clip and item.clip.rehearsal),
-        "prompt": item.first_frame_of,
-        "frame": item.first_frame,
-        "date": round(item.date, 3),
-    }
+def _start(date: float, seconds: float) -> int | None:
+    """Hours begin on a whole minute. None for a show that is due already."""
+    return 60 * round((date + seconds) / 60) if seconds else None

@@ -12,7 +12,7 @@ from streamd.control.http.prompt_views import PromptViews
 from streamd.control.http.requests import VIA, read_body, read_number
 from streamd.core.channel import ChannelCore
 from streamd.core.prompts.requested import OPEN_STATES, RequestedPrompt
-from streamd.prompts.intake import Intake, Submission
+from streamd.prompts.intake import Intake, OperatorSubmission, Submission
 
 MOST_ENDED = 200
 
@@ -63,8 +63,8 @@ class OperatorPromptRoutes:
         ]
 
     async def _submit(self, request: web.Request) -> web.Response:
-        body = await read_body(request, Submission)
-        prompt = await self._actions.submit_prompt(body.text, body.author, request[VIA])
+        body = await read_body(request, OperatorSubmission)
+        prompt = await self._actions.submit_prompt(body.text, body.author, request[VIA], verbatim=body.verbatim)
         return web.json_response(self._view(prompt), status=HTTPStatus.ACCEPTED)
 
     async def _list(self, request: web.Request) -> web.Response:

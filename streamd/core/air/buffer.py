@@ -22,6 +22,7 @@ from streamd.core.events import (
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.shows.source import ShowSource
 
 EVICTED_AT_ONCE = 250
 WITHHELD_PART = 0.25
@@ -30,11 +31,20 @@ WITHHELD_PART = 0.25
 
 class Buffer:
     def __init__(
-        self, prompts: PromptQueue, grounds: Grounds, policy: CurrentPolicy, random: Random, emit: Emit
+        self,
+        prompts: PromptQueue,
+        grounds: Grounds,
+        shows: ShowSource,
+        policy: CurrentPolicy,
+        random: Random,
+        emit: Emit,
     ) -> None:
         self.withheld = Withheld()
-        self.fresh = FreshClips()
-        self.reruns = Reruns(random)
+        self.fresh = FreshClips(shows.names)
+        self.reruns = Reruns(random, shows.names)
+        self.show: str | None = None
+        """The one whose ambient clips and reruns may air."""
+        self._shows = shows
         self.unreadable: dict[str, str] = {}
         """The cause, for each clip whose file cannot be read for now. It keeps its place, and others pass it."""
         self._clips: dict[str, Clip] = {}
@@ -62,6 +72,11 @@ class Buffer:
         clip_id, cause = next(iter(self.unreadable.items()))
         others = f" and {len(self.unreadable) - 1} more" if len(self.unreadable) > 1 else ""
         return f"cannot read clip {clip_id}{others}: {cause}"
+
+    def select(self, show: str | None) -> None:
+        self.show = show
+        self.fresh.select(show)
+        self.reruns.select(show)
 
     def readable_gops(self, cursor: Cursor) -> int:
         return 0 if cursor.clip.id in self.unreadable else cursor.ready_gops or len(cursor.clip.gops)
@@ -125,7 +140,7 @@ class Buffer:
         """`clips` are oldest first."""
         for scene in pinned:
             self.reruns.set_pinned(scene, True)
-        for saved in clips:
+        for saved in sorted(clips, key=lambda saved: 0 if saved.has_aired else saved.clip.running_order):
             if ground := self._grounds.known_against(saved.clip):
                 cursor = self._keep_off_air(Cursor(saved.clip, saved.next_gop), ground)
                 if cursor.next_gop != saved.next_gop:
@@ -225,7 +240,7 @@ class Buffer:
         while size > WITHHELD_PART * budget and (clips := next(withheld, None)):
             size -= sum(clip.size_bytes for clip in clips)
             yield clips
-        yield from self.reruns.eviction_order()
+        yield from self.reruns.eviction_order(own_programme_first=self._shows.fills_the_week)
         yield from withheld
 
     def _take_out(self, clip: Clip) -> Cursor:

@@ -10,6 +10,7 @@ from streamd.core.air.fresh import Cursor
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Choice, Pacer
 from streamd.core.air.slot import IsLoaded, Slot
+from streamd.core.air.unbroken import begun_scene, is_unbroken, unbroken_seconds
 from streamd.core.clips import AirKind, Clip
 from streamd.core.events import ClipAdvanced, Emit, FreshResumed, GopCut, SlateChanged, Underrun
 from streamd.core.policy import CurrentPolicy
@@ -17,6 +18,8 @@ from streamd.core.policy import CurrentPolicy
 WORTH_RESUMING_SECONDS = 2.0
 SEAMS_FORESEEN = 32
 """Further ahead than this many clips, an estimate is too rough for the exact seam to matter."""
+USUAL_WAIT_SECONDS = 120.0
+"""The airtime over which the wait for the end of speech is averaged."""
 
 
 class Director:
@@ -52,10 +55,19 @@ class Director:
         self._frames_since_seam = 0
         self._dry_frames: int | None = None
         """Since the last underrun, while it lasts."""
+        self._usual_wait = 0.0
+        """For the end of speech or of a show's scene, from a moment picked at random."""
 
     @property
     def in_underrun(self) -> bool:
         return self._dry_frames is not None
+
+    @property
+    def is_between_scenes(self) -> bool:
+        """A held slate may be in the middle of one."""
+        playing = self._playing
+        goes_on = playing and playing.clip in self._buffer and not self.on_air.ends_scene
+        return not (self.holding_slate or goes_on or begun_scene(self._buffer))
 
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
@@ -124,7 +136,7 @@ class Director:
         yield from islice(self._buffer.fresh.readable(), 2)
         if following := self._following_rerun():
             yield Cursor(following)
-        if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns.scenes:
+        if self._playing and self._playing.clip in self._buffer and not self._buffer.reruns.on_air.scene_count:
             yield Cursor(self._playing.clip, ready_gops=self._playing.ready_gops)
 
     def next_chance_after(self, seconds: float) -> float:
@@ -132,6 +144,9 @@ class Director:
         playing = self._playing
         if not playing:
             return seconds
+        if seconds <= (unbroken := unbroken_seconds(playing, self._buffer)) and unbroken:
+            return unbroken
+        seconds += min(self._usual_wait, seconds)  # What will be on air by then is not known.
         chance = 0 if playing.clip.prompt_id else playing.seconds_left
         if (cut_after := self._policy().cut_after_seconds) is not None:
             owed = 0 if self.on_air.kind is AirKind.RERUN else cut_after - self._frames_since_seam / self.fps
@@ -158,10 +173,11 @@ class Director:
         requested = sum(
             each.seconds_left for each in self._buffer.fresh.readable_requested() if each is not self._playing
         )
-        booked, reruns = requested + (self._playing.seconds_left if self._playing else 0), self._buffer.reruns
-        if seconds <= booked or not reruns.scenes:
+        booked, reruns = requested + (self._playing.seconds_left if self._playing else 0), self._buffer.reruns.on_air
+        booked = max(booked, requested + unbroken_seconds(self._playing, self._buffer))
+        if seconds <= booked or not reruns.scene_count:
             return max(seconds, booked)
-        return seconds + reruns.seconds / len(reruns.scenes) / 2
+        return seconds + reruns.seconds / reruns.scene_count / 2
 
     def _candidates(self) -> Iterator[tuple[AirKind, Cursor]]:
         """Best first."""
@@ -174,6 +190,10 @@ class Director:
                 yield AirKind.FRESH, requested
             # Otherwise even a rerun plays to its end: giving way at once would flash a second of it between late clips.
             yield self.on_air.kind, playing
+        if begun := begun_scene(self._buffer):
+            yield AirKind.FRESH, begun
+        if playing and playing.finished and playing.clip.running_order and (following := self._following_rerun()):
+            yield AirKind.RERUN, Cursor(following)
         if requested:
             yield AirKind.FRESH, requested
         if self._opening.pending:
@@ -194,7 +214,9 @@ class Director:
         return ambient if ambient and ambient.before_reruns else None
 
     def _is_bridged(self, ambient: Choice) -> bool:
-        return self._should_bridge() and not self._pacer.is_within_scene(ambient.cursor)
+        if not self._should_bridge() or self._pacer.is_within_scene(ambient.cursor):
+            return False
+        return not ((rerun := self._buffer.reruns.next()) and is_unbroken(rerun.clips[0], self._buffer))
 
     def _following_rerun(self) -> Clip | None:
         """The next clip of the scene that is being rerun."""
@@ -204,7 +226,7 @@ class Director:
         return scene.after(self._playing.clip) if scene else None
 
     def _may_cut(self, playing: Cursor, unaired: int = 0) -> bool:
-        if (cut_after := self._policy().cut_after_seconds) is None:
+        if (cut_after := self._policy().cut_after_seconds) is None or is_unbroken(playing.clip, self._buffer):
             return False
         aired_long_enough = self._frames_since_seam - unaired >= cut_after * self.fps
         return self.on_air.kind is AirKind.RERUN or (aired_long_enough and not playing.clip.prompt_id)
@@ -212,15 +234,13 @@ class Director:
     def _advance(self, kind: AirKind, cursor: Cursor) -> Slot:
         clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
         frames, continues = len(clip.gops[gop]), cursor is cut and not self._was_cut
-        follows_on = continues or bool(
-            cut and cut.finished and kind is self.on_air.kind and clip.follows == cut.clip.id
-        )
+        follows_on = continues or bool(cut and cut.finished and kind is self.on_air.kind and clip.comes_after(cut.clip))
         if clip.prompt_id and cut and cut in self._buffer.fresh and not cut.clip.prompt_id:
             self._give_up_if_short(cut)
         self._playing, airtime = cursor, self._airtime + frames / self.fps
         if not follows_on:
             due = self._due_ambient() if kind is AirKind.RERUN and self._should_bridge() else None
-            self._bridging = bool(due and self._is_bridged(due))
+            self._bridging = bool(due and self._is_bridged(due) and not is_unbroken(clip, self._buffer))
         if kind is AirKind.FRESH:
             if not (follows_on or clip.prompt_id):
                 self._buffer.fresh.bring_forward(clip.scene)
@@ -257,6 +277,8 @@ class Director:
                 self._dry_frames += slot.frames
         self._pacer.record(slot, seconds, underrun=self.in_underrun)
         self._airtime += seconds
+        wait = unbroken_seconds(self._playing, self._buffer)
+        self._usual_wait += (wait - self._usual_wait) * seconds / USUAL_WAIT_SECONDS
         self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
         self.aired.add(slot)
         self.on_air, self._was_cut = slot, False

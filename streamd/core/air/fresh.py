@@ -1,13 +1,14 @@
 """The clips that have not aired to their end, in the order in which they would.
 
-Requested clips pass the ambient ones, and the clips of a scene stay together. Every change takes the same time however
-many clips there are.
+Requested clips pass the ambient ones, and the clips of a scene stay together. Each show has its own queue, and only
+that of the show on air counts as lead. Every change takes the same time however many clips there are.
 """
 
 import math
+from bisect import insort
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, count
 from operator import truediv
 
@@ -40,20 +41,32 @@ class Cursor:
         return self.clip.frames - gops[gop].start if gop < len(gops) else 0
 
 
+@dataclass(eq=False)
+class _Queue:
+    scenes: OrderedDict[str, list[Cursor]] = field(default_factory=OrderedDict)
+    # In frames for each frame rate, so that rounding cannot add up.
+    readable_frames: Counter[int] = field(default_factory=Counter)
+    unreadable_frames: Counter[int] = field(default_factory=Counter)
+
+
 class FreshClips:
-    def __init__(self) -> None:
-        self.readable_seconds = self.unreadable_seconds = 0.0
+    def __init__(self, shows: Collection[str] = ()) -> None:
+        """Clips of any other show join those of the channel's own programme."""
+        self.readable_seconds = 0.0
+        """Of the requested clips, and of the show on air."""
+        self.unreadable_seconds = 0.0
         self._cursors: dict[str, Cursor] = {}
-        self._requested: OrderedDict[str, list[Cursor]] = OrderedDict()
-        self._ambient: OrderedDict[str, list[Cursor]] = OrderedDict()
-        """Both by scene."""
+        self._requested = _Queue()
+        self._shows = {show: _Queue() for show in (None, *shows)}
+        self._unfinished = {show: _Queue() for show in (None, *shows)}
+        self._ambient = self._shows[None]
+        self._held: set[str] = set()
+        self._queue_of: dict[str, _Queue] = {}
+        """By scene."""
         self._arrivals: defaultdict[str, OrderedDict[Cursor, int]] = defaultdict(OrderedDict)
-        """For each generator, its ambient clips, with their numbers in the order of arrival."""
+        """For each generator, its clips for the channel's own programme, with their numbers in the order of arrival."""
         self._numbers = count()
         self._unreadable: set[str] = set()
-        # In frames for each frame rate, so that rounding cannot add up.
-        self._readable_frames: Counter[int] = Counter()
-        self._unreadable_frames: Counter[int] = Counter()
 
     def __len__(self) -> int:
         return len(self._cursors)
@@ -62,46 +75,80 @@ class FreshClips:
         return self._cursors.get(cursor.clip.id) is cursor
 
     def __iter__(self) -> Iterator[Cursor]:
-        return chain.from_iterable(chain(self._requested.values(), self._ambient.values()))
+        """All of them, those of the show on air first."""
+        return _cursors_in(*self._queues())
 
     def get(self, clip_id: str) -> Cursor | None:
         return self._cursors.get(clip_id)
 
     def of_scene(self, scene: str) -> Sequence[Cursor]:
-        return self._requested.get(scene) or self._ambient.get(scene) or ()
+        return queue.scenes[scene] if (queue := self._queue_of.get(scene)) else ()
 
     def readable(self) -> Iterator[Cursor]:
-        return self._only_readable(self)
+        return self._only_readable(_cursors_in(self._requested, self._ambient))
 
     def readable_requested(self) -> Iterator[Cursor]:
-        return self._only_readable(chain.from_iterable(self._requested.values()))
+        return self._only_readable(chain.from_iterable(self._requested.scenes.values()))
 
     def readable_ambient(self) -> Iterator[Cursor]:
-        return self._only_readable(chain.from_iterable(self._ambient.values()))
+        return self._only_readable(chain.from_iterable(self._ambient.scenes.values()))
 
     def first_readable_from(self, generators: Container[str]) -> Cursor | None:
         """The ambient clip of those generators that has waited longest."""
+        if self._ambient is not self._shows[None]:
+            return None
         queues = (queue for name, queue in self._arrivals.items() if name in generators)
         firsts = {queue[cursor]: cursor for queue in queues if (cursor := next(self._only_readable(queue), None))}
         return firsts[min(firsts)] if firsts else None
 
+    def first_of(self, show: str | None) -> Cursor | None:
+        """The clip that the show would open with."""
+        if (requested := next(self.readable_requested(), None)) and requested.clip.show == show:
+            return requested
+        return next(self._only_readable(_cursors_in(self._shows[show])), None)
+
+    def seconds_of(self, show: str | None) -> float:
+        return _seconds(self._shows[show].readable_frames)
+
+    def held_seconds(self, show: str | None) -> float:
+        return _seconds(self._unfinished[show].readable_frames)
+
+    def select(self, show: str | None) -> None:
+        self._ambient = self._shows[show]
+        self._add_up()
+
+    def hold(self, scene: str) -> None:
+        """Its clips neither air nor count as lead until `release`."""
+        self._held.add(scene)
+
+    def release(self, scene: str) -> None:
+        self._held.discard(scene)
+        cursors = list(self.of_scene(scene))
+        unreadable = [cursor.clip.id for cursor in cursors if cursor.clip.id in self._unreadable]
+        for cursor in cursors:
+            self.remove(cursor)
+        self._unreadable.update(unreadable)
+        for cursor in cursors:
+            self.add(cursor)
+
     def add(self, cursor: Cursor) -> None:
         clip = cursor.clip
         self._cursors[clip.id] = cursor
-        self._scenes_like(clip).setdefault(clip.scene, []).append(cursor)
-        if not clip.prompt_id:
+        queue = self._queue_of.setdefault(clip.scene, self._queue_for(clip))
+        insort(queue.scenes.setdefault(clip.scene, []), cursor, key=lambda each: each.clip.running_order)
+        if queue is self._shows[None]:
             self._arrivals[clip.generator][cursor] = next(self._numbers)
         self._count(cursor, 1)
 
     def remove(self, cursor: Cursor) -> None:
-        clip, scenes = cursor.clip, self._scenes_like(cursor.clip)
+        clip, scenes = cursor.clip, self._queue_of[cursor.clip.scene].scenes
         self._count(cursor, -1)
         del self._cursors[clip.id]
         self._unreadable.discard(clip.id)
         self._arrivals[clip.generator].pop(cursor, None)
         scenes[clip.scene].remove(cursor)
         if not scenes[clip.scene]:
-            del scenes[clip.scene]
+            del scenes[clip.scene], self._queue_of[clip.scene]
 
     def grow(self, cursor: Cursor, clip: Clip, ready_gops: int | None) -> None:
         self._count(cursor, -1)
@@ -116,13 +163,13 @@ class FreshClips:
     def put_first(self, cursor: Cursor) -> None:
         """Add a clip ahead of all of its kind."""
         self.add(cursor)
-        scenes = self._scenes_like(cursor.clip)
-        scenes.move_to_end(cursor.clip.scene, last=False)
-        scenes[cursor.clip.scene].insert(0, scenes[cursor.clip.scene].pop())
+        self.bring_forward(cursor.clip.scene)
+        scene = self._queue_of[cursor.clip.scene].scenes[cursor.clip.scene]
+        scene.insert(0, scene.pop(scene.index(cursor)))
 
     def bring_forward(self, scene: str) -> None:
-        """Put an ambient scene that has begun ahead of the others, so that none can come between its clips."""
-        self._ambient.move_to_end(scene, last=False)
+        """Put a scene that has begun ahead of the others, so that none can come between its clips."""
+        self._queue_of[scene].scenes.move_to_end(scene, last=False)
 
     def mark_unreadable(self, clip_id: str) -> None:
         if cursor := self._cursors.get(clip_id):
@@ -131,23 +178,40 @@ class FreshClips:
             self._count(cursor, 1)
 
     def mark_all_readable(self) -> None:
-        self._readable_frames.update(self._unreadable_frames)
-        self._unreadable, self._unreadable_frames = set(), Counter()
-        self.readable_seconds, self.unreadable_seconds = _seconds(self._readable_frames), 0
+        for queue in self._queues():
+            queue.readable_frames.update(queue.unreadable_frames)
+            queue.unreadable_frames.clear()
+        self._unreadable = set()
+        self._add_up()
 
-    def _scenes_like(self, clip: Clip) -> OrderedDict[str, list[Cursor]]:
-        return self._requested if clip.prompt_id else self._ambient
+    def _queues(self) -> Iterable[_Queue]:
+        return dict.fromkeys([self._requested, self._ambient, *self._shows.values(), *self._unfinished.values()])
+
+    def _queue_for(self, clip: Clip) -> _Queue:
+        if clip.prompt_id:
+            return self._requested
+        queues = self._unfinished if clip.scene in self._held else self._shows
+        return queues.get(clip.show, queues[None])
 
     def _only_readable(self, cursors: Iterable[Cursor]) -> Iterator[Cursor]:
         return (cursor for cursor in cursors if cursor.clip.id not in self._unreadable)
 
     def _count(self, cursor: Cursor, sign: int) -> None:
+        queue = self._queue_of[cursor.clip.scene]
         if cursor.clip.id in self._unreadable:
-            self._unreadable_frames[cursor.clip.fps] += sign * cursor.frames_ready
-            self.unreadable_seconds = _seconds(self._unreadable_frames)
+            queue.unreadable_frames[cursor.clip.fps] += sign * cursor.frames_ready
+            self._add_up()
         else:
-            self._readable_frames[cursor.clip.fps] += sign * cursor.frames_ready
-            self.readable_seconds = _seconds(self._readable_frames)
+            queue.readable_frames[cursor.clip.fps] += sign * cursor.frames_ready
+            self.readable_seconds = _seconds(self._requested.readable_frames) + _seconds(self._ambient.readable_frames)
+
+    def _add_up(self) -> None:
+        self.readable_seconds = _seconds(self._requested.readable_frames) + _seconds(self._ambient.readable_frames)
+        self.unreadable_seconds = sum(_seconds(queue.unreadable_frames) for queue in self._queues())
+
+
+def _cursors_in(*queues: _Queue) -> Iterator[Cursor]:
+    return chain.from_iterable(chain.from_iterable(queue.scenes.values() for queue in queues))
 
 
 def _seconds(frames_by_rate: Counter[int]) -> float:

@@ -18,7 +18,9 @@ class Grounds:
         if (ground := self.known_against(clip)) or not clip.from_viewer:
             return ground
         if clip.id not in self._has_word:
-            self._has_word[clip.id] = self._blocks(clip.title, clip.author)
+            self._has_word[clip.id] = self._blocks(clip.title, clip.author) or any(
+                self._is_blocked(cue.text) for cue in clip.subtitles
+            )
         return Ground.WORD if self._has_word[clip.id] else None
 
     def known_against(self, clip: Clip) -> Ground | None:

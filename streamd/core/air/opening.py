@@ -14,7 +14,7 @@ class Opening:
 
     @property
     def ready_seconds(self) -> float:
-        return self._buffer.lead_seconds + self._buffer.reruns.seconds
+        return self._buffer.lead_seconds + self._buffer.reruns.on_air.seconds
 
     @property
     def needed_seconds(self) -> float:

@@ -85,6 +85,10 @@ class Pacer:
     def follow(self, share: float | None, longest_scene_seconds: float) -> None:
         self.share, self._longest_scene = share, longest_scene_seconds
 
+    def begin_show(self) -> None:
+        """It opens with a fresh scene, if it has one."""
+        self._owed = max(self._owed, 0)
+
     def set_waiting_for_money(self, waiting: bool) -> None:
         self.waits_for_money = waiting
 

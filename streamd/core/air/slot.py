@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from streamd.core.clips import AirKind, Clip
+from streamd.media.subtitles import Cue, cues_within
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,18 @@ class Slot:
     def first_frame_of(self) -> str | None:
         """The requested prompt whose very first frame this is."""
         return self.clip.prompt_id if self.clip and self.kind is AirKind.FRESH and self.gop == 0 else None
+
+    @property
+    def from_seconds(self) -> float:
+        """Where it starts in its clip."""
+        return self.clip.gops[self.gop].start / self.clip.fps if self.clip else 0
+
+    @property
+    def subtitles(self) -> tuple[Cue, ...]:
+        """From its own start."""
+        if not (self.clip and self.clip.subtitles):
+            return ()
+        return cues_within(self.clip.subtitles, self.from_seconds, self.from_seconds + self.frames / self.clip.fps)
 
 
 @dataclass(frozen=True)

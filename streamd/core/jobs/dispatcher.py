@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
-from streamd.core.clips import Prompt
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.job import CANCEL_SECONDS, Decisions, Job, Order
 from streamd.core.jobs.scheduler import Scheduler
@@ -17,6 +16,8 @@ from streamd.core.jobs.supply import hangs, presumed_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.shows.demand import Demands
+from streamd.core.shows.schedule import Schedule
 from streamd.core.stages import Delay, JobStage
 
 TO_AIR_SECONDS = 1.0
@@ -24,8 +25,6 @@ TO_AIR_SECONDS = 1.0
 MOST_LANDING_SECONDS = 2.0
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
-MOST_REPLACED_SECONDS = 600.0
-"""Unreadable fresh footage is replaced up to this much beyond the target, so that a failing disk is not filled."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,17 @@ class _Way:
 
 class Dispatcher:
     def __init__(
-        self, queue: PromptQueue, scheduler: Scheduler, buffer: Buffer, director: Director, policy: CurrentPolicy
+        self,
+        queue: PromptQueue,
+        scheduler: Scheduler,
+        buffer: Buffer,
+        director: Director,
+        schedule: Schedule,
+        demands: Demands,
+        policy: CurrentPolicy,
     ) -> None:
+        self._schedule = schedule
+        self._demands = demands
         self._policy = policy
         self._queue = queue
         self._scheduler = scheduler
@@ -59,9 +67,8 @@ class Dispatcher:
             self._scheduler.funding.review(now, lambda generator: presumed_supply(generator, self._scheduler, now))
         started: list[Job] = []
         kept_free = self._place_requests(started, now) if self._queue.open else ()
-        unreplaced = self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS
-        covered = self._buffer.lead_seconds + max(0, unreplaced)
-        started += self._scheduler.start_jobs(now, covered, kept_free)
+        for demand in self._demands.in_order(target_seconds):
+            started += self._scheduler.start_jobs(now, demand, kept_free)
         return Decisions(started, self._scheduler.take_cancellations())
 
     def _place_requests(self, started: list[Job], now: float) -> set[GeneratorState]:
@@ -75,7 +82,9 @@ class Dispatcher:
                 continue
             if not (open_ways := self._ways(now, kept_free)):
                 break
-            order = self._orders.setdefault(prompt.id, Order(Prompt(prompt.text, prompt.id)))
+            show = self._schedule.due_in(max(booked, min(way.finish_in for way in open_ways)))
+            wanted = prompt.as_ordered(show)
+            order = self._orders[prompt.id] = replace(self._orders.get(prompt.id) or Order(wanted), prompt=wanted)
             ways = [way for way in open_ways if self._scheduler.suits(order, way.generator, now)]
             if not ways:
                 continue
@@ -88,7 +97,8 @@ class Dispatcher:
             if too_early_by > way.job_seconds:
                 break  # There is time for a whole ambient job first.
             if too_early_by <= 0 and way.wait == 0:
-                started.append(self._start(prompt, order, way.generator, now))
+                self._queue.start(prompt, now)
+                started.append(self._scheduler.start(order, way.generator, now))
             else:
                 kept_free.add(way.generator)
                 if too_early_by <= 0 and way.to_cancel and not way.to_cancel.cancelled:
@@ -174,7 +184,7 @@ class Dispatcher:
         if not (generator and generator.spec.takes_prompts and wanted):
             return None
         if prompt:
-            order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
+            order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered(order.prompt.show))
             self._queue.start(prompt, now)
         return self._scheduler.adopt(job_id, order, generator, seed, now)
 
@@ -183,11 +193,6 @@ class Dispatcher:
         return not any(self._scheduler.funding.may_start(g, requested=True) for g in working) or bool(
             self.prompts_open_in()
         )
-
-    def _start(self, prompt: RequestedPrompt, order: Order, generator: GeneratorState, now: float) -> Job:
-        order = self._orders[prompt.id] = replace(order, prompt=prompt.as_ordered)
-        self._queue.start(prompt, now)
-        return self._scheduler.start(order, generator, now)
 
     def _requested_jobs(self, now: float) -> list[tuple[float, Job]]:
         """Those whose clips are not yet in the buffer, soonest first, with the seconds until they could air."""

@@ -30,6 +30,11 @@ class FailureReason(StrEnum):
         )
 
     @property
+    def is_an_outage(self) -> bool:
+        """Any request would have met the same, at no cost."""
+        return not self.may_be_the_prompt and self is not FailureReason.UNANSWERED
+
+    @property
     def permanent(self) -> bool:
         """The same request would get the same answer from this generator, or might be paid for twice."""
         return self in (

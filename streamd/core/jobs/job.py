@@ -8,6 +8,7 @@ from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.pace import LATE_SECONDS
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.stages import JobStage
+from streamd.h3.speech import subtitles_for
 
 CANCEL_SECONDS = 1.0
 """What cancelling costs: H3 stops only after its current step."""
@@ -85,12 +86,12 @@ class Job:
 
     @property
     def scene(self) -> str:
-        return self.order.link.scene if self.order.link else self.id
+        return self.order.link.scene if self.order.link else self.order.prompt.scene_id or self.id
 
     @property
     def will_be_continued(self) -> bool:
-        chaining = self.generator.spec.chaining
-        return bool(chaining and not (self.order.prompt.id or self.withdrawn) and self.link_number < chaining.links)
+        chaining, prompt = self.generator.spec.chaining, self.order.prompt
+        return bool(chaining and not (prompt.id or prompt.show or self.withdrawn) and self.link_number < chaining.links)
 
     @property
     def deadline_failure(self) -> JobFailed:
@@ -118,13 +119,16 @@ class Job:
             rehearsal=rehearsal,
             follows=self.order.link.follows if self.order.link else None,
             prompt_id=self.order.prompt.id,
-            scene_id=self.order.link.scene if self.order.link else None,
+            scene_id=self.order.link.scene if self.order.link else self.order.prompt.scene_id,
             stretch=stretch,
             votes=self.order.prompt.votes,
             from_viewer=self.order.prompt.from_viewer,
             sender=self.order.prompt.sender,
             author=self.order.prompt.author,
             date=date,
+            show=self.order.prompt.show,
+            running_order=self.order.prompt.running_order,
+            subtitles=subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else (),
         )
 
 

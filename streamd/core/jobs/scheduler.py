@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import NamedTuple
 
 from streamd.core.clips import Prompt
 from streamd.core.events import AttemptFailed, DrainedChanged, Emit, JobDelivered, JobMeasured, JobWithdrawn, StageEnded
@@ -20,6 +21,7 @@ from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import CurrentPolicy
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.shows.open_scenes import OpenScenes
 from streamd.core.spending.budget import Budget
 from streamd.core.spending.funding import Funding
 from streamd.core.stages import JobStage
@@ -30,6 +32,15 @@ OTHER_GENERATOR_SECONDS = 60.0
 PLANNING_HORIZON_JOBS = 1000
 MOST_PENDING_ORDERS = 512
 GOOD_PROMPTS_KEPT = 16
+
+
+class Demand(NamedTuple):
+    """How much footage a show has, and how much it wants."""
+
+    show: str | None
+    lead_seconds: float
+    wanted_seconds: Callable[[float], float]
+    """From the seconds that could air while a job runs."""
 
 
 @dataclass(order=True)
@@ -51,11 +62,11 @@ class Scheduler:
         *,
         prepare_workers: int,
         next_ambient: Callable[[], Prompt],
-        wanted_seconds: Callable[[float], float],
+        scenes: OpenScenes,
+        has_picture: Callable[[Prompt], bool],
         random: Random,
         emit: Emit,
     ) -> None:
-        """`wanted_seconds` gives the lead to aim for, from the seconds that could air while a job runs."""
         self.preparing = Throughput()
         """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
@@ -66,7 +77,8 @@ class Scheduler:
         self._jobs: dict[GeneratorState, list[Job]] = {generator: [] for generator in self.generators.values()}
         self._free = [generator for generator in self._jobs if not generator.spec.price]
         self._next_ambient = next_ambient
-        self._wanted = wanted_seconds
+        self._scenes = scenes
+        self._has_picture = has_picture
         self._random = random
         self._emit = emit
         self._pending_orders: deque[Order] = deque(maxlen=MOST_PENDING_ORDERS)
@@ -108,29 +120,41 @@ class Scheduler:
             return Activity.HELD_BACK
         return Activity.RESTING if now < generator.rest_until else Activity.IDLE
 
-    def start_jobs(self, now: float, lead_seconds: float, kept_free: Container[GeneratorState] = ()) -> list[Job]:
-        """Decide which ambient jobs start now."""
+    def start_jobs(self, now: float, demand: Demand, kept_free: Container[GeneratorState] = ()) -> list[Job]:
+        """Decide which ambient jobs start now for that show."""
         # One that is down or has hung gets a trial job even if no clip is wanted: nothing else shows that it is back.
         started = [
-            self.start(self._order_for(g, now), g, now, trial=True)
+            self.start(order, g, now, trial=True)
             for g in self.generators.values()
-            if self._is_due_a_trial(g, now) and (g.up is False or g not in kept_free)
+            if self._is_due_a_trial(g, now)
+            and (g.up is False or g not in kept_free)
+            and (order := self._order_for(g, demand.show, now))
         ]
-        covered = lead_seconds + self.in_flight_seconds
+        covered = self._covered(demand)
+        free = [g for g in self._free if g.spec.takes_prompts] if demand.show else self._free
         if not self.funding.fills_gap:
-            return started + self._fill(self._free, covered, kept_free, now)
+            return started + self._fill(free, demand, covered, kept_free, now)
         # Free generators aim higher than paid ones, and do not count on their jobs, so that money never idles them.
         paid = self.budget.prices
         bought = sum(generator.pace.clip_seconds * (1 + len(self._jobs[generator])) for generator in paid)
-        started += self._fill(self._free, covered - bought, kept_free, now)
+        started += self._fill(free, demand, covered - bought, kept_free, now)
         funded = [generator for generator in paid if self._is_funded(generator, now)]
-        return started + self._fill(funded, lead_seconds + self.in_flight_seconds, kept_free, now)
+        return started + self._fill(funded, demand, self._covered(demand), kept_free, now)
+
+    def _covered(self, demand: Demand) -> float:
+        own = (job for jobs in self._jobs.values() for job in jobs if job.order.prompt.show == demand.show)
+        return demand.lead_seconds + sum(job.generator.pace.clip_seconds for job in own)
 
     def _fill(
-        self, generators: Sequence[GeneratorState], covered: float, kept_free: Container[GeneratorState], now: float
+        self,
+        generators: Sequence[GeneratorState],
+        demand: Demand,
+        covered: float,
+        kept_free: Container[GeneratorState],
+        now: float,
     ) -> list[Job]:
         started: list[Job] = []
-        if not any(self._might_start(generator, covered) for generator in generators):
+        if not any(self._might_start(generator, demand, covered) for generator in generators):
             return started
         vacancies = self._vacancies(generators, now, kept_free)
         free = sum(vacancy.free for vacancy in vacancies)
@@ -140,14 +164,17 @@ class Scheduler:
             if not free:
                 break
             vacancy = heapq.heappop(vacancies)
-            if covered >= self._wanted_seconds(vacancy.generator, vacancy.finish_in):
+            if covered >= _wanted_seconds(demand, vacancy.generator, vacancy.finish_in):
                 break
             covered += vacancy.generator.pace.clip_seconds
             if vacancy.free:
                 free -= 1
                 if not self._is_funded(vacancy.generator, now):
                     continue
-                started.append(self.start(self._order_for(vacancy.generator, now), vacancy.generator, now))
+                if not (order := self._order_for(vacancy.generator, demand.show, now)):
+                    covered -= vacancy.generator.pace.clip_seconds
+                    continue
+                started.append(self.start(order, vacancy.generator, now))
             if vacancy.generator.spec.takes_prompts:
                 vacancy.finish_in += vacancy.job_seconds
                 vacancy.free = False
@@ -173,6 +200,7 @@ class Scheduler:
         job = self._add(order, generator, self.budget.deadline_for(generator, requested=True), now)
         job.id, job.seed, job.adopted = job_id, seed, True
         self.budget.charge(job, earlier)
+        self._scenes.adopt(order.prompt)
         return job
 
     def cancel(self, job: Job) -> None:
@@ -187,6 +215,7 @@ class Scheduler:
 
     def withdraw(self, scene: str) -> None:
         """Make no more of that scene."""
+        self._scenes.withdraw(scene)
         for order in [order for order in self._pending_orders if order.link and order.link.scene == scene]:
             self._pending_orders.remove(order)
         for job in (job for job in self.jobs if job.scene == scene and not job.withdrawn):
@@ -228,6 +257,7 @@ class Scheduler:
             name, elapsed = job.generator.name, job.held_seconds(now)
             self._measured(JobMeasured(name, job.charged_seconds, preparing, clip_seconds, elapsed_seconds=elapsed))
         self._jobs[job.generator].remove(job)
+        self._scenes.made(job.order.prompt)
         if job.generator.spec.takes_prompts and not job.order.prompt.id:
             self._good_prompts.append(job.order.prompt.text)
         job.generator.succeeded(now if job.rendered_at is None else job.rendered_at)
@@ -235,12 +265,14 @@ class Scheduler:
     def cancelled(self, job: Job, now: float, *, unbilled: bool) -> float:
         """It was withdrawn or has made way, which is no failure. Returns the generator time that was lost."""
         self._jobs[job.generator].remove(job)
+        self._scenes.put_back(job.order)
         job.generator.count_cancellation(now - job.started)
         self.budget.settle(job, seconds := job.generator.freed(job.started, now), unbilled=unbilled)
         return seconds
 
     def removed(self, job: Job) -> None:
         self._jobs[job.generator].remove(job)
+        self._scenes.give_up(job.order.prompt)
 
     def failed(self, job: Job, failure: JobFailed, now: float, *, may_retry: bool) -> bool:
         """Returns whether its order is tried again."""
@@ -251,7 +283,7 @@ class Scheduler:
             self._charge(job, now, unbilled=failure.unbilled)
         if job.charged_seconds is not None and generator.up is not False:
             self._measured(JobMeasured(generator.name, job.charged_seconds, 0, 0, failure.reason, held_for))
-        will_retry = takes_prompts and self._retry(job.order, generator, failure, now, may_retry)
+        will_retry = takes_prompts and self._retry(job, failure, now, may_retry)
         generator.count_failure(failure, held_for if takes_prompts and job.accepted else 0, retried=will_retry)
         self._emit(AttemptFailed(generator.name, failure, will_retry))
         if takes_prompts:
@@ -267,15 +299,21 @@ class Scheduler:
         self.budget.settle(job, seconds, unbilled=unbilled)
         job.charged_seconds = None if job.generator.cold or job.adopted else seconds
 
-    def _retry(self, order: Order, generator: GeneratorState, failure: JobFailed, now: float, may_retry: bool) -> bool:
-        order.failures += 1
+    def _retry(self, job: Job, failure: JobFailed, now: float, may_retry: bool) -> bool:
+        order, generator = job.order, job.generator
+        # An outage would otherwise use up a show's scenes, one clip after another.
+        is_spared = bool(order.prompt.scene_id) and not job.accepted and failure.reason.is_an_outage
+        order.failures += not is_spared
         order.link = None  # The frame may be the cause, and the clip that it came from will have aired by the retry.
         order.failed_on.add(generator.name)
-        if not may_retry or failure.reason.permanent or order.failures > generator.spec.retries:
+        if not may_retry or (not is_spared and (failure.reason.permanent or order.failures > generator.spec.retries)):
             self.dropped_prompts += 1
+            self._scenes.give_up(order.prompt)
             return False
         order.not_before = now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
-        if not order.prompt.id:  # A requested prompt goes back to its own queue.
+        if order.prompt.scene_id:
+            self._scenes.put_back(order)
+        elif not order.prompt.id:  # A requested prompt goes back to its own queue.
             self._pending_orders.append(order)
         return True
 
@@ -291,15 +329,11 @@ class Scheduler:
         first = next((order for order in self._pending_orders if self.suits(order, generator, now)), None)
         return self.funding.may_start(generator, requested=False, continues=bool(first and first.link))
 
-    def _might_start(self, generator: GeneratorState, covered: float) -> bool:
+    def _might_start(self, generator: GeneratorState, demand: Demand, covered: float) -> bool:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""
         seconds = generator.pace.job_seconds
-        wanted = seconds is None or covered < self._wanted_seconds(generator, seconds)
+        wanted = seconds is None or covered < _wanted_seconds(demand, generator, seconds)
         return wanted and len(self.running_on(generator)) < generator.spec.max_in_flight
-
-    def _wanted_seconds(self, generator: GeneratorState, finish_in: float) -> float:
-        """What airs while a job runs is covered too, or the target would cap how many slow servers can work."""
-        return self._wanted(max(0, finish_in - generator.pace.clip_seconds))
 
     def _held_back(self, generator: GeneratorState) -> bool:
         """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""
@@ -356,9 +390,13 @@ class Scheduler:
         self._jobs[generator].append(job)
         return job
 
-    def _order_for(self, generator: GeneratorState, now: float) -> Order:
+    def _order_for(self, generator: GeneratorState, show: str | None, now: float) -> Order | None:
         if not generator.spec.takes_prompts:
             return Order(Prompt(""))
+        if show:
+            return self._scenes.take(show, lambda order: self.suits(order, generator, now))
+        if self._lacks_picture(Prompt(""), generator):
+            return None
         for order in self._pending_orders:
             if order.link and _link_has_expired(order, generator, now):
                 order.link = None  # No generator that can continue it has come free.
@@ -371,11 +409,24 @@ class Scheduler:
         chaining = generator.spec.chaining
         if now < order.not_before or (order.link and not (chaining and chaining.size == order.link.size)):
             return False
+        if self._lacks_picture(order.prompt, generator):
+            return False
         if generator.name not in order.failed_on or now > order.not_before + OTHER_GENERATOR_SECONDS:
             return True
         others = (g for g in self.generators.values() if g.spec.takes_prompts and g.usable)
         funded = (g for g in others if self.funding.may_start(g, requested=bool(order.prompt.id)))
         return all(other.name in order.failed_on for other in funded)
+
+    def _lacks_picture(self, prompt: Prompt, generator: GeneratorState) -> bool:
+        """The generator needs one, the clip has none, and another generator could do without."""
+        if not generator.spec.needs_picture or self._has_picture(prompt):
+            return False
+        return any(other.spec.takes_prompts and not other.spec.needs_picture for other in self.generators.values())
+
+
+def _wanted_seconds(demand: Demand, generator: GeneratorState, finish_in: float) -> float:
+    """What airs while a job runs is covered too, or the target would cap how many slow servers can work."""
+    return demand.wanted_seconds(max(0, finish_in - generator.pace.clip_seconds))
 
 
 def _job_time(job: JobMeasured) -> JobTime:

@@ -39,3 +39,5 @@ class GeneratorSpec:
     can_cancel: bool = True
     """Whether a job can be given up cheaply."""
     price: Price | None = None
+    needs_picture: bool = False
+    """It can make a clip only from references."""

@@ -42,7 +42,7 @@ class Reading:
     all_down: bool
     any_stalled: bool
     short_by_choice: bool
-    """The operator has drained so many generators that the rest cannot keep up."""
+    """The operator has drained so many generators that the rest cannot keep up, or a show has only just begun."""
     waits_for_money: bool
     """Everything works, and only the budget keeps fresh footage short."""
     has_history: bool

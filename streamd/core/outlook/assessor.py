@@ -24,6 +24,8 @@ from streamd.core.outlook.summary import judge
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.outlook.verdict import Level, Remedy, Verdict
 from streamd.core.policy import CurrentPolicy
+from streamd.core.shows.demand import Demands
+from streamd.core.shows.schedule import Schedule
 from streamd.system.durations import format_duration
 from streamd.system.reports import Fault
 
@@ -39,6 +41,8 @@ class Assessor:
         scheduler: Scheduler,
         stretcher: Stretcher,
         target: BufferTarget,
+        schedule: Schedule,
+        demands: Demands,
         policy: CurrentPolicy,
         disk_problem: Callable[[], Fault | None],
         emit: Emit,
@@ -56,6 +60,8 @@ class Assessor:
         self._stretcher = stretcher
         self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
         self._target = target
+        self._schedule = schedule
+        self._demands = demands
         self._policy = policy
         self._disk_problem = disk_problem
         self._emit = emit
@@ -77,6 +83,10 @@ class Assessor:
         share, floor = self.fresh_share.value, (1 + SHARE_THRESHOLD) / 2 * self.expected_share.value
         return self._pacer.share is not None or share is None or share >= floor
 
+    @property
+    def _show_scene_seconds(self) -> float:
+        return self._demands.scene_seconds(show) if (show := self._schedule.on_air) else 0
+
     def plan_pacing(self, now: float) -> None:
         """Call it before each slot."""
         self._pacer.set_waiting_for_money(self._scheduler.funding.is_the_limit and not self._has_a_fault(now))
@@ -84,7 +94,7 @@ class Assessor:
             self._pacer.follow(None, 0)
             self._target.allow_for_warning(0)
             return
-        scene = max(generator.scene_seconds for generator in self._prompted) * self._stretcher.current
+        scene = max(self._show_scene_seconds, *(g.scene_seconds for g in self._prompted)) * self._stretcher.current
         self._pacer.follow(share, scene)
         until_overdue = max(generator.pace.overdue_seconds or 0 for generator in self._prompted) + WARN_AFTER_SECONDS
         self._target.allow_for_warning(DUE_PART * share * (until_overdue + self._policy().warning_seconds) + scene)
@@ -142,7 +152,9 @@ class Assessor:
         return Verdict(level, "An operator holds the slate on air.", fault.cause, fault.action, back)
 
     def _is_short_by_choice(self, now: float) -> bool:
-        """Generators are drained, and those in use work but are too few."""
+        """Generators are drained, and those in use work but are too few. Or a show has begun without a reserve."""
+        if self._schedule.is_settling(now):
+            return not self._any_stalled(now)
         generators = self._scheduler.generators.values()
         if not any(generator.drained for generator in generators) or self._any_stalled(now):
             return False
@@ -168,7 +180,8 @@ class Assessor:
             short_by_choice=self._is_short_by_choice(now),
             waits_for_money=self._pacer.waits_for_money,
             has_history=self.fresh_share.value is not None,
-            round_seconds=sum(generator.scene_seconds for generator in generators) * self._stretcher.current,
+            round_seconds=max(self._show_scene_seconds, sum(g.scene_seconds for g in generators))
+            * self._stretcher.current,
             idle=self._idling.active,
             opening_seconds=self._opening.ready_seconds if self._opening.pending else 0,
             reserve=self._reserve(now) if self._pacer.share else None,

@@ -1,5 +1,6 @@
 """What viewers are told at all times: which fresh clip comes next and when, and what is being made."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,8 @@ from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState
+from streamd.core.shows.open_scenes import OpenScenes
+from streamd.core.shows.schedule import Schedule
 from streamd.core.stages import Delay, JobStage
 
 MOST_MAKING = 3
@@ -46,7 +49,11 @@ class Coming:
         opening: Opening,
         scheduler: Scheduler,
         dispatcher: Dispatcher,
+        schedule: Schedule,
+        scenes: OpenScenes,
     ) -> None:
+        self._schedule = schedule
+        self._scenes = scenes
         self._prompts = prompts
         self._buffer = buffer
         self._director = director
@@ -90,8 +97,9 @@ class Coming:
             for job in jobs
             if not (job.order.prompt.id or self._dispatcher.is_late(job, now))
             and job.generator.pace.job_seconds is not None
+            and job.order.prompt.show == self._schedule.due
         ]
-        soonest = min(arrivals, key=lambda arrival: arrival[0], default=None)
+        soonest = self._soonest(arrivals)
         arrival = (soonest[0], soonest[1].generator.pace.clip_seconds) if soonest else None
         if ready := self._director.next_ambient_in(arrival):
             return [(ready[1], NextFresh("ready", ready[0].title))]
@@ -99,6 +107,15 @@ class Coming:
             return []
         seconds, job = self._director.next_seam_after(soonest[0]), soonest[1]
         return [(seconds, NextFresh(_state(job), job.order.prompt.text or None))]
+
+    def _soonest(self, arrivals: list[tuple[float, Job]]) -> tuple[float, Job] | None:
+        """A show's scene arrives with its last clip, which may not have a job yet."""
+        if not (first := self._scenes.first_missing(self._schedule.due)):
+            return min(arrivals, key=lambda arrival: arrival[0], default=None)
+        if not (own := [arrival for arrival in arrivals if arrival[1].scene == first[0].id]):
+            return None
+        seconds, job = max(own, key=lambda arrival: arrival[0])
+        return seconds + math.ceil(first[1] / len(arrivals)) * (job.generator.pace.job_seconds or 0), job
 
     def _jobs(self, now: float) -> list[Job]:
         """Those whose clips are still to come, soonest first. A down generator's trial promises nothing."""

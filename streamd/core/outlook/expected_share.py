@@ -68,7 +68,7 @@ class ExpectedShare:
         return max(share - self._cancelled_share * self._stretcher.mean, share / 2)
 
     def discount(self, footage_seconds: float) -> None:
-        """That much was not made, because a job was cancelled for a requested prompt."""
+        """That much was not made, because a job was cancelled for a requested prompt, or was for a later show."""
         self._cancelled_share += footage_seconds / self._loss_seconds
 
     def record(self, aired_seconds: float) -> None:

@@ -89,4 +89,4 @@ class OutlookReport(Reporter):
     def _rerun_round_seconds(self) -> float | None:
         """How long a scene takes to come round on average, at the last hour's share of reruns."""
         share = self._fresh_share.value or 0
-        return self._reruns.seconds / (1 - share) if self._reruns.seconds and share < 1 else None
+        return seconds / (1 - share) if (seconds := self._reruns.on_air.seconds) and share < 1 else None

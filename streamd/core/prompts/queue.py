@@ -11,6 +11,7 @@ from streamd.core.jobs.failures import FailureReason
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.requested import FINISHED_KEPT, NEXT, OPEN_STATES, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.h3.plan import ClipPlan
 from streamd.system.reports import Metric, Reporter, gauge
 
 MOST_VOTES = 1000
@@ -59,7 +60,7 @@ class PromptQueue(Reporter):
         """An unstarted prompt that says the same, but for case and the closing punctuation."""
         wanted = _normalised(text)
         return next(
-            (prompt for prompt in self.unstarted() if _normalised(prompt.text) == wanted),
+            (prompt for prompt in self.unstarted() if _normalised(prompt.text) == wanted and not prompt.is_verbatim),
             None,
         )
 
@@ -115,6 +116,10 @@ class PromptQueue(Reporter):
 
     def expanded(self, prompt: RequestedPrompt, description: str | None) -> None:
         prompt.expanding, prompt.description = False, description
+        self._emit(PromptEdited(prompt))
+
+    def folded(self, prompt: RequestedPrompt, plan: ClipPlan | None, show: str) -> None:
+        prompt.expanding, prompt.plan, prompt.plan_show = False, plan, show
         self._emit(PromptEdited(prompt))
 
     def start(self, prompt: RequestedPrompt, now: float) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from streamd.core.clips import Prompt
+from streamd.h3.plan import ClipPlan
 
 
 class PromptState(StrEnum):
@@ -59,6 +60,9 @@ class RequestedPrompt:
     expanding: bool = False
     description: str | None = None
     """The expanded idea, if there is one."""
+    plan: ClipPlan | None = None
+    """The operator's whole prompt, or the clip that the writer of `plan_show` has made of the idea."""
+    plan_show: str | None = None
     first_estimate: float | None = None
     """When it was first expected to air."""
     outvoted: bool = False
@@ -72,5 +76,11 @@ class RequestedPrompt:
         return len(self.voters)
 
     @property
-    def as_ordered(self) -> Prompt:
-        return Prompt(self.text, self.id, self.description, self.votes, not self.operator, self.sender, self.author)
+    def is_verbatim(self) -> bool:
+        return bool(self.plan and self.plan.prompt)
+
+    def as_ordered(self, show: str | None) -> Prompt:
+        """A plan for another show's cast is left out."""
+        plan = self.plan if self.plan_show in (None, show) else None
+        asked_by = not self.operator, self.sender, self.author
+        return Prompt(self.text, self.id, self.description, self.votes, *asked_by, show, plan)

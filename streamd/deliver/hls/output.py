@@ -20,13 +20,14 @@ BLOCK_SECONDS = 3 * TARGET_DURATION
 
 
 class HlsOutput:
-    def __init__(self, format: Format, slate: Gop, start: Start) -> None:
+    def __init__(self, format: Format, slate: Gop, start: Start, *, subtitles: bool = False) -> None:
         keyframes = [frames[0] for frames in slate.video]
         self.format = format
         self.token = secrets.token_hex(4)
         self.plain_players = PlainPlayers()
         self.window = Window(format.fps, start.discontinuity, start.sequence)
-        self.multivariant = playlist.multivariant(format, [fmp4.codecs(keyframe) for keyframe in keyframes]).encode()
+        self.renditions = [*(each.name for each in format.renditions), *([playlist.SUBTITLES] if subtitles else [])]
+        self.multivariant = playlist.multivariant(format, [*map(fmp4.codecs, keyframes)], subtitles=subtitles).encode()
         self.init_segments = list(map(fmp4.init_segment, format.renditions, keyframes))
         self.init_token = hashlib.sha256(b"".join(self.init_segments)).hexdigest()[:16]
         self._playlists: dict[tuple[int, bool], bytes] = {}
@@ -49,8 +50,9 @@ class HlsOutput:
     def playlist(self, rendition: int, *, zipped: bool = False) -> bytes:
         """Written and zipped once for each part, however many viewers ask."""
         if (rendition, zipped) not in self._playlists:
-            others = [other for index, other in enumerate(self.format.renditions) if index != rendition]
-            text = playlist.media(self.window, self.token, self.init_token, others).encode()
+            others = [other for index, other in enumerate(self.renditions) if index != rendition]
+            init_token = self.init_token if rendition < len(self.init_segments) else None
+            text = playlist.media(self.window, self.token, init_token, others).encode()
             self._playlists[rendition, zipped] = gzip.compress(text, 4) if zipped else text
         return self._playlists[rendition, zipped]
 

@@ -34,7 +34,13 @@ class PartBuilder:
             if self._spans and (rest := range(self._spans[0].start, len(self._video[0]))):
                 self._segment.cut(rest.stop)
                 yield self._part(rest, chunk)  # A cut came within it. The last part of a segment may be short.
-            self._segment = Segment(chunk.sequence, chunk.programme_date, chunk.frames + chunk.frames_after)
+            self._segment = Segment(
+                chunk.sequence,
+                chunk.programme_date,
+                chunk.frames + chunk.frames_after,
+                first_frame=chunk.first_frame,
+                subtitles=chunk.subtitles,
+            )
             self._first_frame, self._video = chunk.first_frame, [[] for _ in chunk.video]
             self._spans = deque(split_into_parts(self._segment.frames, self._format.fps))
         for held, frames in zip(self._video, chunk.video, strict=True):

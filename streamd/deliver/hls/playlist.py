@@ -5,32 +5,39 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window
-from streamd.media.format import Format, Rendition, part_frames
+from streamd.media.format import Format, part_frames
 from streamd.playout.sound import BITS_PER_SECOND
 
 MEDIA_PLAYLIST = "media.m3u8"
+SUBTITLES = "subtitles"
+"""The name of their rendition."""
 PARTS_HELD_BACK = 3
 
 
-def multivariant(format: Format, codecs: Sequence[str]) -> str:
+def multivariant(format: Format, codecs: Sequence[str], *, subtitles: bool = False) -> str:
     lines = ["#EXTM3U", "#EXT-X-VERSION:6", "#EXT-X-INDEPENDENT-SEGMENTS"]
+    if subtitles:
+        track = f'GROUP-ID="{SUBTITLES}",NAME="Subtitles",DEFAULT=NO,AUTOSELECT=YES,URI="{SUBTITLES}/{MEDIA_PLAYLIST}"'
+        lines.append(f"#EXT-X-MEDIA:TYPE=SUBTITLES,{track}")
     for rendition, codec in zip(format.renditions, codecs, strict=True):
         # One segment can hold the rate cap plus the encoder's whole buffer, which is one second of it.
         average = rendition.max_kbps * 1000 + BITS_PER_SECOND
         attributes = (
             f"BANDWIDTH={average + rendition.max_kbps * 1000},AVERAGE-BANDWIDTH={average}",
             f'CODECS="{codec}",RESOLUTION={rendition.width}x{rendition.height},FRAME-RATE={format.fps:.3f}',
+            *([f'SUBTITLES="{SUBTITLES}"'] if subtitles else []),
         )
         lines += [f"#EXT-X-STREAM-INF:{','.join(attributes)}", f"{rendition.name}/{MEDIA_PLAYLIST}"]
     return "\n".join(lines) + "\n"
 
 
-def media(window: Window, token: str, init_token: str, others: Sequence[Rendition] = ()) -> str:
+def media(window: Window, token: str, init_token: str | None, others: Sequence[str] = ()) -> str:
     """`token` is unique to this run, so that no cache can answer with another run's media.
 
     `init_token` stands for the contents of the initialisation segment. ffmpeg stops if a restart takes its name away.
+    The subtitles have none. `others` are the names of the other renditions.
     """
-    listed, fps = window.listed, window.fps
+    listed, fps, suffix = window.listed, window.fps, "m4s" if init_token else "vtt"
     part_target = math.ceil(part_frames(fps) / fps * 1e5) / 1e5
     lines = [
         "#EXTM3U",
@@ -42,24 +49,24 @@ def media(window: Window, token: str, init_token: str, others: Sequence[Renditio
         # A restart raises the count with no tag, as if that had been on a skipped segment. hls.js needs one or the
         # other to place the new segments, and VLC 3 stops at the tag.
         f"#EXT-X-DISCONTINUITY-SEQUENCE:{window.discontinuity}",
-        f'#EXT-X-MAP:URI="{init_token}-init.mp4"',
+        *([f'#EXT-X-MAP:URI="{init_token}-init.mp4"'] if init_token else []),
     ]
     frames_to_edge = sum(part.frames for segment in listed for part in segment.parts)
     for segment in listed:
         frames_to_edge -= sum(part.frames for part in segment.parts)
-        lines += _segment(segment, token, fps, with_parts=frames_to_edge < 3 * TARGET_DURATION * fps)
+        lines += _segment(segment, token, suffix, fps, with_parts=frames_to_edge < 3 * TARGET_DURATION * fps)
     sequence, index = window.next_part
-    lines.append(f'#EXT-X-PRELOAD-HINT:TYPE=PART,URI="{token}-{sequence}.{index}.m4s"')
+    lines.append(f'#EXT-X-PRELOAD-HINT:TYPE=PART,URI="{token}-{sequence}.{index}.{suffix}"')
     edge = f"LAST-MSN={listed[-1].sequence},LAST-PART={len(listed[-1].parts) - 1}"
-    lines += (f'#EXT-X-RENDITION-REPORT:URI="../{other.name}/{MEDIA_PLAYLIST}",{edge}' for other in others)
+    lines += (f'#EXT-X-RENDITION-REPORT:URI="../{other}/{MEDIA_PLAYLIST}",{edge}' for other in others)
     return "\n".join(lines) + "\n"
 
 
-def _segment(segment: Segment, token: str, fps: int, *, with_parts: bool) -> Iterator[str]:
+def _segment(segment: Segment, token: str, suffix: str, fps: int, *, with_parts: bool) -> Iterator[str]:
     yield f"#EXT-X-PROGRAM-DATE-TIME:{datetime.fromtimestamp(segment.date, UTC).isoformat(timespec='milliseconds')}"
     for index, part in enumerate(segment.parts if with_parts else ()):
-        uri = f"{token}-{segment.sequence}.{index}.m4s"
+        uri = f"{token}-{segment.sequence}.{index}.{suffix}"
         yield f'#EXT-X-PART:DURATION={part.frames / fps:.5f},URI="{uri}"{",INDEPENDENT=YES" if index == 0 else ""}'
     if segment.whole:
         yield f"#EXTINF:{segment.frames / fps:.5f},"
-        yield f"{token}-{segment.sequence}.m4s"
+        yield f"{token}-{segment.sequence}.{suffix}"

@@ -3,7 +3,8 @@
 from aiohttp import web
 
 from streamd.deliver.hls.output import HlsOutput
-from streamd.deliver.hls.playlist import MEDIA_PLAYLIST
+from streamd.deliver.hls.playlist import MEDIA_PLAYLIST, SUBTITLES
+from streamd.deliver.hls.webvtt import webvtt
 from streamd.deliver.hls.window import Segment
 
 PLAYLIST_TYPE = "application/vnd.apple.mpegurl"
@@ -18,16 +19,18 @@ class HlsRoutes:
     def __init__(self, output: HlsOutput) -> None:
         self._output = output
         self._window = output.window
-        self._renditions = {rendition.name: index for index, rendition in enumerate(output.format.renditions)}
+        self._renditions = {name: index for index, name in enumerate(output.renditions)}
 
     def table(self) -> list[web.RouteDef]:
-        media = "/hls/{rendition}/{token:[0-9a-f]+}"
+        media, text = r"/hls/{rendition:\d+p}/{token:[0-9a-f]+}", f"/hls/{{rendition:{SUBTITLES}}}/{{token:[0-9a-f]+}}"
         return [
             web.get("/hls/live.m3u8", self._multivariant),
             web.get(f"/hls/{{rendition}}/{MEDIA_PLAYLIST}", self._playlist),
             web.get(f"{media}-init.mp4", self._init),
             web.get(f"{media}-{{sequence:{_NUMBER}}}.{{part:{_NUMBER}}}.m4s", self._part),
             web.get(f"{media}-{{sequence:{_NUMBER}}}.m4s", self._segment),
+            web.get(f"{text}-{{sequence:{_NUMBER}}}.{{part:{_NUMBER}}}.vtt", self._part),
+            web.get(f"{text}-{{sequence:{_NUMBER}}}.vtt", self._segment),
             web.options("/hls/{anything:.*}", self._preflight),
         ]
 
@@ -66,21 +69,29 @@ class HlsRoutes:
             lambda: self._window.next_part != wanted
         ):
             raise _refusal(web.HTTPServiceUnavailable, "that part was not published in time", FAILURE)
-        parts = self._find(sequence).parts
-        if index >= len(parts):
+        segment = self._find(sequence)
+        if index >= len(segment.parts):
             raise _refusal(web.HTTPNotFound, "no such part", FAILURE)
-        return _answer(parts[index].data[rendition], "video/mp4", MEDIA)
+        return self._media(rendition, segment, index, MEDIA)
 
     async def _segment(self, request: web.Request) -> web.Response:
         sequence = int(request.match_info["sequence"])
         # A restart can come just after VLC has read a playlist. It takes a 404 as the end, and stalls on empty media.
         if sequence < self._window.first_sequence and "VLC" in request.headers.get("User-Agent", ""):
             self._require_playable()
-            return _whole(self._window.listed[0], self._rendition(request, request.match_info["token"]), "no-store")
+            rendition = self._rendition(request, request.match_info["token"])
+            return self._media(rendition, self._window.listed[0], None, "no-store")
         rendition, segment = self._rendition(request), self._find(sequence)
         if not segment.whole:
             raise _refusal(web.HTTPNotFound, "that segment is not yet whole", FAILURE)
-        return _whole(segment, rendition, MEDIA)
+        return self._media(rendition, segment, None, MEDIA)
+
+    def _media(self, rendition: int, segment: Segment, part: int | None, cache: str) -> web.Response:
+        """One part of the segment, or with None all of it."""
+        if self._output.renditions[rendition] == SUBTITLES:
+            return _answer(webvtt(segment, self._window.fps, part), "text/vtt", cache)
+        parts = segment.parts if part is None else [segment.parts[part]]
+        return _answer(b"".join(each.data[rendition] for each in parts), "video/mp4", cache)
 
     async def _preflight(self, request: web.Request) -> web.Response:
         allowed = {"Access-Control-Allow-Methods": "GET, HEAD", "Access-Control-Allow-Headers": "*"}
@@ -108,10 +119,6 @@ def _directive(request: web.Request, name: str) -> int | None:
     if value is not None and not (value.isascii() and value.isdigit() and len(value) <= 18):
         raise _refusal(web.HTTPBadRequest, f"{name} must be a whole number", BLOCKING_FAILURE)
     return None if value is None else int(value)
-
-
-def _whole(segment: Segment, rendition: int, cache: str) -> web.Response:
-    return _answer(b"".join(part.data[rendition] for part in segment.parts), "video/mp4", cache)
 
 
 def _answer(body: bytes, content_type: str, cache: str) -> web.Response:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from streamd.media.format import part_frames
+from streamd.media.subtitles import Cue
 
 TARGET_DURATION = 1
 SEGMENTS_LISTED = 12
@@ -35,6 +36,8 @@ class Segment:
     whole: bool = False
     """Set when the next segment begins, not with the last part. hls.js 1.7 stops loading for good if a segment is
     declared whole while it is still appending that segment's last part but one."""
+    first_frame: int = 0
+    subtitles: tuple[Cue, ...] = ()
 
     @property
     def has_all_parts(self) -> bool:

@@ -1,6 +1,7 @@
 """How a job's steps map onto ComfyUI's routes."""
 
 import asyncio
+import hashlib
 import io
 import itertools
 import uuid
@@ -24,6 +25,7 @@ from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import JOB_ID, LOST, Reply, ServerHttp
+from streamd.h3.plan import Reference
 from streamd.h3.rules import FPS
 from streamd.settings.generators import ComfySettings
 from streamd.settings.workflow import Workflow
@@ -55,7 +57,8 @@ class ComfyBackend(RemoteBackend):
         self._news.listen()
         async with self._submitting:  # Until a job is in the queue, nothing shows that its upload's name is taken.
             frame = await self._upload(request.first_frame) if request.first_frame else None
-            graph = graph_for(self._workflow, request, frame)
+            references = [await self._upload_reference(file) for file in request.references]
+            graph = graph_for(self._workflow, request, frame, references)
             body = {"prompt": graph, "prompt_id": _prompt_id(request), "client_id": self._client_id}
             reply = await self._http.submit("/prompt", json=body)
         if reply.status == HTTPStatus.BAD_REQUEST and reply.body:
@@ -114,8 +117,17 @@ class ComfyBackend(RemoteBackend):
         in_use = {str(table(table(node).get("inputs")).get("image")) for graph in graphs for node in graph.values()}
         names = (f"{self._client_id[:8]}-{number}.png" for number in itertools.count())
         name = next(name for name in names if f"{FOLDER}/{name}" not in in_use)
-        form = aiohttp.FormData({"subfolder": FOLDER, "overwrite": "true"})
-        form.add_field("image", io.BytesIO(png), filename=name, content_type="image/png")
+        return await self._store(png, name, "image/png", overwrite=True)
+
+    async def _upload_reference(self, file: Reference) -> str:
+        """It is named after its contents, so the server keeps one copy, and rewrites none that a job is reading."""
+        digest = await asyncio.to_thread(hashlib.sha256, file.data)
+        return await self._store(file.data, f"cast-{digest.hexdigest()[:16]}.{file.suffix}", file.media_type)
+
+    async def _store(self, data: bytes, name: str, media_type: str, *, overwrite: bool = False) -> str:
+        """The route takes any kind of file."""
+        form = aiohttp.FormData({"subfolder": FOLDER, "overwrite": str(overwrite).lower()})
+        form.add_field("image", io.BytesIO(data), filename=name, content_type=media_type)
         stored = self._answer(await self._http.send("POST", "/upload/image", data=form)).body
         return str(PurePosixPath(str(stored.get("subfolder", "")), str(stored.get("name", name))))
 

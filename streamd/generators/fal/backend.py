@@ -1,5 +1,7 @@
 """How a job's steps map onto fal's queue API. Every job that it takes may be billed."""
 
+import asyncio
+import re
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ from streamd.generators.fal import faults
 from streamd.generators.outages import Outage, Unanswered
 from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
-from streamd.generators.server_http import JOB_ID, Reply, ServerHttp, png_as_url, web_address
+from streamd.generators.server_http import JOB_ID, Reply, ServerHttp, data_url, png_as_url, web_address
 from streamd.settings.generators import FalSettings
 
 
@@ -37,9 +39,10 @@ class FalBackend(RemoteBackend):
         self._http = ServerHttp(settings.url, context.api_key, context.clock, ("Authorization", "Key "))
 
     async def submit(self, request: JobRequest) -> str:
-        task = "image-to-video" if request.first_frame else "text-to-video"
+        task = "reference" if request.references else "image" if request.first_frame else "text"
+        body = await asyncio.to_thread(self._input, request)
         try:
-            reply = await self._http.submit(f"/{self._settings.model}/{task}", json=self._input(request))
+            reply = await self._http.submit(f"/{self._settings.model}/{task}-to-video", json=body)
         except Unanswered as lost:
             raise faults.unanswered(lost.message) from None
         except JobFailed as unsent:
@@ -105,6 +108,7 @@ class FalBackend(RemoteBackend):
             "seed": request.seed,
             "prompt_expansion_mode": settings.prompt_expansion_mode,
             **({"image_url": png_as_url(frame)} if frame else {"aspect_ratio": settings.aspect_ratio}),
+            **(_reference_input(request) if request.references else {}),
         }
 
     def _handle(self, request_id: str, answer: dict[str, Any]) -> _Handle:
@@ -114,3 +118,15 @@ class FalBackend(RemoteBackend):
         usual = {"status_url": f"{base}/status", "response_url": base, "cancel_url": f"{base}/cancel"}
         given = {key: url for key in usual if (url := web_address(answer.get(key))) and self._http.is_own(url)}
         return _Handle(request_id, **usual | given)
+
+
+def with_fal_labels(script: str) -> str:
+    """fal has its own names for references."""
+    return re.sub(r"<Audio (\d)>", r"Audio \1", re.sub(r"<Picture (\d)>", r"Image \1", script))
+
+
+def _reference_input(request: JobRequest) -> dict[str, Any]:
+    files: dict[str, list[str]] = {}
+    for file in request.references:
+        files.setdefault(f"reference_{file.kind}_urls", []).append(data_url(file.media_type, file.data))
+    return {"prompt": with_fal_labels(request.script), **files}

@@ -1,5 +1,6 @@
 """The process of a `python` generator: imports the user's function once, and calls it for each clip."""
 
+import io
 import pkgutil
 import sys
 import time
@@ -7,6 +8,7 @@ import traceback
 from collections.abc import Callable
 
 import numpy as np
+from PIL import Image
 
 from streamd.api import Request
 from streamd.core.jobs.failures import FailureReason, JobFailed
@@ -31,6 +33,8 @@ def call(
         output_path=make.file,
         first_frame=None if image is None else np.array(image),
         options=settings.options,
+        reference_images=[np.array(Image.open(io.BytesIO(f.data))) for f in request.references if f.kind == "image"],
+        reference_audio=[file.data for file in request.references if file.kind == "audio"],
     )
     try:
         result = function(argument)

@@ -1,14 +1,16 @@
 """How a job's steps map onto SGLang Diffusion's video routes."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
 
 from streamd.core.jobs.progress import JobProgress
+from streamd.generators import h3_request
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
-from streamd.generators.server_http import png_as_url, web_address
+from streamd.generators.server_http import data_url, png_as_url, web_address
 from streamd.generators.sglang.client import SglangClient
 from streamd.h3 import rules as h3
 from streamd.settings.generators import SglangSettings
@@ -27,7 +29,7 @@ class SglangBackend(RemoteBackend):
         self._client = SglangClient(settings.url, context.api_key, context.clock)
 
     async def submit(self, request: JobRequest) -> str:
-        return await self._client.create(self._body(request))
+        return await self._client.create(await asyncio.to_thread(self._body, request))
 
     async def poll(self, remote_job_id: str) -> Completed | JobProgress:
         record = await self._client.poll(remote_job_id)
@@ -57,7 +59,10 @@ class SglangBackend(RemoteBackend):
         if not isinstance(pipelines, list) or not pipelines:
             return []
         if "fasth3-omni" in path.lower():
-            return [f"the server runs {path}, which cannot start from text; launch H3's fl2va variant, or FastH3 V2"]
+            fix = 'for shows with cast pictures set tasks = ["ref2va"], or launch H3\'s fl2va variant or FastH3 V2'
+            return (
+                [] if self._settings.needs_picture else [f"the server runs {path}, which cannot start from text; {fix}"]
+            )
         if _PIPELINES[profile] in pipelines:
             return []
         fitting = next((name for name, pipeline in _PIPELINES.items() if pipeline in pipelines), None)
@@ -75,6 +80,10 @@ class SglangBackend(RemoteBackend):
             "duration_seconds": h3.frames_to_ask(settings.frames) / h3.FPS,
         }
         keyframe = frame and {"type": "image", "uri": png_as_url(frame), "role": "keyframe", "frame_index": 0}
+        references = [
+            {"type": file.kind, "uri": data_url(file.media_type, file.data), "role": "reference"}
+            for file in request.references
+        ]
         optional = {
             "flow_shift": settings.rules.flow_shift if settings.profile == "turbo" else None,
             "lora": settings.lora and settings.lora.model_dump(),
@@ -85,9 +94,9 @@ class SglangBackend(RemoteBackend):
             **{key: value for key, value in optional.items() if value},
             **settings.extra_params,
             "prompt": request.script,
-            "task": "fl2va" if frame else "t2va",
+            "task": h3_request.task(settings, request),
             "target": target,
-            "conditions": [keyframe] if keyframe else [],
+            "conditions": [keyframe] if keyframe else references,
             "seed": request.seed,
             "num_inference_steps": request.steps or settings.steps or settings.rules.steps,
         }

@@ -33,7 +33,9 @@ class OmniBackend(RemoteBackend):
         form["extra_params"] = json.dumps(extra)
         if self._settings.lora:
             form["lora"] = self._settings.lora.model_dump_json()
-        return await self._client.submit({key: str(value) for key, value in form.items()}, request.first_frame)
+        return await self._client.submit(
+            {key: str(value) for key, value in form.items()}, request.first_frame, request.references
+        )
 
     async def poll(self, remote_job_id: str) -> Completed | JobProgress:
         record = await self._client.poll(remote_job_id)

@@ -1,7 +1,7 @@
 """vLLM-Omni's asynchronous video routes. Every fault comes out as JobFailed, with its reason."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import aiohttp
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.generators.h3_request import explain_refusal
 from streamd.generators.server_http import JOB_ID, Reply, ServerHttp
+from streamd.h3.plan import Reference
 from streamd.system.clock import Clock
 
 
@@ -25,10 +26,15 @@ class OmniClient:
     async def close(self) -> None:
         await self._http.close()
 
-    async def submit(self, fields: Mapping[str, str], first_frame: bytes | None = None) -> str:
+    async def submit(
+        self, fields: Mapping[str, str], first_frame: bytes | None = None, references: Sequence[Reference] = ()
+    ) -> str:
         form = aiohttp.FormData(fields, default_to_multipart=True)
         if first_frame:
             form.add_field("input_reference", io.BytesIO(first_frame), filename="first.png", content_type="image/png")
+        for number, file in enumerate(references, 1):
+            name = f"reference-{number}.{file.suffix}"
+            form.add_field("input_references", io.BytesIO(file.data), filename=name, content_type=file.media_type)
         return await self._create(data=form)
 
     async def poll(self, job_id: str) -> dict[str, Any]:

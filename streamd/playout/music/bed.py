@@ -3,7 +3,7 @@
 import asyncio
 import bisect
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from streamd.playout.music.mixer import MusicPiece
 from streamd.system.children import supervise
 from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection
-from streamd.system.reports import Metric, Reporter, counter
+from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ BAD_TRACK_SECONDS, UNREAD_TRACK_SECONDS = 600, 10
 
 class MusicBed(Reporter):
     def __init__(self, folder: Path, lufs: float, state_dir: Path, clock: Clock) -> None:
-        self._folder = folder
+        self.folder = folder
         self._lufs = lufs
         self._state_dir = state_dir
         self._clock = clock
@@ -42,7 +42,7 @@ class MusicBed(Reporter):
         """The cause, and when to try again."""
         self._folder_problem: str | None = None
         self._last: FolderFile | None = None
-        self._skipped = 0
+        self.skipped = 0
         self._listed = asyncio.Event()
         self._taken = asyncio.Event()
 
@@ -71,9 +71,6 @@ class MusicBed(Reporter):
         playable = len(self._tracks) - len(self._bad)
         return {"music": {"tracks": playable, "ahead_seconds": round(len(self._pcm) / BYTES_PER_SECOND, 1)}}
 
-    def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("music_tracks_skipped", "Times that a music track could not be played.", self._skipped)
-
     def problems(self) -> dict[str, str | None]:
         if self._folder_problem or not self._bad:
             return {"music": self._folder_problem}
@@ -82,13 +79,13 @@ class MusicBed(Reporter):
         return {"music": f"skipping {track.label} ({cause}){others}"}
 
     async def _follow_the_folder(self) -> None:
-        async for listing in watch(self._folder, self._state_dir, self._clock, Selection(MUSIC_SUFFIXES)):
+        async for listing in watch(self.folder, self._state_dir, self._clock, Selection(MUSIC_SUFFIXES)):
             gone, self._tracks = await asyncio.to_thread(_compare, self._tracks, listing.settled)
             if gone and not listing.problem:
                 others = f" and {len(gone) - 1} more" if len(gone) > 1 else ""
                 log.warning("music: %s%s went away or changed; skipping", gone[0].label, others)
             self._bad = {track: failure for track, failure in self._bad.items() if track.key in listing.present}
-            empty = None if listing.present else f"{self._folder} holds no MP3, FLAC, Ogg, WAV or M4A file"
+            empty = None if listing.present else f"{self.folder} holds no MP3, FLAC, Ogg, WAV or M4A file"
             if (problem := listing.problem or empty) and problem != self._folder_problem:
                 log.warning("music: %s", problem)
             self._folder_problem = problem
@@ -136,7 +133,7 @@ class MusicBed(Reporter):
     def _skip(self, track: FolderFile, cause: str, seconds: float) -> None:
         if track not in self._bad:
             log.warning("music: skipping %s: %s", track.label, cause)
-        self._skipped += 1
+        self.skipped += 1
         self._bad[track] = cause, self._clock.now() + seconds
 
 

@@ -26,6 +26,10 @@ const knownPrompt = async (id) => (await allPrompts()).find((prompt) => prompt.i
 export const slate = (on) => command(on ? "Cut to slate" : "Back to the programme", null, "POST", "slate",
   { body: { on }, slot: "slate", isDone: async () => (await get("status")).slate_held === on });
 
+/** Null hands back to the timetable. */
+export const chooseShow = (show) => command(show ? "Switch now" : "Back to the timetable", show, "POST", "show",
+  { body: { show }, slot: "show", isDone: async () => (await get("status")).shows.chosen === show });
+
 export const drain = (name, drained) =>
   command(drained ? "Drain" : "Resume", name, "POST", `generators/${encodeURIComponent(name)}/${drained ? "drain" : "resume"}`,
     { slot: "drain", isDone: async () => (await get("status")).generators.find((each) => each.name === name)?.drained === drained });

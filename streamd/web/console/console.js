@@ -19,6 +19,7 @@ import { keepPicture, stopPicture } from "./picture.js";
 import { promptFeed } from "./prompts.js";
 import { recordFeed, showWithheldCount } from "./records.js";
 import { settingsFeed, showSettingNotes } from "./settings.js";
+import { showShows } from "./shows.js";
 import { showSpending } from "./spending.js";
 import { forgetThumbnails, loadThumbnails } from "./thumbnails.js";
 import { showTiles, showTilesUnknown } from "./tiles.js";
@@ -43,7 +44,7 @@ function showStatus() {
   fill(element("uptime"), `up ${duration(Math.round(status.uptime_seconds))}`);
   fill(element("slate"), button(slate(!status.slate_held), { kind: status.slate_held ? "primary" : "danger" }));
   showVerdict(status.verdict);
-  for (const show of [showOnAir, showTiles, showBuffer, showSpending, showPanels, showAlerts, showSettingNotes, showWithheldCount]) show(status);
+  for (const show of [showOnAir, showTiles, showBuffer, showShows, showSpending, showPanels, showAlerts, showSettingNotes, showWithheldCount]) show(status);
 }
 
 function showNoStatus(level) {

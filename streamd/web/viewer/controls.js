@@ -1,4 +1,4 @@
-// Sound, full screen and the choice of transport.
+// Sound, subtitles, full screen and the choice of transport.
 
 import { element } from "./dom.js";
 
@@ -32,7 +32,7 @@ function setUpMenu(menu, onTransport) {
   }
 }
 
-export function setUpControls(stage, video, { onPlay, onTransport }) {
+export function setUpControls(stage, video, { onPlay, onSubtitles, onTransport }) {
   const toggleSound = () => (video.muted = !video.muted);
   const showSound = () => {
     stage.classList.toggle("muted", video.muted);
@@ -54,6 +54,7 @@ export function setUpControls(stage, video, { onPlay, onTransport }) {
   setUpMenu(element("menu"), onTransport);
   element("play").addEventListener("click", onPlay);
   element("sound").addEventListener("click", toggleSound);
+  element("captions").addEventListener("click", onSubtitles);
   element("fullscreen").addEventListener("click", toggleFullScreen);
   video.addEventListener("dblclick", toggleFullScreen);
   video.addEventListener("volumechange", showSound);
@@ -62,7 +63,7 @@ export function setUpControls(stage, video, { onPlay, onTransport }) {
   stage.addEventListener("click", wake);
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea")) return;
-    ({ m: toggleSound, f: toggleFullScreen })[event.key.toLowerCase()]?.();
+    ({ m: toggleSound, c: onSubtitles, f: toggleFullScreen })[event.key.toLowerCase()]?.();
   });
   showSound();
   wake();

@@ -1,7 +1,7 @@
 // The words around the picture.
 
 import { announce, element, setText } from "./dom.js";
-import { aboutWords, slateWords } from "./words.js";
+import { aboutWords, showWords, slateWords } from "./words.js";
 
 const KINDS = {
   fresh: ["Fresh", "On air for the first time"],
@@ -28,9 +28,18 @@ export function showItem(channel, item) {
   if (before && before !== item.kind) announce(item.kind === "fresh" ? `New on air: ${item.title}` : `${label}.`);
   element("kind").dataset.kind = item.kind;
   element("kind").hidden = false;
+  showTimetable(channel, item);
   element("progress").hidden = item.kind !== "slate";
   if (item.kind === "slate") showProgress(channel);
   else setText(element("title"), item.title);
+}
+
+function showTimetable(channel, item) {
+  element("shows").hidden = !channel.shows;
+  if (!channel.shows) return;
+  const [now, next] = showWords(channel, item.show ?? null, new Date());
+  setText(element("show-now"), now);
+  setText(element("show-next"), next);
 }
 
 function showProgress({ next_clip: next, coming }) {

@@ -8,6 +8,7 @@ import { HlsPlayer } from "./hls-player.js";
 import { showChannel, showItem, showState } from "./now-showing.js";
 import { Prompts } from "./prompts.js";
 import { Reporter } from "./reporter.js";
+import { showSubtitles, toggleSubtitles } from "./subtitles.js";
 import { Tuner } from "./tuner.js";
 import { WebRtcPlayer } from "./webrtc-player.js";
 
@@ -38,13 +39,17 @@ function beat() {
 function onFrame(frame) {
   if (!tuner?.tuning) return;
   const place = tuner.placeOf(frame);
-  if (place) showItem(channel, place.item);
+  if (place) {
+    showItem(channel, place.item);
+    showSubtitles(place);
+  }
   const wanted = (prompt) => heartbeat.isSampled(channel.heartbeat) || (prompt && prompts.isMine(prompt));
   reporter.frame(tuner.tuning, place, wanted);
 }
 
 setUpControls(document.getElementById("stage"), video, {
   onPlay: () => tuner.play(),
+  onSubtitles: toggleSubtitles,
   onTransport: (transport) => tuner.choose(transport),
 });
 

@@ -110,6 +110,18 @@ export function slateWords(next, coming) {
   return [title, `${duration(elapsed)} of ${about(expected)}`, (0.95 * elapsed) / expected];
 }
 
+const TIME = { hour: "numeric", minute: "2-digit" };
+const CLOCKS = [new Intl.DateTimeFormat(undefined, TIME), new Intl.DateTimeFormat(undefined, { weekday: "long", ...TIME })];
+
+// What is on and what is next. `onScreen` is the show of this viewer's picture, which is a little behind the channel's.
+export function showWords({ name, shows }, onScreen, now) {
+  const next = onScreen === shows.now ? shows.next : { title: shows.now, date: null };
+  if (!next) return [`On now: ${onScreen ?? name}`, ""];
+  const isFarOff = next.date - now / 1000 > 20 * 3600;
+  const when = next.date ? CLOCKS[+isFarOff].format(1000 * next.date) : "soon";
+  return [`On now: ${onScreen ?? name}`, `Next: ${isolated(next.title ?? name)}, ${when}`];
+}
+
 export function aboutWords({ notice, prompts }) {
   // An operator whose clips are not generated turns the notice off.
   return `Live ${notice ? "AI video" : "video"}${prompts.closed ? "" : ", made from viewers’ prompts"}`;

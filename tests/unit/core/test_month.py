@@ -108,5 +108,5 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
     assert min(channel.core.underruns, *aired) > 0
     assert endings == Counter(prompt.id for prompt in asked if prompt)
     assert len(endings) > 2 * FINISHED_KEPT
-    # The list of ended prompts is the last to fill, halfway through.
-    assert max(sizes[-10:]) < 1.05 * sizes[16]
+    # The list of ended prompts is the last to fill, halfway through. From then on the sum wavers by 5%.
+    assert max(sizes[-10:]) < 1.02 * max(sizes[14:20])

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from streamd.core.clips import AirKind
 from streamd.core.events import AttemptFailed, ClipAdded, GeneratorChanged
-from streamd.core.jobs.dispatcher import MOST_REPLACED_SECONDS
 from streamd.core.jobs.failures import FailureReason
+from streamd.core.shows.demand import MOST_REPLACED_SECONDS
 from tests.support.simulation import FOREVER, Simulation, model, steady
 
 CLIP = 124 / 24

@@ -1,0 +1,1 @@
+"""Which show is on, and the scenes that are being made for each."""

@@ -1,0 +1,55 @@
+"""Which show's clips are wanted first: those of the show that is due, or a reserve for the one that comes next."""
+
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.pacer import DUE_PART, Pacer
+from streamd.core.jobs.scheduler import Demand, Scheduler
+from streamd.core.jobs.supply import usual_supply
+from streamd.core.shows.open_scenes import OpenScenes
+from streamd.core.shows.schedule import Schedule
+
+MOST_REPLACED_SECONDS = 600.0
+"""Unreadable fresh footage is replaced up to this much beyond the target, so that a failing disk is not filled."""
+UNTIMED_SUPPLY = 0.1
+EARLY = 1 / (1 - DUE_PART) + 1
+"""In times of what the next show's reserve takes to make. A paced show can spare only what it is not due."""
+URGENT = 1.5
+MARGIN_SECONDS = 60.0
+
+
+class Demands:
+    def __init__(
+        self, schedule: Schedule, scenes: OpenScenes, buffer: Buffer, pacer: Pacer, scheduler: Scheduler
+    ) -> None:
+        self._schedule = schedule
+        self._scenes = scenes
+        self._buffer = buffer
+        self._pacer = pacer
+        self._scheduler = scheduler
+        self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+
+    def scene_seconds(self, show: str | None) -> float:
+        """The length of its longest recent scene, as generated."""
+        clip = max((generator.pace.clip_seconds for generator in self._prompted), default=0)
+        return self._scenes.longest(show) * clip
+
+    def in_order(self, target_seconds: float) -> list[Demand]:
+        due, fresh = self._schedule.due, self._buffer.fresh
+        lead = self._buffer.lead_seconds if due == self._schedule.on_air else fresh.seconds_of(due)
+        unreplaced = max(0, fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS)
+        present = Demand(due, lead + unreplaced - self._unreleased_seconds(due), self._pacer.wanted_seconds)
+        if not (coming := self._schedule.coming):
+            return [present]
+        show, starts_in = coming
+        covered = fresh.seconds_of(show) - self._unreleased_seconds(show)
+        making = (target_seconds - covered) / (usual_supply(self._scheduler) or UNTIMED_SUPPLY)
+        if making <= 0 or starts_in > EARLY * making + MARGIN_SECONDS:
+            return [present]
+        ahead = Demand(show, covered, lambda airing_meanwhile: target_seconds)
+        is_urgent = starts_in < URGENT * making + MARGIN_SECONDS
+        return [ahead, present] if is_urgent or lead >= target_seconds else [present, ahead]
+
+    def _unreleased_seconds(self, show: str | None) -> float:
+        """Lead rises only as a scene's last clip is made, so the others are wanted on top of the target."""
+        if (clips := self._scenes.longest(show)) == 1:
+            return 0
+        return max(0, self.scene_seconds(show) * (1 - 1 / clips) - self._buffer.fresh.held_seconds(show))

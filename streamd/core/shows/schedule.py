@@ -1,0 +1,98 @@
+"""Which show is on air. The one that is due takes over at a scene's end, once it has footage of its own."""
+
+from streamd.core.air.buffer import Buffer
+from streamd.core.air.fresh import Cursor
+from streamd.core.air.slot import IsLoaded
+from streamd.core.events import Emit, ShowChanged, ShowChosen
+from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.shows.source import Period, ShowSource
+
+READ_AHEAD_SECONDS = 10.0
+SETTLING_SECONDS = 300.0
+"""For so long, a show that fell due without a reserve may run short and page nobody."""
+
+
+class Schedule:
+    def __init__(self, shows: ShowSource, buffer: Buffer, emit: Emit) -> None:
+        self.chosen: str | None = None
+        """By the operator, in place of the timetable."""
+        self.period = Period(None)
+        self.late_since: float | None = None
+        """While the show that is due is not on air."""
+        self._shows = shows
+        self._buffer = buffer
+        self._emit = emit
+        self._unsettled_until = float("-inf")
+        self._was_due: str | None = None
+        self._has_begun = False
+
+    @property
+    def on_air(self) -> str | None:
+        return self._buffer.show
+
+    @property
+    def due(self) -> str | None:
+        return self.chosen or self.period.show
+
+    @property
+    def coming(self) -> tuple[str | None, float] | None:
+        """The show after the one that is due, and the seconds until then."""
+        period = self.period
+        return None if self.chosen or period.ends_in == float("inf") else (period.following, period.ends_in)
+
+    def due_in(self, seconds: float) -> str | None:
+        return coming[0] if (coming := self.coming) and coming[1] <= seconds else self.due
+
+    def is_settling(self, now: float) -> bool:
+        return now < self._unsettled_until
+
+    def restore(self, chosen: str | None, on_air: str | None) -> None:
+        """The last run's show goes on first, because it may be in the middle of a scene."""
+        self.chosen = chosen if chosen in self._shows.names else None
+        self._buffer.select(on_air if on_air in self._shows.names else None)
+
+    def choose(self, show: str | None) -> None:
+        """None hands back to the timetable."""
+        if not self._shows.names:
+            raise Refused(RefusalReason.CONFLICT, "this channel has no shows; add [[shows]] to its settings")
+        if show is not None and show not in self._shows.names:
+            raise Refused(RefusalReason.NOT_FOUND, f"there is no such show; use one of {', '.join(self._shows.names)}")
+        self.chosen = show
+        self._emit(ShowChosen(show))
+
+    def follow(self, now: float, target_seconds: float) -> None:
+        """Read the timetable."""
+        if not self._shows.names:
+            return
+        self.period = self._shows.period(now)
+        if self._has_begun and self.due != self._was_due and self._buffer.fresh.seconds_of(self.due) < target_seconds:
+            self._unsettled_until = now + SETTLING_SECONDS
+        self._was_due, self._has_begun = self.due, True
+        self.late_since = None if self.due == self.on_air else now if self.late_since is None else self.late_since
+
+    def change(self, is_loaded: IsLoaded) -> bool:
+        """Call it between scenes. Returns whether another show is now on air."""
+        show = self._replacement()
+        if show == self.on_air or not all(is_loaded(each.clip, each.next_gop) for each in self._openers(show)[:1]):
+            return False
+        self._buffer.select(show)
+        self.late_since = None if show == self.due else self.late_since
+        self._emit(ShowChanged(show))
+        return True
+
+    def upcoming(self) -> list[Cursor]:
+        """The places that another show may soon start from."""
+        shows = {self._replacement(), self.due_in(READ_AHEAD_SECONDS)} - {self.on_air} if self._shows.names else ()
+        return [cursor for show in shows for cursor in self._openers(show)]
+
+    def _replacement(self) -> str | None:
+        """Until the due show has footage, another's is better than the slate."""
+        if self.due == self.on_air and (not self._shows.names or self._openers(self.due)):
+            return self.due
+        return next(
+            (show for show in (self.due, self.on_air, None, *self._shows.names) if self._openers(show)), self.due
+        )
+
+    def _openers(self, show: str | None) -> list[Cursor]:
+        fresh, rerun = self._buffer.fresh.first_of(show), self._buffer.reruns.rotation(show).next()
+        return [*([fresh] if fresh else []), *([Cursor(rerun.clips[0])] if rerun else [])]

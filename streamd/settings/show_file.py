@@ -1,0 +1,169 @@
+"""A show's file: its keys, and the show that is read from it. docs/shows.md is the manual."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from streamd.h3.lint import lint_clip, lint_words
+from streamd.h3.plan import MOST_SCENE_CLIPS, Character, ClipPlan, Reference, ScenePlan, find_character
+from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, Style, title_of
+from streamd.h3.script import write_script
+from streamd.settings.fields import Line, LocalPath, Section
+from streamd.settings.loading import BadSettings, Mistake, explain, read_table
+from streamd.system.plain_text import one_line
+
+MOST_MISTAKES = 50
+
+
+def _words(text: str) -> str:
+    if fix := next(lint_words(text), None):
+        raise ValueError(fix)
+    return one_line(text)
+
+
+def _not_blank(text: str) -> str:
+    if not text:
+        raise ValueError("this is empty; write something in it")
+    return text
+
+
+Words = Annotated[Line, AfterValidator(_words)]
+ShortName = Annotated[str, Field(max_length=60), AfterValidator(_words), AfterValidator(_not_blank)]
+
+
+class CastSection(Section):
+    name: ShortName
+    look: Annotated[Words, AfterValidator(_not_blank)]
+    voice: Words = ""
+    picture: LocalPath | None = None
+    voice_sample: LocalPath | None = None
+
+
+class ClipSection(Section):
+    action: Annotated[str, Field(max_length=3000)] = ""
+    speaker: Line | None = None
+    line: Line = ""
+    language: ShortName | None = None
+    sound: Line = ""
+    cast: Annotated[list[Line], Field(max_length=16)] = Field(default_factory=list)
+    prompt: str = ""
+
+
+class SceneSection(Section):
+    title: Annotated[str, Field(max_length=300)] = ""
+    clips: Annotated[list[ClipSection], Field(min_length=1, max_length=MOST_SCENE_CLIPS)]
+
+
+class WriterSection(Section):
+    premise: Annotated[str, Field(min_length=1, max_length=4000)]
+    instructions: Annotated[str, Field(max_length=8000)] | None = None
+    most_clips: Annotated[int, Field(ge=1, le=MOST_SCENE_CLIPS)] = 4
+    timeout_seconds: Annotated[float, Field(gt=0, le=900)] = 120
+
+
+class ShowFile(Section):
+    title: ShortName | None = None
+    style: Annotated[Words, AfterValidator(_not_blank)]
+    sound: Words = "The natural ambient sound of the scene."
+    music: Words = "N/A"
+    music_dir: LocalPath | None = None
+    language: ShortName = "English"
+    cast: Annotated[list[CastSection], Field(max_length=32)] = Field(default_factory=list)
+    scenes: Annotated[list[SceneSection], Field(min_length=1, max_length=2000)]
+    writer: WriterSection | None = None
+
+
+@dataclass(frozen=True)
+class Show:
+    name: str
+    title: str
+    style: Style
+    language: str
+    music_dir: Path | None
+    cast: tuple[Character, ...]
+    scenes: tuple[ScenePlan, ...]
+    writer: WriterSection | None
+    clip_seconds: float
+    """Of the pool's shortest clips, which every line must fit in."""
+
+
+def read_show(name: str, path: Path, clip_seconds: float) -> Show:
+    """Blocks. Raises BadSettings, with keys that start at the file."""
+    try:
+        table = read_table(path)
+    except BadSettings as error:
+        raise BadSettings([Mistake(f"the file of {name}", each.fix) for each in error.mistakes]) from error
+    try:
+        file = ShowFile.model_validate(table, context={"base": path.parent})
+    except ValidationError as error:
+        raise _refusal(path, explain(error, ShowFile)) from error
+    mistakes: list[Mistake] = []
+    cast = tuple(_character(each, f"cast[{number}]", mistakes) for number, each in enumerate(file.cast, 1))
+    style = Style(file.style, file.sound, file.music)
+    scenes = tuple(_scene(section, cast, file.language) for section in file.scenes)
+    show = Show(name, file.title or name, style, file.language, file.music_dir, cast, scenes, file.writer, clip_seconds)
+    if mistakes := [*mistakes, *_lint(file, show)]:
+        raise _refusal(path, mistakes)
+    return show
+
+
+def _refusal(path: Path, mistakes: list[Mistake]) -> BadSettings:
+    return BadSettings([Mistake(f"{path.name}, {each.key}", each.fix) for each in mistakes[:MOST_MISTAKES]])
+
+
+def _character(section: CastSection, table: str, mistakes: list[Mistake]) -> Character:
+    if not (section.picture or section.voice_sample):
+        return Character(section.name, section.look, section.voice)
+    from streamd.settings.cast_files import read_picture, read_voice  # They load FFmpeg, which `status` does not need.
+
+    def attempt(key: str, read: Callable[[Path], Reference], path: Path | None) -> Reference | None:
+        try:
+            return read(path) if path else None
+        except ValueError as error:
+            mistakes.append(Mistake(f"{table}.{key}", str(error)))
+            return None
+
+    if not section.picture:
+        mistakes.append(Mistake(f"{table}.voice_sample", "H3 takes a voice only with a picture; add picture"))
+    picture = attempt("picture", read_picture, section.picture)
+    voice = attempt("voice_sample", read_voice, section.voice_sample)
+    return Character(section.name, section.look, section.voice, picture, voice)
+
+
+def _scene(section: SceneSection, cast: tuple[Character, ...], language: str) -> ScenePlan:
+    clips = tuple(
+        ClipPlan(
+            clip.action.strip(),
+            speaker.name if (speaker := find_character(clip.speaker, cast)) else clip.speaker,
+            clip.line.strip(),
+            clip.language or language,
+            clip.sound,
+            tuple(clip.cast),
+            clip.prompt.strip(),
+            by_operator=True,
+        )
+        for clip in section.clips
+    )
+    return ScenePlan(title_of(section.title.strip() or clips[0].prompt or clips[0].action), clips)
+
+
+def _lint(file: ShowFile, show: Show) -> Iterator[Mistake]:
+    for number, character in enumerate(show.cast, 1):
+        if find_character(character.name, show.cast) is not character:
+            yield Mistake(f"cast[{number}].name", f'two characters are called "{character.name}"; rename one')
+    for number, (section, scene) in enumerate(zip(file.scenes, show.scenes, strict=True), 1):
+        for place, (written, clip) in enumerate(zip(section.clips, scene.clips, strict=True), 1):
+            table = f"scenes[{number}].clips[{place}]"
+            if clip.prompt and (others := sorted(written.model_fields_set - {"prompt"})):
+                yield Mistake(f"{table}.{others[0]}", "a whole prompt goes as written; remove this key, or the prompt")
+            if not (clip.prompt or clip.action):
+                yield Mistake(table, "a clip needs an action, or a whole prompt; add one")
+            yield from (Mistake(f"{table}.{key}", fix) for key, fix in lint_clip(clip, show.cast, show.clip_seconds))
+            length = 0 if clip.prompt else len(write_script(clip, show.style, show.cast, references=True).text)
+            if length > MAX_SCRIPT_CHARACTERS:
+                yield Mistake(
+                    table, f"its prompt has {length} characters, over H3's {MAX_SCRIPT_CHARACTERS}; shorten it"
+                )

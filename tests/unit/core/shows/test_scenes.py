@@ -1,0 +1,149 @@
+"""A show's scenes on the simulation."""
+
+from collections import Counter
+
+import pytest
+
+from streamd.core.clips import AirKind
+from streamd.core.events import ClipAdded, PromptOnAir
+from streamd.core.jobs.failures import FailureReason
+from streamd.core.refusals import Refused
+from tests.support.shows import CLIP, ShowSimulation, berlin
+from tests.support.simulation import model, steady
+
+NOON = "2027-01-11 12:00"
+SUPPLIES = pytest.mark.parametrize(("supply", "share"), [(0.25, 0.25), (2, 1)])
+
+
+def at_supply(supply, share, start=NOON, **options):
+    return ShowSimulation([steady("gpu", CLIP / supply)], start, expected_fresh_share=share, **options)
+
+
+def until(channel, condition):
+    for _ in range(20_000):
+        if condition():
+            return channel
+        channel.run(0.25)
+    raise AssertionError("it never came to that")
+
+
+def test_a_scenes_clips_are_made_side_by_side_and_air_in_order_though_the_first_comes_last():
+    def outcome(job, now):
+        return 30 if job.order.prompt.running_order == 1 else 5, None
+
+    channel, made = ShowSimulation([model(name, outcome) for name in "ab"], NOON), []
+    channel.observers.append(lambda event: isinstance(event, ClipAdded) and made.append(event.clip.running_order))
+    assert (channel.run(29).core.on_air.kind, channel.core.lead_seconds, made[0]) == (AirKind.SLATE, 0, 2)
+    assert channel.run(4).core.on_air.clip.running_order == 1
+    assert channel.run(600).witness.faults == []
+
+
+def test_a_clip_that_fails_for_good_is_left_out_and_its_scene_airs():
+    def outcome(job, now):
+        return 2, FailureReason.SERVER_ERROR if job.order.prompt.running_order == 4 else None
+
+    channel = ShowSimulation([model("gpu", outcome)], NOON).run(120)
+    assert list(map(sorted, channel.witness.made.values()))[:2] == [[1, 2], [3, 5, 6]]
+    assert (channel.witness.faults, channel.status()["lost_clips"], channel.witness.scenes_aired > 5) == ([], 1, True)
+
+
+def test_an_outage_uses_up_no_scene():
+    reason = FailureReason.CONNECTION
+    channel = ShowSimulation([model("gpu", lambda job, now: (0.01, reason) if now < 7200 else (2, None))], NOON)
+    assert len(channel.run(7100).open_scenes) <= 2
+    assert (next(iter(map(sorted, channel.run(400).witness.made.values()))), channel.status()["lost_clips"]) == (
+        [1, 2],
+        0,
+    )
+
+
+@SUPPLIES
+def test_a_healthy_channel_changes_show_with_a_full_reserve_and_alerts_nobody(supply, share):
+    channel = at_supply(supply, share, "2027-01-11 19:00").run(7200)
+    day, night = channel.witness.changes
+    assert (day.show, night.show, night.kind, night.lead >= 29) == ("day", "night", AirKind.FRESH, True)
+    assert night.date - berlin("2027-01-11 20:00") < 4 * CLIP
+    assert (channel.alerts, channel.witness.faults) == ([], [])
+    assert channel.core.aired_seconds(AirKind.FRESH) > 0.93 * share * 7200
+
+
+def test_the_next_show_gets_no_gpu_time_until_its_hour_is_near():
+    channel = at_supply(0.25, 0.25, "2027-01-11 18:00")
+    assert channel.run(6000).status()["footage"]["night"]["fresh_seconds"] == 0
+    assert channel.run(1150).status()["footage"]["night"]["fresh_seconds"] >= 30
+
+
+def test_hours_with_no_show_have_the_channels_own_prompts():
+    channel = at_supply(0.25, 0.25, "2027-01-11 19:00", hours=["19:30-20:00"], night=False).run(7200)
+    assert [change.show for change in channel.witness.changes] == [None, "day", None]
+
+
+@SUPPLIES
+def test_the_operator_switches_to_a_show_with_no_footage_and_hands_back(supply, share):
+    channel = at_supply(supply, share).run(1800)
+    channel.core.choose_show("night")
+    assert (channel.run(0.5).core.show_on_air, channel.core.next_show) == ("day", ("night", 0))
+    assert (channel.run(90).core.show_on_air, channel.core.next_show) == ("night", None)
+    channel.run(900).core.choose_show(None)
+    assert channel.run(4 * CLIP + 1).core.show_on_air == "day"
+    assert [alert for alert in channel.run(900).alerts if alert.severity == "page"] == []
+    assert channel.witness.faults == []
+
+
+def test_an_unknown_show_is_refused_with_the_known_ones():
+    with pytest.raises(Refused, match="use one of day, night"):
+        at_supply(2, 1).core.choose_show("dusk")
+
+
+def test_a_show_that_cannot_open_leaves_the_other_on_air_and_the_outage_pages():
+    outcome = lambda job, now: (2, None) if now < 600 else (0.01, FailureReason.CONNECTION)  # noqa: E731
+    channel = ShowSimulation([model("gpu", outcome)], "2027-01-11 19:00").run(4500)
+    assert (channel.core.show_on_air, channel.core.on_air.kind) == ("day", AirKind.RERUN)
+    assert [concern.subject for concern in channel.core.reporters[-1].concerns(channel.now)] == ["show"]
+    assert any(alert.severity == "page" for alert in channel.alerts)
+
+
+@SUPPLIES
+def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supply, share):
+    channel, errors, waits = at_supply(supply, share).run(1800), [], []
+    channel.observers.append(lambda event: isinstance(event, PromptOnAir) and waits.append(event.seconds))
+    for number in range(60):
+        prompt = channel.run(61 + number % 17).ask()
+        estimate = channel.run(0).core.estimates(channel.now)[prompt.id]
+        until(channel, lambda: prompt.state.final)  # noqa: B023
+        errors.append(estimate - waits[-1])
+    assert channel.witness.faults == []
+    assert abs(sum(errors)) / len(errors) < 2.5
+
+
+def test_a_scene_goes_on_after_a_held_slate_before_the_show_changes():
+    channel = at_supply(2, 1, "2027-01-11 19:55")
+    until(channel, lambda: channel.now > 240 and (slot := channel.core.on_air).starts_scene and "1" in slot.clip.title)
+    scene = channel.core.on_air.clip.scene
+    channel.core.hold_slate(True)
+    channel.run(120).core.hold_slate(False)
+    assert channel.run(10).core.on_air.clip.scene == scene
+    assert channel.run(15).core.show_on_air == "night"
+
+
+def test_a_withheld_scene_is_made_no_further_and_holds_up_no_other():
+    channel = at_supply(0.25, 0.25)
+    until(channel, lambda: channel.open_scenes and [3] in channel.witness.made.values())
+    channel.core.withhold((clip := channel.core.clips()[AirKind.FRESH][-1]).id)
+    assert channel.run(600).witness.made[clip.scene] == [3]
+    assert [each.id for each in channel.core.withheld_clips()] == [clip.id]
+    assert len(channel.witness.made) > 8
+
+
+def test_one_show_does_not_evict_the_others_reruns():
+    channel = at_supply(2, 1, "2027-01-11 19:30", rerun_bytes=100).run(7200)
+    counts = Counter(clip.show for clip in channel.core.clips()[AirKind.RERUN])
+    assert min(counts["day"], counts["night"]) >= 45
+
+
+def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
+    channel, made = ShowSimulation([steady("text", 4), steady("pictures", 4, needs_picture=True)], NOON), []
+    channel.core._scheduler._has_picture = lambda prompt: prompt.running_order % 2 == 1
+    channel.observers.append(lambda event: isinstance(event, ClipAdded) and made.append(event.clip))
+    assert channel.run(600).witness.faults == []
+    assert {clip.running_order % 2 for clip in made if clip.generator == "pictures"} == {1}

@@ -1,0 +1,41 @@
+"""A simulated week with two shows, a clock change, failures and viewers' prompts."""
+
+from datetime import date, timedelta
+from random import Random
+
+import pytest
+
+from streamd.core.clips import AirKind
+from tests.support.shows import CLIP, ShowSimulation, berlin, unreliable
+from tests.support.simulation import DAY
+
+LONGEST_SCENE = 4 * CLIP
+SPRING, AUTUMN = "2027-03-24", "2026-10-21"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("first_day", "days", "supplies", "share"),
+    [
+        (SPRING, 7, [0.25], 0.2),
+        ("2026-10-24", 1, [1, 0.7, 0.5], 1),
+        pytest.param(AUTUMN, 7, [0.15, 0.1], None, marks=pytest.mark.long),
+    ],
+    ids=["a week at 0.25", "a day at 2", "a week on two GPUs"],
+)
+def test_scenes_air_whole_and_in_order_and_each_show_opens_on_time(first_day, days, supplies, share):
+    models = [unreliable(f"gpu-{number}", supply, number) for number, supply in enumerate(supplies)]
+    channel, random = ShowSimulation(models, f"{first_day} 12:00", expected_fresh_share=share), Random(17)
+    while channel.now < days * DAY:
+        channel.run(random.expovariate(1 / 600)).ask()
+
+    witness, dates = channel.witness, [date.fromisoformat(first_day) + timedelta(number) for number in range(days + 1)]
+    assert witness.faults == []
+    hours = [(show, berlin(f"{day} {time}")) for day in dates for show, time in (("day", "08:00"), ("night", "20:00"))]
+    assert [change.show for change in witness.changes] == [show for show, _ in hours[:-1]]
+    for change, (_, due) in zip(witness.changes[1:], hours[1:], strict=False):
+        assert 0 <= change.date - due <= LONGEST_SCENE
+    # The run was hard enough to show something.
+    assert min(witness.scenes_aired / 5000, witness.cuts / 20, channel.status()["lost_clips"] / 20) > days
+    assert channel.core.aired_seconds(AirKind.SLATE) < 300
