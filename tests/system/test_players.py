@@ -14,6 +14,7 @@ from tests.support.channel import SMALL, Channel, rehearsal
 from tests.support.cuts import cutting
 from tests.support.players import Ffmpeg, Mpv, StockHlsJs, Vlc, port_keepers
 from tests.support.relay import Relay
+from tests.support.shows import NIGHT, show_table
 from tests.support.waiting import wait_for
 
 
@@ -33,10 +34,13 @@ def port_of(channel):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=pytest.mark.long)])
-def test_cuts_pass_and_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browser, rounds):
+@pytest.mark.parametrize(
+    ("rounds", "subtitles"), [(1, False), (1, True), pytest.param(5, False, marks=pytest.mark.long)]
+)
+def test_cuts_pass_and_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browser, rounds, subtitles):
     require(shutil.which("mpv") and shutil.which("vlc"), "mpv and VLC")
-    with Channel(tmp_path, SMALL + rehearsal()) as channel, contextlib.ExitStack() as stack:
+    show = show_table(tmp_path, "night", NIGHT) if subtitles else ""
+    with Channel(tmp_path, SMALL + show + rehearsal()) as channel, contextlib.ExitStack() as stack:
         playlist = f"{channel.url}/hls/live.m3u8"
         players = [stack.enter_context(StockHlsJs(browser, playlist))]
         players += [stack.enter_context(kind(tmp_path, playlist)) for kind in (Ffmpeg, Mpv, Vlc)]

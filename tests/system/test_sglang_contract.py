@@ -117,8 +117,8 @@ async def test_fasth3_takes_its_own_profile_and_refuses_another_in_plain_words(f
 
 
 @pytest.mark.parametrize("real", BACKENDS)
-async def test_a_casts_picture_and_voice_go_as_references(tmp_path, real):
-    with ServerProcess("sglang", tmp_path, real=real, model="ref2va") as server:
+async def test_a_casts_picture_and_voice_go_as_references(tmp_path, tmp_path_factory, real):
+    with ServerProcess("sglang", tmp_path_factory.mktemp("ref"), real=real, model="ref2va") as server:
         async with generator_for(server, tmp_path, None, tasks=["ref2va"]) as generator:
             assert await generator.generator.examine() == []
             footage = await generator.make("A cat", references=(PICTURE, VOICE))

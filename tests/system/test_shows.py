@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.browser import Viewer
 from tests.support.channel import PICTURE, SMALL, Channel, generator
+from tests.support.console import button, press
 from tests.support.shows import KITCHEN, NIGHT, PICTURED, show_table
 
 # For each frame: the subtitle, and the colour at the centre, which tells the two clips apart.
@@ -69,30 +70,21 @@ def test_subtitles_stay_off_once_a_viewer_has_hidden_them(channel, browser):
         assert viewer.page.is_visible("#subtitle")
 
 
-def test_hls_js_reads_the_webvtt_track_in_step_with_the_picture(channel, browser):
-    with Viewer(browser, f"{channel.url}/static/icon.svg") as viewer:
-        viewer.page.route("**/bare", lambda route: route.fulfill(content_type="text/html", body=BARE_PLAYER))
-        viewer.page.goto(f"{channel.url}/bare")
-        viewer.wait("subtitle.innerText.includes('lump')")
-        viewer.page.evaluate(WATCH)
-        viewer.wait("new Set(seen.map(([colour]) => colour)).size === 2 && seen.length > 120")
-        seen = viewer.page.evaluate("seen")
-    assert sum(line != "" and line in LINES[colour] for colour, line in seen) > 0.85 * len(seen)
-
-
-BARE_PLAYER = """<video muted autoplay></video><p id="subtitle"></p><script src="static/vendor/hls.min.js"></script>
-<script>
-  const video = document.querySelector("video"), hls = new Hls();
-  hls.on(Hls.Events.SUBTITLE_TRACKS_UPDATED, () => setTimeout(() => (hls.subtitleTrack = 0)));
-  hls.loadSource("hls/live.m3u8");
-  hls.attachMedia(video);
-  setInterval(() => (subtitle.innerText = video.textTracks[0]?.activeCues?.[0]?.getCueAsHTML().textContent ?? ""), 10);
-</script>"""
-
-
-def test_ffmpeg_still_plays_the_stream(channel):
+def test_ffmpeg_reads_the_webvtt_track_in_step_with_the_picture(channel):
+    colours, cues = {}, []
     with av.open(f"{channel.url}/hls/live.m3u8", timeout=20) as stream:
-        assert sum(1 for _ in zip(range(72), stream.decode(video=0), strict=False)) == 72
+        stream.streams.subtitles[0].discard = av.stream.Discard.default
+        for packet in stream.demux(video=0, subtitles=0):
+            if packet.stream.type == "subtitle":
+                cues.append((float((packet.pts + packet.duration / 2) * packet.time_base), bytes(packet).decode()))
+                continue
+            for frame in packet.decode():
+                red, _, blue = frame.to_ndarray(format="rgb24")[64, 112]
+                colours[round(24 * frame.time)] = "red" if red > blue else "blue"
+            if len(colours) > 170:
+                break
+    pairs = {(colours[round(24 * time)], text) for time, text in cues if round(24 * time) in colours}
+    assert pairs == {("red", "<v Biscuit>One lump or two?"), ("blue", "<v Pip>Fish &amp; chips, please.")}
 
 
 def test_a_python_function_gets_the_references_of_those_in_the_clip(channel):
@@ -104,9 +96,9 @@ def test_the_console_switches_the_show_and_hands_back(channel, browser):
     with Viewer(browser, channel.admin_url, 1280, 900) as console:
         console.page.fill("#token", channel.token)
         console.page.press("#token", "Enter")
-        console.page.get_by_role("button", name="Switch now: night").click()
+        press(button(console.page, "Switch now: night"))
         channel.wait(lambda status: status["shows"]["on_air"] == "night")
-        console.page.get_by_role("button", name="Back to the timetable").click()
+        press(button(console.page, "Back to the timetable"))
         channel.wait(lambda status: status["shows"]["on_air"] == "kitchen")
 
 
