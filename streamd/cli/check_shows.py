@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from streamd.settings.inputs import Inputs, reference_takers
 from streamd.settings.loading import Mistake
 from streamd.settings.model import Settings
+from streamd.settings.workflow import REFERENCE_INPUTS
 
 
 def show_lines(settings: Settings, inputs: Inputs) -> Iterator[str]:
@@ -34,6 +35,10 @@ def show_notes(settings: Settings, inputs: Inputs) -> Iterator[str]:
                 f"{show.name}: its cast's pictures and voices do not go to {', '.join(others)}, so the words stand in. "
                 "docs/shows.md says which generators take them."
             )
+    for name, workflow in inputs.workflows.items() if settings.shows else ():
+        keys = workflow.graph[workflow.reference_node]["inputs"] if workflow.reference_node else {}
+        if any(key.startswith(REFERENCE_INPUTS) for key in keys):
+            yield f"{name}: the workflow's own references go with each clip that has no cast picture. Unlink them."
     if settings.shows and settings.timetable.fills_the_week:
         unused = {
             "folders' files": not all(section.takes_prompts for section in generators.values()),

@@ -13,6 +13,7 @@ from streamd.settings.workflow_file import Graph, is_link, needed_for, node_name
 H3_NODES = ("MiniMaxH3ImageToVideo", "MiniMaxH3ReferenceToVideo")
 VIDEO_SAVERS = ("SaveVideo", "SaveWEBM", "VHS_VideoCombine", "SaveAnimatedWEBP", "SaveAnimatedPNG")
 SEED_INPUTS = ("noise_seed", "seed")
+REFERENCE_INPUTS = ("ref_images.", "ref_audios.", "ref_videos.", "ref_video_audios.")
 _SHAPE = {"width": ("width", 1344), "height": ("height", 768), "frames": ("length", 124)}
 """By setting: the H3 node's input, and the default."""
 

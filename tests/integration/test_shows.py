@@ -86,6 +86,7 @@ def test_the_timetable_changes_the_show_and_the_page_says_what_is_next(channel, 
     item = channel.public()["programme"][-1]
     assert (item["show"], item["title"], item["kind"]) == ("night", "A lake.", "fresh")
     assert (channel.metrics()["show_on_air:night"], channel.status()["underruns"]) == (1, 0)
+    assert {clip["title"] for clip in channel.status()["fresh"]} == {"A lake."}
 
 
 def test_a_restart_in_another_shows_hours_opens_with_that_show(channel, two_shows, virtual_time):

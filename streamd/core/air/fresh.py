@@ -84,8 +84,12 @@ class FreshClips:
     def of_scene(self, scene: str) -> Sequence[Cursor]:
         return queue.scenes[scene] if (queue := self._queue_of.get(scene)) else ()
 
+    def to_air(self) -> Iterator[Cursor]:
+        """Without those of other shows, and of unfinished scenes."""
+        return _cursors_in(self._requested, self._ambient)
+
     def readable(self) -> Iterator[Cursor]:
-        return self._only_readable(_cursors_in(self._requested, self._ambient))
+        return self._only_readable(self.to_air())
 
     def readable_requested(self) -> Iterator[Cursor]:
         return self._only_readable(chain.from_iterable(self._requested.scenes.values()))

@@ -50,7 +50,7 @@ class AirReport(Reporter):
             "fresh": (
                 {"clip": cursor.clip.id, "title": cursor.clip.title, "seconds_left": round(cursor.seconds_left, 3)}
                 | {"prompt": cursor.clip.prompt_id, "scene": cursor.clip.scene}
-                for cursor in list(buffer.fresh)
+                for cursor in list(buffer.fresh.to_air())
             ),
             "reruns": {
                 "clips": buffer.reruns.clip_count,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from streamd.generators.protocol import JobRequest
 from streamd.h3.plan import Reference
 from streamd.h3.prompt_format import description_of
-from streamd.settings.workflow import SEED_INPUTS, Workflow
+from streamd.settings.workflow import REFERENCE_INPUTS, SEED_INPUTS, Workflow
 from streamd.settings.workflow_file import Graph, needed_for
 
 FOLDER = "streamd"
@@ -15,7 +15,6 @@ LOADER_ID = "streamd-first-frame"
 OTHER_SEEDS = 2**24
 """An input that is not called a seed may take a smaller range than a sampler's."""
 _LOADERS = {"image": "LoadImage", "audio": "LoadAudio"}
-_REFERENCE_INPUTS = ("ref_images.", "ref_audios.", "ref_videos.", "ref_video_audios.")
 
 
 def graph_for(
@@ -42,7 +41,7 @@ def graph_for(
 
 def _link_references(graph: Graph, node: str, files: Sequence[Reference], names: Sequence[str]) -> None:
     """They replace the workflow's own, which would shift their labels."""
-    inputs = {name: value for name, value in graph[node]["inputs"].items() if not name.startswith(_REFERENCE_INPUTS)}
+    inputs = {name: value for name, value in graph[node]["inputs"].items() if not name.startswith(REFERENCE_INPUTS)}
     counts = Counter[str]()
     for file, name in zip(files, names, strict=True):
         loader = f"streamd-{file.kind}-{counts[file.kind]}"

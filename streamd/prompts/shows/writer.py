@@ -36,7 +36,8 @@ async def write_scene(
     schema, message = scene_schema(show, writer.most_clips), "\n\n".join(filter(None, request))
     answer = await endpoint.write(_briefing(show, writer, form), message, schema, writer.timeout_seconds)
     scene, summary = read_scene(answer, show, writer.most_clips)
-    if _words(scene) in map(_words, earlier):
+    used = {_gist(clip) for each in earlier for clip in each.clips}
+    if 2 * sum(_gist(clip) in used for clip in scene.clips) > len(scene.clips):
         raise BadAnswer("it repeats an earlier scene")
     return scene, summary
 
@@ -74,5 +75,6 @@ def _as_json(scene: ScenePlan) -> str:
     return json.dumps({"title": scene.title, "clips": clips}, ensure_ascii=False)
 
 
-def _words(scene: ScenePlan) -> list[tuple[str, str]]:
-    return [(clip.action.casefold(), clip.line.casefold()) for clip in scene.clips]
+def _gist(clip: ClipPlan) -> str:
+    """Small models copy the lines that they are shown, and change only the actions."""
+    return (clip.line or clip.action).casefold()
