@@ -361,7 +361,7 @@ class ChannelCore:
 
     def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
         """Take over a job of an earlier run, unless its generator or its prompt has gone, or its clip is stored."""
-        if self._buffer.get(job_id):
+        if self._buffer.get(job_id) or (order.prompt.scene_id and self._scenes.is_in_hand(order.prompt)):
             return None
         return self._dispatcher.adopt(job_id, order, generator, seed, now)
 
@@ -393,7 +393,10 @@ class ChannelCore:
     def job_prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float, *, slow: bool = False) -> None:
         """The clip is whole and stored. `last_frame` is needed if the job `will_be_continued`."""
         self._prompts.note_playable(clip.prompt_id, now)
-        self._buffer.add(clip)
+        if job.order.has_twin and not (job.withdrawn or self._scenes.is_missing(job.order.prompt)):
+            self._buffer.drop(clip)  # The other take has its place in the scene.
+        else:
+            self._buffer.add(clip)
         generated, preparing = clip.seconds / clip.stretch, at_fast_preset(now - job.stage_started, slow=slow)
         self._stretcher.prepared(job, generated, preparing)
         self._scheduler.prepared(job, generated, preparing, now, last_frame)

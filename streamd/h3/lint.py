@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from streamd.h3.plan import Character, ClipPlan, find_character
 from streamd.h3.prompt_format import FIELDS, MAX_SCRIPT_CHARACTERS, REFERENCE_OPENINGS, is_script
+from streamd.h3.script import REFERENCE_FIELDS, SPEAKER_MARK
 from streamd.h3.speech import SHOT, most_words, shots_of, start_of, words_in
 
 _TAG = re.compile(r"<[^<>]{0,40}>|[<>]")
@@ -27,6 +28,8 @@ def lint_clip(plan: ClipPlan, cast: Sequence[Character], seconds: float) -> Iter
         yield "speaker", "a speaker needs a line; add one, or name the character in the action instead"
     for key, text in (("action", plan.action), ("line", plan.line), ("sound", plan.sound)):
         yield from ((key, fix) for fix in lint_words(text, may_have_shots=key == "action"))
+    if not _LANGUAGE.fullmatch(f"[{plan.language}]"):
+        yield "language", 'write the language with no brackets, as in "French"'
     action = f"[Shot 1] {plan.action.lstrip().removeprefix('[Shot 1]')}"
     yield from (("action", fix) for fix in _shots(action, seconds))
     yield from (("line", fix) for fix in _length([plan.line], seconds))
@@ -37,8 +40,10 @@ def lint_words(text: str, *, may_have_shots: bool = False) -> Iterator[str]:
     if tag := _TAG.search(text):
         fix = "put speech in a clip's line" if "d>" in tag[0] else "remove it, or write a whole prompt"
         yield f'"{tag[0]}" would be read as one of H3\'s tags; {fix}'
-    if field := next((name for name in FIELDS if name in text), None):
+    if field := next((name for name in (FIELDS[0], *REFERENCE_FIELDS) if "_" in name and name in text), None):
         yield f"{field} is one of H3's fields; remove it, or write a whole prompt"
+    if mark := SPEAKER_MARK.search(text):
+        yield f'"{mark[0]}" marks a speaker, which streamd does itself; remove it, and use speaker'
     if not may_have_shots and _ANY_SHOT.search(text):
         yield "a shot's mark belongs in an action; remove it"
 
@@ -53,7 +58,10 @@ def lint_prompt(prompt: str, seconds: float) -> Iterator[str]:
         yield f"H3 takes {MAX_SCRIPT_CHARACTERS} characters, not {len(prompt)}; shorten it"
     yield from _tags(prompt)
     yield from _shots(prompt, seconds)
-    yield from _length([line for shot in shots_of(prompt) for line in shot.lines], seconds)
+    shots = shots_of(prompt)
+    for place, shot in enumerate(shots):  # A line may run on into later shots.
+        if shot.lines and shot.start < seconds:
+            yield from _length([line for later in shots[place:] for line in later.lines], seconds - shot.start)
 
 
 def _has_first_field_alone(prompt: str) -> bool:

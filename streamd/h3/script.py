@@ -12,7 +12,7 @@ MOST_PICTURES = 9
 
 _UNDERSCORED_FIELD = re.compile(r"subject_+definitions|retention_+analysis|detailed_+description", re.IGNORECASE)
 _SUMMARY_FIELD = re.compile(r"(summary)\s*:", re.IGNORECASE)
-_SPEAKER_MARK = re.compile(r"\(\s*S\d+(?:\s*,\s*S\d+)*\s*\)", re.IGNORECASE)
+SPEAKER_MARK = re.compile(r"\(\s*S\d+(?:\s*,\s*S\d+)*\s*\)", re.IGNORECASE)
 # fal reads these labels even without their brackets.
 _LABEL = re.compile(r"(picture|image|audio|video|subject)(?:[\s_]*\d)+", re.IGNORECASE)
 
@@ -28,7 +28,7 @@ def as_untrusted_text(text: str) -> str:
     """One line that can hold no field, tag, speaker's mark or reference, in either of H3's formats."""
     line, before = as_plain_text(text), None
     while line != before:  # Taking one mark out could join the halves of another.
-        before, line = line, _LABEL.sub(r"\1", _SPEAKER_MARK.sub(" ", line))
+        before, line = line, _LABEL.sub(r"\1", SPEAKER_MARK.sub(" ", line))
         line = _SUMMARY_FIELD.sub(r"\1,", _UNDERSCORED_FIELD.sub(lambda name: name[0].replace("_", " "), line))
     return " ".join(line.split())
 

@@ -11,7 +11,7 @@ from streamd.system.plain_text import one_line
 WORDS_A_SECOND = 3
 """Brisk speech. H3 cuts off a line that does not fit."""
 BREATH_SECONDS = 0.5
-SHOT = re.compile(r"\[Shot (\d{1,4})\](?:\s*At (\d\d):(\d\d(?:\.\d{1,3})?)\b)?")
+SHOT = re.compile(r"\[Shot (\d{1,4})\](?:\s*At (\d\d):(\d\d(?:\.\d{1,3})?)(?!\.?\d))?")
 _LINE = re.compile(r"<d>\s*(?:\[[^\[\]]*\])?((?:[^<]|<(?:scenetrans|cutoff)>)*)</d>")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _UNSPACED_A_WORD = 2

@@ -166,7 +166,11 @@ class Buffer:
         ground = self._grounds.against(clip)
         if ground is self.withheld.grounds.get(clip.scene):
             return ground
-        for cursor in [self._take_out(each) for each in self.of_scene(clip.scene)]:
+        cursors = [self._take_out(each) for each in self.of_scene(clip.scene)]
+        if clip.running_order and any(cursor.next_gop for cursor in cursors):
+            # A show's scene that has begun can come back only whole, and so as a rerun.
+            cursors = [Cursor(cursor.clip, len(cursor.clip.gops)) for cursor in cursors]
+        for cursor in cursors:
             if not ground:
                 self._place(cursor.clip, cursor.next_gop, None)
                 self._announce_withheld(cursor, None)

@@ -69,6 +69,12 @@ class Director:
         goes_on = playing and playing.clip in self._buffer and not self.on_air.ends_scene
         return not (self.holding_slate or goes_on or begun_scene(self._buffer))
 
+    @property
+    def seconds_to_scene_end(self) -> float:
+        """How long the first requested clip must wait for an ambient scene or a rerun that it may not cut into."""
+        is_requested = self.on_air.kind is AirKind.FRESH and self.on_air.clip and self.on_air.clip.prompt_id
+        return 0 if is_requested else unbroken_seconds(self._playing, self._buffer)
+
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
         for kind, cursor in () if self.holding_slate else self._candidates():

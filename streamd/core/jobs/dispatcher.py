@@ -67,8 +67,11 @@ class Dispatcher:
             self._scheduler.funding.review(now, lambda generator: presumed_supply(generator, self._scheduler, now))
         started: list[Job] = []
         kept_free = self._place_requests(started, now) if self._queue.open else ()
+        self._scheduler.reissue_doubtful(now)
         for demand in self._demands.in_order(target_seconds):
-            started += self._scheduler.start_jobs(now, demand, kept_free)
+            started += (jobs := self._scheduler.start_jobs(now, demand, kept_free))
+            if jobs and demand.show != self._schedule.due and self._buffer.lead_seconds < target_seconds:
+                self._schedule.expect_shortfall(now)
         return Decisions(started, self._scheduler.take_cancellations())
 
     def _place_requests(self, started: list[Job], now: float) -> set[GeneratorState]:
@@ -209,8 +212,10 @@ class Dispatcher:
     def _booked_seconds(self, now: float) -> float:
         """When the requested clips that are made or under way will have aired."""
         booked = sum(cursor.seconds_left for cursor in self._buffer.fresh.readable_requested())
+        wait = self._director.seconds_to_scene_end
+        booked += wait if booked else 0
         for ready_in, job in self._requested_jobs(now):
-            booked = max(booked, ready_in) + job.generator.pace.clip_seconds
+            booked = max(booked, ready_in, wait) + job.generator.pace.clip_seconds
         return booked
 
     def _ways(self, now: float, taken: set[GeneratorState]) -> list[_Way]:

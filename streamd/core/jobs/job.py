@@ -33,6 +33,8 @@ class Order:
     failures: int = 0
     not_before: float = float("-inf")
     failed_on: set[str] = field(default_factory=set)
+    has_twin: bool = False
+    """Two jobs may make its clip, and only the first to do so counts."""
 
 
 @dataclass(eq=False)
@@ -51,6 +53,8 @@ class Job:
     cancelled: bool = False
     withdrawn: bool = False
     """Its clip is not to air. The job is also cancelled, unless that is too late or would cost more than it saves."""
+    reissued: bool = False
+    """Its scene no longer waits for it, because another generator has been asked for the same clip."""
     rendered_at: float | None = None
     charged_seconds: float | None = None
     """Its share of the generator's time, if that says something about the usual pace."""

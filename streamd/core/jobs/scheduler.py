@@ -7,7 +7,7 @@ first. The caller runs the jobs and reports each one's stages back.
 import heapq
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from streamd.core.events import AttemptFailed, DrainedChanged, Emit, JobDelivere
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.job import ChainLink, Job, Order
-from streamd.core.jobs.pace import JOBS_KEPT, JobTime, Throughput
+from streamd.core.jobs.pace import JOBS_KEPT, OVERDUE, JobTime, Throughput
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import CurrentPolicy
@@ -143,7 +143,24 @@ class Scheduler:
 
     def _covered(self, demand: Demand) -> float:
         own = (job for jobs in self._jobs.values() for job in jobs if job.order.prompt.show == demand.show)
-        return demand.lead_seconds + sum(job.generator.pace.clip_seconds for job in own)
+        return demand.lead_seconds + sum(job.generator.pace.clip_seconds for job in own if not job.reissued)
+
+    def reissue_doubtful(self, now: float) -> None:
+        """A show's later scenes wait for each clip. So one whose job may never end goes to another generator too."""
+        for job in self.jobs:
+            if job.order.prompt.scene_id and not job.reissued and self._is_doubtful(job, now):
+                others = (g for g in self.generators.values() if g is not job.generator and g.spec.takes_prompts)
+                if any(other.usable and not other.missed_a_deadline for other in others):
+                    job.reissued = job.order.has_twin = True
+                    failed_on = job.order.failed_on | {job.generator.name}
+                    self._scenes.put_back(replace(job.order, failed_on=failed_on, not_before=now))
+
+    def _is_doubtful(self, job: Job, now: float) -> bool:
+        generator = job.generator
+        if job.stage is not JobStage.GENERATING:
+            return False
+        is_slow = generator.pace.job_seconds is None and job.age(now) > OVERDUE * self.expected_seconds(generator, now)
+        return is_slow or job.is_overdue(now) or generator.missed_a_deadline or generator.up is False
 
     def _fill(
         self,
@@ -265,7 +282,8 @@ class Scheduler:
     def cancelled(self, job: Job, now: float, *, unbilled: bool) -> float:
         """It was withdrawn or has made way, which is no failure. Returns the generator time that was lost."""
         self._jobs[job.generator].remove(job)
-        self._scenes.put_back(job.order)
+        if not job.reissued:
+            self._scenes.put_back(job.order)
         job.generator.count_cancellation(now - job.started)
         self.budget.settle(job, seconds := job.generator.freed(job.started, now), unbilled=unbilled)
         return seconds
@@ -301,6 +319,8 @@ class Scheduler:
 
     def _retry(self, job: Job, failure: JobFailed, now: float, may_retry: bool) -> bool:
         order, generator = job.order, job.generator
+        if job.reissued:
+            return may_retry
         # An outage would otherwise use up a show's scenes, one clip after another.
         is_spared = bool(order.prompt.scene_id) and not job.accepted and failure.reason.is_an_outage
         order.failures += not is_spared

@@ -42,7 +42,7 @@ class Reading:
     all_down: bool
     any_stalled: bool
     short_by_choice: bool
-    """The operator has drained so many generators that the rest cannot keep up, or a show has only just begun."""
+    """The operator has drained so many generators that the rest cannot keep up, or the shows are changing."""
     waits_for_money: bool
     """Everything works, and only the budget keeps fresh footage short."""
     has_history: bool
@@ -51,7 +51,7 @@ class Reading:
     """The footage of one scene from each generator. A pool's clips can all arrive together."""
     idle: bool
     opening_seconds: float
-    """The footage so far of a channel that is waiting to open, and otherwise 0."""
+    """The footage so far of a channel that is waiting to open, or for the rest of a show's scene."""
     reserve: Reserve | None
     """None unless the channel is paced."""
 

@@ -152,7 +152,7 @@ class Assessor:
         return Verdict(level, "An operator holds the slate on air.", fault.cause, fault.action, back)
 
     def _is_short_by_choice(self, now: float) -> bool:
-        """Generators are drained, and those in use work but are too few. Or a show has begun without a reserve."""
+        """Generators are drained, and those in use work but are too few. Or the shows are changing."""
         if self._schedule.is_settling(now):
             return not self._any_stalled(now)
         generators = self._scheduler.generators.values()
@@ -183,7 +183,8 @@ class Assessor:
             round_seconds=max(self._show_scene_seconds, sum(g.scene_seconds for g in generators))
             * self._stretcher.current,
             idle=self._idling.active,
-            opening_seconds=self._opening.ready_seconds if self._opening.pending else 0,
+            opening_seconds=self._buffer.fresh.held_seconds(self._schedule.due)
+            + (self._opening.ready_seconds if self._opening.pending else 0),
             reserve=self._reserve(now) if self._pacer.share else None,
         )
 

@@ -12,6 +12,8 @@ MOST_REPLACED_SECONDS = 600.0
 UNTIMED_SUPPLY = 0.1
 EARLY = 1 / (1 - DUE_PART) + 1
 """In times of what the next show's reserve takes to make. A paced show can spare only what it is not due."""
+OPENING_SECONDS = 30.0
+"""So much of that reserve is made even if the show on air runs short for it."""
 URGENT = 1.5
 MARGIN_SECONDS = 60.0
 
@@ -41,12 +43,16 @@ class Demands:
             return [present]
         show, starts_in = coming
         covered = fresh.seconds_of(show) - self._unreleased_seconds(show)
-        making = (target_seconds - covered) / (usual_supply(self._scheduler) or UNTIMED_SUPPLY)
-        if making <= 0 or starts_in > EARLY * making + MARGIN_SECONDS:
+        supply, opening = usual_supply(self._scheduler) or UNTIMED_SUPPLY, min(target_seconds, OPENING_SECONDS)
+        if covered >= target_seconds or starts_in > EARLY * (target_seconds - covered) / supply + MARGIN_SECONDS:
             return [present]
-        ahead = Demand(show, covered, lambda airing_meanwhile: target_seconds)
-        is_urgent = starts_in < URGENT * making + MARGIN_SECONDS
-        return [ahead, present] if is_urgent or lead >= target_seconds else [present, ahead]
+        reserve = Demand(show, covered, lambda airing_meanwhile: target_seconds)
+        if lead >= target_seconds:
+            return [reserve, present]
+        can_wait = self._schedule.has_footage(due) or starts_in < self.scene_seconds(due) / supply
+        if can_wait and covered < opening and starts_in < URGENT * (opening - covered) / supply + MARGIN_SECONDS:
+            return [Demand(show, covered, lambda airing_meanwhile: opening), present, reserve]
+        return [present, reserve]
 
     def _unreleased_seconds(self, show: str | None) -> float:
         """Lead rises only as a scene's last clip is made, so the others are wanted on top of the target."""

@@ -76,18 +76,31 @@ class OpenScenes:
         if work := self._work.get(prompt.scene_id or ""):
             work.waiting = [order for order in work.waiting if order.prompt.running_order != prompt.running_order]
 
+    def is_missing(self, prompt: Prompt) -> bool:
+        work = self._work.get(prompt.scene_id or "")
+        return bool(work and prompt.running_order in work.missing)
+
+    def is_in_hand(self, prompt: Prompt) -> bool:
+        """Whether that clip of a scene is made already, or has a job."""
+        if work := self._work.get(prompt.scene_id or ""):
+            return all(order.prompt.running_order != prompt.running_order for order in work.waiting)
+        return any(clip.running_order == prompt.running_order for clip in self._buffer.of_scene(prompt.scene_id or ""))
+
     def put_back(self, order: Order) -> None:
-        if work := self._work.get(order.prompt.scene_id or ""):
+        if self.is_missing(order.prompt):
+            work = self._work[str(order.prompt.scene_id)]
             work.waiting = sorted([*work.waiting, order], key=lambda each: each.prompt.running_order)
 
     def made(self, prompt: Prompt) -> None:
         if work := self._work.get(prompt.scene_id or ""):
             work.missing.discard(prompt.running_order)
+            self.adopt(prompt)  # Its twin may still be waiting.
             self.release()
 
     def give_up(self, prompt: Prompt) -> None:
         """The scene airs without that clip."""
-        if work := self._work.get(prompt.scene_id or ""):
+        if self.is_missing(prompt):
+            work = self._work[str(prompt.scene_id)]
             self.lost_clips += 1
             work.scene = replace(work.scene, lost=(*work.scene.lost, prompt.running_order))
             self._announce()

@@ -9,7 +9,7 @@ from streamd.core.shows.source import Period, ShowSource
 
 READ_AHEAD_SECONDS = 10.0
 SETTLING_SECONDS = 300.0
-"""For so long, a show that fell due without a reserve may run short and page nobody."""
+"""For so long a show may run short and page nobody, if it began with no reserve or has made way for the next one."""
 
 
 class Schedule:
@@ -23,8 +23,8 @@ class Schedule:
         self._buffer = buffer
         self._emit = emit
         self._unsettled_until = float("-inf")
-        self._was_due: str | None = None
-        self._has_begun = False
+        self._was_due: str | None = ""
+        """At first it is no show's name."""
 
     @property
     def on_air(self) -> str | None:
@@ -46,6 +46,12 @@ class Schedule:
     def is_settling(self, now: float) -> bool:
         return now < self._unsettled_until
 
+    def expect_shortfall(self, now: float) -> None:
+        self._unsettled_until = now + SETTLING_SECONDS
+
+    def has_footage(self, show: str | None) -> bool:
+        return bool(self._openers(show))
+
     def restore(self, chosen: str | None, on_air: str | None) -> None:
         """The last run's show goes on first, because it may be in the middle of a scene."""
         self.chosen = chosen if chosen in self._shows.names else None
@@ -65,9 +71,9 @@ class Schedule:
         if not self._shows.names:
             return
         self.period = self._shows.period(now)
-        if self._has_begun and self.due != self._was_due and self._buffer.fresh.seconds_of(self.due) < target_seconds:
-            self._unsettled_until = now + SETTLING_SECONDS
-        self._was_due, self._has_begun = self.due, True
+        if self.due != self._was_due and self._buffer.fresh.seconds_of(self.due) < target_seconds:
+            self.expect_shortfall(now)
+        self._was_due = self.due
         self.late_since = None if self.due == self.on_air else now if self.late_since is None else self.late_since
 
     def change(self, is_loaded: IsLoaded) -> bool:
@@ -86,12 +92,10 @@ class Schedule:
         return [cursor for show in shows for cursor in self._openers(show)]
 
     def _replacement(self) -> str | None:
-        """Until the due show has footage, another's is better than the slate."""
+        """Until the due show has footage, the last one goes on. Failing that, filler is better than the slate."""
         if self.due == self.on_air and (not self._shows.names or self._openers(self.due)):
             return self.due
-        return next(
-            (show for show in (self.due, self.on_air, None, *self._shows.names) if self._openers(show)), self.due
-        )
+        return next((show for show in (self.due, self.on_air, None) if self._openers(show)), self.due)
 
     def _openers(self, show: str | None) -> list[Cursor]:
         fresh, rerun = self._buffer.fresh.first_of(show), self._buffer.reruns.rotation(show).next()

@@ -9,7 +9,7 @@ from streamd.core.events import ClipAdded, PromptOnAir
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.refusals import Refused
 from tests.support.shows import CLIP, ShowSimulation, berlin
-from tests.support.simulation import model, steady
+from tests.support.simulation import HANG, model, steady
 
 NOON = "2027-01-11 12:00"
 SUPPLIES = pytest.mark.parametrize(("supply", "share"), [(0.25, 0.25), (2, 1)])
@@ -147,3 +147,60 @@ def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
     channel.observers.append(lambda event: isinstance(event, ClipAdded) and made.append(event.clip))
     assert channel.run(600).witness.faults == []
     assert {clip.running_order % 2 for clip in made if clip.generator == "pictures"} == {1}
+
+
+@pytest.mark.parametrize("hangs_from", [-1, 1000], ids=["from its first job", "later"])
+def test_a_hung_generator_holds_up_no_scene_while_another_works(hangs_from):
+    hanging = model("a", lambda job, now: HANG if hangs_from < now < 6000 else (4, None))
+    channel = ShowSimulation([hanging, steady("b", 4)], NOON).run(9000)
+    assert channel.core.aired_seconds(AirKind.FRESH) > 0.99 * 9000
+    assert (channel.witness.faults, channel.status()["lost_clips"]) == ([], 0)
+    assert not channel.core._scheduler.generators["a"].missed_a_deadline
+
+
+def test_of_two_takes_of_a_clip_only_the_first_is_kept():
+    late = model("a", lambda job, now: (20 if 300 < now < 400 else 4, None))
+    channel = ShowSimulation([late, steady("b", 4)], NOON).run(900)
+    made = [number for scene in channel.witness.made.values() for number in scene]
+    delivered = sum(generator.delivered for generator in channel.core._scheduler.generators.values())
+    assert (channel.witness.faults, len(set(made)), delivered > len(made) + 1) == ([], len(made), True)
+
+
+def test_the_generator_does_not_idle_while_prompts_wait_for_a_scenes_end():
+    channel = at_supply(2, 1, target_seconds=3000).run(300)
+    until(channel, lambda: (slot := channel.core.on_air).starts_scene and slot.clip.title == "day 1")
+    busy_before, _, _ = channel.gpu_seconds, channel.ask("a"), channel.ask("b")
+    assert channel.run(4 * CLIP).gpu_seconds - busy_before > 15
+
+
+@pytest.mark.parametrize(
+    ("start", "changes"), [("19:57", {}), ("19:00", {"target_seconds": 300}), ("19:00", {"rerun_bytes": 0})]
+)
+def test_the_next_show_never_airs_before_its_hour(start, changes):
+    day, night = at_supply(0.25, 0.25, f"2027-01-11 {start}", **changes).run(4500).witness.changes
+    assert (day.show, night.show) == ("day", "night")
+    assert 0 <= night.date - berlin("2027-01-11 20:00") <= 4 * CLIP
+
+
+@pytest.mark.parametrize(
+    ("supply", "share", "changes"),
+    [(1.2, 1, {}), (1.05, 1, {}), (0.25, 0.25, {"pacing": False, "target_seconds": 120})],
+)
+def test_a_start_and_a_change_page_nobody_on_a_channel_with_little_to_spare(supply, share, changes):
+    channel = at_supply(supply, share, "2027-01-11 19:00", **changes).run(5400)
+    assert [alert for alert in channel.alerts if alert.severity == "page"] == []
+
+
+def test_a_first_scene_that_takes_long_pages_nobody_while_its_clips_come():
+    channel = ShowSimulation([steady("gpu", 1100)], NOON, expected_fresh_share=0.004).run(2300)
+    assert (channel.alerts, channel.witness.scenes_aired > 0) == ([], True)
+
+
+def test_a_scene_that_is_withheld_on_air_comes_back_whole_as_a_rerun():
+    channel = at_supply(2, 1).run(300)
+    until(channel, lambda: (slot := channel.core.on_air).starts_scene and slot.clip.title == "day 1")
+    clip = channel.run(CLIP + 1).core.on_air.clip
+    channel.core.withhold(clip.id)
+    channel.run(5).core.reinstate(clip.id)
+    kinds = [kind for kind, clips in channel.core.clips().items() for each in clips if each.scene == clip.scene]
+    assert kinds == [AirKind.RERUN] * 4
