@@ -24,7 +24,7 @@ quick: programs lint
 
 test:
 	@$(MAKE) --no-print-directory --jobs 2 programs style
-	sh tests/run.sh $(BIN)
+	sh tests/run.sh $(BIN) $(LONG)
 
 lint: style
 	$(BIN)/mypy

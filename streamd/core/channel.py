@@ -69,7 +69,6 @@ class ChannelCore:
         shows: ShowSource | None = None,
     ) -> None:
         shows = shows or NoShows()
-        self._has_shows = bool(shows.names)
         self._emit = emit
         self._policy = policy
         self._prompts = PromptQueue(policy, emit)
@@ -168,7 +167,8 @@ class ChannelCore:
 
     def next_slot(self, is_loaded: IsLoaded) -> Slot:
         """Choose the next GOP, from those that are in memory."""
-        if self._has_shows and self._director.is_between_scenes and self._schedule.change(self._may_air(is_loaded)):
+        schedule = self._schedule
+        if schedule.has_shows and self._director.is_between_scenes and schedule.change(self._may_air(is_loaded)):
             self._pacer.begin_show()
             self._target.forget_dip()
         self._assessor.plan_pacing(self._last_decided)

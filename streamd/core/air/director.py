@@ -283,8 +283,9 @@ class Director:
                 self._dry_frames += slot.frames
         self._pacer.record(slot, seconds, underrun=self.in_underrun)
         self._airtime += seconds
-        wait = unbroken_seconds(self._playing, self._buffer)
-        self._usual_wait += (wait - self._usual_wait) * seconds / USUAL_WAIT_SECONDS
+        if self._usual_wait or (slot.clip and (slot.clip.subtitles or slot.clip.running_order)):
+            wait = unbroken_seconds(self._playing, self._buffer)
+            self._usual_wait += (wait - self._usual_wait) * seconds / USUAL_WAIT_SECONDS
         self._frames_since_seam = slot.frames + (self._frames_since_seam if slot.continues else 0)
         self.aired.add(slot)
         self.on_air, self._was_cut = slot, False

@@ -47,6 +47,7 @@ class _Queue:
     # In frames for each frame rate, so that rounding cannot add up.
     readable_frames: Counter[int] = field(default_factory=Counter)
     unreadable_frames: Counter[int] = field(default_factory=Counter)
+    readable_seconds: float = 0.0
 
 
 class FreshClips:
@@ -112,10 +113,10 @@ class FreshClips:
         return next(self._only_readable(_cursors_in(self._shows[show])), None)
 
     def seconds_of(self, show: str | None) -> float:
-        return _seconds(self._shows[show].readable_frames)
+        return self._shows[show].readable_seconds
 
     def held_seconds(self, show: str | None) -> float:
-        return _seconds(self._unfinished[show].readable_frames)
+        return self._unfinished[show].readable_seconds
 
     def select(self, show: str | None) -> None:
         self._ambient = self._shows[show]
@@ -185,6 +186,7 @@ class FreshClips:
         for queue in self._queues():
             queue.readable_frames.update(queue.unreadable_frames)
             queue.unreadable_frames.clear()
+            queue.readable_seconds = _seconds(queue.readable_frames)
         self._unreadable = set()
         self._add_up()
 
@@ -207,10 +209,11 @@ class FreshClips:
             self._add_up()
         else:
             queue.readable_frames[cursor.clip.fps] += sign * cursor.frames_ready
-            self.readable_seconds = _seconds(self._requested.readable_frames) + _seconds(self._ambient.readable_frames)
+            queue.readable_seconds = _seconds(queue.readable_frames)
+            self.readable_seconds = self._requested.readable_seconds + self._ambient.readable_seconds
 
     def _add_up(self) -> None:
-        self.readable_seconds = _seconds(self._requested.readable_frames) + _seconds(self._ambient.readable_frames)
+        self.readable_seconds = self._requested.readable_seconds + self._ambient.readable_seconds
         self.unreadable_seconds = sum(_seconds(queue.unreadable_frames) for queue in self._queues())
 
 

@@ -67,7 +67,8 @@ class Dispatcher:
             self._scheduler.funding.review(now, lambda generator: presumed_supply(generator, self._scheduler, now))
         started: list[Job] = []
         kept_free = self._place_requests(started, now) if self._queue.open else ()
-        self._scheduler.reissue_doubtful(now)
+        if self._schedule.has_shows:
+            self._scheduler.reissue_doubtful(now)
         for demand in self._demands.in_order(target_seconds):
             started += (jobs := self._scheduler.start_jobs(now, demand, kept_free))
             if jobs and demand.show != self._schedule.due and self._buffer.lead_seconds < target_seconds:

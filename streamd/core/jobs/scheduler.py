@@ -70,6 +70,7 @@ class Scheduler:
         self.preparing = Throughput()
         """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
+        self.prompted = [generator for generator in self.generators.values() if generator.spec.takes_prompts]
         self.budget = Budget([*self.generators.values()], policy, emit)
         self.funding = Funding([*self.generators.values()], self.budget, policy)
         self.dropped_prompts = 0
@@ -142,8 +143,12 @@ class Scheduler:
         return started + self._fill(funded, demand, self._covered(demand), kept_free, now)
 
     def _covered(self, demand: Demand) -> float:
-        own = (job for jobs in self._jobs.values() for job in jobs if job.order.prompt.show == demand.show)
-        return demand.lead_seconds + sum(job.generator.pace.clip_seconds for job in own if not job.reissued)
+        in_flight = 0.0
+        for generator, jobs in self._jobs.items():
+            for job in jobs:
+                if job.order.prompt.show == demand.show and not job.reissued:
+                    in_flight += generator.pace.clip_seconds
+        return demand.lead_seconds + in_flight
 
     def reissue_doubtful(self, now: float) -> None:
         """A show's later scenes wait for each clip. So one whose job may never end goes to another generator too."""
@@ -351,9 +356,10 @@ class Scheduler:
 
     def _might_start(self, generator: GeneratorState, demand: Demand, covered: float) -> bool:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""
+        if len(self.running_on(generator)) >= generator.spec.max_in_flight:
+            return False
         seconds = generator.pace.job_seconds
-        wanted = seconds is None or covered < _wanted_seconds(demand, generator, seconds)
-        return wanted and len(self.running_on(generator)) < generator.spec.max_in_flight
+        return seconds is None or covered < _wanted_seconds(demand, generator, seconds)
 
     def _held_back(self, generator: GeneratorState) -> bool:
         """A generator goes on while its last clip is fetched and prepared, but no further ahead than that."""

@@ -56,7 +56,7 @@ def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> b
 
 def usual_supply(scheduler: Scheduler, *, at_any_cost: bool = False) -> float | None:
     """Of the generators that take prompts and are in use, or of them all while none is. None until a job is timed."""
-    prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+    prompted = scheduler.prompted
     return _sum_of([g for g in prompted if g.usable] or prompted, None if at_any_cost else scheduler.funding)
 
 

@@ -27,17 +27,19 @@ class Demands:
         self._buffer = buffer
         self._pacer = pacer
         self._scheduler = scheduler
-        self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+        self._prompted = scheduler.prompted
 
     def scene_seconds(self, show: str | None) -> float:
         """The length of its longest recent scene, as generated."""
-        clip = max((generator.pace.clip_seconds for generator in self._prompted), default=0)
-        return self._scenes.longest(show) * clip
+        return self._scenes.longest(show) * max([generator.pace.clip_seconds for generator in self._prompted])
 
     def in_order(self, target_seconds: float) -> list[Demand]:
-        due, fresh = self._schedule.due, self._buffer.fresh
-        lead = self._buffer.lead_seconds if due == self._schedule.on_air else fresh.seconds_of(due)
+        fresh = self._buffer.fresh
         unreplaced = max(0, fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS)
+        if not self._schedule.has_shows:
+            return [Demand(None, fresh.readable_seconds + unreplaced, self._pacer.wanted_seconds)]
+        due = self._schedule.due
+        lead = self._buffer.lead_seconds if due == self._schedule.on_air else fresh.seconds_of(due)
         present = Demand(due, lead + unreplaced - self._unreleased_seconds(due), self._pacer.wanted_seconds)
         if not (coming := self._schedule.coming):
             return [present]

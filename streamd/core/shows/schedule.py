@@ -1,5 +1,7 @@
 """Which show is on air. The one that is due takes over at a scene's end, once it has footage of its own."""
 
+import math
+
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.fresh import Cursor
 from streamd.core.air.slot import IsLoaded
@@ -19,6 +21,7 @@ class Schedule:
         self.period = Period(None)
         self.late_since: float | None = None
         """While the show that is due is not on air."""
+        self.has_shows = bool(shows.names)
         self._shows = shows
         self._buffer = buffer
         self._emit = emit
@@ -38,7 +41,7 @@ class Schedule:
     def coming(self) -> tuple[str | None, float] | None:
         """The show after the one that is due, and the seconds until then."""
         period = self.period
-        return None if self.chosen or period.ends_in == float("inf") else (period.following, period.ends_in)
+        return None if self.chosen or period.ends_in == math.inf else (period.following, period.ends_in)
 
     def due_in(self, seconds: float) -> str | None:
         return coming[0] if (coming := self.coming) and coming[1] <= seconds else self.due
@@ -59,7 +62,7 @@ class Schedule:
 
     def choose(self, show: str | None) -> None:
         """None hands back to the timetable."""
-        if not self._shows.names:
+        if not self.has_shows:
             raise Refused(RefusalReason.CONFLICT, "this channel has no shows; add [[shows]] to its settings")
         if show is not None and show not in self._shows.names:
             raise Refused(RefusalReason.NOT_FOUND, f"there is no such show; use one of {', '.join(self._shows.names)}")
@@ -68,7 +71,7 @@ class Schedule:
 
     def follow(self, now: float, target_seconds: float) -> None:
         """Read the timetable."""
-        if not self._shows.names:
+        if not self.has_shows:
             return
         self.period = self._shows.period(now)
         if self.due != self._was_due and self._buffer.fresh.seconds_of(self.due) < target_seconds:
@@ -88,12 +91,12 @@ class Schedule:
 
     def upcoming(self) -> list[Cursor]:
         """The places that another show may soon start from."""
-        shows = {self._replacement(), self.due_in(READ_AHEAD_SECONDS)} - {self.on_air} if self._shows.names else ()
+        shows = {self._replacement(), self.due_in(READ_AHEAD_SECONDS)} - {self.on_air} if self.has_shows else ()
         return [cursor for show in shows for cursor in self._openers(show)]
 
     def _replacement(self) -> str | None:
         """Until the due show has footage, the last one goes on. Failing that, filler is better than the slate."""
-        if self.due == self.on_air and (not self._shows.names or self._openers(self.due)):
+        if self.due == self.on_air and (not self.has_shows or self._openers(self.due)):
             return self.due
         return next((show for show in (self.due, self.on_air, None) if self._openers(show)), self.due)
 

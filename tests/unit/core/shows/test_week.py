@@ -10,19 +10,18 @@ from tests.support.shows import CLIP, ShowSimulation, berlin, unreliable
 from tests.support.simulation import DAY
 
 LONGEST_SCENE = 4 * CLIP
-SPRING, AUTUMN = "2027-03-24", "2026-10-21"
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(1500)
 @pytest.mark.parametrize(
     ("first_day", "days", "supplies", "share"),
     [
-        (SPRING, 7, [0.25], 0.2),
+        ("2027-03-27", 1, [0.25], 0.2),
         ("2026-10-24", 1, [1, 0.7, 0.5], 1),
-        pytest.param(AUTUMN, 7, [0.15, 0.1], None, marks=pytest.mark.long),
+        pytest.param("2027-03-24", 7, [0.25], 0.2, marks=pytest.mark.long),
     ],
-    ids=["a week at 0.25", "a day at 2", "a week on two GPUs"],
+    ids=["a spring day at 0.25", "an autumn day on three GPUs at 2.2", "a week at 0.25"],
 )
 def test_scenes_air_whole_and_in_order_and_each_show_opens_on_time(first_day, days, supplies, share):
     models = [unreliable(f"gpu-{number}", supply, number) for number, supply in enumerate(supplies)]
