@@ -1,9 +1,8 @@
 """What `streamd check` says of shows that have no mistake."""
 
-import os
 from collections.abc import Iterator
 
-from streamd.settings.inputs import Inputs, reference_takers
+from streamd.settings.inputs import Inputs, not_folders, reference_takers
 from streamd.settings.loading import Mistake
 from streamd.settings.model import Settings
 from streamd.settings.workflow import REFERENCE_INPUTS
@@ -21,9 +20,7 @@ def show_lines(settings: Settings, inputs: Inputs) -> Iterator[str]:
 
 def missing_music(settings: Settings, inputs: Inputs) -> Iterator[Mistake]:
     for section in settings.shows:
-        folder = inputs.shows[section.name].music_dir
-        if folder and not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises when access is denied
-            yield Mistake(f"{section.file.name}, music_dir", f"{folder} is not a folder; create it or correct the path")
+        yield from not_folders({f"{section.file.name}, music_dir": inputs.shows[section.name].music_dir})
 
 
 def show_notes(settings: Settings, inputs: Inputs) -> Iterator[str]:

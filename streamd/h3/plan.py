@@ -38,7 +38,6 @@ class Reference:
 
     kind: Literal["image", "audio"]
     data: bytes = field(repr=False)
-    seconds: float = 0
 
     @property
     def suffix(self) -> str:

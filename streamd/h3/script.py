@@ -50,7 +50,7 @@ def write_script(plan: ClipPlan, style: Style, cast: Sequence[Character], *, ref
     sound = " ".join(filter(None, map(_sentence, (style.soundscape, plan.sound)))) or "N/A"
     if not pictured:
         return Script(_in_fields(FIELDS, [f"[Shot 1] {_sentence(style.picture)} {shots}", sound, style.music or "N/A"]))
-    opening = _reference_fields(pictured, labels, plan, has_sample=voice is not None)
+    opening = _reference_fields(pictured, labels, _sentence(first_shot), has_sample=voice is not None)
     values = [*opening, f"{_sentence(style.picture)}\n[Shot 1] {shots}", sound, style.music or "N/A"]
     files = (*(each.picture for each in pictured), voice)
     return Script(_in_fields(REFERENCE_FIELDS, values, "\n"), tuple(filter(None, files)))
@@ -75,7 +75,7 @@ def _speech(plan: ClipPlan, speaker: Character | None, labels: dict[str, str], *
 
 
 def _reference_fields(
-    pictured: Sequence[Character], labels: dict[str, str], plan: ClipPlan, *, has_sample: bool
+    pictured: Sequence[Character], labels: dict[str, str], action: str, *, has_sample: bool
 ) -> list[str]:
     subjects = [
         _sentence(f"{labels[each.name]} is {each.name} in <Picture {number}>, {each.look}")
@@ -85,7 +85,6 @@ def _reference_fields(
         f"{label} (appears in [Shot 1]): fully_preserved - the face, build and clothes stay the same."
         for label in labels.values()
     ]
-    action = _sentence(plan.action.removeprefix("[Shot 1]").partition("[Shot 2]")[0])
     summary = f"The video shows {' and '.join(labels.values())}. {action}"
     if not has_sample:
         return ["\n".join(subjects), f"[reference generation] {summary}", "\n".join(kept)]

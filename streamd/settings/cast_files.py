@@ -65,7 +65,7 @@ def read_voice(path: Path) -> Reference:
     with wave.open(wav := io.BytesIO(), "wb") as writer:
         writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         writer.writeframes(pcm)
-    return Reference("audio", wav.getvalue(), seconds)
+    return Reference("audio", wav.getvalue())
 
 
 def _require_file(path: Path) -> None:

@@ -150,6 +150,11 @@ def missing_folders(settings: Settings) -> list[Mistake]:
     for number, section in enumerate(settings.generators, 1):
         if isinstance(section, FolderSettings):
             folders[f"generators[{number}].path"] = section.path
+    return not_folders(folders)
+
+
+def not_folders(folders: dict[str, Path | None]) -> list[Mistake]:
+    """`folders` are by the key that names each."""
     return [
         Mistake(key, f"{folder} is not a folder; create it or correct the path")
         for key, folder in folders.items()

@@ -154,7 +154,7 @@ class Scheduler:
         """A show's later scenes wait for each clip. So one whose job may never end goes to another generator too."""
         for job in self.jobs:
             if job.order.prompt.scene_id and not job.reissued and self._is_doubtful(job, now):
-                others = (g for g in self.generators.values() if g is not job.generator and g.spec.takes_prompts)
+                others = (g for g in self.prompted if g is not job.generator)
                 if any(other.usable and not other.missed_a_deadline for other in others):
                     job.reissued = job.order.has_twin = True
                     failed_on = job.order.failed_on | {job.generator.name}
@@ -447,7 +447,7 @@ class Scheduler:
         """The generator needs one, the clip has none, and another generator could do without."""
         if not generator.spec.needs_picture or self._has_picture(prompt):
             return False
-        return any(other.spec.takes_prompts and not other.spec.needs_picture for other in self.generators.values())
+        return any(not other.spec.needs_picture for other in self.prompted)
 
 
 def _wanted_seconds(demand: Demand, generator: GeneratorState, finish_in: float) -> float:

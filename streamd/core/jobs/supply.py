@@ -64,7 +64,7 @@ def afforded_supply(scheduler: Scheduler) -> float | None:
     """What the budget would give if no generator were down. None unless it is less than they could make."""
     if scheduler.funding.afforded == 1:
         return None
-    return _sum_of([g for g in scheduler.generators.values() if g.spec.takes_prompts], scheduler.funding)
+    return _sum_of(scheduler.prompted, scheduler.funding)
 
 
 def _sum_of(generators: Sequence[GeneratorState], funding: Funding | None) -> float | None:

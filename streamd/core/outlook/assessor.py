@@ -58,7 +58,7 @@ class Assessor:
         self._idling = idling
         self._scheduler = scheduler
         self._stretcher = stretcher
-        self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+        self._prompted = scheduler.prompted
         self._target = target
         self._schedule = schedule
         self._demands = demands

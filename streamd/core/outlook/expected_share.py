@@ -31,7 +31,7 @@ class ExpectedShare:
         self._stretcher = stretcher
         self._policy = policy
         self._emit = emit
-        self._prompted = [generator for generator in scheduler.generators.values() if generator.spec.takes_prompts]
+        self._prompted = scheduler.prompted
         self._generators = ", ".join(f"{g.name} {g.spec.clip_seconds:.2f} s" for g in self._prompted)
 
     @property

@@ -27,11 +27,10 @@ class Demands:
         self._buffer = buffer
         self._pacer = pacer
         self._scheduler = scheduler
-        self._prompted = scheduler.prompted
 
     def scene_seconds(self, show: str | None) -> float:
         """The length of its longest recent scene, as generated."""
-        return self._scenes.longest(show) * max([generator.pace.clip_seconds for generator in self._prompted])
+        return self._scenes.longest(show) * max(generator.pace.clip_seconds for generator in self._scheduler.prompted)
 
     def in_order(self, target_seconds: float) -> list[Demand]:
         fresh = self._buffer.fresh

@@ -96,9 +96,7 @@ class Schedule:
 
     def _replacement(self) -> str | None:
         """Until the due show has footage, the last one goes on. Failing that, filler is better than the slate."""
-        if self.due == self.on_air and (not self.has_shows or self._openers(self.due)):
-            return self.due
-        return next((show for show in (self.due, self.on_air, None) if self._openers(show)), self.due)
+        return next((show for show in (self.due, self.on_air, None) if self.has_footage(show)), self.due)
 
     def _openers(self, show: str | None) -> list[Cursor]:
         fresh, rerun = self._buffer.fresh.first_of(show), self._buffer.reruns.rotation(show).next()
