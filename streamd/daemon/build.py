@@ -200,7 +200,7 @@ async def build(
     # Monitoring. The verdict names the first problem, so the reporters go from the most to the least pressing.
     alerts = AlertRoutes(inputs.webhook_url, inputs.notify_urls, channel.name, clock, bus.emit)
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
-    clients = Clients(settings.http.trusted_proxies, settings.http.allowed_origins, settings.channel.url)
+    clients = Clients(settings.http.trusted_proxies, settings.http.allowed_origins, lambda: live.current.channel.url)
     places = Places(settings.http.max_connections, clients, clock)
     reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
     reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [beds, writing])]

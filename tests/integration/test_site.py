@@ -33,6 +33,13 @@ def test_with_named_sites_a_sibling_and_a_page_on_plain_http_are_refused_too(cha
         assert fetch(f"{channel.url}/api/prompts", headers, b'{"text": "Lake %d"}' % number)[0] == status, headers
 
 
+def test_the_channels_own_origin_follows_a_reload(channel):
+    channel.start('url = "http://old.example"\n' + ORIGINS + STUCK)
+    channel.reload('url = "http://new.example"\n' + ORIGINS + STUCK)
+    origins = [{"Origin": f"http://{name}.example"} for name in ("old", "new")]
+    assert [fetch(f"{channel.url}/api/prompts", origin, b'{"text": "A lake"}')[0] for origin in origins] == [403, 202]
+
+
 def test_a_named_site_may_use_the_viewer_api_and_read_its_refusals(channel):
     assert from_page(channel.start(ORIGINS + STUCK), SITE, method="OPTIONS") == (204, SITE)
     assert [from_page(channel, SITE) for _ in range(2)] == [(202, SITE), (429, SITE)]

@@ -2,7 +2,7 @@
 
 import contextlib
 import ipaddress
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from aiohttp import web
 from yarl import URL
@@ -14,11 +14,14 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 class Clients:
     def __init__(
-        self, trusted_proxies: Iterable[str], allowed_origins: Collection[str] = (), url: str | None = None
+        self,
+        trusted_proxies: Iterable[str],
+        allowed_origins: Collection[str] = (),
+        url: Callable[[], str | None] = lambda: None,
     ) -> None:
-        """`url` is the channel's own public address."""
+        """`url` gives the channel's own public address, which a reload may change."""
         self._origins = allowed_origins
-        self._own_origin = url and str(URL(url).origin())
+        self._url = url
         self._proxies = [ipaddress.ip_network(network) for network in trusted_proxies]
 
     def of(self, request: web.Request) -> str:
@@ -42,8 +45,9 @@ class Clients:
             return site == "cross-site"
         if origin in self._origins or site in ("same-origin", "none"):
             return False
+        own_origin = (url := self._url()) and str(URL(url).origin())
         # Over plain HTTP a browser does not say how the two are related, and a program sends no Origin.
-        return bool(site) or origin not in (None, self._own_origin, f"{request.scheme}://{request.host}")
+        return bool(site) or origin not in (None, own_origin, f"{request.scheme}://{request.host}")
 
     def _limited(self, address: Address | None) -> str | None:
         return None if not address or address.is_loopback or self._is_proxy(address) else _household(address)
