@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from streamd.core.channel import ChannelCore
 from tests.support.channel import STUCK, fresh_seconds, rehearsal
 from tests.support.media import drop_in
 
@@ -71,3 +72,16 @@ def test_an_observer_that_raises_is_logged_and_counted_and_the_channel_goes_on(c
     assert (status["on_air"]["kind"], status["late_gops"], channel.as_run()[-1]["kind"]) == ("fresh", 0, "fresh")
     assert (channel.metrics()["observer_errors_total"] > 6, channel.log.count("RuntimeError: a bug")) == (True, 1)
     channel.expects_tracebacks = True
+
+
+def test_a_slow_start_counts_no_late_gop_and_a_later_stall_does(channel, monkeypatch):
+    delays, next_slot = [0.7], ChannelCore.next_slot
+
+    def slow_at_first(*arguments):
+        channel.time.spend(delays.pop() if delays else 0)
+        return next_slot(*arguments)
+
+    monkeypatch.setattr(ChannelCore, "next_slot", slow_at_first)
+    assert channel.start(STUCK).run(5).status()["late_gops"] == 0
+    delays.append(0.7)
+    assert channel.run(5).status()["late_gops"] == 1

@@ -74,8 +74,12 @@ class VirtualTime:
 
     def stall(self, seconds):
         """As if one callback had taken that long."""
-        self.loop.call_soon_threadsafe(lambda: setattr(self._selector, "now", self._selector.now + seconds))
+        self.loop.call_soon_threadsafe(self.spend, seconds)
         self.advance(0)
+
+    def spend(self, seconds):
+        """As `stall`, from within a callback."""
+        self._selector.now += seconds
 
     def wait_for(self, condition, seconds=120, describe=lambda: "", step=0.25):
         deadline = self.clock.now() + seconds
