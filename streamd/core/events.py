@@ -320,3 +320,10 @@ class ChatQuotaChanged(Event):
     """By chat: the platform's day, and the units that were spent in it."""
 
     spent: dict[str, tuple[str, int]]
+
+
+@dataclass(frozen=True)
+class ChatRemovalsChanged(Event):
+    """The ids of the last bans and deletions that were carried out."""
+
+    ids: list[str]

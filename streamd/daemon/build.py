@@ -266,8 +266,8 @@ async def build(
     if settings.chat:
         from streamd.prompts.chat.readers import chat_readers  # Other channels need not load it.
 
-        spent = stored.get("chat_quota", {})
-        parts |= chat_readers(settings.chat, chats, inputs.chat_keys, spent, core, intake, clock, bus.emit)
+        spent, removals = stored.get("chat_quota", {}), stored.get("chat_removals", [])
+        parts |= chat_readers(settings.chat, chats, inputs.chat_keys, spent, removals, core, intake, clock, bus.emit)
 
     # Control
     saved = state.database.saved

@@ -13,6 +13,7 @@ from streamd.core.events import (
     BansChanged,
     ChannelOpened,
     ChatQuotaChanged,
+    ChatRemovalsChanged,
     DipsChanged,
     DrainedChanged,
     Event,
@@ -82,6 +83,7 @@ class Meta(TypedDict, total=False):
     show_on_air: str | None
     show_memories: dict[str, ShowMemory]
     chat_quota: dict[str, tuple[str, int]]
+    chat_removals: list[str]
 
 
 _META = TypeAdapter(Meta)
@@ -147,3 +149,5 @@ class MetaStore:
                 self.write(show_memories=memories)
             case ChatQuotaChanged(spent):
                 self.write(chat_quota=spent)
+            case ChatRemovalsChanged(ids):
+                self.write(chat_removals=ids)

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from streamd.prompts.chat.quota import Quotas
+from streamd.prompts.chat.removals import Removals
 from streamd.prompts.chat.state import ChatState
 from streamd.prompts.chat.youtube import YouTubeReader
 from streamd.settings.chat import YouTubeSettings
-from tests.support.channel import STUCK
+from tests.support.channel import STUCK, rehearsal
 from tests.support.chat import VIDEO, YOUTUBE_CHANNEL, YOUTUBE_KEY, YouTube
 
 DAY = 86_400
@@ -37,9 +38,8 @@ def read(virtual_time, youtube):
             reader.heard.append(event.text)
 
         clock = virtual_time.clock
-        run = YouTubeReader(
-            YouTubeSettings(**keys), YOUTUBE_KEY, Quotas(clock, lambda event: None, {}), reader.state, hear, clock
-        ).run
+        quotas, removals = Quotas(clock, lambda event: None, {}), Removals(lambda event: None, [])
+        run = YouTubeReader(YouTubeSettings(**keys), YOUTUBE_KEY, quotas, removals, reader.state, hear, clock).run
         virtual_time.loop.call_soon_threadsafe(lambda: setattr(reader, "task", virtual_time.loop.create_task(run())))
         virtual_time.advance(1)
         return reader
@@ -147,3 +147,20 @@ def test_a_ban_while_streamd_was_away_counts_and_an_old_timeout_does_not(channel
     channel.kill()
     youtube.ban("a")
     assert prompts(channel.start()) == {"Of a": ("rejected", 1), "Of b": ("queued", 1)}
+
+
+@pytest.mark.parametrize("removal", ["ban", "deletion"])
+def test_a_restart_does_not_withhold_again_what_the_operator_has_put_back(channel, youtube, removal):
+    def withheld():
+        return [clip["id"] for clip in channel.admin("GET", "/api/clips?kind=withheld")["clips"]]
+
+    channel.start(youtube.table + rehearsal()).run(1)
+    message = youtube.say("a", "!prompt A lake")
+    channel.wait_for(lambda: prompts(channel).get("A lake") == ("aired", 1))
+    if removal == "ban":
+        youtube.ban("a")
+    else:
+        youtube.add("messageDeletedEvent", {"messageDeletedDetails": {"deletedMessageId": message}})
+    channel.command("set", "--reinstate", *channel.wait_for(withheld))
+    status = channel.kill().start().run(5).status()
+    assert (status["chat"][0]["state"], withheld()) == ("connected", [])

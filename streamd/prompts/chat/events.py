@@ -22,6 +22,8 @@ class MessageDeleted:
 class UserBanned:
     user: str
     for_good: bool
+    id: str | None = None
+    """Of the ban itself."""
 
 
 @dataclass(frozen=True)

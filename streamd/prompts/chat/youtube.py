@@ -4,8 +4,9 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 
-from streamd.prompts.chat.events import ChatEvent, MessageDeleted, UserBanned
+from streamd.prompts.chat.events import ChatEvent
 from streamd.prompts.chat.quota import Quotas
+from streamd.prompts.chat.removals import Removals
 from streamd.prompts.chat.state import ChatState, Connection
 from streamd.prompts.chat.youtube_api import ApiFailed, YouTubeApi
 from streamd.settings.chat import YouTubeSettings
@@ -36,6 +37,7 @@ class YouTubeReader:
         settings: YouTubeSettings,
         key: str,
         quotas: Quotas,
+        removals: Removals,
         state: ChatState,
         hear: Callable[[ChatEvent], Awaitable[None]],
         clock: Clock,
@@ -43,6 +45,7 @@ class YouTubeReader:
         self._settings = settings
         self._api = YouTubeApi(settings.url, key)
         self._quotas = quotas
+        self._removals = removals
         self._state = state
         self._hear = hear
         self._clock = clock
@@ -107,8 +110,9 @@ class YouTubeReader:
         self._spend(self._settings.units_per_call)
         page, is_history = await self._api.page(chat, self._token), self._token is None
         self._token, self._last_read = page.next_token, self._clock.now()
-        for event in filter(_still_holds, page.events) if is_history else page.events:
+        for event in filter(self._removals.is_due, page.events) if is_history else page.events:
             await self._hear(event)
+        self._removals.note(page.events)
         if page.is_last:
             return self._no_broadcast()
         self._state.set_connection(Connection.CONNECTED)
@@ -131,8 +135,3 @@ class YouTubeReader:
             Connection.OUT_OF_QUOTA, f"the day's quota is spent until midnight Pacific time; {fix}"
         )
         return self._quotas.seconds_until_renewal + RENEWAL_MARGIN_SECONDS
-
-
-def _still_holds(event: ChatEvent) -> bool:
-    """Of a page of history: what moderators did for good while streamd was away."""
-    return isinstance(event, MessageDeleted) or (isinstance(event, UserBanned) and event.for_good)

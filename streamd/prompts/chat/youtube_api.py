@@ -86,7 +86,8 @@ def _event_of(item: object) -> ChatEvent | None:
             name, text = _text(item, "authorDetails", "displayName"), said("textMessageDetails", "messageText")
             return Message(_text(item, "id"), user, name or "", text or "")
         case "userBannedEvent" if user := said("userBannedDetails", "bannedUserDetails", "channelId"):
-            return UserBanned(user, for_good=(said("userBannedDetails", "banType") or "").lower() != "temporary")
+            for_good = (said("userBannedDetails", "banType") or "").lower() != "temporary"
+            return UserBanned(user, for_good, _text(item, "id"))
         case "messageDeletedEvent" if message_id := said("messageDeletedDetails", "deletedMessageId"):
             return MessageDeleted(message_id)
         case "messageRetractedEvent" if message_id := said("messageRetractedDetails", "retractedMessageId"):
