@@ -81,7 +81,7 @@ class OperatorActions:
     async def remove_clip(self, clip_id: str, via: str) -> bool:
         if self._preparer.cancel(clip_id):
             return await self._record(via, "remove", f"{clip_id}, while it was being prepared")
-        if self._core.has_job(clip_id):
+        if self._core.jobs.has(clip_id):
             return await self.withhold(clip_id, via)
         clip = self._core.remove_clip(clip_id)
         if clip.filler and self._filler:
@@ -98,11 +98,11 @@ class OperatorActions:
         return await self._record(via, "reinstate", f"{clip.id}: {clip.title}")
 
     async def release(self, clip_id: str, via: str) -> bool:
-        clip = self._core.release_clip(clip_id, self._clock.now())
+        clip = self._core.review.release(clip_id, self._clock.now())
         return await self._record(via, "release", f"{clip.id}: {clip.title}")
 
     async def dismiss_complaints(self, clip_id: str, via: str) -> bool:
-        clip = self._core.dismiss_complaints(clip_id)
+        clip = self._core.review.dismiss_complaints(clip_id)
         return await self._record(via, "dismiss reports", f"{clip.id}: {clip.title}")
 
     async def pin(self, clip_id: str, pinned: bool, via: str) -> bool:
@@ -110,7 +110,7 @@ class OperatorActions:
         return await self._record(via, "pin" if pinned else "unpin", f"{clip.id}: {clip.title}")
 
     async def drain(self, generator: str, drained: bool, via: str) -> bool:
-        self._core.drain(generator, drained)
+        self._core.jobs.drain(generator, drained)
         return await self._record(via, "drain" if drained else "resume", generator)
 
     async def submit_prompt(
@@ -121,14 +121,14 @@ class OperatorActions:
         return prompt
 
     async def act_on_prompt(self, action: PromptAction, prompt_id: str, via: str) -> tuple[RequestedPrompt, bool]:
-        prompt = self._core.prompt(prompt_id)
+        prompt = self._core.prompts.get(prompt_id)
         match action:
             case "approve":
                 self._screener.release(prompt, prompt.author)
             case "reject":
-                self._core.reject_prompt(prompt, REJECTED_BY_OPERATOR)
+                self._core.prompts.reject(prompt, REJECTED_BY_OPERATOR)
             case "cancel":
-                self._core.cancel_prompt(prompt, "the operator withdrew it")
+                self._core.prompts.cancel(prompt, "the operator withdrew it")
         return prompt, await self._record(via, action, f"{prompt.id}: {prompt.text}")
 
     async def ban(
@@ -137,14 +137,14 @@ class OperatorActions:
         """Bans whoever sent that prompt or asked for that clip, or else that name."""
         sender, author, text = self._to_ban(prompt_id, clip_id, author)
         wanted = Ban(sender, author, secrets.token_hex(4), self._clock.date(), text and text[:BAN_TEXT_CHARACTERS])
-        if (ban := self._core.ban(wanted)) is wanted:
+        if (ban := self._core.prompts.ban(wanted)) is wanted:
             whom = f"the sender of {f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'}" if sender else author
             self._emit(OperatorActed(via, "ban", f"{ban.id}: {whom}"))
         await recheck_library(self._core)
         return ban, await self._saved()
 
     async def unban(self, ban_id: str, via: str) -> bool:
-        self._core.lift_ban(ban_id)
+        self._core.prompts.lift_ban(ban_id)
         self._emit(OperatorActed(via, "unban", ban_id))
         await recheck_library(self._core)
         return await self._saved()
@@ -158,7 +158,7 @@ class OperatorActions:
     ) -> tuple[str | None, str | None, str | None]:
         """The sender, the name and the prompt."""
         if prompt_id:
-            if not (prompt := self._core.prompt(prompt_id)).sender:
+            if not (prompt := self._core.prompts.get(prompt_id)).sender:
                 raise Refused(RefusalReason.CONFLICT, "that prompt is an operator's, or its sender is not known")
             return prompt.sender, prompt.author, prompt.text
         if clip_id:

@@ -1,10 +1,11 @@
 """All the decisions, behind one class. The daemon drives it on the real clock, and `streamd plan` on a simulated one.
 
 Commands change state and emit the events that store it. Queries change nothing, and what they return is read-only.
-Both raise `Refused` for a request that cannot be carried out.
+Both raise `Refused` for a request that cannot be carried out. Those for the air and the shows are here, and the rest
+are under `jobs`, `prompts`, `review` and `players`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 
 from streamd.core.air.buffer import Buffer
@@ -16,13 +17,15 @@ from streamd.core.air.pacer import Pacer
 from streamd.core.air.report import AirReport
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
 from streamd.core.audience import Audience
-from streamd.core.clips import AirKind, Clip, Ground, HeldClip, Hold, Prompt, SavedClip
+from streamd.core.clips import AirKind, Clip, Ground, Prompt, SavedClip
 from streamd.core.events import Emit, GopCommitted
+from streamd.core.interface.jobs import JobsInterface
+from streamd.core.interface.players import PlayersInterface
+from streamd.core.interface.prompts import PromptsInterface
+from streamd.core.interface.review import ReviewInterface
 from streamd.core.jobs.dispatcher import Dispatcher
-from streamd.core.jobs.failures import JobFailed
-from streamd.core.jobs.job import Decisions, Job, Order
-from streamd.core.jobs.presets import affords_slow_preset, at_fast_preset
-from streamd.core.jobs.progress import JobProgress
+from streamd.core.jobs.job import Decisions
+from streamd.core.jobs.presets import affords_slow_preset
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
@@ -34,13 +37,11 @@ from streamd.core.outlook.report import OutlookReport
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.outlook.verdict import Verdict
 from streamd.core.policy import CurrentPolicy
-from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.ban_list import BanList
 from streamd.core.prompts.latency import Latency
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.prompts.requested import CLIP_REMOVED, PromptState, RequestedPrompt
+from streamd.core.prompts.requested import CLIP_REMOVED, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.review.complaint import Complaint
 from streamd.core.review.complaints import Complaints
 from streamd.core.review.held_clips import HeldClips
 from streamd.core.review.report import ReviewReport
@@ -51,11 +52,8 @@ from streamd.core.shows.open_scenes import OpenScenes
 from streamd.core.shows.report import ShowsReport
 from streamd.core.shows.schedule import Schedule
 from streamd.core.shows.source import NoShows, ShowSource
-from streamd.core.spending.charge import Charge
 from streamd.core.spending.report import SpendingReport
-from streamd.core.stages import Delay, JobStage
 from streamd.core.takedowns import Takedowns
-from streamd.h3.plan import ClipPlan
 from streamd.system.reports import Fault, Reporter
 
 
@@ -141,11 +139,30 @@ class ChannelCore:
             disk_problem,
             emit,
         )
+        self.jobs = JobsInterface(
+            self._scheduler,
+            self._buffer,
+            self._held,
+            self._scenes,
+            self._dispatcher,
+            self._prompts,
+            self._stretcher,
+            self._target,
+            self._review,
+            self._complaints,
+            self._schedule,
+            self._assessor,
+            self._takedowns,
+            self._director,
+        )
+        self.review = ReviewInterface(self._scheduler, self._held, self._review, self._complaints, self._takedowns)
+        self.prompts = PromptsInterface(self._dispatcher, self._prompts, self._takedowns, self._idling, self._bans)
+        self.players = PlayersInterface(self._idling, self._latency, self._audience)
         self.reporters: tuple[Reporter, ...] = (
             JobsReport(self._scheduler),
             AirReport(*air, policy),
             OutlookReport(self._assessor, self._target, self._stretcher, self._buffer.reruns, policy),
-            SpendingReport(self._scheduler.budget, self._scheduler.funding, policy, self.prompts_open_in),
+            SpendingReport(self._scheduler.budget, self._scheduler.funding, policy, self.prompts.open_in),
             ReviewReport(self._held, self._review, policy),
             self._complaints,
             self._prompts,
@@ -378,234 +395,12 @@ class ChannelCore:
     def verdict(self, now: float) -> Verdict:
         return self._assessor.verdict(now)
 
-    def has_job(self, job_id: str) -> bool:
-        return any(job.id == job_id for job in self._scheduler.jobs)
-
-    @property
-    def spent_in_all(self) -> float:
-        """On the jobs that have ended in this run."""
-        return sum(self._scheduler.budget.totals.values())
-
-    def charge_for(self, job: Job) -> Charge | None:
-        """It must be stored before the job is sent. None if the job is free."""
-        return self._scheduler.budget.ledger.get(job.id)
-
-    # Jobs: commands. Whoever runs a job reports its life through these, in this order.
+    # Deciding
 
     def decide_jobs(self, now: float) -> Decisions:
         """Call it after every change, and at least once a second."""
         self.follow_timetable(now)
         return self._dispatcher.decide(now, self._target.seconds)
-
-    def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
-        """Take over a job of an earlier run, unless its generator or its prompt has gone, or its clip is stored."""
-        is_stored = self._buffer.get(job_id) or self._held.get(job_id)
-        if is_stored or (order.prompt.scene_id and self._scenes.is_in_hand(order.prompt)):
-            return None
-        return self._dispatcher.adopt(job_id, order, generator, seed, now)
-
-    def job_accepted(self, job: Job, earlier_seconds: float = 0) -> None:
-        """`earlier_seconds` is how long before this run its server took it, if it has been there all along."""
-        self._scheduler.accepted(job, earlier_seconds)
-
-    def job_progressed(self, job: Job, progress: JobProgress) -> None:
-        self._scheduler.progressed(job, progress)
-
-    def job_reached(self, job: Job, stage: JobStage, now: float) -> None:
-        """FETCHING may be left out, and reaching the same stage again changes nothing."""
-        if job.stage is not stage:
-            self._scheduler.advance(job, stage, now)
-        if stage is JobStage.AWAITING_WORKER:
-            self._prompts.note_generated(job.order.prompt.id, now)
-
-    def choose_stretch(self, job: Job, *, has_speech: bool) -> float:
-        """How much to slow the job's footage. Call it once, when that is in hand."""
-        return self._stretcher.choose(job, self.lead_seconds / self.target_seconds, has_speech=has_speech)
-
-    def job_playable(self, job: Job, clip: Clip, ready_gops: int, now: float) -> None:
-        """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
-        if not self._review.has_passed(job):
-            return
-        if clip.running_order or clip.subtitles:
-            return  # It would be cut short if the encoder fell behind.
-        self._prompts.note_playable(clip.prompt_id, now)
-        self._buffer.add(clip, ready_gops=ready_gops)
-
-    def job_prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float, *, slow: bool = False) -> None:
-        """The clip is whole, and stored with `first_hold`. `last_frame` is needed if the job `will_be_continued`."""
-        if job.order.has_twin and not (job.withdrawn or self._scenes.is_missing(job.order.prompt)):
-            self._review.forget(job)
-            self._buffer.drop(clip)  # The other take has its place in the scene.
-        else:
-            self._scheduler.orders.made(job, last_frame)
-            self._review.take(job, clip, now)
-            self._complaints.announce(clip)  # It had no record while it was on air unfinished.
-        generated, preparing = clip.seconds / clip.stretch, at_fast_preset(now - job.stage_started, slow=slow)
-        self._stretcher.prepared(job, generated, preparing)
-        self._scheduler.prepared(job, generated, preparing, now)
-        self._scheduler.budget.count_footage(job, clip.seconds, now)
-        if clip.show != self._schedule.on_air:
-            self._assessor.expected_share.discount(generated)
-        self._assessor.expected_share.learn()
-
-    def job_failed(self, job: Job, failure: JobFailed, now: float) -> None:
-        """The job has ended without a clip, at any stage. If core had cancelled it, that counts as no failure."""
-        if growing := self._buffer.get(job.id):
-            self._buffer.drop(growing)
-        self._takedowns.job_came_to_nothing(job)
-        if job.cancelled:
-            self._target.discount(lost := self._scheduler.cancelled(job, now, unbilled=failure.unbilled))
-            self._assessor.expected_share.discount(lost * (job.generator.pace.likely_supply or 0))
-            return
-        prompt = self._prompts.get(job.order.prompt.id)
-        may_retry = not (job.withdrawn or (prompt and prompt.state.final))
-        will_retry = self._scheduler.failed(job, failure, now, may_retry=may_retry)
-        self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
-
-    def job_removed(self, job: Job) -> None:
-        """The operator has stopped the preparing of its clip. That is no failure, and it is not tried again."""
-        self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
-        if growing := self._buffer.get(job.id):
-            self._buffer.drop(growing)
-            self._director.leave(lambda playing: playing.id == job.id)
-        self._takedowns.job_came_to_nothing(job)
-        self._scheduler.removed(job)
-
-    def set_availability(self, generator: str, has_work: bool, problem: str | None) -> None:
-        """For a generator that takes no prompts: whether it has a clip to give, and what is wrong with it."""
-        self._scheduler.generators[generator].set_availability(has_work, problem)
-
-    def drain(self, generator: str, drained: bool) -> None:
-        self._scheduler.drain(generator, drained)
-
-    # Review
-
-    @property
-    def first_hold(self) -> Hold | None:
-        """What a new clip waits for. None without review."""
-        return self._review.first_hold
-
-    def clip_checked(self, clip_id: str, flags: Sequence[str], now: float) -> None:
-        """The endpoint's answer, for a clip or for the job that is preparing it. Without flags, it has passed."""
-        self._review.checked(clip_id, flags, now, has_job=self.has_job(clip_id))
-
-    def clip_not_checked(self, clip_id: str, cause: str) -> None:
-        self._review.not_checked(clip_id, cause)
-
-    def release_clip(self, clip_id: str, now: float) -> Clip:
-        return self._review.release(clip_id, now)
-
-    def held(self, clip_id: str) -> HeldClip | None:
-        return self._held.get(clip_id)
-
-    def held_clips(self) -> list[HeldClip]:
-        """Those that wait, and then those that are kept apart."""
-        return [*self._held.waiting.values(), *self._held.apart.values()]
-
-    def complain(self, clip_id: str, complaint: Complaint) -> None:
-        self._takedowns.complain(clip_id, complaint)
-
-    def dismiss_complaints(self, clip_id: str) -> Clip:
-        return self._takedowns.dismiss_complaints(clip_id)
-
-    def complaints_about(self, clip_id: str) -> Sequence[Complaint]:
-        """Those that no operator has looked at."""
-        return found.open if (found := self._complaints.of(clip_id)) else ()
-
-    def reported_clips(self) -> list[Clip]:
-        return list(self._complaints.open.values())
-
-    # Prompts: commands
-
-    def add_prompt(self, prompt: RequestedPrompt) -> None:
-        """It starts out held. The caller stores it, and calls `discard_prompt` if that fails."""
-        self._idling.wake()
-        self._prompts.add(prompt)
-
-    def discard_prompt(self, prompt: RequestedPrompt) -> None:
-        self._prompts.discard(prompt)
-
-    def hold_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
-        self._prompts.hold(prompt, reason)
-
-    def release_prompt(self, prompt: RequestedPrompt, author: str | None, *, expanding: bool = False) -> None:
-        """Queue a held prompt under that name. If it is `expanding`, it starts only after `prompt_expanded`."""
-        self._prompts.release(prompt, author, expanding=expanding)
-
-    def prompt_expanded(self, prompt: RequestedPrompt, description: str | None) -> None:
-        self._prompts.expanded(prompt, description)
-
-    def prompt_folded(self, prompt: RequestedPrompt, plan: ClipPlan | None, show: str) -> None:
-        """As `prompt_expanded`, with the clip that the show's writer has made of it."""
-        self._prompts.folded(prompt, plan, show)
-
-    def reject_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
-        self._takedowns.stop_prompt(prompt, PromptState.REJECTED, reason)
-
-    def cancel_prompt(self, prompt: RequestedPrompt, reason: str) -> None:
-        self._takedowns.stop_prompt(prompt, PromptState.CANCELLED, reason)
-
-    def stop_sender(self, sender: str, since: float, reason: str) -> int:
-        """Stop their open prompts, and withhold their clips from that date on. Returns how many that is."""
-        return self._takedowns.stop_sender(sender, since, reason)
-
-    def vote(self, prompt: RequestedPrompt, voter: str, *, operator: bool = False) -> bool:
-        """Returns False if this voter has been counted already."""
-        return self._prompts.vote(prompt, voter, operator=operator)
-
-    def ban(self, ban: Ban) -> Ban:
-        """Returns the earlier ban, if one covers the same sender or name. Follow it with `recheck_library`."""
-        ban = self._bans.add(ban)
-        self._takedowns.begin_recheck()
-        return ban
-
-    def lift_ban(self, ban_id: str) -> None:
-        self._bans.lift(ban_id)
-        self._takedowns.begin_recheck()
-
-    # Prompts: queries
-
-    @property
-    def bans(self) -> Sequence[Ban]:
-        return self._bans.bans
-
-    def is_banned(self, sender: str | None, author: str | None) -> bool:
-        return self._bans.covering(sender, author) is not None
-
-    def prompt(self, prompt_id: str) -> RequestedPrompt:
-        if prompt := self._prompts.get(prompt_id):
-            return prompt
-        raise Refused(RefusalReason.NOT_FOUND, "there is no such prompt, or it ended long ago")
-
-    def prompts_in(self, *states: PromptState) -> list[RequestedPrompt]:
-        """Oldest first. Prompts that have ended are not listed."""
-        return self._prompts.having(*states)
-
-    def ended_prompts(self, count: int) -> list[RequestedPrompt]:
-        """Newest first."""
-        return self._prompts.last_ended(count)
-
-    def queued_prompts(self) -> list[RequestedPrompt]:
-        """In the order in which they would start."""
-        return self._prompts.in_order()
-
-    def duplicate_of(self, text: str) -> RequestedPrompt | None:
-        return self._prompts.duplicate_of(text)
-
-    def has_room_for_prompt(self, *, operator: bool) -> bool:
-        return self._prompts.has_room(operator=operator)
-
-    def prompts_open_in(self) -> float:
-        """The seconds until the budget covers one more prompt: 0 if it does now, and infinite if it never will."""
-        return self._dispatcher.prompts_open_in()
-
-    def estimates(self, now: float) -> Mapping[str, float]:
-        """By prompt id, the seconds until it airs."""
-        return self._dispatcher.estimates(now)
-
-    def delay(self, prompt: RequestedPrompt, now: float) -> Delay | None:
-        """For a prompt that has no estimate."""
-        return self._dispatcher.delay(prompt, now)
 
     # Shows
 
@@ -630,29 +425,3 @@ class ChannelCore:
     def next_show(self) -> tuple[str | None, float] | None:
         """With the seconds until it is due, which are 0 for one that is waiting to take over."""
         return (self.show_due, 0) if self.show_due != self.show_on_air else self._schedule.coming
-
-    # Players
-
-    def audience_seen(self) -> None:
-        """Somebody is watching, by whatever means."""
-        self._idling.wake()
-
-    def player_showed(self, prompt_id: str, transport: str, client: str, now: float) -> float:
-        """A player has shown the first frame of a prompt's clip. Returns input-to-screen."""
-        if (seconds := self._latency.shown(prompt_id, transport, client, now)) is None:
-            raise Refused(RefusalReason.CONFLICT, "that prompt's clip has not just gone on air")
-        return seconds
-
-    def player_started(self, transport: str, seconds: float, client: str, now: float) -> None:
-        self._latency.player_started(transport, seconds, client, now)
-
-    def player_stalled(self, transport: str, client: str, now: float) -> None:
-        self._latency.player_stalled(transport, client, now)
-
-    def heartbeat(self, page_id: int, transport: str | None, client: str, now: float) -> None:
-        self._audience.beat(page_id, transport, client, now)
-
-    @property
-    def heartbeat_one_in(self) -> int:
-        """Only pages whose id this divides are to send heartbeats."""
-        return self._audience.one_in

@@ -78,7 +78,8 @@ from streamd.prompts.shows.lineup import Lineup
 from streamd.prompts.writing_ahead import WritingAhead
 from streamd.settings.inputs import Inputs, reference_takers
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE, Settings
+from streamd.settings.model import Settings
+from streamd.settings.sections import MEGABYTE
 from streamd.store.charges import ChargeStore
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clips import ClipStore

@@ -28,7 +28,8 @@ from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE, Settings
+from streamd.settings.model import Settings
+from streamd.settings.sections import MEGABYTE
 from streamd.settings.workflow import Workflow
 from streamd.store.charges import ChargeStore
 from streamd.store.clip_records import StoredClip

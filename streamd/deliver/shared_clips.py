@@ -13,7 +13,7 @@ from streamd.core.events import ClipAdvanced, ClipDropped, ClipWithheld, Event, 
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.prepare.export import export_clip
 from streamd.settings.live import LiveSettings
-from streamd.settings.model import MEGABYTE
+from streamd.settings.sections import MEGABYTE
 from streamd.store.clips import ClipStore
 from streamd.store.layout import OWN_NAME, SHARED_FOLDER
 from streamd.system.files import remove_files

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamd.settings.model import PrepareSettings
+from streamd.settings.sections import PrepareSettings
 from streamd.settings.workflow import Workflow
 from streamd.store.directory import StateDirectory
 from streamd.system.clock import Clock

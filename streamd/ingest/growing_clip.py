@@ -52,7 +52,7 @@ class GrowingClip:
             self._clip = self._clip_of(progress.frames, progress.fps, 0)
             self._clip_store.begin_unfinished(self._clip.id, self._gops)
         if self._clip:
-            self._core.job_playable(self._job, self._clip, len(self._gops), now)
+            self._core.jobs.playable(self._job, self._clip, len(self._gops), now)
 
     def close(self) -> None:
         if self._clip:

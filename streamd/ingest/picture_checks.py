@@ -111,7 +111,7 @@ class PictureChecks:
             failures += 1
 
     def _is_unchecked(self, clip_id: str) -> bool:
-        return (held := self._core.held(clip_id)) is not None and held.hold is Hold.UNCHECKED
+        return (held := self._core.review.held(clip_id)) is not None and held.hold is Hold.UNCHECKED
 
     async def _check(self, clip_id: str, pictures: list[bytes]) -> None:
         """A clip passes only if every picture has, but one flagged picture is enough."""
@@ -125,7 +125,7 @@ class PictureChecks:
         if self._failing:
             log.info("clips can be checked again")
         self._failing = False
-        self._core.clip_checked(clip_id, flags[:MOST_FLAGS], self._clock.now())
+        self._core.review.checked(clip_id, flags[:MOST_FLAGS], self._clock.now())
 
     async def _ask(self, picture: bytes) -> list[str] | EndpointFailed:
         try:
@@ -137,4 +137,4 @@ class PictureChecks:
         if not self._failing:
             log.error("clips are held because they cannot be checked: %s", cause)
         self._failing = True
-        self._core.clip_not_checked(clip_id, cause)
+        self._core.review.not_checked(clip_id, cause)

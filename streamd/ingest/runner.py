@@ -84,7 +84,7 @@ class JobRunner:
             # A generator without a name gets a number when a second of its kind is added, and loses it again.
             names = (left.generator, f"{left.generator}-1", left.generator.removesuffix("-1"))
             name = next(filter(self._generators.__contains__, names), left.generator)
-            if job := self._core.adopt_job(left.id, left.order, name, left.seed, self._clock.now()):
+            if job := self._core.jobs.adopt(left.id, left.order, name, left.seed, self._clock.now()):
                 self._resumed[job] = resumed
             else:
                 if left.remote_job_id and name not in self._generators:
@@ -125,13 +125,13 @@ class JobRunner:
                 deadline.reschedule(0)
 
     def _announce(self, name: str, has_work: bool, problem: str | None) -> None:
-        self._core.set_availability(name, has_work, problem)
+        self._core.jobs.set_availability(name, has_work, problem)
         self._changed.set()
 
     def _accept(self, job: Job, request: JobRequest, remote_job_id: str | None = None) -> None:
         resumed = request.resumed
         goes_on = resumed and remote_job_id and resumed.remote_job_id == remote_job_id
-        self._core.job_accepted(job, job.started - self._clock.moment_of(resumed.date) if resumed and goes_on else 0)
+        self._core.jobs.accepted(job, job.started - self._clock.moment_of(resumed.date) if resumed and goes_on else 0)
         if resumed and resumed.remote_job_id not in (None, remote_job_id):
             discard_everywhere(self._generators.values(), request)  # Its server may now have another name.
         if remote_job_id:
@@ -139,7 +139,7 @@ class JobRunner:
 
     def _hold_up(self, job: Job, problem: str | None, seconds: float) -> None:
         """Names the fault in the status, and starts the job's deadline anew."""
-        self._core.set_availability(job.generator.name, True, problem)
+        self._core.jobs.set_availability(job.generator.name, True, problem)
         if self._is_wanted(job):
             self._deadlines[job].reschedule(asyncio.get_running_loop().time() + seconds + job.deadline_seconds)
 
@@ -147,7 +147,7 @@ class JobRunner:
         return not (job.cancelled or self._deadlines[job].expired())
 
     def _advance(self, job: Job, stage: JobStage) -> None:
-        self._core.job_reached(job, stage, self._clock.now())
+        self._core.jobs.reached(job, stage, self._clock.now())
         self._changed.set()
 
     async def _run_job(self, job: Job) -> None:
@@ -163,22 +163,22 @@ class JobRunner:
             self._advance(job, JobStage.AWAITING_WORKER)
             clip, made = await self._prepare(job, footage, speech=has_speech(request.script, job.order.prompt.text))
         except JobFailed as failure:
-            self._core.job_failed(job, failure, self._clock.now())
+            self._core.jobs.failed(job, failure, self._clock.now())
         except Cancelled:
-            self._core.job_removed(job)
+            self._core.jobs.removed(job)
         except Exception as error:
             log.exception("job %s failed in a way that is a bug in streamd", job.id)
-            self._core.job_failed(
+            self._core.jobs.failed(
                 job, JobFailed(FailureReason.CRASHED, f"internal error: {error!r}"), self._clock.now()
             )
         else:
-            self._core.job_prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
+            self._core.jobs.prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
 
     async def _generate(self, job: Job, request: JobRequest) -> Footage:
         resumed = request.resumed
         progress = _Progress(
             partial(self._accept, job, request),
-            partial(self._core.job_progressed, job),
+            partial(self._core.jobs.progressed, job),
             partial(self._advance, job, JobStage.FETCHING),
             partial(self._hold_up, job),
             partial(self._is_wanted, job),
@@ -188,7 +188,7 @@ class JobRunner:
         try:
             # A job is cancelled by bringing its deadline forward.
             async with asyncio.timeout(0 if job.cancelled else job.deadline_seconds) as self._deadlines[job]:
-                if not resumed and (charge := self._core.charge_for(job)):
+                if not resumed and (charge := self._core.jobs.charge_for(job)):
                     await self._charges.secure(charge)
                 return await self._generators[job.generator.name].generate(request, progress)
         except TimeoutError:
@@ -199,9 +199,9 @@ class JobRunner:
     async def _prepare(self, job: Job, footage: Footage, *, speech: bool) -> tuple[Clip, Prepared]:
         """Returns once the clip is stored."""
         title = job.order.prompt.text if job.order.prompt.scene_id else footage.title
-        stretch = self._core.choose_stretch(job, has_speech=speech)
+        stretch = self._core.jobs.choose_stretch(job, has_speech=speech)
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
-        hold, expected = self._core.first_hold, clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0)
+        hold, expected = self._core.review.first_hold, clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0)
         if self._checks:
             await self._checks.begin(job, footage)
         with contextlib.closing(GrowingClip(job, self._core, self._clip_store, self._clock, clip_of)) as growing:

@@ -64,7 +64,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
     underruns_before, fresh_before = core.underruns, core.aired_seconds(AirKind.FRESH)
 
-    spent_before = core.spent_in_all
+    spent_before = core.jobs.spent_in_all
 
     def note_wait(event: Event) -> None:
         if isinstance(event, PromptOnAir):
@@ -76,7 +76,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
     simulation.run(scenario.seconds)
     waits.sort()
-    fresh, spent = core.aired_seconds(AirKind.FRESH) - fresh_before, core.spent_in_all - spent_before
+    fresh, spent = core.aired_seconds(AirKind.FRESH) - fresh_before, core.jobs.spent_in_all - spent_before
     is_priced = any(server.price for server in scenario.times.servers[:servers])
     return Prediction(
         servers=servers,

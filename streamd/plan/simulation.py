@@ -96,12 +96,12 @@ class Simulation:
 
     def ask(self, text: str = "wish", *, operator: bool = False, votes: int = 1) -> RequestedPrompt | None:
         """A requested prompt, or None if the queue is full or the budget is spent."""
-        if not self.core.has_room_for_prompt(operator=operator) or (not operator and self.core.prompts_open_in()):
+        if not self.core.prompts.has_room(operator=operator) or (not operator and self.core.prompts.open_in()):
             return None
         voters = set(map(str, range(votes)))
         prompt = RequestedPrompt(str(next(self._order)), text, self.now, operator=operator, voters=voters)
-        self.core.add_prompt(prompt)
-        self.core.release_prompt(prompt, None)
+        self.core.prompts.add(prompt)
+        self.core.prompts.release(prompt, None)
         self.after(0, lambda: None)
         return prompt
 
@@ -120,7 +120,7 @@ class Simulation:
         seconds, reason = self._outcomes[job.generator.name](job, self.now)
         failure = JobFailed(reason, f"simulated {reason}") if reason else None
         if reason is not FailureReason.CONNECTION:
-            self.core.job_accepted(job)
+            self.core.jobs.accepted(job)
         if seconds > job.deadline_seconds:
             seconds, failure = job.deadline_seconds, job.deadline_failure
         self._generating.add(job)
@@ -132,24 +132,24 @@ class Simulation:
         self._generating.remove(job)
         self.gpu_seconds += self.now - job.started
         if failure or job.cancelled:
-            self.core.job_failed(job, failure or job.deadline_failure, self.now)
+            self.core.jobs.failed(job, failure or job.deadline_failure, self.now)
         else:
-            self.core.job_reached(job, JobStage.AWAITING_WORKER, self.now)
+            self.core.jobs.reached(job, JobStage.AWAITING_WORKER, self.now)
             self._to_prepare.append(job)
             self._prepare_next()
 
     def _prepare_next(self) -> None:
         if self._idle_workers and self._to_prepare:
             self._idle_workers -= 1
-            self.core.job_reached(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
-            stretch = self.core.choose_stretch(job, has_speech=bool((plan := job.order.prompt.plan) and plan.line))
+            self.core.jobs.reached(job := self._to_prepare.popleft(), JobStage.PREPARING, self.now)
+            stretch = self.core.jobs.choose_stretch(job, has_speech=bool((plan := job.order.prompt.plan) and plan.line))
             cost = 1 if stretch == 1 else STRETCH_COST * stretch
             self.after(self._prepare_seconds * cost, partial(self._prepared, job, stretch))
 
     def _prepared(self, job: Job, stretch: float) -> None:
         frames = round(job.generator.spec.clip_seconds * stretch * FPS)
         clip = job.clip(job.order.prompt.text, frames, FPS, size_bytes=1, stretch=stretch)
-        self.core.job_prepared(job, clip, b"simulated", self.now)
+        self.core.jobs.prepared(job, clip, b"simulated", self.now)
         self._idle_workers += 1
         self._prepare_next()
 

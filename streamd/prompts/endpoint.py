@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
-from streamd.settings.model import EndpointSettings
+from streamd.settings.sections import EndpointSettings
 from streamd.system.plain_text import one_line
 from streamd.system.replies import read_json
 

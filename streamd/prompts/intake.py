@@ -70,8 +70,8 @@ class Intake:
     async def run(self) -> None:
         """Cancels the prompts that a restart found unstarted, if no generator can make them any more."""
         if self._closed_because:
-            for prompt in self._core.prompts_in(PromptState.HELD, PromptState.QUEUED):
-                self._core.cancel_prompt(prompt, self._closed_because)
+            for prompt in self._core.prompts.having(PromptState.HELD, PromptState.QUEUED):
+                self._core.prompts.cancel(prompt, self._closed_because)
         await self._tasks.run()
 
     async def submit(
@@ -97,11 +97,11 @@ class Intake:
         sender = voter if client and not operator else None
         if not operator:
             self._refuse_if_banned(sender, author)
-        duplicate = None if plan else self._core.duplicate_of(text)
-        if not (duplicate or self._core.has_room_for_prompt(operator=operator)):
-            instead = "vote for a prompt in it" if self._core.prompts_in(PromptState.QUEUED) else "try again later"
+        duplicate = None if plan else self._core.prompts.duplicate_of(text)
+        if not (duplicate or self._core.prompts.has_room(operator=operator)):
+            instead = "vote for a prompt in it" if self._core.prompts.having(PromptState.QUEUED) else "try again later"
             raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
-        if not (operator or duplicate) and (opens_in := self._core.prompts_open_in()):
+        if not (operator or duplicate) and (opens_in := self._core.prompts.open_in()):
             raise Refused(RefusalReason.UNAVAILABLE, _OUT_OF_MONEY, min(opens_in, LONGEST_RETRY_SECONDS))
         if not operator:
             if client and (wait := self._cooldown.take(client, self._live.current.prompts.cooldown_seconds, now)):
@@ -110,9 +110,9 @@ class Intake:
                 raise Refused(RefusalReason.INVALID, "that has a word in it that this channel does not allow")
         if duplicate and (storing := self._storing.get(duplicate.id)):
             await self._until_stored(storing, client, operator=operator)
-            duplicate = self._core.duplicate_of(text)
+            duplicate = self._core.prompts.duplicate_of(text)
         if duplicate:
-            self._core.vote(duplicate, voter, operator=operator)
+            self._core.prompts.vote(duplicate, voter, operator=operator)
             if operator and duplicate.state is PromptState.HELD:
                 # The operator has vouched for the text, but has not seen the viewer's name.
                 self._screener.release(duplicate, author)
@@ -121,30 +121,30 @@ class Intake:
         prompt = RequestedPrompt(
             secrets.token_hex(8), text, now, author, operator, {voter}, sender=sender, origin=origin, plan=plan
         )
-        self._core.add_prompt(prompt)
+        self._core.prompts.add(prompt)
         self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
         await self._until_stored(storing, client, operator=operator)
         return prompt
 
     async def vote(self, prompt_id: str, client: str, author: str | None = None) -> RequestedPrompt:
-        prompt, voter = self._core.prompt(prompt_id), self._senders.of(client)
+        prompt, voter = self._core.prompts.get(prompt_id), self._senders.of(client)
         self._refuse_if_banned(voter, author)
-        if not self._core.vote(prompt, voter):
+        if not self._core.prompts.vote(prompt, voter):
             raise Refused(RefusalReason.CONFLICT, "your vote for this prompt is counted already")
         await self._store.settled()
         return prompt
 
     async def withdraw(self, prompt: RequestedPrompt, reason: str) -> None:
         """For the place that it came from. Its clip is withheld too."""
-        self._core.reject_prompt(prompt, reason)
+        self._core.prompts.reject(prompt, reason)
         await self._store.settled()
 
     def withdraw_all_of(self, client: str, since: float, reason: str) -> int:
         """Their open prompts, and their clips from that date on. Returns how many that is."""
-        return self._core.stop_sender(self._senders.of(client), since, reason)
+        return self._core.prompts.stop_sender(self._senders.of(client), since, reason)
 
     def _refuse_if_banned(self, sender: str | None, author: str | None) -> None:
-        if self._core.is_banned(sender, author):
+        if self._core.prompts.is_banned(sender, author):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes prompts or votes from you")
 
     def _cleaned(self, text: str) -> str:
@@ -167,7 +167,7 @@ class Intake:
         try:
             await self._store.add(prompt)
         except DatabaseFailed as error:
-            self._core.discard_prompt(prompt)
+            self._core.prompts.discard(prompt)
             return str(error)
         finally:
             del self._storing[prompt.id]

@@ -50,7 +50,7 @@ class Screener(Reporter):
 
         It also applies the block list to the library, which would take too long before the channel is on air.
         """
-        for prompt in self._core.prompts_in(PromptState.HELD):
+        for prompt in self._core.prompts.having(PromptState.HELD):
             if prompt.reason != AWAITING_APPROVAL:
                 self.screen(prompt)
         await recheck_library(self._core)
@@ -67,7 +67,7 @@ class Screener(Reporter):
 
     def screen(self, prompt: RequestedPrompt) -> None:
         if self._moderator and not prompt.operator and prompt.state is PromptState.HELD:
-            self._core.hold_prompt(prompt, "it is being checked")
+            self._core.prompts.hold(prompt, "it is being checked")
             self._tasks.start(self._moderate(prompt, self._moderator))
         else:
             self._after_moderation(prompt)
@@ -75,7 +75,7 @@ class Screener(Reporter):
     def release(self, prompt: RequestedPrompt, author: str | None) -> None:
         """Queue a held prompt under that name, whatever it was held for."""
         expander = None if prompt.is_verbatim else self._expander
-        self._core.release_prompt(prompt, author, expanding=expander is not None)
+        self._core.prompts.release(prompt, author, expanding=expander is not None)
         show = self._lineup.shows.get(self._core.show_due or "")
         if expander and show and show.writer:
             self._tasks.start(self._fold(prompt, expander, show, show.writer))
@@ -96,7 +96,7 @@ class Screener(Reporter):
     async def _moderate(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> None:
         retrying = AsyncRetrying(wait=_MODERATION_BACKOFF, retry=retry_if_exception_type(EndpointFailed))
         if await retrying(self._is_flagged, prompt, moderator) and prompt.state is PromptState.HELD:
-            self._core.reject_prompt(prompt, "moderation turned it down")
+            self._core.prompts.reject(prompt, "moderation turned it down")
         self._after_moderation(prompt)
 
     async def _is_flagged(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> bool:
@@ -116,7 +116,7 @@ class Screener(Reporter):
         if prompt.state is not PromptState.HELD:
             return
         if self._live.current.prompts.approval and not prompt.operator:
-            self._core.hold_prompt(prompt, AWAITING_APPROVAL)
+            self._core.prompts.hold(prompt, AWAITING_APPROVAL)
         else:
             self.release(prompt, prompt.author)
 
@@ -129,7 +129,7 @@ class Screener(Reporter):
         except EndpointFailed as error:
             log.warning("prompt %s goes unexpanded: %s", prompt.id, error)
         finally:
-            self._core.prompt_expanded(prompt, description)
+            self._core.prompts.expanded(prompt, description)
 
     async def _fold(self, prompt: RequestedPrompt, endpoint: OpenAiEndpoint, show: Show, writer: WriterSection) -> None:
         plan = None
@@ -140,7 +140,7 @@ class Screener(Reporter):
         except EndpointFailed as error:
             log.warning("prompt %s goes without the writer: %s", prompt.id, error)
         finally:
-            self._core.prompt_folded(prompt, plan, show.name)
+            self._core.prompts.folded(prompt, plan, show.name)
 
 
 async def _flags_answer(moderator: OpenAiEndpoint, answer: str) -> bool:

@@ -117,7 +117,7 @@ def first_estimates(channel, seed, *, restarts, seconds=DAY):
         asked = []
         for _ in range(random.randint(1, 4)):
             prompt = simulation.run(random.uniform(0, 3)).ask()
-            asked.append((prompt, simulation.core.estimates(simulation.now).get(prompt.id)))
+            asked.append((prompt, simulation.core.prompts.estimates(simulation.now).get(prompt.id)))
         simulation.run_until(lambda last=prompt: last.state is PromptState.AIRED)
         found += [(estimate, prompt.air_time - prompt.received) for prompt, estimate in asked]
     return found

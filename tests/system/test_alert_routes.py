@@ -11,7 +11,7 @@ from streamd.control.mqtt.client import MqttClient
 from streamd.control.mqtt.state import BrokerState
 from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.monitoring.families import families
-from streamd.settings.model import MqttSettings
+from streamd.settings.network import MqttSettings
 from streamd.system.clock import Clock
 from tests.support.mqtt import bot, broker
 from tests.support.paths import ROOT

@@ -109,7 +109,7 @@ class ActionRoutes:
         return _done(await self._actions.drain(name, drained, request[VIA]), drained=drained)
 
     async def _bans(self, request: web.Request) -> web.Response:
-        return web.json_response({"bans": list(map(_ban_view, self._core.bans))})
+        return web.json_response({"bans": list(map(_ban_view, self._core.prompts.bans))})
 
     async def _ban(self, request: web.Request) -> web.Response:
         body = await read_body(request, BanRequest)

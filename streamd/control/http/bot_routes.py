@@ -63,7 +63,7 @@ class BotRoutes:
 
     async def _withdraw(self, request: web.Request) -> web.Response:
         self._require_token(request)
-        if (prompt := self._core.prompt(request.match_info["id"])).origin != ORIGIN or prompt.operator:
+        if (prompt := self._core.prompts.get(request.match_info["id"])).origin != ORIGIN or prompt.operator:
             raise Refused(RefusalReason.FORBIDDEN, "the bot can withdraw only the prompts that it sent")
         await self._intake.withdraw(prompt, "it was withdrawn where it was sent")
         return self._show(prompt)

@@ -72,10 +72,10 @@ class ChannelRoutes:
             **settings.audience.model_dump(include={"reports", "sharing"}),
             "run": self._run_token,
             "webrtc": {"ice_servers": ice_servers, "profile": self._profile} if settings.webrtc.enabled else None,
-            "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.heartbeat_one_in},
+            "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.players.heartbeat_one_in},
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,
-                "paused": {"seconds": rounded(wait, 0)} if (wait := self._core.prompts_open_in()) else None,
+                "paused": {"seconds": rounded(wait, 0)} if (wait := self._core.prompts.open_in()) else None,
                 "max_characters": settings.prompts.max_characters,
                 **self._views.public(),
             },

@@ -44,10 +44,10 @@ class ClipRoutes:
 
     def _groups(self, wanted: str | None) -> dict[str, list[Clip]]:
         core = self._core
-        held = [each.clip for each in core.held_clips()]
+        held = [each.clip for each in core.review.held_clips()]
         if wanted == REVIEW:
             reported: dict[str, list[Clip]] = {WITHHELD: [], AirKind.RERUN: [], AirKind.FRESH: []}
-            for clip in core.reported_clips():
+            for clip in core.review.reported_clips():
                 kind = (
                     WITHHELD if core.ground_against(clip) else AirKind.RERUN if core.rerun(clip.id) else AirKind.FRESH
                 )
@@ -69,7 +69,7 @@ class ClipRoutes:
         return web.FileResponse(self._clip_store.path_of(clip.id), headers={"Content-Type": "video/mp4"})
 
     def _view(self, kind: str, clip: Clip) -> dict[str, Any]:
-        held, complaints = self._core.held(clip.id), self._core.complaints_about(clip.id)
+        held, complaints = self._core.review.held(clip.id), self._core.review.complaints_about(clip.id)
         return (
             {"id": clip.id, "kind": kind, "title": clip.title, "seconds": round(clip.seconds, 3)}
             | {"generator": clip.generator, "prompt": clip.prompt_id, "scene": clip.scene}

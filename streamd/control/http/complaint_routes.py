@@ -43,12 +43,14 @@ class ComplaintRoutes:
         if not self._live.current.audience.reports:
             raise Refused(RefusalReason.NOT_FOUND, "this channel takes no reports")
         sender, body = self._senders.of(self._clients.of(request)), await read_body(request, ComplaintBody)
-        if self._core.is_banned(sender, None):
+        if self._core.prompts.is_banned(sender, None):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes reports from you")
         clip = self._core.clip(request.match_info["id"])
-        if all(earlier.sender != sender for earlier in self._core.complaints_about(clip.id)):
+        if all(earlier.sender != sender for earlier in self._core.review.complaints_about(clip.id)):
             self._take_a_turn(sender)
-            self._core.complain(clip.id, Complaint(sender, self._clock.date(), one_line(body.reason or "") or None))
+            self._core.review.complain(
+                clip.id, Complaint(sender, self._clock.date(), one_line(body.reason or "") or None)
+            )
         return web.json_response({"received": True}, status=HTTPStatus.ACCEPTED)
 
     def _take_a_turn(self, sender: str) -> None:

@@ -38,7 +38,7 @@ class ViewerPromptRoutes:
         return self._show(await self._intake.submit(body.text, body.author, client), HTTPStatus.ACCEPTED)
 
     async def _get(self, request: web.Request) -> web.Response:
-        return self._show(self._core.prompt(request.match_info["id"]))
+        return self._show(self._core.prompts.get(request.match_info["id"]))
 
     async def _list(self, request: web.Request) -> web.Response:
         headers = {"Cache-Control": "max-age=1"}
@@ -68,12 +68,12 @@ class OperatorPromptRoutes:
         return web.json_response(self._view(prompt), status=HTTPStatus.ACCEPTED)
 
     async def _list(self, request: web.Request) -> web.Response:
-        ended = self._core.ended_prompts(int(read_number(request, "ended", 0, 0, MOST_ENDED)))
-        lists = {"prompts": self._core.prompts_in(*OPEN_STATES), "ended": ended}
+        ended = self._core.prompts.ended(int(read_number(request, "ended", 0, 0, MOST_ENDED)))
+        lists = {"prompts": self._core.prompts.having(*OPEN_STATES), "ended": ended}
         return web.json_response({name: list(map(self._view, prompts)) for name, prompts in lists.items()})
 
     async def _get(self, request: web.Request) -> web.Response:
-        return web.json_response(self._view(self._core.prompt(request.match_info["id"])))
+        return web.json_response(self._view(self._core.prompts.get(request.match_info["id"])))
 
     async def _act(self, request: web.Request) -> web.Response:
         action = cast(PromptAction, request.match_info["action"])

@@ -38,7 +38,7 @@ class PromptViews:
             "state": prompt.state,
             "position": self._positions.get(prompt),
             "eta_seconds": None if estimate is None else round(estimate, 1),
-            "delay": None if estimate is not None else self._core.delay(prompt, self._clock.now()),
+            "delay": None if estimate is not None else self._core.prompts.delay(prompt, self._clock.now()),
             "to_air_seconds": None if prompt.air_time is None else round(prompt.air_time - prompt.received, 1),
             "reason": prompt.reason,
             "votes": prompt.votes,
@@ -52,7 +52,7 @@ class PromptViews:
         ahead = [
             prompt
             for state in (PromptState.AIRING, PromptState.READY, PromptState.GENERATING)
-            for prompt in self._core.prompts_in(state)
+            for prompt in self._core.prompts.having(state)
         ]
         return {
             "queue": [self.one(prompt) for prompt in [*ahead, *islice(self._positions, listed)]],
@@ -70,15 +70,15 @@ class PromptViews:
         return {
             "time": round(self._clock.date_of(prompt.received), 3),
             "can_ban": prompt.sender is not None,
-            "banned": prompt.sender is not None and core.is_banned(prompt.sender, prompt.author),
+            "banned": prompt.sender is not None and core.prompts.is_banned(prompt.sender, prompt.author),
             "clip": clip and clip.id,
-            "held": held.hold if clip and (held := core.held(clip.id)) else None,
+            "held": held.hold if clip and (held := core.review.held(clip.id)) else None,
             "source": prompt.origin and prompt.origin.partition(" ")[0],
             "withheld": bool(clip and core.ground_against(clip)),
         }
 
     def _refresh(self) -> None:
         if (now := self._clock.now()) >= self._good_until:
-            self._positions = {prompt: position for position, prompt in enumerate(self._core.queued_prompts(), 1)}
-            self._estimates, self._good_until = self._core.estimates(now), now + REUSED_SECONDS
+            self._positions = {prompt: position for position, prompt in enumerate(self._core.prompts.queued(), 1)}
+            self._estimates, self._good_until = self._core.prompts.estimates(now), now + REUSED_SECONDS
             self._whole_queue = b""

@@ -2,7 +2,7 @@
 
 from PIL import ImageColor
 
-from streamd.settings.model import ChannelSettings
+from streamd.settings.sections import ChannelSettings
 
 LEAST_LUMINANCE = 0.3
 """For text on the page's dark background, with some to spare over WCAG's contrast of 4.5."""

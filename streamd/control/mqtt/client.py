@@ -31,7 +31,7 @@ from streamd.core.outlook.alerts import Alert, AlertName
 from streamd.core.refusals import Refused
 from streamd.monitoring.alerts.outbox import Answer
 from streamd.prompts.intake import Intake, Submission
-from streamd.settings.model import MqttSettings
+from streamd.settings.network import MqttSettings
 from streamd.system.clock import Clock
 from streamd.system.sliced_json import sliced_json
 

@@ -9,7 +9,7 @@ from typing import Any
 from streamd.deliver.push.messages import Broke, Target
 from streamd.media.format import Format
 from streamd.playout.feed import Feed
-from streamd.settings.model import PushSettings
+from streamd.settings.network import PushSettings
 from streamd.system.children import supervise
 from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from streamd.core.refusals import RefusalReason
 from streamd.media.format import Profile
-from streamd.settings.model import WebRtcSettings
+from streamd.settings.network import WebRtcSettings
 
 
 @dataclass(frozen=True)

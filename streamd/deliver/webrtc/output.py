@@ -15,7 +15,7 @@ from streamd.deliver.webrtc.places import Places, Shortage
 from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.media.format import Format
 from streamd.playout.feed import Feed, Subscription
-from streamd.settings.model import WebRtcSettings
+from streamd.settings.network import WebRtcSettings
 from streamd.system.children import supervise
 from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection

@@ -3,7 +3,7 @@
 from collections import Counter
 from enum import StrEnum
 
-from streamd.settings.model import WebRtcSettings
+from streamd.settings.network import WebRtcSettings
 
 PROBLEM_SECONDS = 60.0
 

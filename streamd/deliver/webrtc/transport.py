@@ -20,7 +20,7 @@ from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTrans
 from streamd.deliver.webrtc import udp
 from streamd.deliver.webrtc.feedback import lost_video
 from streamd.deliver.webrtc.sdp import Terms, write_answer
-from streamd.settings.model import WebRtcSettings
+from streamd.settings.network import WebRtcSettings
 
 MOST_UNREAD_DATAGRAMS = 64
 

@@ -49,7 +49,7 @@ class Room:
         self._clock = clock
         self._emit = emit
         self._prompts, self._votes = _Allowance(PROMPTS_A_SECOND), _Allowance(VOTES_A_SECOND)
-        known = [*reversed(core.ended_prompts(FINISHED_KEPT)), *core.prompts_in(*OPEN_STATES)]
+        known = [*reversed(core.prompts.ended(FINISHED_KEPT)), *core.prompts.having(*OPEN_STATES)]
         self._prompt_of = OrderedDict((p.origin, p.id) for p in known if p.origin and self._came_from_here(p))
         """By origin, the prompt that each message began."""
 
@@ -57,7 +57,7 @@ class Room:
         await asyncio.sleep(0)  # A burst that has been read already must not keep the event loop to itself.
         match event:
             case Message():
-                self._core.audience_seen()
+                self._core.players.audience_seen()
                 try:
                     self._state.count(await self._obey(event))
                 except Refused as refusal:
@@ -72,7 +72,7 @@ class Room:
                         f"prompts and clips of a user who was {'banned' if for_good else 'timed out'}: {count}"
                     )
             case ChatCleared():
-                for prompt in filter(self._came_from_here, self._core.prompts_in(*OPEN_STATES)):
+                for prompt in filter(self._came_from_here, self._core.prompts.having(*OPEN_STATES)):
                     await self._withdraw(prompt.id, "the chat was cleared")
 
     async def _obey(self, message: Message) -> Outcome:
@@ -103,19 +103,19 @@ class Room:
             return self._prompt_of.get(self._origin(vote.reply_to), "")
         if argument.removeprefix("#").isdecimal():
             place = int(argument.removeprefix("#"))
-            meant = self._core.queued_prompts()[place - 1 : place] if place else []
+            meant = self._core.prompts.queued()[place - 1 : place] if place else []
         elif name := argument.removeprefix("@").casefold():
-            queued = self._core.prompts_in(PromptState.QUEUED)
+            queued = self._core.prompts.having(PromptState.QUEUED)
             meant = [p for p in queued if (p.author or "").removeprefix("@").casefold() == name]
         else:
-            meant = list(filter(self._came_from_here, self._core.prompts_in(PromptState.QUEUED)))
+            meant = list(filter(self._came_from_here, self._core.prompts.having(PromptState.QUEUED)))
         if not meant:
             raise Refused(RefusalReason.NOT_FOUND, "a vote named no prompt that is in the queue")
         return meant[-1].id
 
     async def _withdraw(self, prompt_id: str, cause: str) -> None:
         with contextlib.suppress(Refused):  # It has ended, and left no clip.
-            if not (prompt := self._core.prompt(prompt_id)).operator:
+            if not (prompt := self._core.prompts.get(prompt_id)).operator:
                 await self._intake.withdraw(prompt, REMOVED)
                 self._record(f"{prompt.id}: {cause}")
 

@@ -28,7 +28,7 @@ class Endpoint:
     def on_event(self, event):
         if isinstance(event, ClipHeld) and event.hold is Hold.UNCHECKED:
             self.simulation.after(self.random.expovariate(1), partial(self.answer, event.clip.id))
-            waiting = sum(held.hold.waits for held in self.simulation.core.held_clips())
+            waiting = sum(held.hold.waits for held in self.simulation.core.review.held_clips())
             self.most_waiting = max(self.most_waiting, waiting)
         elif clip := getattr(getattr(event, "slot", None), "clip", None):
             assert clip.id in self.passed
@@ -36,12 +36,12 @@ class Endpoint:
     def answer(self, clip_id):
         core, now = self.simulation.core, self.simulation.now
         if self.down(now):
-            core.clip_not_checked(clip_id, "it is down")
+            core.review.not_checked(clip_id, "it is down")
             self.simulation.after(10, partial(self.answer, clip_id))
         else:
             flags = ["violence"] * (self.random.random() < self.flag_rate)
             (self.flagged if flags else self.passed).add(clip_id)
-            core.clip_checked(clip_id, flags, now)
+            core.review.checked(clip_id, flags, now)
 
 
 def slow_channel(supply, **options):
@@ -63,20 +63,20 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
         asked.append(prompt := channel.run(random.uniform(0, 120)).ask())
         channel.run(random.uniform(0, 30))
         if prompt and random.random() < 0.3 and not prompt.state.final:
-            core.reject_prompt(prompt, "no")
-        if (clips := core.held_clips()) and random.random() < 0.5:
+            core.prompts.reject(prompt, "no")
+        if (clips := core.review.held_clips()) and random.random() < 0.5:
             if (clip := random.choice(clips).clip).id.endswith(tuple("01234567")):
                 core.remove_clip(clip.id)
             else:
                 endpoint.passed.add(clip.id)
-                core.release_clip(clip.id, channel.now)
+                core.review.release(clip.id, channel.now)
         core.evict_reruns()
     fresh = core.aired_seconds(AirKind.FRESH)
     assert channel.run(900).core.aired_seconds(AirKind.FRESH) > fresh + 60
     states = Counter(prompt.state for prompt in asked if prompt)
     assert (all(state.final for state in states), states[PromptState.AIRED] > 0) == (True, True)
     assert (endpoint.most_waiting <= 10 + 4, len(endpoint.flagged) > 10) == (True, True)
-    assert sum(held.hold.waits for held in core.held_clips()) <= 2
+    assert sum(held.hold.waits for held in core.review.held_clips()) <= 2
 
 
 @pytest.mark.parametrize("supply", [0.25, 2])

@@ -16,8 +16,8 @@ from tests.support.simulation import Simulation, steady
 
 def ask(simulation, text, sender):
     prompt = RequestedPrompt(text, text, simulation.now, voters={sender}, sender=sender)
-    simulation.core.add_prompt(prompt)
-    simulation.core.release_prompt(prompt, None)
+    simulation.core.prompts.add(prompt)
+    simulation.core.prompts.release(prompt, None)
     return prompt
 
 
@@ -27,9 +27,9 @@ def reviewed(core):
 
 
 STOPS = {
-    "reject": lambda core, prompt: core.reject_prompt(prompt, "no"),
-    "cancel": lambda core, prompt: core.cancel_prompt(prompt, "no"),
-    "ban": lambda core, prompt: core.ban(Ban(prompt.sender, None, "ban", 0)),
+    "reject": lambda core, prompt: core.prompts.reject(prompt, "no"),
+    "cancel": lambda core, prompt: core.prompts.cancel(prompt, "no"),
+    "ban": lambda core, prompt: core.prompts.ban(Ban(prompt.sender, None, "ban", 0)),
     "word": lambda core, prompt: core.set_block_list(lambda text: text == prompt.text),
 }
 
@@ -55,7 +55,7 @@ def test_a_prompt_that_is_stopped_at_any_moment_never_airs_again_and_no_footage_
 def test_its_job_is_cancelled_unless_that_would_unload_the_model(can_cancel, withheld):
     simulation = Simulation([steady("gpu", 8, can_cancel=can_cancel)]).run(60)
     prompt = ask(simulation, "bad", "troll")
-    simulation.run_until(lambda: prompt.state == "generating").core.reject_prompt(prompt, "no")
+    simulation.run_until(lambda: prompt.state == "generating").core.prompts.reject(prompt, "no")
     assert simulation.run(20).scheduler.generators["gpu"].cancelled == can_cancel
     assert [clip.title for clip in simulation.core.withheld_clips()] == withheld
 
@@ -98,7 +98,7 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
         clips = [*core.withheld_clips(), *core.clips()["fresh"], *core.clips()["rerun"][-3:]]
         target, sender = random.choice([*clips, *simulation.scheduler.jobs]).id, str(random.randrange(4))
         actions = [(core.withhold, target), (core.reinstate, target), (core.remove_clip, target), (core.skip,)]
-        actions += [(core.ban, Ban(sender, None, sender, 0)), (core.lift_ban, sender)]
+        actions += [(core.prompts.ban, Ban(sender, None, sender, 0)), (core.prompts.lift_ban, sender)]
         action, *arguments = random.choice([*actions, (ask, simulation, f"wish {step}", sender)])
         try:
             action(*arguments)

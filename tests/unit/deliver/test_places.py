@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamd.control.http.clients import Clients
 from streamd.deliver.webrtc.places import PROBLEM_SECONDS, Places, Shortage
-from streamd.settings.model import WebRtcSettings
+from streamd.settings.network import WebRtcSettings
 
 
 def taken(places, address, offers=200):

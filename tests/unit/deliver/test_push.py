@@ -1,7 +1,7 @@
 """What the daemon makes of a push target that is down."""
 
 from streamd.deliver.push.output import PushOutputs
-from streamd.settings.model import PushSettings
+from streamd.settings.network import PushSettings
 from tests.support.media import FORMAT
 
 

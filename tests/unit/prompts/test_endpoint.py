@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
-from streamd.settings.model import EndpointSettings
+from streamd.settings.sections import EndpointSettings
 
 
 @contextlib.asynccontextmanager

@@ -10,7 +10,7 @@ from streamd.control.http.theme import theme_css
 from streamd.playout.slate import make_slate
 from streamd.settings.inputs import read_inputs
 from streamd.settings.loading import validate
-from streamd.settings.model import ChannelSettings
+from streamd.settings.sections import ChannelSettings
 from tests.support.media import FORMAT, decode, rgb
 
 TWITCH, YOUTUBE = '[[chat]]\nkind = "twitch"\n', '[[chat]]\nkind = "youtube"\n'

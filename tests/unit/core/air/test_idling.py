@@ -10,7 +10,7 @@ IDLING = {"idle_after_seconds": 600}
 
 def watched(simulation, seconds):
     for _ in range(seconds // 5):
-        simulation.run(5).core.audience_seen()
+        simulation.run(5).core.players.audience_seen()
     return simulation
 
 
@@ -45,7 +45,7 @@ def test_it_reports_the_gpu_time_that_a_watched_channel_would_have_used(idle):
 
 
 def test_a_viewer_who_arrives_gets_fresh_footage_after_the_scene_on_air(idle):
-    idle.core.audience_seen()
+    idle.core.players.audience_seen()
     assert AirKind.FRESH in {slot.kind for slot in idle.run(6).slots[-7:]}
     made = len(idle.made)
     assert (len(watched(idle, 300).made) > made + 10, idle.alerts) == (True, [])

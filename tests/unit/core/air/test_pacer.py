@@ -146,7 +146,7 @@ def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_ag
 def test_a_saturated_prompt_queue_pages_nobody(seconds, days):
     simulation = paced(seconds)
     while simulation.now < days * DAY:
-        while len(simulation.core.queued_prompts()) < 3:
+        while len(simulation.core.prompts.queued()) < 3:
             simulation.ask()
         simulation.run(seconds)
         del simulation.slots[:], simulation.leads[:]
@@ -187,7 +187,7 @@ def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
 
 def test_a_chain_that_cannot_go_on_airs_as_far_as_it_got():
     simulation = paced(10.3, chaining=CHAINING, failure_rate=0).run(2000)
-    simulation.core.drain("gpu", True)
+    simulation.core.jobs.drain("gpu", True)
     assert simulation.run(600).core.lead_seconds == 0
 
 

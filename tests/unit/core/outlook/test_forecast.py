@@ -84,7 +84,7 @@ def test_a_generator_that_is_down_or_drained_supplies_nothing():
     assert simulation.outlook.supply == pytest.approx(CLIP / 3)
     assert verdict(simulation).cause.startswith("lost is down")
     other = simulation.scheduler.generators["other"]
-    simulation.core.drain("other", True)
+    simulation.core.jobs.drain("other", True)
     delivered = other.delivered
     assert simulation.ask()
     assert (simulation.run(5).outlook.supply, simulation.outlook.empty_in) == (0, simulation.buffer.lead_seconds)

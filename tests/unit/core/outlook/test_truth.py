@@ -108,17 +108,20 @@ def test_a_generator_that_fails_every_job_is_down_however_short_the_ambient_list
 def test_draining_the_only_generator_and_taking_it_back_alerts_nobody(supply, share):
     simulation = Simulation([steady("gpu", CLIP / supply)], share=share, alarms=True).run(1500)
     before = len(simulation.alerts)
-    simulation.core.drain("gpu", True)
+    simulation.core.jobs.drain("gpu", True)
     prompt = simulation.run(900).ask()
-    assert (simulation.core.delay(prompt, simulation.now), verdict(simulation).cause) == ("paused", "gpu is drained.")
-    simulation.core.drain("gpu", False)
+    assert (simulation.core.prompts.delay(prompt, simulation.now), verdict(simulation).cause) == (
+        "paused",
+        "gpu is drained.",
+    )
+    simulation.core.jobs.drain("gpu", False)
     assert simulation.run(600).alerts[before:] == []
 
 
 def test_a_drained_generator_does_not_excuse_a_hang_of_the_other():
     models = [model("gpu", Server(0.7, 1, hangs=[(1000, FOREVER)])), steady("other", CLIP / 0.7)]
     simulation = Simulation(models, alarms=True).run(900)
-    simulation.core.drain("other", True)
+    simulation.core.jobs.drain("other", True)
     before = len(simulation.alerts)
     assert simulation.run(90).alerts[before:] == []
     assert "incident_started" in [alert.name for alert in simulation.run(200).alerts[before:]]
@@ -127,9 +130,13 @@ def test_a_drained_generator_does_not_excuse_a_hang_of_the_other():
 def test_the_estimate_of_a_hung_job_never_rises_and_then_gives_way_to_overdue():
     simulation = with_a_hang(0.25, 600, share=0.25)
     prompt, core, seen = simulation.ask(), simulation.core, []
-    while (estimate := core.estimates(simulation.run(1).now).get(prompt.id)) is not None:
+    while (estimate := core.prompts.estimates(simulation.run(1).now).get(prompt.id)) is not None:
         seen.append(estimate if prompt.state == "generating" else FOREVER)
-    assert (len(seen) > 3, seen, core.delay(prompt, simulation.now)) == (True, sorted(seen, reverse=True), "overdue")
+    assert (len(seen) > 3, seen, core.prompts.delay(prompt, simulation.now)) == (
+        True,
+        sorted(seen, reverse=True),
+        "overdue",
+    )
 
 
 @pytest.mark.parametrize("paced", [True, False])
@@ -171,6 +178,6 @@ def test_estimates_hold_where_jobs_queue_on_the_server():
 
     simulation = Simulation([model("gpu", serial, options={"max_in_flight": 2})], share=0.25).run(1200)
     prompts = [simulation.ask(f"wish {number}") for number in range(6)]
-    said = simulation.core.estimates(simulation.now)
+    said = simulation.core.prompts.estimates(simulation.now)
     simulation.run(300)
     assert share_that_came_true([(said[each.id], each.air_time - each.received) for each in prompts]) == 1

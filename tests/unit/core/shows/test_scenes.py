@@ -109,7 +109,7 @@ def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supp
     channel.observers.append(lambda event: isinstance(event, PromptOnAir) and waits.append(event.seconds))
     for number in range(60):
         prompt = channel.run(61 + number % 17).ask()
-        estimate = channel.run(0).core.estimates(channel.now)[prompt.id]
+        estimate = channel.run(0).core.prompts.estimates(channel.now)[prompt.id]
         until(channel, lambda: prompt.state.final)  # noqa: B023
         errors.append(estimate - waits[-1])
     assert channel.witness.faults == []

@@ -62,7 +62,7 @@ def test_the_kept_part_answers_a_burst_of_prompts_and_then_they_open_when_it_sai
         asked.append(prompt)
     assert 20 <= len(asked) <= 21
     simulation.run_until(lambda: asked[-1].state is PromptState.AIRED, 200)
-    assert 0 < (wait := simulation.core.prompts_open_in()) <= 0.2 / 40 * DAY
+    assert 0 < (wait := simulation.core.prompts.open_in()) <= 0.2 / 40 * DAY
     assert simulation.run(wait - 2).ask() is None
     assert simulation.run(3).ask()
     assert len(jobs_on(simulation.run(HOUR), "paid")) == ambient
@@ -92,10 +92,10 @@ def test_a_fault_still_warns_and_pages_under_a_budget_and_the_incident_ends(deat
 def test_nothing_is_spent_while_a_free_generator_keeps_up_and_money_bridges_its_outage():
     simulation = channel([dying(2, REFUSAL, 600, 900), paid()], 5000).run(300)
     simulation.ask()
-    assert simulation.run(300).core.spent_in_all == 0
-    bridged = simulation.run(400).core.spent_in_all
+    assert simulation.run(300).core.jobs.spent_in_all == 0
+    bridged = simulation.run(400).core.jobs.spent_in_all
     assert (simulation.core.underruns, bridged) == (0, pytest.approx(300 / 5 * 0.2, rel=0.2))
-    assert simulation.run(600).core.spent_in_all == bridged
+    assert simulation.run(600).core.jobs.spent_in_all == bridged
 
 
 def test_with_ample_money_a_slow_free_generator_is_never_idle_and_the_rest_is_bought():
@@ -123,7 +123,7 @@ def test_prompts_stay_open_on_a_free_generator_when_the_money_is_gone():
     simulation = channel([steady("free", 20), paid()], 0, paid_answers_prompts=True).run(100)
     prompt = simulation.ask()
     simulation.run_until(lambda: prompt.state is PromptState.AIRED, 60)
-    assert simulation.core.spent_in_all == 0
+    assert simulation.core.jobs.spent_in_all == 0
 
 
 def test_a_job_that_is_billed_whole_is_not_cancelled_for_a_prompt():
@@ -138,13 +138,13 @@ def test_a_job_that_hangs_is_stopped_where_the_money_ends():
     simulation = channel([model("paid", lambda job, now: HANG, options={"price": Price(per_hour=36)})], 5).run(DAY / 8)
     (job,) = simulation.started
     assert (job.deadline_seconds, job.generator.failures) == (pytest.approx(470), {FailureReason.DEADLINE: 1})
-    assert simulation.core.spent_in_all == pytest.approx(4.7)
+    assert simulation.core.jobs.spent_in_all == pytest.approx(4.7)
 
 
 @pytest.mark.parametrize("per_day", [0, 0.04])
 def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
     simulation = channel([paid(20, Price(per_hour=36))], per_day).run(HOUR)
-    assert (simulation.started, simulation.core.prompts_open_in()) == ([], float("inf"))
+    assert (simulation.started, simulation.core.prompts.open_in()) == ([], float("inf"))
 
 
 def test_a_chain_is_finished_without_waiting_its_turn():
@@ -159,5 +159,5 @@ def test_a_price_without_a_budget_is_only_counted_and_a_live_budget_then_binds()
     simulation.change_policy(replace(simulation.policy, per_day=2))
     started = len(simulation.started)
     assert len(simulation.run(HOUR).started) == started
-    assert simulation.core.prompts_open_in() == pytest.approx(DAY - 2 * HOUR + 0.53 / 2.5 * HOUR, abs=1900)
+    assert simulation.core.prompts.open_in() == pytest.approx(DAY - 2 * HOUR + 0.53 / 2.5 * HOUR, abs=1900)
     assert simulation.alerts == []

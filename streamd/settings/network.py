@@ -1,0 +1,85 @@
+"""The settings' tables for listeners, the broker, WebRTC and push targets."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from streamd.settings.fields import (
+    IpAddress,
+    Line,
+    LocalPath,
+    MqttUrl,
+    Name,
+    Network,
+    Origins,
+    Port,
+    PortRange,
+    RtmpUrl,
+    Section,
+    Variable,
+)
+
+
+class MqttSettings(Section):
+    url: MqttUrl
+    prefix: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] = "streamd"
+    username: str | None = None
+    password_env: Variable | None = None
+    password_file: LocalPath | None = None
+    ca_file: LocalPath | None = None
+    commands: bool = False
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8080
+    admin_host: str = "127.0.0.1"
+    admin_port: Port = 8081
+    admin_token_file: LocalPath | None = None
+    trusted_proxies: list[Network] = []
+    allowed_origins: Origins = []
+    max_connections: Annotated[int, Field(ge=16, le=1_000_000)] = 4000
+    hold_port_seconds: Annotated[float, Field(ge=0, le=60)] = 10
+
+    @field_validator("admin_port")
+    @classmethod
+    def _own_port(cls, port: int, info: ValidationInfo) -> int:
+        if port and port == info.data.get("port"):
+            raise ValueError(f"viewers already have port {port}; give the admin listener another")
+        return port
+
+
+class IceServer(Section):
+    """For viewers to use, so all of it is public."""
+
+    url: Annotated[str, Field(pattern=r"^(stuns?|turns?):[\w.:\[\]?=-]+$")]
+    username: Line | None = None
+    credential: Line = ""
+
+
+class WebRtcSettings(Section):
+    enabled: bool = True
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
+    max_viewers: Annotated[int, Field(ge=1, le=100_000)] = 100
+    addresses: Annotated[list[IpAddress], Field(min_length=1, max_length=8)] = ["127.0.0.1"]
+    public_address: IpAddress | None = None
+    udp_ports: PortRange | None = None
+    ice_servers: Annotated[list[IceServer], Field(max_length=8)] = []
+    connect_seconds: Annotated[float, Field(ge=0.5, le=60)] = 10
+    silence_seconds: Annotated[float, Field(ge=2, le=120)] = 15
+
+    def advertised(self, address: str) -> list[str]:
+        """The addresses under which viewers are told of a socket. A NAT must forward its port unchanged."""
+        behind_nat = self.public_address and (":" in self.public_address) == (":" in address)
+        return [self.public_address, address] if self.public_address and behind_nat else [address]
+
+
+class PushSettings(Section):
+    name: Name
+    url: RtmpUrl
+    key_env: Variable | None = None
+    key_file: LocalPath | None = None
+    sound: Literal["aac", "opus"] = "aac"
+    rendition: str | None = None
+    ca_file: LocalPath | None = None
+    stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
