@@ -10,7 +10,7 @@ import os
 import time
 from collections import Counter
 from random import Random
-from statistics import median
+from statistics import fmean, median
 
 import aiohttp
 import aiomqtt
@@ -52,6 +52,7 @@ class Soak:
         self._moderator, self._say = moderator, say
         self.channel, self.random, self.counts, self.samples = channel, Random(7), Counter(), []
         self.programs = {"generator": server, "broker": mosquitto, "push target": relay}
+        self.music_in_hand = []
         self._playlist = media_playlist_url(channel)
 
     async def run(self):
@@ -129,10 +130,11 @@ class Soak:
                     "state directory, MB": sum(path.stat().st_size for path in self.channel.state_dir.rglob("*")) / 1e6,
                 }
                 self.samples.append(sample)
+            self.music_in_hand.append((await asyncio.to_thread(self.channel.status))["music"]["ahead_seconds"] > 1)
 
 
 def lasting_problems(status):
-    """A track whose decoder was killed is named for ten minutes, by design."""
+    """A track whose decoder was killed twice running is named for ten minutes, by design."""
     return [problem for problem in status["problems"] if "the decoder crashed" not in problem]
 
 
@@ -176,6 +178,7 @@ def main() -> None:
     verdict("slate after the first clip", slate, " s", at_most=0)
     verdict("GOPs that missed their air time", after["late_gops"], "", at_most=0)
     verdict(f"problems at the end {lasting_problems(after)}", len(lasting_problems(after)), "", at_most=0)
+    verdict("time with music in hand", 100 * fmean(soak.music_in_hand), "%", at_least=95)
     third = len(soak.samples) // 3
     for name in soak.samples[0]:
         middle, last = (median(s[name] for s in soak.samples[start : start + third]) for start in (third, 2 * third))

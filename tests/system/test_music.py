@@ -50,3 +50,16 @@ def test_a_music_folder_that_is_empty_is_reported_and_plays_once_it_has_a_track(
         assert "holds no MP3" in channel.wait(lambda status: status["problems"])["problems"][0]
         write_track(clips / "a.ogg", 3, 440)
         assert channel.wait(lambda status: status["music"]["ahead_seconds"] > 5)["problems"] == []
+
+
+def test_a_track_is_blamed_for_its_decoders_death_only_the_second_time_running(tmp_path, clips):
+    write_track(clips / "mix.ogg", 90, 440)
+    with Channel(tmp_path, SMALL + f'[sound]\nmusic_dir = "{clips}"\n' + STUCK) as channel:
+        channel.wait(lambda status: status["music"]["ahead_seconds"] > 19)
+        (first,) = channel.children("music.worker")
+        first.kill()
+        (second,) = wait_for(lambda: [each for each in channel.children("music.worker") if each != first])
+        status = channel.status()
+        assert (status["music"]["tracks"], status["problems"]) == (1, [])
+        second.kill()
+        assert "mix.ogg (the decoder crashed)" in channel.wait(lambda status: status["problems"])["problems"][0]

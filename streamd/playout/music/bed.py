@@ -40,6 +40,8 @@ class MusicBed(Reporter):
         self._tracks: list[FolderFile] = []
         self._bad: dict[FolderFile, tuple[str, float]] = {}
         """The cause, and when to try again."""
+        self._crashed: set[FolderFile] = set()
+        """The decoder died during their last play. Once may be no fault of the track, as when memory is short."""
         self._folder_problem: str | None = None
         self._last: FolderFile | None = None
         self.skipped = 0
@@ -85,6 +87,7 @@ class MusicBed(Reporter):
                 others = f" and {len(gone) - 1} more" if len(gone) > 1 else ""
                 log.warning("music: %s%s went away or changed; skipping", gone[0].label, others)
             self._bad = {track: failure for track, failure in self._bad.items() if track.key in listing.present}
+            self._crashed = {track for track in self._crashed if track.key in listing.present}
             empty = None if listing.present else f"{self.folder} holds no MP3, FLAC, Ogg, WAV or M4A file"
             if (problem := listing.problem or empty) and problem != self._folder_problem:
                 log.warning("music: %s", problem)
@@ -102,8 +105,13 @@ class MusicBed(Reporter):
             try:
                 ended = await self._play(track, connection)
             except ChildDied as error:
-                self._skip(track, str(error) or "the decoder crashed", BAD_TRACK_SECONDS)
+                if str(error) or track in self._crashed:
+                    self._skip(track, str(error) or "the decoder crashed", BAD_TRACK_SECONDS)
+                else:
+                    self.skipped += 1
+                self._crashed.add(track)
                 raise
+            self._crashed.discard(track)
             if ended.failure:
                 self._skip(track, ended.failure, UNREAD_TRACK_SECONDS if ended.may_pass else BAD_TRACK_SECONDS)
             else:
