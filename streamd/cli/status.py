@@ -155,7 +155,9 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if waiting := status["settings"]["awaiting_restart"]:
         yield "Restart for", ", ".join(waiting)
     for problem in status["alerts"]["open"]:
-        yield "Alert", f"{problem['summary']} ({problem['severity']}, for {format_duration(problem['seconds'])})"
+        lasted = f"{problem['severity']}, for {format_duration(problem['seconds'])}"
+        state = "its cause has gone, and it ends within a minute" if problem["clearing"] else lasted
+        yield "Alert", f"{problem['summary']} ({state})"
     yield from (("Warning", warning) for warning in status["warnings"])
     yield from (("Note", note) for note in status["notes"])
     yield from (("Problem", problem) for problem in status["problems"])

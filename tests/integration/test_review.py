@@ -79,6 +79,17 @@ def test_an_outage_stops_generation_costs_few_requests_and_raises_an_alert(chann
     assert [alert["subject"] for alert in status["alerts"]["open"]] == ["review"]
 
 
+def test_an_alert_whose_cause_has_gone_says_so_until_it_ends(channel, moderator):
+    moderator.mode = "down"
+    channel.start(moderator.table + rehearsal()).wait(lambda status: status["alerts"]["open"], 60)
+    assert not channel.run(10).status()["alerts"]["open"][0]["clearing"]
+    assert not channel.kill().start().status()["alerts"]["open"][0]["clearing"]
+    moderator.mode = "up"
+    assert channel.run(25).status()["alerts"]["open"][0]["clearing"]
+    assert "cannot air. (its cause has gone" in channel.command("status")
+    assert channel.run(60).status()["alerts"]["open"] == []
+
+
 def test_held_clips_count_against_the_target_so_that_it_is_not_overshot(channel, moderator):
     moderator.mode = "down"
     assert made(channel.start("[buffer]\ntarget_seconds = 8\n" + moderator.table + rehearsal()).run(20)) == 2

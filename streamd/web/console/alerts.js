@@ -11,8 +11,9 @@ let testing = false;
 
 export function showAlerts({ alerts: { routes, open } }) {
   fill(element("alerts"),
-    open.map(({ severity, summary, seconds }) =>
-      html("li", {}, tag(severity), html("div", {}, html("p", {}, summary), facts(`for ${duration(Math.round(seconds))}`)))),
+    open.map(({ severity, summary, seconds, clearing }) =>
+      html("li", {}, tag(severity), html("div", {}, html("p", {}, summary),
+        facts(clearing ? "its cause has gone, and it ends within a minute" : `for ${duration(Math.round(seconds))}`)))),
     // No green light: a route that has had nothing to send is not known to work.
     routes.map(({ name, least_severity: least, problem, unsent }) =>
       html("li", {}, light(problem && "bad"),
