@@ -75,6 +75,15 @@ def test_a_held_slate_does_not_hide_a_hang(console, channel):
     expect(page.locator("#generators")).to_contain_text("overdue")
 
 
+def test_an_alert_whose_cause_has_gone_says_so_in_place_of_its_age(console):
+    lasting = {"subject": "review", "severity": "ticket", "summary": "Clips wait.", "seconds": 40, "clearing": False}
+    console.fix_status()["alerts"]["open"] = [lasting, lasting | {"subject": "gpu", "clearing": True}]
+    rows = console.open().locator("#alerts li")
+    expect(rows.nth(0)).to_contain_text("for 40 s")
+    expect(rows.nth(1)).to_contain_text("its cause has gone")
+    expect(rows.nth(1)).not_to_contain_text("for 40 s")
+
+
 def test_the_alert_test_reaches_the_webhook_and_shows_its_answer(console, webhook):
     page, before = console.open(), len(webhook[1])
     press(button(page, "Test every route"))
