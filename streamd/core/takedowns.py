@@ -124,7 +124,7 @@ class Takedowns:
 
     def withhold(self, clip_id: str) -> str:
         """For a clip, or the job that is making it. Returns its title."""
-        if job := next((job for job in self._scheduler.jobs if job.id == clip_id), None):
+        if job := self._scheduler.find(clip_id):
             scene, prompt_id, title = job.scene, job.order.prompt.id, job.order.prompt.text
         else:
             clip = self._require(clip_id)

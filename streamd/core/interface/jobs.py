@@ -143,7 +143,7 @@ class JobsInterface:
     # Queries
 
     def has(self, job_id: str) -> bool:
-        return any(job.id == job_id for job in self._scheduler.jobs)
+        return self._scheduler.find(job_id) is not None
 
     @property
     def spent_in_all(self) -> float:

@@ -28,7 +28,7 @@ class ReviewInterface:
 
     def checked(self, clip_id: str, flags: Sequence[str], now: float) -> None:
         """The endpoint's answer, for a clip or for the job that is preparing it. Without flags, it has passed."""
-        self._review.checked(clip_id, flags, now, has_job=any(job.id == clip_id for job in self._scheduler.jobs))
+        self._review.checked(clip_id, flags, now, has_job=self._scheduler.find(clip_id) is not None)
 
     def not_checked(self, clip_id: str, cause: str) -> None:
         self._review.not_checked(clip_id, cause)

@@ -96,6 +96,9 @@ class Scheduler:
         """The clips that a further link is being made for, or soon will be. A chain with none has ended."""
         return self.orders.awaited_clips(now) | {job.order.link.follows for job in self.jobs if job.order.link}
 
+    def find(self, job_id: str) -> Job | None:
+        return next((job for job in self.jobs if job.id == job_id), None)
+
     def jobs_of(self, generator: GeneratorState) -> list[Job]:
         return self._jobs[generator]
 
