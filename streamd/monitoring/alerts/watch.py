@@ -27,6 +27,7 @@ class Watch(Reporter):
     def restore(self, alerts: Iterable[OpenAlert]) -> None:
         self._open = {alert.subject: alert for alert in alerts}
         self._last_seen = dict.fromkeys(self._open, self._clock.now())
+        self._since = dict(self._last_seen)  # Their causes are taken to last until the first look.
 
     async def run(self) -> None:
         while True:
@@ -36,7 +37,7 @@ class Watch(Reporter):
     def status(self, now: float) -> dict[str, Any]:
         alerts = [
             {"subject": alert.subject, "severity": "page" if alert.pages else "ticket", "summary": alert.summary}
-            | {"seconds": round(self._clock.date() - alert.date, 1), "clearing": self._is_clearing(alert.subject, now)}
+            | {"seconds": round(self._clock.date() - alert.date, 1), "clearing": alert.subject not in self._since}
             for alert in self._open.values()
         ]
         return {"alerts": {"open": alerts}}
@@ -44,10 +45,6 @@ class Watch(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         alerts = {(alert.kind, alert.subject): 1 for alert in self._open.values()}
         yield gauge("alert_open", "1 for each problem that the daemon has alerted on.", alerts, "kind", "subject")
-
-    def _is_clearing(self, subject: str, now: float) -> bool:
-        """A restored alert stands until the first look."""
-        return subject not in self._since and now - self._last_seen[subject] >= LOOK_SECONDS
 
     def _look(self, now: float) -> None:
         concerns = {concern.subject: concern for reporter in self._reporters for concern in reporter.concerns(now)}
