@@ -10,10 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from streamd.core.policy import Policy
 from streamd.media.format import Format, Rendition
 from streamd.settings.chat import ChatSettings
-from streamd.settings.fields import (
-    LocalPath,
-    Section,
-)
+from streamd.settings.fields import LocalPath, Section
 from streamd.settings.generators import FalSettings, GeneratorSettings, RehearsalSettings, generator_names
 from streamd.settings.network import HttpSettings, MqttSettings, PushSettings, WebRtcSettings
 from streamd.settings.sections import (
