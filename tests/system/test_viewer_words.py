@@ -181,8 +181,9 @@ def test_on_a_phone_the_name_has_most_of_the_header(viewer):
 
 def test_the_transport_is_chosen_in_a_menu_by_keyboard(viewer):
     page = viewer.open()
+    # The menu appears a moment after the prompts, and `focus` does not wait for that.
+    page.wait_for_selector("#menu summary").focus()
     assert page.is_hidden("#transports")
-    page.focus("#menu summary")
     with page.expect_request("**/whep"):
         for key in ("Enter", "Tab", "Enter"):
             page.keyboard.press(key)
