@@ -8,53 +8,22 @@ are under `jobs`, `prompts`, `review` and `players`.
 from collections.abc import Callable, Sequence
 from random import Random
 
-from streamd.core.air.buffer import Buffer
-from streamd.core.air.director import Director
-from streamd.core.air.grounds import Grounds
-from streamd.core.air.idling import Idling
-from streamd.core.air.opening import Opening
-from streamd.core.air.pacer import Pacer
-from streamd.core.air.report import AirReport
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
-from streamd.core.audience import Audience
 from streamd.core.clips import AirKind, Clip, Ground, Prompt, SavedClip
 from streamd.core.events import Emit, GopCommitted
-from streamd.core.interface.jobs import JobsInterface
-from streamd.core.interface.players import PlayersInterface
-from streamd.core.interface.prompts import PromptsInterface
-from streamd.core.interface.review import ReviewInterface
-from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.job import Decisions
 from streamd.core.jobs.presets import affords_slow_preset
-from streamd.core.jobs.report import JobsReport
-from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
-from streamd.core.jobs.stretcher import Stretcher
-from streamd.core.outlook.assessor import Assessor
-from streamd.core.outlook.coming import Coming, Making, NextFresh
+from streamd.core.outlook.coming import Making, NextFresh
 from streamd.core.outlook.next_clip import NextClip, next_clip
-from streamd.core.outlook.report import OutlookReport
-from streamd.core.outlook.target import BufferTarget
 from streamd.core.outlook.verdict import Verdict
+from streamd.core.parts import CoreParts
 from streamd.core.policy import CurrentPolicy
-from streamd.core.prompts.ban_list import BanList
-from streamd.core.prompts.latency import Latency
-from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import CLIP_REMOVED, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.review.complaints import Complaints
-from streamd.core.review.held_clips import HeldClips
-from streamd.core.review.report import ReviewReport
-from streamd.core.review.review import Review
 from streamd.core.saved import SavedState
-from streamd.core.shows.demand import Demands
-from streamd.core.shows.open_scenes import OpenScenes
-from streamd.core.shows.report import ShowsReport
-from streamd.core.shows.schedule import Schedule
 from streamd.core.shows.source import NoShows, ShowSource
-from streamd.core.spending.report import SpendingReport
-from streamd.core.takedowns import Takedowns
-from streamd.system.reports import Fault, Reporter
+from streamd.system.reports import Fault
 
 
 class ChannelCore:
@@ -72,132 +41,32 @@ class ChannelCore:
         shows: ShowSource | None = None,
     ) -> None:
         shows = shows or NoShows()
+        parts = CoreParts(specs, policy, fps, prepare_workers, next_ambient, random, emit, disk_problem, shows)
+        self.jobs = parts.jobs_interface
+        self.prompts = parts.prompts_interface
+        self.review = parts.review_interface
+        self.players = parts.players_interface
+        self.reporters = parts.reporters
+        self._parts = parts
+        self._assessor = parts.assessor
+        self._buffer = parts.buffer
+        self._coming = parts.coming
+        self._director = parts.director
+        self._dispatcher = parts.dispatcher
         self._emit = emit
-        self._policy = policy
-        self._prompts = PromptQueue(policy, emit)
-        self._bans = BanList(emit)
-        self._complaints, self._held = Complaints(policy, emit), HeldClips(policy)
-        grounds = Grounds(self._bans, self._complaints)
-        self._latency = Latency(self._prompts, emit)
-        self._audience = Audience()
-        self._buffer = Buffer(self._prompts, grounds, shows, policy, random, emit)
-        self._schedule = Schedule(shows, self._buffer, emit)
-        self._scenes = OpenScenes(shows, self._buffer, sum(spec.max_in_flight for spec in specs), random, emit)
-        self._opening, self._idling = Opening(self._buffer, policy, emit), Idling(policy, emit)
-        self._target = BufferTarget(policy, emit)
-        self._last_decided = 0.0
-        self._pacer = Pacer(
-            self._buffer,
-            self._opening,
-            self._idling,
-            target_seconds=lambda: self._target.seconds,
-            awaited_clips=lambda: self._scheduler.awaited_clips(self._last_decided),
-            file_generators={spec.name for spec in specs if not spec.takes_prompts},
-        )
-        self._director = Director(self._buffer, self._pacer, self._opening, fps, policy, self._should_bridge, emit)
-        self._scheduler: Scheduler = Scheduler(
-            specs,
-            policy,
-            prepare_workers=prepare_workers,
-            next_ambient=next_ambient,
-            scenes=self._scenes,
-            has_picture=shows.has_picture,
-            random=random,
-            emit=emit,
-        )
-        self._stretcher = Stretcher(self._scheduler, policy)
-        demands = Demands(self._schedule, self._scenes, self._buffer, self._pacer, self._scheduler)
-        self._dispatcher = Dispatcher(
-            self._prompts, self._scheduler, self._buffer, self._director, self._schedule, demands, self._held, policy
-        )
-        self._review = Review(self._held, self._prompts, grounds, self._buffer, self._scheduler.orders, policy, emit)
-        review = self._held, self._review, self._complaints
-        self._takedowns = Takedowns(
-            self._prompts, grounds, self._buffer, self._director, self._scheduler, *review, emit
-        )
-        self._coming = Coming(
-            self._prompts,
-            self._buffer,
-            self._director,
-            self._opening,
-            self._scheduler,
-            self._dispatcher,
-            self._schedule,
-            self._scenes,
-            self._held,
-        )
-        air = self._buffer, self._director, self._pacer, self._opening, self._idling
-        self._assessor = Assessor(
-            *air,
-            self._scheduler,
-            self._stretcher,
-            self._target,
-            self._schedule,
-            demands,
-            self._held,
-            policy,
-            disk_problem,
-            emit,
-        )
-        self.jobs = JobsInterface(
-            self._scheduler,
-            self._buffer,
-            self._held,
-            self._scenes,
-            self._dispatcher,
-            self._prompts,
-            self._stretcher,
-            self._target,
-            self._review,
-            self._complaints,
-            self._schedule,
-            self._assessor,
-            self._takedowns,
-            self._director,
-        )
-        self.review = ReviewInterface(self._scheduler, self._held, self._review, self._complaints, self._takedowns)
-        self.prompts = PromptsInterface(self._dispatcher, self._prompts, self._takedowns, self._idling, self._bans)
-        self.players = PlayersInterface(self._idling, self._latency, self._audience)
-        self.reporters: tuple[Reporter, ...] = (
-            JobsReport(self._scheduler),
-            AirReport(*air, policy),
-            OutlookReport(self._assessor, self._target, self._stretcher, self._buffer.reruns, policy),
-            SpendingReport(self._scheduler.budget, self._scheduler.funding, policy, self.prompts.open_in),
-            ReviewReport(self._held, self._review, policy),
-            self._complaints,
-            self._prompts,
-            self._audience,
-            *([ShowsReport(shows, self._schedule, self._scenes, self._buffer)] if shows.names else []),
-        )
+        self._held = parts.held
+        self._latency = parts.latency
+        self._opening = parts.opening
+        self._pacer = parts.pacer
+        self._prompts = parts.prompts
+        self._review = parts.review
+        self._schedule = parts.schedule
+        self._scheduler = parts.scheduler
+        self._takedowns = parts.takedowns
+        self._target = parts.target
 
     def restore(self, saved: SavedState) -> None:
-        self._director.restore(saved.slate_held)
-        self._scheduler.restore(saved.drained, saved.jobs)
-        self._scheduler.budget.restore(saved.charges)
-        self._assessor.fresh_share.restore(saved.aired, may_have_idled=self._policy().idle_after_seconds is not None)
-        self._bans.restore(saved.bans)
-        self._target.restore(saved.dips)
-        self._assessor.alarms.restore(saved.incident)
-        self._assessor.expected_share.restore(saved.learnt_supply)
-        self._opening.restore(saved.opened)
-        self._stretcher.restore([entry.clip for entry in saved.clips])
-        all_clips = (*saved.clips, *saved.outdated_clips)
-        self._prompts.restore(saved.prompts, unaired=(entry.clip for entry in all_clips if not entry.has_aired))
-        for entry in saved.clips:
-            self._takedowns.restore(entry, outdated=False)
-        for entry in saved.outdated_clips:
-            self._takedowns.restore(entry, outdated=True)
-        waiting = {entry.clip.running_order for entry in all_clips if entry.hold and entry.hold.waits}
-        self._scenes.restore(saved.open_scenes, [*(entry.clip for entry in all_clips), *saved.shelved_clips], waiting)
-        passed = [entry for entry in saved.clips if not entry.hold]
-        self._buffer.restore(passed, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
-        for entry in (entry for entry in all_clips if entry.hold):
-            self._review.restore(entry, outdated=entry.clip.id in self._takedowns.outdated, now=self._last_decided)
-        self._scenes.release()
-        self._schedule.restore(saved.chosen_show, saved.show_on_air)
-        for clip in saved.shelved_clips:
-            self.shelve_clip(clip)
-        self._takedowns.begin_recheck()
+        self._parts.restore(saved)
 
     def policy_changed(self) -> None:
         """Begin to apply a smaller rerun budget. Everything else is read from the policy when it is next used."""
@@ -214,7 +83,7 @@ class ChannelCore:
         if schedule.has_shows and self._director.is_between_scenes and schedule.change(self._may_air(is_loaded)):
             self._pacer.begin_show()
             self._target.forget_dip()
-        self._assessor.plan_pacing(self._last_decided)
+        self._assessor.plan_pacing(self._parts.last_decided)
         slot = self._director.next(self._may_air(is_loaded))
         self._assessor.measure(slot)
         return slot
@@ -231,9 +100,6 @@ class ChannelCore:
         if self._takedowns.is_rechecking:
             return lambda clip, gop: is_loaded(clip, gop) and self._takedowns.allows(clip)
         return is_loaded
-
-    def _should_bridge(self) -> bool:
-        return self._dispatcher.is_landing(self._last_decided) and self._assessor.can_spare_a_rerun
 
     def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:
         """The slot has gone to the outputs, and airs at that monotonic time and Unix date."""
@@ -267,7 +133,7 @@ class ChannelCore:
         """For a stored clip that turns up after the start. One that is `outdated` comes later, by `add_clip`."""
         self._takedowns.restore(saved, outdated=outdated)
         if saved.hold:
-            self._review.restore(saved, outdated=outdated, now=self._last_decided)
+            self._review.restore(saved, outdated=outdated, now=self._parts.last_decided)
         elif not outdated:
             self._buffer.add(saved.clip, saved.next_gop)
 
@@ -406,8 +272,7 @@ class ChannelCore:
 
     def follow_timetable(self, now: float) -> None:
         """`decide_jobs` does this too. Call it before the first slot, so that a start airs the right show."""
-        self._last_decided = now
-        self._schedule.follow(now, self._target.seconds)
+        self._parts.follow_timetable(now)
 
     def choose_show(self, show: str | None) -> None:
         """None hands back to the timetable."""
