@@ -22,6 +22,7 @@ from streamd.core.events import (
     Underrun,
 )
 from streamd.core.outlook.learnt_supply import LearntSupply
+from streamd.core.prompts.requested import PromptState
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ def log_event(event: Event) -> None:
             log.info("clip %s waits for approval", clip.id)
         case ComplaintsChanged(clip, complaints) if complaints.open:
             log.warning("a viewer has reported clip %s; reports so far: %d", clip.id, len(complaints.open))
+        case PromptChanged(prompt, PromptState.AIRED):
+            log.info("prompt %s: aired", prompt.id)
         case PromptChanged(prompt, state):
             level = logging.INFO if state.final else logging.DEBUG
             log.log(level, "prompt %s: %s%s", prompt.id, state, f" ({prompt.reason})" if prompt.reason else "")

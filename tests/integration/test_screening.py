@@ -39,6 +39,7 @@ def test_the_viewer_port_cannot_approve(channel, held):
 def test_an_approved_prompt_becomes_public_and_airs(channel, held):
     assert channel.command("prompt", "--approve", held, "--json")["text"] == "Secret otter"
     assert channel.wait_for_prompt(held, "aired")["reason"] == "it has aired"
+    assert f"prompt {held}: aired" in channel.log.splitlines()
     assert channel.metrics()["prompts_ended_total:aired"] == 1
 
 
