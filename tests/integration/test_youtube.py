@@ -1,5 +1,8 @@
 """YouTube's chat, against a scripted stand-in."""
 
+import contextlib
+import shutil
+import sqlite3
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -10,8 +13,10 @@ from streamd.prompts.chat.removals import Removals
 from streamd.prompts.chat.state import ChatState
 from streamd.prompts.chat.youtube import YouTubeReader
 from streamd.settings.chat import YouTubeSettings
+from streamd.store.meta import read_meta
 from tests.support.channel import STUCK, rehearsal
 from tests.support.chat import VIDEO, YOUTUBE_CHANNEL, YOUTUBE_KEY, YouTube
+from tests.support.paths import FIXTURES
 
 DAY = 86_400
 
@@ -164,3 +169,12 @@ def test_a_restart_does_not_withhold_again_what_the_operator_has_put_back(channe
     channel.command("set", "--reinstate", *channel.wait_for(withheld))
     status = channel.kill().start().run(5).status()
     assert (status["chat"][0]["state"], withheld()) == ("connected", [])
+
+
+def test_format_3_keeps_the_removals_that_were_carried_out(channel, youtube):
+    path = shutil.copytree(FIXTURES / "format-3", channel.state_dir) / "streamd.db"
+    youtube.say("a", "Hello")
+    youtube.ban("b")
+    channel.start(youtube.table + STUCK).run(5).kill()
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        assert read_meta(database)["chat_removals"] == ["LCC.0", "LCC.1"]
