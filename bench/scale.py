@@ -104,11 +104,16 @@ async def watch(playlist_url: str, arrivals: list[float]) -> None:
         query = ""
         while True:
             async with session.get(playlist_url + query) as response:
-                hint, sequence, part = re.search(
-                    r'HINT:TYPE=PART,URI="(\w+-(\d+)\.(\d+)\.m4s)"', await response.text()
+                hint, token, sequence, part = re.search(
+                    r'HINT:TYPE=PART,URI="((\w+)-(\d+)\.(\d+)\.m4s)"', await response.text()
                 ).groups()
-            async with session.get(urljoin(playlist_url, hint)) as response:
+            async with session.get(urljoin(playlist_url, hint), raise_for_status=False) as response:
                 await response.read()
+            if response.status == 404:  # A cut has ended the segment, so the part that follows begins the next one.
+                sequence, part = int(sequence) + 1, 0
+                async with session.get(urljoin(playlist_url, f"{token}-{sequence}.{part}.m4s")) as response:
+                    await response.read()
+            response.raise_for_status()
             arrivals.append(time.monotonic())
             query = f"?_HLS_msn={sequence}&_HLS_part={part}"
 
