@@ -54,7 +54,7 @@ class ChannelCore:
         self._director = parts.director
         self._dispatcher = parts.dispatcher
         self._emit = emit
-        self._held = parts.held
+        self._held = parts.held_clips
         self._latency = parts.latency
         self._opening = parts.opening
         self._pacer = parts.pacer

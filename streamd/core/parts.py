@@ -61,7 +61,7 @@ class CoreParts:
         self.policy = policy
         self.prompts = PromptQueue(policy, emit)
         self.bans = BanList(emit)
-        self.complaints, self.held = Complaints(policy, emit), HeldClips(policy)
+        self.complaints, self.held_clips = Complaints(policy, emit), HeldClips(policy)
         grounds = Grounds(self.bans, self.complaints)
         self.latency = Latency(self.prompts, emit)
         self.audience = Audience()
@@ -93,10 +93,10 @@ class CoreParts:
         self.stretcher = Stretcher(self.scheduler, policy)
         demands = Demands(self.schedule, self.scenes, self.buffer, self.pacer, self.scheduler)
         self.dispatcher = Dispatcher(
-            self.prompts, self.scheduler, self.buffer, self.director, self.schedule, demands, self.held, policy
+            self.prompts, self.scheduler, self.buffer, self.director, self.schedule, demands, self.held_clips, policy
         )
-        self.review = Review(self.held, self.prompts, grounds, self.buffer, self.scheduler.orders, policy, emit)
-        review = self.held, self.review, self.complaints
+        self.review = Review(self.held_clips, self.prompts, grounds, self.buffer, self.scheduler.orders, policy, emit)
+        review = self.held_clips, self.review, self.complaints
         self.takedowns = Takedowns(self.prompts, grounds, self.buffer, self.director, self.scheduler, *review, emit)
         self.coming = Coming(
             self.prompts,
@@ -107,7 +107,7 @@ class CoreParts:
             self.dispatcher,
             self.schedule,
             self.scenes,
-            self.held,
+            self.held_clips,
         )
         air = self.buffer, self.director, self.pacer, self.opening, self.idling
         self.assessor = Assessor(
@@ -117,7 +117,7 @@ class CoreParts:
             self.target,
             self.schedule,
             demands,
-            self.held,
+            self.held_clips,
             policy,
             disk_problem,
             emit,
@@ -125,7 +125,7 @@ class CoreParts:
         self.jobs_interface = JobsInterface(
             self.scheduler,
             self.buffer,
-            self.held,
+            self.held_clips,
             self.scenes,
             self.dispatcher,
             self.prompts,
@@ -138,7 +138,9 @@ class CoreParts:
             self.takedowns,
             self.director,
         )
-        self.review_interface = ReviewInterface(self.scheduler, self.held, self.review, self.complaints, self.takedowns)
+        self.review_interface = ReviewInterface(
+            self.scheduler, self.held_clips, self.review, self.complaints, self.takedowns
+        )
         self.prompts_interface = PromptsInterface(self.dispatcher, self.prompts, self.takedowns, self.idling, self.bans)
         self.players_interface = PlayersInterface(self.idling, self.latency, self.audience)
         self.reporters: tuple[Reporter, ...] = (
@@ -146,7 +148,7 @@ class CoreParts:
             AirReport(*air, policy),
             OutlookReport(self.assessor, self.target, self.stretcher, self.buffer.reruns, policy),
             SpendingReport(self.scheduler.budget, self.scheduler.funding, policy, self.prompts_interface.open_in),
-            ReviewReport(self.held, self.review, policy),
+            ReviewReport(self.held_clips, self.review, policy),
             self.complaints,
             self.prompts,
             self.audience,
