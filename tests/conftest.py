@@ -1,10 +1,12 @@
 import os
+import random
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.support import seeds
 from tests.support.browser import chromium
 from tests.support.programs import MEDIAMTX
 
@@ -20,6 +22,12 @@ def pytest_collection_modifyitems(items):
     # The longest tests have a time limit of their own. Started last, one would leave the other workers idle.
     # The browser's tests come last, because Playwright's event loop would get in the way of async tests after them.
     items.sort(key=lambda item: ("browser" in item.fixturenames, not item.get_closest_marker("timeout")))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    seeds.begin(item.nodeid)
+    random.seed(0)  # For the libraries that draw from it.
 
 
 def require(present, what):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import random
 import sys
 import threading
 from collections.abc import Awaitable, Callable
@@ -36,9 +37,12 @@ EXIT_SECONDS = 8
 @channel_options
 @click.option("--verbose", "-v", is_flag=True, help="Log every clip and rerun.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
-def run(verbose: bool, log_format: str, **options: Any) -> None:
+# For tests only: clips' ids are drawn from it, so two runs on one state directory must not share a seed.
+@click.option("--seed", type=int, hidden=True, envvar="STREAMD_TEST_SEED")
+def run(verbose: bool, log_format: str, seed: int | None, **options: Any) -> None:
     """Put the channel on air. With no generator, it airs a rehearsal."""
     open_closed_streams()
+    random.seed(seed)  # The libraries' backoffs draw from it.
     forced_exit = threading.Timer(EXIT_SECONDS, os._exit, [1])
     try:
         settings = settings_from(**options)
@@ -56,7 +60,8 @@ def run(verbose: bool, log_format: str, **options: Any) -> None:
             logs.set_up(verbose=verbose, as_json=log_format == "json")
             one_line = logs.log.info if log_format == "json" or logs.to_journal() else None
             announce = partial(_announce, settings, inputs, resources, one_line)
-            daemon = run_daemon(settings, inputs, resources, partial(settings_from, **options), announce, clock)
+            read_again = partial(settings_from, **options)
+            daemon = run_daemon(settings, inputs, resources, read_again, announce, clock, random.Random(seed))
             run_until_stopped(_host(daemon, forced_exit))
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error

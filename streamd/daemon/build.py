@@ -115,10 +115,10 @@ class Daemon:
 
 
 async def build(
-    settings: Settings, inputs: Inputs, state: StateDirectory, clock: Clock, make_preparer: MakePreparer
+    settings: Settings, inputs: Inputs, state: StateDirectory, clock: Clock, random: Random, make_preparer: MakePreparer
 ) -> Daemon:
     """Returns with the stored state restored, and nothing running yet. Raises DatabaseFailed."""
-    bus, random, channel = Bus(), Random(), settings.channel
+    bus, channel = Bus(), settings.channel
     live, supervisor = LiveSettings(settings, bus.emit), Supervisor(clock)
 
     # The store

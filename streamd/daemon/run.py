@@ -8,6 +8,7 @@ import secrets
 import signal
 from collections.abc import Callable
 from functools import partial
+from random import Random
 
 from streamd.control.http.admin import admin_app
 from streamd.control.http.clients import Clients
@@ -39,6 +40,7 @@ async def run_daemon(
     read_settings: Callable[[], Settings],
     on_air: Callable[[], None],
     clock: Clock,
+    random: Random,
     make_preparer: MakePreparer = Preparer,
 ) -> None:
     _allow_many_sockets()
@@ -52,7 +54,7 @@ async def run_daemon(
     await asyncio.to_thread(state.leave_contact, Contact(resources.admin_url, local_token))
     pages = asyncio.ensure_future(asyncio.to_thread(lambda: (viewer_pages(settings, inputs.logo), console_pages())))
     try:
-        daemon = await build(settings, inputs, state, clock, make_preparer)
+        daemon = await build(settings, inputs, state, clock, random, make_preparer)
     except DatabaseFailed as error:
         raise StateError(f"cannot use {state.directory}: {error}") from error
     of_viewers, of_console = await pages

@@ -20,6 +20,8 @@ ARGUMENTS = [
 ]
 
 _WITNESS = """
+let seed = 1;
+Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
 window.witness = { stalls: [], frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
 addEventListener("DOMContentLoaded", () => {
   const video = document.querySelector("video");

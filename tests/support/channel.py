@@ -11,6 +11,7 @@ import sys
 import psutil
 
 from tests.support.client import ChannelClient
+from tests.support.seeds import next_seed
 from tests.support.waiting import wait_for
 
 WIDTH, HEIGHT = 224, 128
@@ -88,7 +89,7 @@ class Channel(ChannelClient):
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 cwd=self.config.parent,
-                env={**os.environ, **self._environment},
+                env={**os.environ, "STREAMD_TEST_SEED": str(next_seed()), **self._environment},
             )
         return self
 

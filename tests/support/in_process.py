@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import threading
 from functools import partial
+from random import Random
 
 from streamd.cli.options import settings_from
 from streamd.daemon.resources import acquire_resources
@@ -16,6 +17,7 @@ from streamd.settings.inputs import read_inputs
 from tests.support.canned import canned_preparer
 from tests.support.channel import SMALL
 from tests.support.client import ChannelClient
+from tests.support.seeds import next_seed
 
 
 class _Log(logging.Handler):
@@ -47,7 +49,8 @@ class InProcessChannel(ChannelClient):
         self._listen_to_the_log(stack)
         resources = stack.enter_context(acquire_resources(file, clock))
         self.url, self.admin_url = resources.viewer_url.rstrip("/"), resources.admin_url.rstrip("/")
-        daemon = run_daemon(file, read_inputs(file), resources, read_settings, on_air.set, clock, canned_preparer)
+        inputs, random = read_inputs(file), Random(next_seed())
+        daemon = run_daemon(file, inputs, resources, read_settings, on_air.set, clock, random, canned_preparer)
         self._task = self.time.run(_as_task(daemon))
         stack.callback(self._cancel)
         self.wait_for(on_air.is_set)

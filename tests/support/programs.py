@@ -41,7 +41,7 @@ def certificate(directory, name="127.0.0.1"):
 def dropping_udp(ports=(0, 65535), percent=100):
     """To and from that range of ports."""
     assert os.environ.get("STREAMD_ISOLATED"), "the firewall may only be changed inside tests/isolated.sh"
-    (first, last), chance = ports, f"numgen random mod 100 < {percent}" if percent < 100 else ""
+    (first, last), chance = ports, f"numgen inc mod {100 // percent} == 0" if percent < 100 else ""
     rules = " ".join(f"udp {end} {first}-{last} {chance} drop;" for end in ("sport", "dport"))
     table = f"table inet from{first}"
     subprocess.run(["nft", f"{table} {{ chain in {{ type filter hook input priority 0; {rules} }}; }}"], check=True)

@@ -74,7 +74,7 @@ def test_a_full_disk_is_reported_survives_a_restart_and_costs_no_airtime(tmp_pat
         with Recorder(channel, tmp_path / "air.mp4") as recorder:
             fill()
             status = channel.wait(lambda s: s["on_air"]["kind"] == "rerun" and s["disk_free_bytes"] < 1e6)
-            assert (status["verdict"]["action"], channel.metrics()["store_writable"]) == ("Free space on its disk.", 0)
+            assert (status["verdict"]["advice"], channel.metrics()["store_writable"]) == ("Free space on its disk.", 0)
             fill()
             assert channel.admin("PATCH", "/api/settings", {"buffer": {"target_seconds": 4}})["saved"] is False
             assert channel.post("/api/prompts", {"text": "A fox"})[0] == 503

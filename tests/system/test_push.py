@@ -123,7 +123,8 @@ def test_targets_that_stall_are_dropped_and_disturb_nothing(tmp_path):
 
     finished = threading.Event()
     (tmp_path / "noise.py").write_text(
-        "import numpy\nmake = lambda request: numpy.random.randint(0, 256, (48, 128, 224, 3), numpy.uint8)"
+        "import numpy\nnoise = numpy.random.default_rng(1)\n"
+        "make = lambda request: noise.integers(0, 256, (48, 128, 224, 3), numpy.uint8)"
     )
     with (
         MediaMtx(tmp_path) as relay,

@@ -18,7 +18,8 @@ IN_USE = "document.querySelector('#transports [aria-pressed=true]')?.value"
 NOISE = """
 import numpy
 def make(request):
-    grain = numpy.random.randint(0, 256, (48, request.height // 2, request.width // 2, 3), numpy.uint8)
+    random = numpy.random.default_rng(request.seed)
+    grain = random.integers(0, 256, (48, request.height // 2, request.width // 2, 3), numpy.uint8)
     return grain.repeat(2, 1).repeat(2, 2)
 """
 

@@ -1,7 +1,7 @@
 """A viewer's UDP sockets."""
 
 import errno
-import random
+import itertools
 import socket
 import struct
 import sys
@@ -12,6 +12,8 @@ SEND_QUEUE_BYTES = 256 * 1024
 """The socket's buffer is the viewer's queue. Nothing waits behind it in Python."""
 _UDP_SEGMENT = 103
 _MOST_SEGMENTS = 48
+_turns = itertools.count()
+"""Ports are taken in turn, so that a new viewer does not get the last one's stray packets."""
 
 
 def bind(address: str, ports: Sequence[int] | None) -> socket.socket:
@@ -20,7 +22,7 @@ def bind(address: str, ports: Sequence[int] | None) -> socket.socket:
     udp.setblocking(False)
     udp.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_QUEUE_BYTES)
     choices = range(ports[0], ports[1] + 1) if ports else range(1)
-    start = random.randrange(len(choices))
+    start = next(_turns)
     for step in range(len(choices)):
         try:
             udp.bind((address, choices[(start + step) % len(choices)]))

@@ -52,7 +52,7 @@ def test_a_tensor_and_an_array_of_the_same_frames_agree():
 
 def test_tensors_that_still_carry_gradients_and_their_sound_are_taken(tmp_path):
     frames, sound = (
-        torch.rand(12, 32, 32, 3, requires_grad=True),
+        torch.rand(12, 32, 32, 3, generator=torch.Generator().manual_seed(3), requires_grad=True),
         torch.full((1, 2, 16_000), 0.25, dtype=torch.bfloat16),
     )
     video = spool(Video(frames * 1, sound=sound), tmp_path / "clip.yuv", 60).open()

@@ -74,4 +74,5 @@ def test_it_stretches_less_when_preparing_cannot_keep_up():
 def test_it_is_suggested_only_where_it_would_close_the_gap(supply, suggested):
     status = Simulation([steady("gpu", CLIP / supply)], alarms=True).run(600).status()
     assert status["stretch"]["suggested_max"] == suggested
-    assert (f"max_stretch={suggested}" in (status["verdict"]["action"] or "")) == bool(suggested)
+    values = [remedy["value"] for remedy in status["verdict"]["remedies"] if remedy["target"] == "buffer.max_stretch"]
+    assert values == ([suggested] if suggested else [])
