@@ -2,5 +2,5 @@
 
 from streamd.api import Request, Video
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Request", "Video", "__version__"]

@@ -15,6 +15,7 @@ import click
 
 from streamd.cli.client import Client, client_options, say
 from streamd.cli.review import HELD
+from streamd.core.outlook.verdict import Remedy, Verdict
 from streamd.settings.loading import shown
 from streamd.system.durations import format_duration
 from streamd.system.money import format_money
@@ -93,12 +94,13 @@ def _marks(clip: dict[str, Any]) -> str:
 
 
 def _report(status: dict[str, Any]) -> Iterator[str]:
-    verdict = status["verdict"]
-    yield f"{verdict['level'].upper()}: {verdict['summary']}"
-    if verdict["cause"]:
-        yield f"  Cause  {verdict['cause']}"
-    otherwise = "Look at the log, and at the console's chart." if verdict["level"] in ALARMED else "Nothing to do."
-    yield f"  Next   {verdict['action'] or otherwise}"
+    fields = status["verdict"]
+    verdict = Verdict(**fields | {"remedies": tuple(Remedy(**remedy) for remedy in fields["remedies"])})
+    yield f"{verdict.level.upper()}: {verdict.summary}"
+    if verdict.cause:
+        yield f"  Cause  {verdict.cause}"
+    otherwise = "Look at the log, and at the console's chart." if verdict.level in ALARMED else "Nothing to do."
+    yield f"  Next   {verdict.action or otherwise}"
     yield ""
     yield from (f"  {label:<12}{value}" for label, value in _rows(status))
 

@@ -8,6 +8,7 @@ are under `jobs`, `prompts`, `review` and `players`.
 from collections.abc import Callable, Sequence
 from random import Random
 
+from streamd.core.air.opening import OpeningProgress
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
 from streamd.core.clips import AirKind, Clip, Ground, Prompt, SavedClip
 from streamd.core.events import Emit, GopCommitted
@@ -15,7 +16,6 @@ from streamd.core.jobs.job import Decisions
 from streamd.core.jobs.presets import affords_slow_preset
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.outlook.coming import Making, NextFresh
-from streamd.core.outlook.next_clip import NextClip, next_clip
 from streamd.core.outlook.verdict import Verdict
 from streamd.core.parts import CoreParts
 from streamd.core.policy import CurrentPolicy
@@ -246,14 +246,17 @@ class ChannelCore:
             for cursor in (*self._director.upcoming(), *self._schedule.upcoming())
         ]
 
-    def next_clip(self, now: float) -> NextClip | None:
-        """None unless the slate is on air."""
-        if self.on_air.kind is not AirKind.SLATE:
-            return None
-        return next_clip(self._buffer, self._director, self._opening, self._scheduler.jobs, now)
-
     def next_fresh(self, now: float) -> NextFresh:
         return self._coming.next_fresh(now)
+
+    @property
+    def opening(self) -> OpeningProgress | None:
+        return self._opening.progress
+
+    @property
+    def has_been_fresh(self) -> bool:
+        """Whether a fresh clip has aired in this run."""
+        return self._director.has_been_fresh
 
     def making(self, now: float) -> list[Making]:
         return self._coming.making(now)

@@ -35,13 +35,3 @@ class Delay(StrEnum):
     """There is no money for it yet."""
     REVIEW = "review"
     """Its clip has to pass review first."""
-
-
-class SlateStage(StrEnum):
-    """What viewers are told while the slate is on air."""
-
-    NO_JOB = "waiting"
-    GENERATING = "generating"
-    PREPARING = "preparing"
-    HELD = "held"
-    OPENING = "opening"

@@ -1,7 +1,7 @@
 """The operator's view of the channel, put together from what each part reports."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from streamd import __version__
@@ -22,7 +22,7 @@ class Status:
         """The body of /api/status, for `sliced_json`. What is not yet measured is null."""
         now = self._clock.now()
         status: dict[str, Any] = {"version": __version__, "uptime_seconds": round(now - self._started, 1)}
-        status["verdict"] = self.verdict().as_json
+        status["verdict"] = asdict(self.verdict())
         for reporter in self._reporters:
             for key, value in reporter.status(now).items():
                 status[key] = status[key] | value if key in status else value

@@ -125,7 +125,8 @@ def test_unsent_alerts_survive_a_kill_and_are_sent_once(channel, hook):
 def test_a_failing_webhook_is_reported_without_its_address(channel, hook):
     hook.answers = [503] * 100
     status = channel.start(NO_FIRST_CLIP + hook.setting + STUCK).wait(lambda status: status["problems"])
-    assert (status["problems"], channel.metrics()["webhook_up"]) == (["alert webhook: it answered HTTP 503"], 0)
+    assert status["problems"] == ["alerts to webhook: it answered HTTP 503"]
+    assert channel.metrics()["alert_route_up:webhook"] == 0
     assert "s3cret" not in f"{channel.log}{status}"
 
 

@@ -48,4 +48,4 @@ def test_an_incident_names_the_clip_that_it_waits_for(channel, clips):
     clip = held_clip(channel.start("[alerts]\nfirst_clip_seconds = 10\n" + generator("folder", path=clips)), "slow")
     verdict = channel.run(25).status()["verdict"]
     assert (verdict["level"], "has been in preparing" in verdict["cause"]) == ("incident", True)
-    assert verdict["action"].endswith(f"--remove {clip}")
+    assert f"--remove {clip}\n" in channel.command("status")

@@ -22,7 +22,7 @@ def test_fresh_footage_goes_on_and_the_cause_is_named(channel, lock):
     before, after = channel.status(), channel.run(45).status()
     assert fresh_seconds(after) - fresh_seconds(before) == pytest.approx(45, abs=1)
     assert "another process holds a lock" in after["verdict"]["cause"]
-    assert after["verdict"]["action"] == "End that process, or its transaction."
+    assert after["verdict"]["advice"] == "End that process, or its transaction."
     assert (channel.metrics()["store_writable"], channel.metrics()["store_pending_writes"] > 0) == (0, True)
 
 

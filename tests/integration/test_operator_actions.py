@@ -28,7 +28,7 @@ def held(channel, airing):
 
 
 def test_viewers_are_told_that_the_slate_is_held(channel, held):
-    assert channel.public()["next_clip"]["stage"] == "held"
+    assert channel.public()["coming"]["state"] == "held"
 
 
 def test_a_held_slate_survives_a_kill_is_no_underrun_and_uses_up_no_footage(channel, held):

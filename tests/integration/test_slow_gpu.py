@@ -92,8 +92,8 @@ def test_a_chain_is_still_one_scene_after_a_kill(channel, omni):
 
 def test_the_page_is_told_how_far_the_opening_is_and_a_restart_goes_on_from_there(channel):
     channel.start("[buffer]\nopen_after_seconds = 12\n" + rehearsal(job_seconds=3)).run(7).kill().start()
-    coming = channel.public()["next_clip"]
-    assert (coming["stage"], coming["ready_seconds"], coming["needed_seconds"]) == ("opening", 8.9, 12)
+    coming = channel.public()["coming"]
+    assert (coming["state"], coming["opening"]) == ("opening", {"ready_seconds": 8.9, "needed_seconds": 12})
     assert channel.run(5).status()["on_air"]["kind"] == "fresh"
 
 

@@ -60,7 +60,7 @@ class ChannelRoutes:
         return web.Response(body=self._body, content_type="application/json", headers={"Cache-Control": "max-age=1"})
 
     def _channel(self, now: float) -> dict[str, Any]:
-        settings, next_clip = self._live.current, self._core.next_clip(now)
+        settings = self._live.current
         ice_servers = [
             {"urls": server.url, "username": server.username or "", "credential": server.credential}
             for server in settings.webrtc.ice_servers
@@ -81,9 +81,16 @@ class ChannelRoutes:
             },
             "sequence": self._programme.sequence,
             "programme": [self._item(item) for item in self._programme.items],
-            "next_clip": next_clip and asdict(next_clip),
-            "coming": asdict(self._core.next_fresh(now)) | {"making": list(map(asdict, self._core.making(now)))},
+            "coming": self._coming(now),
             **({"shows": self._shows(now)} if self._lineup.names else {}),
+        }
+
+    def _coming(self, now: float) -> dict[str, Any]:
+        opening = self._core.opening
+        return asdict(self._core.next_fresh(now)) | {
+            "first": not self._core.has_been_fresh,
+            "opening": opening and asdict(opening),
+            "making": list(map(asdict, self._core.making(now))),
         }
 
     def _shows(self, now: float) -> dict[str, Any]:

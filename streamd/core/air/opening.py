@@ -1,8 +1,16 @@
 """Keeps a new channel on the slate until it has `open_after_seconds` of footage."""
 
+from dataclasses import dataclass
+
 from streamd.core.air.buffer import Buffer
 from streamd.core.events import ChannelOpened, Emit
 from streamd.core.policy import CurrentPolicy
+
+
+@dataclass(frozen=True)
+class OpeningProgress:
+    ready_seconds: float
+    needed_seconds: float
 
 
 class Opening:
@@ -24,6 +32,11 @@ class Opening:
     @property
     def pending(self) -> bool:
         return not self._opened and self.ready_seconds < self.needed_seconds
+
+    @property
+    def progress(self) -> OpeningProgress | None:
+        """None unless the channel is waiting to open."""
+        return OpeningProgress(round(self.ready_seconds, 1), self.needed_seconds) if self.pending else None
 
     def restore(self, opened: bool) -> None:
         self._opened = opened

@@ -1,6 +1,7 @@
 """The status and metrics of the buffer and of what is on air."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from streamd.core.air.buffer import Buffer
@@ -96,9 +97,8 @@ class AirReport(Reporter):
             yield Concern("slate", "Viewers see the slate.", cause, action, "slate_on_air", 60)
 
     def _opening_status(self) -> dict[str, float] | None:
-        opening = self._opening
-        progress = {"ready_seconds": round(opening.ready_seconds, 1), "needed_seconds": opening.needed_seconds}
-        return progress if opening.pending else None
+        progress = self._opening.progress
+        return None if progress is None else asdict(progress)
 
     def _idle_status(self) -> dict[str, Any] | None:
         if self._policy().idle_after_seconds is None:

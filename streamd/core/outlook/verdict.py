@@ -1,8 +1,8 @@
 """How the channel stands, as operators are told it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Literal
 
 
 class Level(StrEnum):
@@ -44,7 +44,3 @@ class Verdict:
         """The advice, with the command for each remedy."""
         commands = "; to ".join(f"{each.label[0].lower()}{each.label[1:]}: {each.command}" for each in self.remedies)
         return " ".join(filter(None, [self.advice, commands and f"To {commands}"])) or None
-
-    @property
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"action": self.action}

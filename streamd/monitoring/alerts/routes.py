@@ -81,12 +81,10 @@ class AlertRoutes(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         up = {name: outbox.problem is None for name, outbox in self._outboxes.items()}
-        yield gauge("webhook_up", "0 while the alert webhook fails.", up.get(webhook.NAME))
         yield gauge("alert_route_up", "0 while an alert route fails.", up, "route")
 
     def problems(self) -> Mapping[str, str | None]:
-        subjects = {name: "alert webhook" if name == webhook.NAME else f"alerts to {name}" for name in self._outboxes}
-        return {subjects[name]: outbox.problem for name, outbox in self._outboxes.items()}
+        return {f"alerts to {name}": outbox.problem for name, outbox in self._outboxes.items()}
 
     async def _try(self, outbox: Outbox, alert: Alert) -> Answer:
         return await outbox.send_now(self._body(alert))

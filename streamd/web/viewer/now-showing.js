@@ -45,8 +45,9 @@ function showTimetable(channel, item) {
   setText(element("show-next"), next);
 }
 
-function showProgress({ next_clip: next, coming }) {
-  const [title, detail, done] = slateWords(next, coming);
+function showProgress({ programme, coming }) {
+  // This viewer's picture is a little behind the channel's, whose slate may have ended.
+  const [title, detail, done] = slateWords(programme.at(-1).kind === "slate" ? coming : { state: "ready" });
   setText(element("title"), title);
   setText(element("progress-text"), detail);
   if (done === undefined) element("bar").removeAttribute("aria-valuenow");

@@ -91,22 +91,22 @@ export function pausedWords({ seconds }) {
 }
 
 // A title, a detail, and the fraction that is done if that is known.
-export function slateWords(next, coming) {
-  if (!next || next.stage === "preparing") return ["Almost there", "The clip is made and about to start.", 0.98];
-  if (next.stage === "held") return ["Please stand by", "The programme will go on here by itself."];
-  if (["paused", "down", "budget", "review"].includes(coming.state)) return ["Please stand by", `${delayWords(coming)}.`];
-  if (next.stage === "opening") {
-    const { ready_seconds: ready, needed_seconds: needed } = next;
+export function slateWords(coming) {
+  const { state, first, opening, making: [job] = [] } = coming;
+  if (state === "held") return ["Please stand by", "The programme will go on here by itself."];
+  if (["paused", "down", "budget", "review"].includes(state)) return ["Please stand by", `${delayWords(coming)}.`];
+  if (opening) {
+    const { ready_seconds: ready, needed_seconds: needed } = opening;
     const detail = `${duration(ready)} of ${duration(needed)} is made. It will start here by itself.`;
     return ["The channel opens soon", detail, ready / needed];
   }
-  const which = next.first ? "first" : "next";
-  if (next.stage === "waiting") return [`Waiting for the ${which} clip`, "It will start here by itself."];
-  const { elapsed_seconds: elapsed, expected_seconds: expected } = next;
+  if (["ready", "preparing"].includes(state)) return ["Almost there", "The clip is made and about to start.", 0.98];
+  const which = first ? "first" : "next";
+  if (!job) return [`Waiting for the ${which} clip`, "It will start here by itself."];
+  const { elapsed_seconds: elapsed, expected_seconds: expected, progress } = job;
   const title = `Making the ${which} clip`;
-  const { progress } = coming.making?.[0] ?? {};
   if (progress) return [title, joined(progressWords(progress), `${duration(elapsed)} so far`), 0.95 * (progress.done ?? 0)];
-  if (coming.state === "overdue") return [title, `${delayWords(coming)}.`];
+  if (state === "overdue") return [title, `${delayWords(coming)}.`];
   if (!expected || elapsed > expected) return [title, `${duration(elapsed)} so far`];
   return [title, `${duration(elapsed)} of ${about(expected)}`, (0.95 * elapsed) / expected];
 }

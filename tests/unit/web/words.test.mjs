@@ -66,10 +66,14 @@ reads("a spent budget", (seconds) => pausedWords({ seconds }), [
   [null, "The channel’s budget for new clips is used up. Prompts are closed for now."],
 ]);
 
-reads("the slate", ([next, state]) => slateWords(next, { state }).slice(0, 2).join(" | "), [
-  [[job({ stage: "generating", first: true }), "generating"], "Making the first clip | 40 s of about 2 min"],
-  [[job({ stage: "generating" }), "overdue"], "Making the next clip | Taking longer than usual."],
-  [[{ stage: "waiting" }, "paused"], "Please stand by | New clips are paused."],
+reads("the slate", (coming) => slateWords(coming).slice(0, 2).join(" | "), [
+  [{ state: "generating", first: true, making: [job()] }, "Making the first clip | 40 s of about 2 min"],
+  [{ state: "overdue", making: [job()] }, "Making the next clip | Taking longer than usual."],
+  [{ state: "paused" }, "Please stand by | New clips are paused."],
+  [{ state: "held", making: [job()] }, "Please stand by | The programme will go on here by itself."],
+  [{ state: "waiting", first: true, making: [] }, "Waiting for the first clip | It will start here by itself."],
+  [{ state: "preparing", making: [job()] }, "Almost there | The clip is made and about to start."],
+  [{ state: "opening", opening: { ready_seconds: 9, needed_seconds: 60 } }, "The channel opens soon | 9 s of 1 min is made. It will start here by itself."],
 ]);
 
 reads("the channel", ([notice, closed]) => aboutWords({ notice, prompts: { closed } }), [

@@ -21,8 +21,9 @@ def test_it_stays_on_the_slate_until_it_has_that_much_though_the_target_is_less(
 
 def test_viewers_and_the_operator_are_told_how_far_it_is():
     simulation = opening(steady("gpu", 20)).run(205)
-    coming, status = simulation.core.next_clip(simulation.now), simulation.status()
-    assert (coming.stage, coming.ready_seconds, coming.needed_seconds) == ("opening", 51.7, 120)
+    progress, status = simulation.core.opening, simulation.status()
+    assert simulation.core.next_fresh(simulation.now).state == "opening"
+    assert (progress.ready_seconds, progress.needed_seconds) == (51.7, 120)
     assert status["verdict"]["summary"] == "The channel opens at 120 s of footage, and has 52 s."
 
 
