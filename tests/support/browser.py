@@ -22,7 +22,7 @@ ARGUMENTS = [
 _WITNESS = """
 let seed = 1;
 Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-window.witness = { stalls: [], frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
+window.witness = { stalls: [], holes: [], frames: 0, firstFrameMs: null, longestFreezeMs: 0, labels: [] };
 addEventListener("DOMContentLoaded", () => {
   const video = document.querySelector("video");
   if (!video) return;
@@ -39,6 +39,10 @@ addEventListener("DOMContentLoaded", () => {
     if (witness.frames++ > 1) witness.longestFreezeMs = Math.max(witness.longestFreezeMs, now - shownAt);
     shownAt = now;
     witness.frame = frame;
+    for (let i = 1; i < video.buffered.length; i++) {
+      const [from, to] = [video.buffered.end(i - 1), video.buffered.start(i)];
+      if (from > video.currentTime - 1 && !witness.holes.some(([, end]) => end === to)) witness.holes.push([from, to]);
+    }
     const label = ["kind", "title"].map((id) => document.getElementById(id)?.textContent).join(": ");
     if (label !== witness.labels.at(-1)) witness.labels.push(label);
   });
@@ -76,6 +80,23 @@ window.pixelsAt = (points) => {
   context.drawImage(video, 0, 0);
   return points.map(([x, y]) =>
     [...context.getImageData(x * video.videoWidth, y * video.videoHeight, 1, 1).data.slice(0, 3)]);
+};
+"""
+
+# As on a slow CPU: a worker answers late, though in order, and a playlist often brings several parts at once.
+SLOW_MACHINE = """
+const pause = (most) => new Promise((go) => setTimeout(go, Math.random() * most));
+window.Worker = class extends Worker {
+  #answered = Promise.resolve();
+  addEventListener(type, listener) {
+    super.addEventListener(type, (event) => {
+      this.#answered = Promise.all([this.#answered, pause(400)]).then(() => listener(event));
+    });
+  }
+};
+window.XMLHttpRequest = class extends XMLHttpRequest {
+  open(method, url, ...rest) { super.open(method, url, ...rest); this.isReload = url.includes("_HLS_msn"); }
+  send() { this.isReload ? pause(600).then(() => this.readyState === 1 && super.send()) : super.send(); }
 };
 """
 

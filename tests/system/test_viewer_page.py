@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from tests.support.browser import Viewer
+from tests.support.browser import SLOW_MACHINE, Viewer
 from tests.support.channel import SMALL, Channel, rehearsal, short_clips
 from tests.support.client import fetch
 from tests.support.cuts import cutting
@@ -63,6 +63,14 @@ def test_joins_at_random_moments_all_start_cleanly_among_cuts(tmp_path, browser,
                 viewer.watch(30)
                 stalls += viewer.witness["stalls"]
     assert (stalls, len(cuts) > joins) == ([], True)
+
+
+def test_a_slow_machine_leaves_no_hole_in_the_buffer(browser, slow_channel):
+    with Viewer(browser, "about:blank", bypass_csp=True) as viewer:
+        viewer.page.add_init_script(SLOW_MACHINE)
+        viewer.page.goto(slow_channel.url + HLS)
+        viewer.watch(240)
+        assert (viewer.witness["holes"], viewer.page.workers) == ([], [])
 
 
 def test_the_title_follows_the_picture_as_text_and_the_colour_is_right(tmp_path, browser):

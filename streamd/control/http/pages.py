@@ -21,8 +21,8 @@ _HEADERS = {
     "Vary": "Accept-Encoding",
     "X-Content-Type-Options": "nosniff",
 }
-# hls.js feeds the video element, and starts its worker, from blobs. The console's thumbnails are blobs too.
-_POLICY = "default-src 'self'; media-src 'self' blob:; worker-src blob:; img-src 'self' data: blob:"
+# hls.js feeds the video element from a blob. The console's thumbnails are blobs too.
+_POLICY = "default-src 'self'; media-src 'self' blob:; img-src 'self' data: blob:"
 # An SVG can hold scripts, which would run if it were opened by itself.
 _LOGO_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 _SHARED = ("icon.svg", "vendor/hls.min.js")

@@ -24,7 +24,8 @@ function start() {
   stopPicture();
   started = Date.now();
   const xhrSetup = (xhr, url) => (xhr.open("GET", url), xhr.setRequestHeader("Authorization", authorization()));
-  player = new Hls({ xhrSetup, startLevel: 0, backBufferLength: 10, maxLiveSyncPlaybackRate: 1.2 });
+  // With its worker, hls.js can pass over parts on a slow CPU.
+  player = new Hls({ xhrSetup, enableWorker: false, startLevel: 0, backBufferLength: 10, maxLiveSyncPlaybackRate: 1.2 });
   player.on(Hls.Events.MANIFEST_PARSED, () => ((player.loadLevel = 0), video.play().catch(() => {})));
   player.loadSource("hls/live.m3u8");
   player.attachMedia(video);

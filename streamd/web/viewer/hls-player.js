@@ -43,7 +43,8 @@ export class HlsPlayer {
     const estimate = { abrEwmaFastLive: 0.1, abrEwmaSlowLive: 0.5 };
     const lowLatencyMode = roundTripMs() <= MOST_ROUND_TRIP_MS;
     const xhrSetup = (xhr, url) => this.#open(xhr, url);
-    const hls = new Hls({ ...estimate, lowLatencyMode, maxLiveSyncPlaybackRate: 1.1, xhrSetup });
+    // A part counts as loaded only once the worker has answered. A late answer makes hls.js pass over the next parts.
+    const hls = new Hls({ ...estimate, lowLatencyMode, maxLiveSyncPlaybackRate: 1.1, enableWorker: false, xhrSetup });
     hls.on(Hls.Events.MANIFEST_PARSED, (_, { levels }) => {
       if (!lowLatencyMode) hls.targetLatency = WHOLE_SEGMENTS_SECONDS;
       else if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
