@@ -19,12 +19,13 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
 
+# test_tensors.py is slow, and even collecting it would import torch.
 quick: programs lint
-	sh tests/isolated.sh $(BIN)/pytest --quiet --numprocesses 2 -m 'not (slow or long)' tests/unit tests/integration
+	sh tests/isolated.sh $(BIN)/pytest --quiet --numprocesses 2 -m 'not (slow or long)' --ignore tests/unit/prepare/test_tensors.py tests/unit
 
 test:
 	@$(MAKE) --no-print-directory --jobs 2 programs style
-	sh tests/run.sh $(BIN) $(LONG)
+	sh tests/run.sh $(BIN)
 
 lint: style
 	$(BIN)/mypy
@@ -35,7 +36,8 @@ style: $(VENV)/.dev
 	$(BIN)/lint-imports --no-logo
 
 test-long: programs $(VENV)/.dev
-	sh tests/isolated.sh $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --timeout 900 -m long
+	sh tests/isolated.sh $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 --timeout 900 -m 'long and (slow or not system)'
+	sh tests/isolated.sh $(BIN)/pytest --numprocesses 2 --maxschedchunk 1 -m 'long and system and not slow'
 
 test-omni: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/pytest -m omni $(ARGS)

@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.nodeid.startswith("tests/system/"):
+            item.add_marker("system")
         if "browser" in item.fixturenames:
             item.add_marker("browser")
     # The longest tests have a time limit of their own. Started last, one would leave the other workers idle.

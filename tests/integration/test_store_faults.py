@@ -78,7 +78,7 @@ def go_through_a_fault(channel, faults, users, random, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, SEEDS))])
 def test_no_clip_or_acknowledged_prompt_is_lost_and_playout_goes_on(channel, monkeypatch, seed):
     random = Random(seed)
     faults, users = (

@@ -103,24 +103,28 @@ class Recorder:
 
     def _run(self):
         try:
-            with self.path.open("wb") as file:
-                self._record(file)
+            self._begin()
+            while not self._stopping:
+                self._save(f"?_HLS_msn={self._sequence}")
+            self._save(f"?_HLS_msn={self._sequence}")
         except Exception as error:
             self._error = error
 
-    def _record(self, file):
-        playlist = check_playlist(self._get("").decode())
-        file.write(self._get(playlist.segments[0].init_section.uri))
-        sequence, last_round = playlist.media_sequence, False
-        while not last_round:
-            last_round = self._stopping
-            before, playlist = playlist, check_playlist(self._get(f"?_HLS_msn={sequence}").decode())
-            check_succession(before, playlist)
-            assert sequence >= playlist.media_sequence, "the recorder fell out of the window"
-            for segment in playlist.segments[sequence - playlist.media_sequence :]:
+    def _begin(self):
+        self._playlist = check_playlist(self._get("").decode())
+        self._sequence = self._playlist.media_sequence
+        self.path.write_bytes(self._get(self._playlist.segments[0].init_section.uri))
+
+    def _save(self, query):
+        playlist = check_playlist(self._get(query).decode())
+        check_succession(self._playlist, playlist)
+        self._playlist = playlist
+        assert self._sequence >= playlist.media_sequence, "the recorder fell out of the window"
+        with self.path.open("ab") as file:
+            for segment in playlist.segments[self._sequence - playlist.media_sequence :]:
                 if segment.uri:
                     file.write(self._get(segment.uri))
-                    sequence, self.seconds = sequence + 1, self.seconds + segment.duration
+                    self._sequence, self.seconds = self._sequence + 1, self.seconds + segment.duration
 
     def check_unbroken(self):
         """It decodes with no error, and both tracks have evenly spaced timestamps."""
@@ -150,6 +154,23 @@ class Recorder:
             assert (in_place < np.minimum(early, late)).all()
             found += len(source)
         return found
+
+
+class SimulatedRecorder(Recorder):
+    """For a channel on the simulated clock, which waits for it every few seconds."""
+
+    def __init__(self, channel, path):
+        super().__init__(channel, path)
+        self._channel = channel
+
+    def __enter__(self):
+        self._begin()
+        self._channel.time.meanwhile = lambda: self._save("")
+        return self
+
+    def __exit__(self, *exception):
+        self._channel.time.meanwhile = None
+        self._save("")
 
 
 def _thumbnail(frame):

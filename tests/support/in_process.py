@@ -91,7 +91,10 @@ class InProcessChannel(ChannelClient):
         return self
 
     def wait_for(self, condition, seconds=120, describe=None):
-        return self.time.wait_for(lambda: self._check_alive() or condition(), seconds, describe or (lambda: self.log))
+        step = 0.25 if seconds <= 120 else 2  # Asking costs more than the simulated time between two askings.
+        return self.time.wait_for(
+            lambda: self._check_alive() or condition(), seconds, describe or (lambda: self.log), step
+        )
 
     @property
     def token(self):

@@ -46,7 +46,7 @@ def note(event, job_id):
     print(f"FAKE_ENGINE {event} {job_id}", flush=True)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def render(frames, width, height, image):
     """A bar that moves over red, or over the first frame."""
     base = np.full((height, width, 3), (200, 40, 40), np.uint8)
@@ -59,20 +59,31 @@ def render(frames, width, height, image):
 
 
 class Server:
-    def __init__(self, api_key=None, seconds=None, date=time.time):
+    def __init__(self, api_key=None, seconds=None, date=time.time, **switches):
+        """`switches` take the place of the FAKE_H3_ variables, for a server in the test's process."""
+        self.switches = {name[8:].lower(): value for name, value in os.environ.items() if name.startswith("FAKE_H3_")}
+        self.switches |= switches
         self.date = date
-        self.seconds = seconds or os.environ.get("FAKE_H3_SECONDS", 1)
-        self.prompts, self.cancelled = [], []
+        self.seconds = seconds or self.switches.get("seconds", 1)
+        self.prompts, self.cancelled, self.notes = [], [], []
         self.api_key = api_key
-        self.jobs, self.clips, self.tasks = {}, {}, {}
         self.gpu = asyncio.Lock()
-        self.dead = False
-        self.wedged = False
-        self.closed = False
-        self.rendered = 0
-        self.first = os.environ.get("FAKE_H3_FIRST", "")
-        self.clip = Path(path).read_bytes() if (path := os.environ.get("FAKE_H3_CLIP")) else None
+        self.first = self.switches.get("first", "")
+        self.clip = Path(path).read_bytes() if (path := self.switches.get("clip")) else None
         self.refusals = Counter()
+        self.restart()
+
+    def restart(self):
+        self.jobs, self.clips, self.tasks = {}, {}, {}
+        self.dead = self.wedged = self.closed = False
+        self.rendered = 0
+
+    def note(self, event, job_id):
+        self.notes.append((event, job_id))
+        note(event, job_id)
+
+    def engine(self, event):
+        return [job_id for noted, job_id in self.notes if noted == event]
 
     def app(self, *middlewares):
         app = web.Application(middlewares=[*middlewares, self.authorize], client_max_size=30 * 2**20)
@@ -106,11 +117,11 @@ class Server:
         image = form["input_reference"].file.read() if "input_reference" in form else None
         references = [file.content_type.partition("/")[0] for file in form.getall("input_references", [])]
         first, self.first = self.first, ""
-        form = {**form, "prompt": f"{form['prompt']} {first} {os.environ.get('FAKE_H3_ALWAYS', '')}"}
+        form = {**form, "prompt": f"{form['prompt']} {first} {self.switches.get('always', '')}"}
         form["references"] = references
         self.prompts.append(form["prompt"])
         if self.gpu.locked():
-            note("queued-behind", job_id)
+            self.note("queued-behind", job_id)
         self.jobs[job_id] = {"id": job_id, "status": "queued", "prompt": form["prompt"], "error": None}
         self.jobs[job_id]["created_at"] = int(self.date())
         self.tasks[job_id] = asyncio.create_task(self._run(self.jobs[job_id], form, image))
@@ -173,15 +184,15 @@ class Server:
             async with self.gpu:
                 if self.dead:
                     raise EngineError("EngineCore encountered an issue.")
-                note("start", job["id"])
+                self.note("start", job["id"])
                 job["status"] = "in_progress"
-                note("quality", form.get("quality"))
+                self.note("quality", form.get("quality"))
                 shape = self._check(form, image)
-                note("references", "+".join(form["references"]) or "none")
+                self.note("references", "+".join(form["references"]) or "none")
                 await self._misbehave(form["prompt"])
                 wait = re.search(r"[\[(]sleep=([\d.]+)", form["prompt"])
                 await asyncio.sleep(float(wait[1] if wait else self.seconds))
-            note("done", job["id"])
+            self.note("done", job["id"])
             self.rendered += 1
             if self._says(form["prompt"], "block"):
                 time.sleep(5)  # noqa: ASYNC251 - the real server encodes on its event loop
@@ -191,15 +202,15 @@ class Server:
         except EngineError as failure:
             job.update(status="failed", error={"code": failure.status, "message": str(failure)})
         except asyncio.CancelledError:
-            note("cancelled", job["id"])
+            self.note("cancelled", job["id"])
             self.cancelled.append(job["id"])
             raise
 
     def _check(self, form, image):
         extra = json.loads(form.get("extra_params", "{}"))
         task = extra.get("task", "fl2va" if image else "t2va")
-        tasks = os.environ.get("FAKE_H3_TASKS", "t2va,fl2va,ref2va").split(",")
-        frames, steps = int(form.get("num_frames", 209)), "4" if os.environ.get("FAKE_H3_FASTH3") else None
+        tasks = self.switches.get("tasks", "t2va,fl2va,ref2va").split(",")
+        frames, steps = int(form.get("num_frames", 209)), "4" if self.switches.get("fasth3") else None
         rules = {
             "MiniMax H3 output fps is fixed at 24": float(form.get("fps", 24)) == 24,
             "MiniMax H3 output duration must be in [4, 15] seconds": 96 <= frames <= 360,
@@ -213,7 +224,7 @@ class Server:
         }
         for message, holds in rules.items():
             if not holds:
-                raise EngineError(message, int(os.environ.get("FAKE_H3_INVALID_STATUS", 500)))
+                raise EngineError(message, int(self.switches.get("invalid_status", 500)))
         width, height = (
             int(form.get(side, default)) // 32 * 32 for side, default in (("width", 1344), ("height", 768))
         )

@@ -10,6 +10,7 @@ from aiohttp import web
 from streamd.system.clock import Clock
 
 START, EPOCH = 1000.0, 1_900_000_000.0
+PAUSE_EVERY_SECONDS = 4
 
 
 class _Selector(selectors.DefaultSelector):
@@ -58,12 +59,24 @@ class VirtualTime:
         self._selector = _Selector()
         self.loop = _Loop(self._selector)
         self.clock = Clock(self.loop.time, lambda: self.loop.time() - START + EPOCH)
+        self.meanwhile = None
+        """Called every few simulated seconds, while the clock stands still."""
+        self._next_pause = START
         self._servers = []
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
 
     def advance(self, seconds):
         """Returns once that time has passed and the loop has nothing left to do."""
+        end = self.clock.now() + seconds
+        while self.meanwhile and self._next_pause < end:
+            self._advance(max(0, self._next_pause - self.clock.now()))
+            self._next_pause = self.clock.now() + PAUSE_EVERY_SECONDS
+            self.meanwhile()
+            seconds = end - self.clock.now()
+        self._advance(seconds)
+
+    def _advance(self, seconds):
         selector, reached = self._selector, concurrent.futures.Future()
 
         def set_horizon():
@@ -101,13 +114,16 @@ class VirtualTime:
         self.run(web.TCPSite(runner, "127.0.0.1", 0).start())
         return f"http://127.0.0.1:{runner.addresses[0][1]}"
 
+    def stop_serving(self):
+        while self._servers:
+            self.run(self._servers.pop().cleanup())
+
     def close(self):
         async def cancel_the_rest():
             for task in asyncio.all_tasks() - {asyncio.current_task()}:
                 task.cancel()
 
-        for runner in self._servers:
-            self.run(runner.cleanup())
+        self.stop_serving()
         self.run(cancel_the_rest())
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()

@@ -13,11 +13,11 @@ def h3(**options):
     return Simulation([steady("gpu", 8.7, 243)], 60, prepare_seconds=FIRST_GOP_SECONDS, **options).run(600)
 
 
-def a_day_of_prompts(*, cutting, cancel_seconds=0):
+def a_day_of_prompts(*, cutting, cancel_seconds=0, seconds=DAY):
     """One a minute, at random. Returns each one's input-to-air, and the underruns."""
     simulation, random, asked = h3(cutting=cutting), Random(1), []
     simulation.cancel_seconds = cancel_seconds
-    while simulation.now < DAY:
+    while simulation.now < seconds:
         asked.append(simulation.run(random.expovariate(1 / 60)).ask())
     simulation.run(300)
     return [prompt.air_time - prompt.received for prompt in asked], simulation.director.underruns

@@ -20,16 +20,20 @@ from tests.support.simulation import DAY, HANG, REFUSAL, Simulation, dying
 from tests.support.waiting import until
 
 SCRAPE_SECONDS = 30
+CHANNELS = [(0.01, HANG, False), (0.95, REFUSAL, False), (0.25, HANG, True)]
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("prometheus")
 @pytest.mark.parametrize(
-    ("share", "death", "pacing"),
-    [pytest.param(0.01, HANG, False, marks=pytest.mark.long), (0.95, REFUSAL, False), (0.25, HANG, True)],
+    ("share", "death", "pacing", "calm"),
+    [
+        *((*channel, DAY // 4) for channel in CHANNELS[1:]),
+        *(pytest.param(*channel, DAY, marks=pytest.mark.long) for channel in CHANNELS),
+    ],
 )
-async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death, pacing):
-    simulation = Simulation([dying(share, death, DAY)], share=share, alarms=True, changes={"pacing": pacing})
+async def test_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death, pacing, calm):
+    simulation = Simulation([dying(share, death, calm)], share=share, alarms=True, changes={"pacing": pacing})
     scraped = defaultdict(list)
     rules = (ROOT / "config/alerts.yml").read_text()
     with receiver() as (url, posted), broker(tmp_path) as mosquitto:
@@ -39,8 +43,8 @@ async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pag
             MqttClient(settings, None, BrokerState(), None, None, dict, Clock()),
         )
         simulation.observers += [route.on_event for route in routes]
-        while simulation.now < DAY + 7200:
-            assert simulation.now > DAY or not (simulation.alarms.incident or simulation.alarms.warning)
+        while simulation.now < calm + 7200:
+            assert simulation.now > calm or not (simulation.alarms.incident or simulation.alarms.warning)
             for sample in (s for family in families(simulation.core.reporters, simulation.now) for s in family.samples):
                 if sample.name in rules:
                     labels = ",".join(f'{key}="{value}"' for key, value in sample.labels.items())
@@ -59,12 +63,12 @@ async def test_a_day_at_the_declared_share_pages_nobody_and_a_dead_generator_pag
         assert [message["severity"] for message in told] in (["page"], ["ticket", "page"])
         assert "gpu" in told[-1]["cause"]
 
-    scraped['up{job="streamd"}'] = [f"1x{(DAY + 7200) // SCRAPE_SECONDS}"]
+    scraped['up{job="streamd"}'] = [f"1x{(calm + 7200) // SCRAPE_SECONDS}"]
     pages = 'sum by (alertname) (max_over_time(ALERTS{severity="page",alertstate="firing"}[2d]))'
     restarts = 'sum(changes(ALERTS_FOR_STATE{severity="page",alertname="StreamdUnderrun"}[2d]))'
-    end = f"{DAY + 7000}s"
+    end = f"{calm + 7000}s"
     checks = [
-        {"expr": pages, "eval_time": f"{DAY}s", "exp_samples": []},
+        {"expr": pages, "eval_time": f"{calm}s", "exp_samples": []},
         {"expr": pages, "eval_time": end, "exp_samples": [{"labels": '{alertname="StreamdUnderrun"}', "value": 1}]},
         {"expr": restarts, "eval_time": end, "exp_samples": [{"labels": "{}", "value": 0}]},
     ]

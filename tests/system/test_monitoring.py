@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import time
 
 import pytest
 
@@ -115,10 +114,10 @@ def test_on_a_paced_channel_a_hang_warns_early_and_pages_as_the_reserve_goes(tmp
         )
         (tmp_path / "hang").touch()
         assert wait_for(firing, 60) == {"StreamdUnderrunExpected"}
-        warned, status = time.monotonic(), channel.status()
+        warned = status = channel.status()
         assert (status["lead_seconds"] > 10, status["underruns"]) == (True, 0)
         status = channel.wait(lambda status: status["incident"], 150)
         assert (status["lead_seconds"] <= 1, status["underruns"]) == (True, 0)
         wait_for(lambda: firing() == {"StreamdUnderrun"})
-        channel.wait(lambda status: status["underruns"])
-        assert time.monotonic() - warned >= 60
+        status = channel.wait(lambda status: status["underruns"])
+        assert sum(status["aired_seconds"].values()) - sum(warned["aired_seconds"].values()) >= 60

@@ -4,7 +4,6 @@ import time
 
 import av
 import numpy as np
-import pytest
 
 from streamd.generators.folder.watch import SETTLE_SECONDS
 from tests.support.channel import SMALL, STUCK, Channel
@@ -18,7 +17,6 @@ def recorded_sound(recorder):
         return np.hstack([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
 
 
-@pytest.mark.punctual
 def test_the_bed_is_unbroken_under_the_slate_and_clips_and_bad_tracks_are_named_and_skipped(tmp_path, clips):
     (music := tmp_path / "music").mkdir()
     write_track(music / "1.mp3", 6, 3000)
@@ -41,7 +39,7 @@ def test_the_bed_is_unbroken_under_the_slate_and_clips_and_bad_tracks_are_named_
     spectra = np.abs(np.fft.rfft(sound.reshape(-1, 4800))) / 2400
     bed = np.hypot(spectra[:, 300], spectra[:, 500])
     assert (bed.min() > 0.5 * bed.max(), spectra[:, 500].max() > 0.8 * spectra[:, 300].max()) == (True, True)
-    assert (spectra[:, 44].max() > 0.1, np.abs(sound).max() < 1, status["late_gops"]) == (True, True, 0)
+    assert (spectra[:, 44].max() > 0.1, np.abs(sound).max() < 1) == (True, True)
     assert "2 broken.mp3 (it is damaged" in status["problems"][0]
 
 

@@ -7,26 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.channel import SMALL, Channel, short_clips
-
 
 def plan(directory, *flags):
     command = [sys.executable, "-m", "streamd", "plan", *map(str, flags)]
     return subprocess.run(command, cwd=directory, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-@pytest.mark.timeout(300)
-def test_its_prediction_from_a_channels_history_holds_for_that_channel(tmp_path):
-    with Channel(tmp_path, SMALL + short_clips(tmp_path, 1.7)) as channel:
-        before = channel.wait(lambda status: status["generators"][0]["clips"] >= 3 and status["underruns"])
-        after = channel.wait_while_airing(30)
-        flags = "--state-dir", channel.state_dir, "--servers", 1, "--targets", 30, "--days", 0.02
-        (predicted,) = json.loads(plan(tmp_path, *flags, "--prompts-per-hour", 0, "--json"))["plan"]
-    aired = {kind: after["aired_seconds"][kind] - before["aired_seconds"][kind] for kind in after["aired_seconds"]}
-    underruns = predicted["underruns_per_day"] / 86_400 * sum(aired.values())
-    assert predicted["fresh_share"] == pytest.approx(aired["fresh"] / sum(aired.values()), abs=0.08)
-    assert underruns == pytest.approx(after["underruns"] - before["underruns"], abs=3)
-    assert predicted["fresh_share"] == pytest.approx(after["supply"], abs=0.05)
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("isolated")
 IN_USE = "document.querySelector('#transports [aria-pressed=true]')?.value"
+COUNTS = "inbound('video').then((stats) => ({ ...stats, sentFrames: witness.frame.rtpTimestamp / 3750 }))"
 NOISE = """
 import numpy
 def make(request):
@@ -74,15 +75,14 @@ def test_with_two_percent_loss_the_picture_keeps_playing(tmp_path, browser):
     ):
         viewer.wait_for_text("kind", "Fresh")
         with dropping_udp(ports, percent=2):
-            before = viewer.page.evaluate("inbound('video')")
+            before = viewer.page.evaluate(COUNTS)
             viewer.watch(240)
             # On loopback a frame's packets are lost or kept together, so by chance none may have been lost yet.
             viewer.wait(f"inbound('video').then((now) => now.nackCount > {before['nackCount']})")
-            after = viewer.page.evaluate("inbound('video')")
+            after = viewer.page.evaluate(COUNTS)
     assert after["id"] == before["id"]
-    assert (
-        after["framesDecoded"] - before["framesDecoded"] > 0.9 * 24 * (after["timestamp"] - before["timestamp"]) / 1000
-    )
+    decoded, sent = (after[name] - before[name] for name in ("framesDecoded", "sentFrames"))
+    assert decoded > 0.9 * sent
 
 
 def test_the_page_falls_back_to_hls_when_udp_is_blocked_or_the_process_dies(tmp_path, browser):

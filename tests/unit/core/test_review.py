@@ -49,6 +49,7 @@ def slow_channel(supply, **options):
     return Simulation(models, 60, share=min(supply, 1) * 0.9, alarms=True, changes=REVIEW, prepare_seconds=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["chains at 0.25", "shows at 2"])
 def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kind, seed):
@@ -79,6 +80,7 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
     assert sum(held.hold.waits for held in core.review.held_clips()) <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.25, 2])
 def test_a_working_review_costs_no_fresh_share_and_raises_no_alert(supply):
     reviewed, plain = slow_channel(supply), slow_channel(supply)

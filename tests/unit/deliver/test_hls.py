@@ -74,6 +74,7 @@ def test_the_short_part_comes_first_and_each_is_due_at_its_first_frame():
     assert [origin.publish().air_time * 24 for _ in range(6)] == pytest.approx([240, 243, 249, 255, 261, 267])
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.integers(12, 130), min_size=4, max_size=8))
 def test_every_playlist_follows_the_rules_whatever_the_clip_lengths(clips):

@@ -111,6 +111,7 @@ SPLICE = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.lists(SPLICE, min_size=1, max_size=3))
 def test_a_damaged_offer_is_refused_or_gets_a_well_formed_answer(splices):

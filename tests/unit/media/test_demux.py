@@ -24,6 +24,7 @@ class MallInfo(ctypes.Structure):
     _fields_ = [("before", ctypes.c_size_t * 7), ("in_use", ctypes.c_size_t), ("after", ctypes.c_size_t * 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", READS)
 def test_reading_part_of_a_file_leaks_nothing(part):
     mallinfo, in_use, survey = ctypes.CDLL(None).mallinfo2, [], survey_of(CLIP_FILE, 60)

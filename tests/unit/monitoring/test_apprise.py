@@ -51,6 +51,7 @@ def sent(monkeypatch):
     return sent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("url", [DISCORD, f"{DISCORD}?format=markdown", SLACK, f"{SLACK}?blocks=yes"])
 async def test_what_a_server_said_mentions_nobody_and_hides_no_link(sent, url):
     (body,), _ = await sent(url, STARTED)

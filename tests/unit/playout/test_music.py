@@ -22,6 +22,7 @@ def envelope(samples):
     return np.sqrt(np.square(samples[0, : samples.shape[1] // 2400 * 2400]).reshape(-1, 2400).mean(axis=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["mp3", "flac", "ogg", "wav", "m4a"])
 @pytest.mark.parametrize(("volume", "rate", "channels"), [(4, 44_100, 2), (0.2, 22_050, 1)])
 def test_every_kind_of_track_comes_out_at_one_loudness_and_its_own_pitch(tmp_path, suffix, volume, rate, channels):
@@ -35,6 +36,7 @@ def test_a_track_with_cover_art_plays(tmp_path):
     assert pitch(played(tmp_path / "a.mp3")[0]) == pytest.approx(440, abs=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [(9, 9), (9, 1.2, 9), (2, 2, 2)])
 def test_tracks_join_with_no_gap_and_no_jump_in_level(tmp_path, lengths):
     levels = envelope(

@@ -56,6 +56,7 @@ def flash_and_beep(path, *options):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("codec", "suffix"), [("libx264", "ts"), ("libx264", "mkv"), ("libx264", "mp4"), ("mpeg2video", "ts")]
 )
@@ -74,6 +75,7 @@ def test_a_recording_whose_first_bytes_are_missing_is_in_sync(tmp_path):
     assert flashes_and_beeps(prepared(tmp_path / "cut.ts")) == [[12], [pytest.approx(12, abs=1)]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_offset", [0, 500])
 def test_recordings_that_were_joined_air_one_after_the_other(tmp_path, first_offset):
     first = flash_and_beep(tmp_path / "1.ts", "-output_ts_offset", first_offset)
@@ -92,6 +94,7 @@ def test_sound_may_change_its_format_within_a_file(tmp_path, channels, rate):
     assert (pitch(left[12_000:60_000]), pitch(left[84_000:132_000])) == pytest.approx((1000, 600), abs=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "hertz"),
     [
@@ -148,6 +151,7 @@ TRANSPARENT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRANSPARENT)
 def test_what_is_transparent_airs_as_black(tmp_path, name):
     Image.fromarray(bands()).save(tmp_path / "still.png")

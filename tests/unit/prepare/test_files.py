@@ -60,6 +60,7 @@ def test_a_variable_frame_rate_holds_each_frame_for_its_time(tmp_path):
     assert numbers == [*range(10), *[9] * 20, *range(30, 48)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "options", "box"),
     [
@@ -107,6 +108,7 @@ COLOURS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COLOURS)
 def test_colour_is_right_whatever_the_file(tmp_path, name):
     frames = decode(prepared(lavfi(tmp_path / name, red(), *COLOURS[name])))
@@ -157,6 +159,7 @@ UNREADABLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", UNREADABLE)
 def test_an_unreadable_file_says_why(tmp_path, name):
     make, cause = UNREADABLE[name]

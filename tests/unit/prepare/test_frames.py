@@ -48,6 +48,7 @@ def test_every_layout_gives_the_same_bytes(layout):
     assert np.array_equal(converter.convert(LAYOUTS[layout](NOISE)[3]).to_ndarray(), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_no_layout_copies_the_whole_clip(layout):
     clip = LAYOUTS[layout](np.zeros((120, 128, 224, 3), np.uint8))

@@ -67,6 +67,7 @@ def test_a_held_frame_is_repeated_as_it_is():
     assert motion.FramePair(first, second, motion.optical_flow()).at(0.3) is first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [25, 31, 41, 48])
 def test_the_frames_move_evenly_whatever_the_stretch(count):
     made = list(motion.slowed((panned(8 * number) for number in range(24)), 24, count))

@@ -31,6 +31,7 @@ def stored(tmp_path, source):
     return tmp_path / "stored.mp4"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frames", [24, 107, 124, 362])
 @pytest.mark.parametrize("kind", ["file", "memory", "stored"])
 def test_they_run_from_the_first_frame_to_the_last_about_a_second_apart(tmp_path, kind, frames):
@@ -45,6 +46,7 @@ def test_footage_that_is_nearly_all_b_frames_is_refused_and_not_sampled_thinly(t
         numbers(with_b_frames(tmp_path, 124, 16))
 
 
+@pytest.mark.slow
 def test_the_pictures_of_a_real_h3_clip_are_those_that_a_full_decode_gives(sample_clips):
     with av.open(path := sample_clips / "h3-i2va-quiet.mp4") as container:
         exact = [

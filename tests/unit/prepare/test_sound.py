@@ -56,6 +56,7 @@ def test_near_silence_is_not_pumped_up():
     assert pcm_of(prepared(InMemory([BLACK] * 48, hiss, rate=48_000))).std() == pytest.approx(0.0003, rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "channels"), [(8000, 1), (22_050, 1), (32_000, 2), (44_100, 2), (96_000, 6)])
 def test_a_1_khz_tone_stays_1_khz(tmp_path, rate, channels):
     inputs = ["-f", "lavfi", "-i", "color=s=224x128:d=2:r=24", "-f", "lavfi", "-i", f"sine=1000:r={rate}:d=2"]

@@ -29,6 +29,7 @@ def test_a_clip_file_gives_back_the_same_gops_from_anywhere(stored):
     assert ffmpeg("-xerror", "-i", path, "-map", "0", "-f", "null", "-") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["cut", "zeroed"])
 def test_a_damaged_clip_file_is_noticed(stored, damage):
     path, clip, gops = stored

@@ -54,6 +54,7 @@ async def test_the_next_run_may_listen_on_another_address():
     wait_until_free(port)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "stays", "connects"), [(1, True, True), (600, True, False), (600, False, True)])
 async def test_the_port_is_let_go_when_time_is_up_or_no_player_comes_or_none_was_left(seconds, stays, connects):
     port, _ = await run_once(seconds, stays=stays)

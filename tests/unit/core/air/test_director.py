@@ -134,6 +134,7 @@ def test_a_requested_clip_that_runs_out_falls_back_to_fresh_footage_and_resumes(
     assert (air.play(4), air.director.underruns) == ("RRAA", 0)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(12, 362), st.integers(0, 20)), max_size=30), st.integers(0, 5), st.randoms())
 def test_every_fresh_gop_airs_once_and_in_order(arrivals, rerun_bytes, random):
     air, slots, expected = Air(rerun_bytes), [], []

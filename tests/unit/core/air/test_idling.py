@@ -22,28 +22,33 @@ def idle(request):
     return watched(simulation, 3000).run(900)
 
 
+@pytest.mark.slow
 def test_it_makes_no_clip_beyond_the_reserve_and_keeps_that(idle):
     made, lead = len(idle.made), idle.core.lead_seconds
     assert (len(idle.run(7200).made), idle.core.lead_seconds) == (made, lead)
     assert 60 <= lead < 80
 
 
+@pytest.mark.slow
 def test_it_airs_reruns_with_no_underrun_and_pages_nobody(idle):
     underruns = idle.core.underruns
     assert {slot.kind for slot in idle.run(7200).slots[-7000:]} == {AirKind.RERUN}
     assert (idle.core.underruns, idle.alerts, idle.status()["verdict"]["level"]) == (underruns, [], "ok")
 
 
+@pytest.mark.slow
 def test_the_fresh_share_stays_honest(idle):
     assert idle.run(3700).status()["fresh_share"] == 0
 
 
+@pytest.mark.slow
 def test_it_reports_the_gpu_time_that_a_watched_channel_would_have_used(idle):
     before, job_seconds = idle.status()["idle"]["gpu_seconds_saved"], idle.scheduler.generators["gpu"].pace.job_seconds
     saved = idle.run(1000).status()["idle"]["gpu_seconds_saved"] - before
     assert saved == pytest.approx(1000 * min(1, job_seconds / (124 / 24)), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_viewer_who_arrives_gets_fresh_footage_after_the_scene_on_air(idle):
     idle.core.players.audience_seen()
     assert AirKind.FRESH in {slot.kind for slot in idle.run(6).slots[-7:]}
@@ -68,6 +73,7 @@ def test_it_never_idles_unless_asked():
     assert Simulation([steady("gpu", 2)]).run(7200).status()["idle"] is None
 
 
+@pytest.mark.slow
 def test_an_incident_does_not_end_because_the_viewers_have_left():
     simulation = Simulation([hardware(20, hangs=(1500, 5000))], 60, share=0.25, alarms=True, changes=IDLING)
     assert watched(simulation, 2400).run(2500).alerts[-1].name == "incident_started"

@@ -12,6 +12,7 @@ def opening(generator, seconds=120):
     return Simulation([generator], 30, share=None, alarms=True, changes={"open_after_seconds": seconds})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job_seconds", [2.5, 20, 518])
 def test_it_stays_on_the_slate_until_it_has_that_much_though_the_target_is_less(job_seconds):
     simulation = opening(steady("gpu", job_seconds))

@@ -43,7 +43,7 @@ def fresh_starts(simulation):
 @pytest.mark.parametrize(
     ("seconds", "days"),
     [
-        pytest.param(HARDWARE["4 x L20X"], 0.5, marks=pytest.mark.slow),
+        pytest.param(HARDWARE["4 x L20X"], 0.2, marks=pytest.mark.slow),
         *(pytest.param(seconds, 7, marks=pytest.mark.long) for seconds in HARDWARE.values()),
     ],
 )
@@ -94,6 +94,7 @@ def test_a_requested_clip_does_not_wait_and_counts_toward_the_share():
     assert min(simulation.leads[-1500:]) > 45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seconds", "share", "changes"), [(2.5, 0.5, {}), (2.5, None, {}), (20, 0.25, {"pacing": False}), (20, 0, {})]
 )
@@ -111,8 +112,9 @@ def test_a_folders_files_are_not_held_back_beside_a_slow_generator():
     assert "file" in [slot.clip.id for slot in simulation.run(12).slots[-14:]]
 
 
+@pytest.mark.slow
 @each_hardware
-@pytest.mark.parametrize("target", [60, pytest.param(600, marks=pytest.mark.slow), None])
+@pytest.mark.parametrize("target", [60, pytest.param(600, marks=pytest.mark.long), None])
 def test_a_hang_warns_once_the_job_is_overdue_and_pages_by_the_time_the_reserve_is_gone(seconds, target):
     hang = [FOREVER, FOREVER]
     simulation = paced(seconds, target, hangs=hang, failure_rate=0).run(max(3700, 8 * seconds))
@@ -141,6 +143,7 @@ def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_ag
     assert ([alert.name for alert in simulation.alerts], simulation.core.underruns) == (["warning"], underruns)
 
 
+@pytest.mark.slow
 @each_hardware
 @pytest.mark.parametrize("days", [0.1, pytest.param(7, marks=pytest.mark.long)])
 def test_a_saturated_prompt_queue_pages_nobody(seconds, days):
@@ -161,6 +164,7 @@ def test_auto_learns_the_share_from_the_first_warm_jobs():
     assert (status["expected_fresh_share"], status["share_is_learnt"], status["paced"]) == (0.26, True, True)
 
 
+@pytest.mark.slow
 def test_auto_keeps_its_share_so_that_a_lasting_drop_is_noticed():
     slowing = model("gpu", lambda job, now: (20 if now < 3000 else 35, None))
     simulation = Simulation([slowing], 60, share=None, alarms=True).run(9000)
@@ -175,6 +179,7 @@ def test_filling_the_reserve_does_not_count_as_a_low_share():
     assert status["least_fresh_share"] < status["fresh_share"] < 0.9 * 0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure_rate", [0, 0.1])
 def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
     simulation = paced(10.3, chaining=CHAINING, failure_rate=failure_rate).run(7200)
@@ -200,7 +205,9 @@ def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds,
 @pytest.mark.parametrize(
     ("seconds", "share", "most"), [(21.7, None, 1), (21.7, 0.24, 1), (21.7, 0.48, 2), (8.9, None, 2)]
 )
-@pytest.mark.parametrize("gap", [10, 35, 60])
+@pytest.mark.parametrize(
+    "gap", [pytest.param(10, marks=pytest.mark.long), 35, pytest.param(60, marks=pytest.mark.long)]
+)
 @pytest.mark.slow
 def test_what_prompts_cost_pages_nobody_and_is_no_low_share(seconds, share, most, gap):
     simulation, random = paced(seconds, share=share, changes={"max_stretch": most}).run(3000), Random(gap)

@@ -31,6 +31,7 @@ def add_scene(air, names, size=1):
         air.add(name, 24, size, follows=before, scene_id=before and names[0])
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(2, 40), st.randoms())
 def test_no_scene_returns_before_half_of_the_others_have_aired(count, random):

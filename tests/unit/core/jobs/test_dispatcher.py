@@ -16,12 +16,15 @@ from tests.support.workload import CLIP, a_day_of_prompts, h3
 
 
 @pytest.mark.slow
-def test_cutting_in_beats_passing_and_waiting_with_no_more_underruns():
-    (ours, our_underruns), (theirs, their_underruns) = a_day_of_prompts(cutting=True), a_day_of_prompts(cutting=False)
+@pytest.mark.parametrize("seconds", [DAY / 8, pytest.param(DAY, marks=pytest.mark.long)])
+def test_cutting_in_beats_passing_and_waiting_with_no_more_underruns(seconds):
+    ours, our_underruns = a_day_of_prompts(cutting=True, seconds=seconds)
+    theirs, their_underruns = a_day_of_prompts(cutting=False, seconds=seconds)
     assert median(ours) <= 0.65 * median(theirs)
     assert our_underruns <= their_underruns
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [DAY / 8, pytest.param(DAY, marks=pytest.mark.long)])
 def test_with_the_queue_saturated_an_operators_prompt_airs_within_three_clips(seconds):
     simulation, random, urgent, unaired = h3(), Random(2), [], set()
@@ -92,6 +95,7 @@ def test_votes_decide_the_order_and_only_an_outvoted_prompt_expires():
     assert (unloved.state, loved[0].state) == (PromptState.EXPIRED, PromptState.AIRED)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.integers(1, 3), st.floats(0, 0.7))
 def test_under_random_faults_every_prompt_ends_in_one_final_state_with_a_reason(seed, servers, failure_rate):

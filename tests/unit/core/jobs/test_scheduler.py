@@ -30,6 +30,7 @@ def test_a_fast_generator_fills_the_buffer_to_the_target_and_then_rests():
     assert simulation.director.underruns == 0
 
 
+@pytest.mark.slow
 def test_a_slow_generator_never_rests_and_the_rest_is_reruns():
     simulation = Simulation([steady("gpu", 85.5)]).run(36_000)
     aired = simulation.director.aired.frames
@@ -43,7 +44,8 @@ def test_generation_waits_when_preparing_falls_behind():
     assert len(simulation.started) == len(simulation.made) + 2
 
 
-@pytest.mark.parametrize("servers", [2, 3, 8, 32, pytest.param(64, marks=pytest.mark.long)])
+@pytest.mark.slow
+@pytest.mark.parametrize("servers", [2, 3, 8, *(pytest.param(n, marks=pytest.mark.long) for n in (32, 64))])
 @pytest.mark.parametrize(("seconds", "target"), [(518, 30), (8.878, 86_400)])
 def test_n_equal_servers_supply_n_times_as_much(servers, seconds, target):
     def supply(count):
@@ -59,6 +61,7 @@ def test_a_job_waits_for_a_busy_fast_server_rather_than_take_an_idle_slow_one():
     assert {job.generator.name for job in simulation.run(3600).started} == {"fast"}
 
 
+@pytest.mark.slow
 def test_a_slow_server_helps_when_the_fast_one_is_not_enough():
     simulation = Simulation([steady("fast", 8.9), steady("slow", 60)]).run(3600)
     jobs = Counter(job.generator.name for job in simulation.started)
@@ -146,6 +149,7 @@ def test_a_server_that_was_down_is_tried_again_though_another_fills_the_buffer()
     assert simulation.run(200).scheduler.generators["spare"].up
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(st.floats(1, 100), min_size=1, max_size=6), st.floats(0, 0.6), st.integers(0, 999))
 def test_under_random_faults_every_job_is_accounted_for(speeds, failure_rate, seed):

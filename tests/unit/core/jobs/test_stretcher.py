@@ -22,6 +22,7 @@ def stretches(simulation):
     return [clip.stretch for clip in simulation.made]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [1, None], ids=["declared 1", "auto"])
 @pytest.mark.parametrize("seconds", [7200, pytest.param(DAY, marks=pytest.mark.long)])
 def test_at_supply_058_everything_is_fresh_after_the_warm_up(share, seconds):
@@ -31,6 +32,7 @@ def test_at_supply_058_everything_is_fresh_after_the_warm_up(share, seconds):
     assert (simulation.core.underruns, simulation.status()["verdict"]["level"]) == (underruns, "ok")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.58, 0.8, 0.95])
 def test_clips_are_slowed_only_as_far_as_is_needed(supply):
     assert fmean(stretches(slowed(supply).run(3600))[100:]) == pytest.approx(1 / supply, rel=0.02)
@@ -44,6 +46,7 @@ def test_nothing_is_slowed_above_real_time():
     assert set(stretches(slowed(1.2).run(1800))) == {1}
 
 
+@pytest.mark.slow
 def test_where_it_cannot_close_the_gap_it_goes_to_the_limit_and_the_rest_is_paced():
     simulation = slowed(0.25, 1.5, share=None).run(7200)
     status = simulation.status()

@@ -14,6 +14,7 @@ def alerts(simulation):
     return [alert.name for alert in simulation.alerts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("death", [HANG, REFUSAL])
 @pytest.mark.parametrize("share", [0.01, 0.24, 0.95])
 def test_an_outage_is_one_incident_with_an_end(share, death):
@@ -34,6 +35,7 @@ def test_the_warning_comes_with_time_to_act_and_says_why():
     assert alerts(simulation.run(1200)) == ["warning", "incident_started", "incident_ended"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.5, 0.995])
 def test_a_flapping_channel_is_one_incident(supply):
     simulation = Simulation([steady("gpu", CLIP / supply)], alarms=True).run(7200)
@@ -64,6 +66,7 @@ def test_declaring_the_share_ends_the_incident_and_the_verdict_says_when():
     assert alerts(simulation.run(102)) == ["incident_started", "incident_ended"]
 
 
+@pytest.mark.slow
 def test_a_pool_whose_clips_all_arrive_together_pages_nobody():
     pool = [steady(f"gpu-{n}", 518) for n in range(20)]
     assert alerts(Simulation(pool, share=0.2, alarms=True).run(7200)) == []

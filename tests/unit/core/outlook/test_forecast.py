@@ -42,6 +42,7 @@ def test_a_hung_job_lowers_the_forecast_long_before_its_deadline_and_the_retry_d
     assert supplies == sorted(supplies, reverse=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("servers", "seconds"), [(1, 6), (1, 8.9), (1, 21.7), (1, 518), (3, 21.7)])
 def test_the_time_until_empty_comes_true(servers, seconds):
     models = [changing(100, (1, None), (seconds, None), f"gpu-{n}") for n in range(servers)]
@@ -56,6 +57,7 @@ def test_the_time_until_empty_comes_true(servers, seconds):
     assert forecast == pytest.approx(simulation.now - start, rel=0.08, abs=CLIP)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [8.878, 21.683, 85.5])
 def test_the_servers_that_it_asks_for_close_the_gap_and_one_fewer_does_not(seconds):
     def pool(count):

@@ -9,6 +9,7 @@ from tests.support import weeks
 from tests.support.simulation import FOREVER, Simulation, model, policy, steady
 
 
+@pytest.mark.slow
 def test_the_automatic_target_follows_the_slow_jobs_within_its_bounds_and_says_why():
     def outcome_of(job, now):
         return (25 if 8000 < now < 8006 else FOREVER if 20_000 < now < 21_000 else 2.5), None
@@ -25,6 +26,7 @@ def test_the_automatic_target_follows_the_slow_jobs_within_its_bounds_and_says_w
     assert (auto.seconds, auto.reason.endswith("max_target_seconds is 20")) == (20, True)
 
 
+@pytest.mark.slow
 def test_cancelling_for_prompts_does_not_drive_the_automatic_target_up():
     simulation, random = Simulation([steady("gpu", 8.7, 243)], None, prepare_seconds=0.4), Random(1)
     while simulation.now < 30_000:
@@ -34,10 +36,11 @@ def test_cancelling_for_prompts_does_not_drive_the_automatic_target_up():
 
 
 @pytest.mark.slow
-def test_over_a_heavy_tailed_day_the_automatic_target_is_near_the_best_fixed_one():
+@pytest.mark.parametrize("days", [0.25, pytest.param(1, marks=pytest.mark.long)])
+def test_over_a_heavy_tailed_day_the_automatic_target_is_near_the_best_fixed_one(days):
     """`make bench ARGS=auto` runs whole weeks, in all four conditions."""
-    underruns, lead = weeks.outcome(weeks.heavy_tailed, None, days=1)
-    _, (fewest, best_lead) = weeks.best_fixed(weeks.heavy_tailed, days=1, targets=(40, 56, 80))
+    underruns, lead = weeks.outcome(weeks.heavy_tailed, None, days=days)
+    _, (fewest, best_lead) = weeks.best_fixed(weeks.heavy_tailed, days=days, targets=(40, 56, 80))
     assert underruns <= fewest + 1
     assert lead <= 2 * best_lead
 

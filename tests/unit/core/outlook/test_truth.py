@@ -33,12 +33,14 @@ def test_a_heavy_tail_brings_no_ask_for_servers(channel):
     assert live_through("heavy-tailed", channel, 1, 2 * HOURS).false_asks == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channel", SLOW_AND_FAST)
 def test_a_lasting_slowdown_brings_an_ask_within_five_jobs_and_none_before(channel):
     findings = live_through("slowdown", channel, 1, HOURS)
     assert (findings.false_asks, findings.jobs_until_asked <= 5) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channel", SLOW_AND_FAST)
 def test_first_estimates_come_true_across_restarts(channel):
     assert share_that_came_true(first_estimates(channel, 1, restarts=True, seconds=2 * HOURS)) >= 0.9

@@ -57,6 +57,7 @@ def test_an_outage_uses_up_no_scene():
     )
 
 
+@pytest.mark.slow
 @SUPPLIES
 def test_a_healthy_channel_changes_show_with_a_full_reserve_and_alerts_nobody(supply, share):
     channel = at_supply(supply, share, "2027-01-11 19:00").run(7200)
@@ -67,17 +68,20 @@ def test_a_healthy_channel_changes_show_with_a_full_reserve_and_alerts_nobody(su
     assert channel.core.aired_seconds(AirKind.FRESH) > 0.93 * share * 7200
 
 
+@pytest.mark.slow
 def test_the_next_show_gets_no_gpu_time_until_its_hour_is_near():
     channel = at_supply(0.25, 0.25, "2027-01-11 18:00")
     assert channel.run(6000).status()["footage"]["night"]["fresh_seconds"] == 0
     assert channel.run(1150).status()["footage"]["night"]["fresh_seconds"] >= 30
 
 
+@pytest.mark.slow
 def test_hours_with_no_show_have_the_channels_own_prompts():
     channel = at_supply(0.25, 0.25, "2027-01-11 19:00", hours=["19:30-20:00"], night=False).run(7200)
     assert [change.show for change in channel.witness.changes] == [None, "day", None]
 
 
+@pytest.mark.slow
 @SUPPLIES
 def test_the_operator_switches_to_a_show_with_no_footage_and_hands_back(supply, share):
     channel = at_supply(supply, share).run(1800)
@@ -103,6 +107,7 @@ def test_a_show_that_cannot_open_leaves_the_other_on_air_and_the_outage_pages():
     assert any(alert.severity == "page" for alert in channel.alerts)
 
 
+@pytest.mark.slow
 @SUPPLIES
 def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supply, share):
     channel, errors, waits = at_supply(supply, share).run(1800), [], []
@@ -135,6 +140,7 @@ def test_a_withheld_scene_is_made_no_further_and_holds_up_no_other():
     assert len(channel.witness.made) > 8
 
 
+@pytest.mark.slow
 def test_one_show_does_not_evict_the_others_reruns():
     channel = at_supply(2, 1, "2027-01-11 19:30", rerun_bytes=100).run(7200)
     counts = Counter(clip.show for clip in channel.core.clips()[AirKind.RERUN])
@@ -149,6 +155,7 @@ def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
     assert {clip.running_order % 2 for clip in made if clip.generator == "pictures"} == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hangs_from", [-1, 1000], ids=["from its first job", "later"])
 def test_a_hung_generator_holds_up_no_scene_while_another_works(hangs_from):
     hanging = model("a", lambda job, now: HANG if hangs_from < now < 6000 else (4, None))
@@ -173,6 +180,7 @@ def test_the_generator_does_not_idle_while_prompts_wait_for_a_scenes_end():
     assert channel.run(4 * CLIP).gpu_seconds - busy_before > 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "changes"), [("19:57", {}), ("19:00", {"target_seconds": 300}), ("19:00", {"rerun_bytes": 0})]
 )
@@ -182,6 +190,7 @@ def test_the_next_show_never_airs_before_its_hour(start, changes):
     assert 0 <= night.date - berlin("2027-01-11 20:00") <= 4 * CLIP
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("supply", "share", "changes"),
     [(1.2, 1, {}), (1.05, 1, {}), (0.25, 0.25, {"pacing": False, "target_seconds": 120})],

@@ -33,13 +33,14 @@ def jobs_on(simulation, name, *, requested=False):
     [([BY_CLIP], 20, 0), ([BY_CLIP], 20, 12), ([BY_HOUR], 3, 1), ([BY_CLIP, BY_HOUR], 5, 1)],
     ids=["by clip", "by clip, all for prompts", "by hour", "both"],
 )
-def test_a_month_with_crashes_never_passes_the_cap_and_uses_nine_tenths_of_it(prices, per_day, prompts_per_hour):
+@pytest.mark.parametrize("days", [5, pytest.param(30, marks=pytest.mark.long)])
+def test_with_crashes_it_never_passes_the_cap_and_uses_nine_tenths_of_it(prices, per_day, prompts_per_hour, days):
     random = Random(1)
     models = [troubled(f"g{n}", 20 if price.per_hour else 4, price, random) for n, price in enumerate(prices)]
-    account, _ = live_on(models, 30, seed=1, per_day=per_day, prompts_per_hour=prompts_per_hour, crashes_per_day=3)
-    assert account.crashes == 90
+    account, _ = live_on(models, days, seed=1, per_day=per_day, prompts_per_hour=prompts_per_hour, crashes_per_day=3)
+    assert account.crashes == 3 * days
     assert account.most_in_a_day() <= per_day + 1e-6
-    assert sum(account.by_period(DAY, 30)) >= 0.9 * 30 * per_day
+    assert sum(account.by_period(DAY, days)) >= 0.9 * days * per_day
 
 
 def test_a_crash_loop_cannot_pass_the_cap():
@@ -55,6 +56,7 @@ def test_the_budget_is_spread_evenly_over_the_hours():
     assert 1.6 - 1e-6 <= min(others) <= max(others) <= 2.2
 
 
+@pytest.mark.slow
 def test_the_kept_part_answers_a_burst_of_prompts_and_then_they_open_when_it_said():
     simulation = channel([paid()], 40, kept_for_prompts=0.1).run(HOUR)
     ambient, asked = len(jobs_on(simulation, "paid")), []
@@ -69,6 +71,7 @@ def test_the_kept_part_answers_a_burst_of_prompts_and_then_they_open_when_it_sai
     assert (simulation.alerts, simulation.core.underruns) == ([], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [1, None, 0.5])
 @pytest.mark.parametrize("free", [[], [steady("free", 124 / 24 / 0.25)]], ids=["alone", "beside supply 0.25"])
 def test_a_channel_that_money_limits_is_paced_and_raises_no_alarm(share, free):
@@ -81,6 +84,7 @@ def test_a_channel_that_money_limits_is_paced_and_raises_no_alarm(share, free):
     assert status["spending"]["per_fresh_minute"] == pytest.approx(2.4 * 5 / 15 if free else 2.4, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("death", [HANG, REFUSAL])
 def test_a_fault_still_warns_and_pages_under_a_budget_and_the_incident_ends(death):
     gpu = dying(0.25, death, 900, 2400)
@@ -134,6 +138,7 @@ def test_a_job_that_is_billed_whole_is_not_cancelled_for_a_prompt():
     assert not any(job.cancelled for job in simulation.started)
 
 
+@pytest.mark.slow
 def test_a_job_that_hangs_is_stopped_where_the_money_ends():
     simulation = channel([model("paid", lambda job, now: HANG, options={"price": Price(per_hour=36)})], 5).run(DAY / 8)
     (job,) = simulation.started
@@ -147,6 +152,7 @@ def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
     assert (simulation.started, simulation.core.prompts.open_in()) == ([], float("inf"))
 
 
+@pytest.mark.slow
 def test_a_chain_is_finished_without_waiting_its_turn():
     simulation = channel([paid(chaining=Chaining(3, (1344, 768)))], 100).run(2 * HOUR)
     links = [job.link_number for job in simulation.started if 600 < job.started < 1.8 * HOUR]
