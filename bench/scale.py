@@ -140,7 +140,7 @@ def operate(channel: Channel, clip_bytes: int) -> dict[str, tuple[float, float]]
     return {
         "with the pages polling": phase(lambda: None, bool),
         "through a cut of the rerun budget to a tenth": phase(
-            lambda: channel.admin("PATCH", "/api/settings", cut), evicted
+            lambda: (channel.admin("PATCH", "/api/settings", cut), channel.admin("POST", "/api/trim")), evicted
         ),
         "through a SIGHUP": phase(lambda: channel.process.send_signal(signal.SIGHUP), reloaded),
     }

@@ -1,6 +1,8 @@
+import math
 import os
 import random
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,14 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    cases = defaultdict(list)
+    for item in items:
+        if (mark := item.get_closest_marker("sampled")) and not item.get_closest_marker("long"):
+            cases[item.function, *mark.args].append(item)
+    for (_, count), each in cases.items():
+        kept = each[:: math.ceil(len(each) / count)]
+        for item in (item for item in each if item not in kept):
+            item.add_marker("long")
     for item in items:
         if item.nodeid.startswith("tests/system/"):
             item.add_marker("system")

@@ -16,7 +16,7 @@ fi
 missing=""
 # Each entry is program:package, or program:package,package.
 for entry in chromium:chromium ffmpeg:ffmpeg nginx:nginx nft:nftables ip:iproute2 openssl:openssl curl:curl mosquitto:mosquitto \
-    firefox-esr:firefox-esr mpv:mpv vlc:vlc-bin,vlc-plugin-base sqlite3:sqlite3 rsync:rsync inspircd:inspircd \
+    firefox-esr:firefox-esr mpv:mpv vlc:vlc-bin,vlc-plugin-base inspircd:inspircd \
     prometheus:prometheus amtool:prometheus-alertmanager systemd-analyze:systemd; do
     command -v "${entry%:*}" >/dev/null || missing="$missing $(echo "${entry#*:}" | tr , " ")"
 done

@@ -32,7 +32,7 @@ class _Commands(click.Group):
         if name not in COMMANDS:
             return None
         module = importlib.import_module(f"streamd.cli.{name}")
-        return next(value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

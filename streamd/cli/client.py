@@ -55,6 +55,16 @@ def say(line: str) -> None:
     click.echo("".join(character if character.isprintable() else " " for character in line).rstrip())
 
 
+def warn_if_unsaved(answer: dict[str, Any]) -> None:
+    if answer.get("saved") is False:
+        click.echo("The state directory takes no writes, so a restart would forget this.", err=True)
+
+
+def clip_request(action: str, clip: str) -> tuple[str, str]:
+    path = f"/api/clips/{segment(clip)}"
+    return ("DELETE", path) if action == "remove" else ("POST", f"{path}/{action}")
+
+
 class Client:
     def __init__(self, config: Path | None, state_dir: Path | None, admin_port: int | None, url: str | None) -> None:
         try:
@@ -74,6 +84,16 @@ class Client:
                 return json.load(response)
             except (OSError, ValueError, http.client.HTTPException) as error:
                 raise click.ClickException(f"{response.url} is not streamd's admin port") from error
+
+    def check(self, name: str, path: str) -> Any:
+        """Asks before a command's first action, so that one with a mistake in it changes nothing."""
+        try:
+            return self.ask("GET", path)
+        except click.ClickException as error:
+            raise click.ClickException(f"{name}: {error.message}; nothing was changed") from error
+
+    def check_clip(self, action: str, clip: str) -> None:
+        self.check(clip, f"/api/clips/{segment(clip)}/check?action={action}")
 
     def open(self, method: str, path: str, body: object = None, *, seconds: float = TIMEOUT_SECONDS) -> Any:
         data, tried = None if body is None else json.dumps(body).encode(), None
@@ -109,6 +129,6 @@ class Client:
                     yield contact
         listener = self._settings.http
         with contextlib.suppress(ValueError):
-            stored = None if self._url else self._settings.state_dir / TOKEN_FILE
+            stored = None if self._url else state_dirs(self._settings)[0] / TOKEN_FILE
             if token := configured_token(listener.admin_token_file) or read_secret(None, stored):
                 yield Contact(self._url or local_url(listener.admin_host, listener.admin_port), token)

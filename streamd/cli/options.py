@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from streamd.settings.loading import BadSettings, Mistake, Table, read_table, validate
-from streamd.settings.model import Settings
+from streamd.settings.model import Settings, default_state_dir
 from streamd.settings.workflow_file import EXPORT
+from streamd.store.directory import is_in_use
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 SYSTEM_STATE_DIR = Path("/var/lib/streamd")
@@ -77,9 +78,15 @@ class SettingsRefused(click.ClickException):
         super().__init__("\n  ".join([f"{count} in the settings:", *map(str, mistakes)]))
 
 
+def rehearsal_state_dir() -> Path:
+    return default_state_dir().with_name("streamd-rehearsal")
+
+
 def state_dirs(settings: Settings) -> list[Path]:
-    """Where to look for a channel. Unless one is named, the systemd unit's is tried too."""
-    return [settings.state_dir] if "state_dir" in settings.model_fields_set else [settings.state_dir, SYSTEM_STATE_DIR]
+    """Where to look for a channel. Unless one is named, a running one comes first, and else the rehearsal last."""
+    if "state_dir" in settings.model_fields_set and settings.state_dir != rehearsal_state_dir():
+        return [settings.state_dir]
+    return sorted([default_state_dir(), SYSTEM_STATE_DIR, rehearsal_state_dir()], key=is_in_use, reverse=True)
 
 
 def _from_here(path: Path) -> str:
@@ -126,7 +133,7 @@ def settings_from(
     if isinstance(in_file, list):
         table["generators"] = [*in_file, *flagged] or [{"kind": "rehearsal", **with_profile}]
     try:
-        return validate(table, config.absolute().parent if config else Path.cwd())
+        settings = validate(table, config.absolute().parent if config else Path.cwd())
     except BadSettings as error:
         from_file = len(in_file) if isinstance(in_file, list) else 0
         names = {
@@ -136,3 +143,6 @@ def settings_from(
         }
         renamed = (Mistake(names.get(mistake.key, mistake.key), mistake.fix) for mistake in error.mistakes)
         raise BadSettings(list(dict.fromkeys(renamed)), error.remainder) from error
+    if settings.state_dir_is_default and not (in_file or flagged):
+        return settings.model_copy(update={"state_dir": rehearsal_state_dir()})
+    return settings

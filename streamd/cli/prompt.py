@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from streamd.cli.client import Client, client_options, say, segment
+from streamd.cli.client import Client, client_options, say, segment, warn_if_unsaved
 from streamd.h3.lint import lint_prompt
 from streamd.h3.rules import FPS, MOST_FRAMES_ASKED
 from streamd.system.durations import format_duration
 from streamd.system.plain_text import one_line
 
 LISTED = 30
+NOTHING = {"prompts": "No prompt is open.", "ended": "None has ended.", "bans": "Nobody is banned."}
 DELAYS = {
     "overdue": "overdue",
     "paused": "generators drained",
@@ -27,41 +28,56 @@ DELAYS = {
 @click.command()
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--verbatim", is_flag=True, help='Send TEXT to the generator as it is. "-" reads it from standard input.')
-@click.option("--approve", metavar="ID", help="Let a held prompt into the queue.")
-@click.option("--reject", metavar="ID", help="Turn a prompt down in any state, and keep its clip off air.")
-@click.option("--cancel", metavar="ID", help="As --reject, but its text stays public.")
-@click.option("--ban", metavar="ID", help="Take no more from its sender, and keep their clips off air.")
-@click.option("--ban-author", metavar="NAME", help="Take no more under that name.")
-@click.option("--unban", metavar="BAN", help="Lift a ban.")
+@click.option("--approve", multiple=True, metavar="ID", help="Let a held prompt into the queue.")
+@click.option(
+    "--reject", multiple=True, metavar="ID", help="Turn a prompt down in any state, and keep its clip off air."
+)
+@click.option("--cancel", multiple=True, metavar="ID", help="As --reject, but its text stays public.")
+@click.option("--ban", multiple=True, metavar="ID", help="Take no more from its sender, and keep their clips off air.")
+@click.option("--ban-author", multiple=True, metavar="NAME", help="Take no more under that name.")
+@click.option("--unban", multiple=True, metavar="BAN", help="Lift a ban.")
 @click.option("--ended", is_flag=True, help="List the prompts that ended last.")
 @click.option("--bans", is_flag=True, help="List the bans.")
 @client_options
 def prompt(words: tuple[str, ...], verbatim: bool, as_json: bool, **options: Any) -> None:
     """Send the running channel an operator's prompt, which goes first. With no text, list the open prompts."""
-    names = "approve", "reject", "cancel", "ban", "ban_author", "unban", "bans", "ended"
-    wanted = [(name, value) for name in names if (value := options.pop(name)) not in (None, False)]
+    names = "approve", "reject", "cancel", "ban", "ban_author", "unban"
+    wanted: list[tuple[str, Any]] = [(name, value) for name in names for value in dict.fromkeys(options.pop(name))]
+    wanted += [(name, True) for name in ("bans", "ended") if options.pop(name)]
     if words or verbatim:
         wanted.append(("send", _as_written(words) if verbatim else {"text": " ".join(words)}))
-    if len(wanted) > 1:
-        raise click.UsageError("give a text or one action, not several")
-    answer = Client(**options).ask(*_request(*wanted[0]) if wanted else ("GET", "/api/prompts"))
-    if as_json:
-        return click.echo(json.dumps(answer, indent=2))
-    key = "ended" if ("ended", True) in wanted else "prompts"
-    listed = answer.get(key, answer.get("bans", [answer]))
-    for entry in listed:
-        say(_prompt_line(entry) if "state" in entry else _ban_line(entry) if "of" in entry else "The ban is lifted.")
-    if not listed:
-        say(
-            "Nobody is banned."
-            if key not in answer
-            else "No prompt is open."
-            if key == "prompts"
-            else "None has ended."
-        )
-    if answer.get("saved") is False:
-        click.echo("The state directory takes no writes, so a restart would forget this.", err=True)
-    return None
+    if len({action for action, _ in wanted}) > 1:
+        raise click.UsageError("give a text or one kind of action, not several")
+    client = Client(**options)
+    for action, value in wanted if len(wanted) > 1 else ():
+        _check(client, action, value)
+    for action, value in wanted or [("prompts", True)]:
+        answer = client.ask(*_request(action, value))
+        if as_json:
+            click.echo(json.dumps(answer, indent=2))
+        for line in [] if as_json else _lines(action, answer):
+            say(line)
+        warn_if_unsaved(answer)
+
+
+def _check(client: Client, action: str, value: str) -> None:
+    if action == "unban":
+        is_possible = value in (ban["id"] for ban in client.ask("GET", "/api/bans")["bans"])
+    elif action == "ban_author":
+        is_possible = 0 < len(one_line(value)) <= 40
+    else:
+        found = client.check(value, f"/api/prompts/{segment(value)}")
+        can_stop = found["clip"] or found["state"] in ("held", "queued", "generating")
+        is_possible = {"approve": found["state"] == "held", "ban": found["can_ban"]}.get(action, can_stop)
+    if not is_possible:
+        raise click.ClickException(f"--{action.replace('_', '-')} does not apply to {value}; nothing was changed")
+
+
+def _lines(action: str, answer: dict[str, Any]) -> list[str]:
+    if action == "unban":
+        return [answer["message"], *(f"  {clip['id']}  {clip['title']}" for clip in answer["returned"])]
+    listed = answer.get(action, [answer]) if action in NOTHING else [answer]
+    return [_prompt_line(entry) if "state" in entry else _ban_line(entry) for entry in listed] or [NOTHING[action]]
 
 
 def _as_written(words: tuple[str, ...]) -> dict[str, Any]:
@@ -84,8 +100,8 @@ def _request(action: str, value: Any) -> tuple[Any, ...]:
             return "DELETE", f"/api/bans/{segment(value)}"
         case "ended":
             return "GET", f"/api/prompts?ended={LISTED}"
-        case "bans":
-            return "GET", "/api/bans"
+        case "bans" | "prompts":
+            return "GET", f"/api/{action}"
     return "POST", f"/api/prompts/{segment(value)}/{action}"
 
 

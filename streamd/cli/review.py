@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from streamd.cli.client import Client, client_options, say, segment
+from streamd.cli.client import Client, client_options, clip_request, say, segment, warn_if_unsaved
 
 HELD = {
     "unchecked": "not checked yet",
@@ -16,11 +16,7 @@ HELD = {
     "flagged": "flagged",
     "withdrawn": "withdrawn before it passed",
 }
-_ACTIONS = {
-    "release": ("POST", "/release", "It has passed review."),
-    "dismiss": ("POST", "/dismiss", "Its reports are dismissed."),
-    "delete": ("DELETE", "", "The clip is deleted."),
-}
+_ACTIONS = {"release": "release", "dismiss": "dismiss", "delete": "remove"}
 
 
 @click.command()
@@ -29,24 +25,27 @@ _ACTIONS = {
     "--dismiss", metavar="CLIP", multiple=True, help="Dismiss viewers' reports of a clip, so that it may air."
 )
 @click.option("--delete", metavar="CLIP", multiple=True, help="Delete a clip for good.")
-@click.option("--save", metavar="CLIP", help="Copy a clip to CLIP.mp4, to watch it.")
+@click.option("--save", multiple=True, metavar="CLIP", help="Copy a clip to CLIP.mp4, to watch it.")
 @client_options
-def review(save: str | None, as_json: bool, **options: Any) -> None:
+def review(save: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """List the clips that are held for review or that viewers have reported, or decide about them."""
-    wanted = [(clip, *action) for name, action in _ACTIONS.items() for clip in options.pop(name)]
+    wanted = [(action, clip) for name, action in _ACTIONS.items() for clip in dict.fromkeys(options.pop(name))]
     client = Client(**options)
-    if save is not None:
-        _save(client, save)
-    for number, (clip, method, route, done) in enumerate(wanted, 1):
+    for action, clip in wanted:
+        client.check_clip(action, clip)
+    for clip in save:
+        _save(client, clip)
+    for action, clip in wanted:
         try:
-            answer = client.ask(method, f"/api/clips/{segment(clip)}{route}")
-        except click.ClickException as error:
-            rest = "; the clips after it are left as they were" if number < len(wanted) else ""
-            raise click.ClickException(f"{clip}: {error.message}{rest}") from error
-        say(json.dumps(answer) if as_json else f"{clip}: {done}")
-        if answer.get("saved") is False:
-            click.echo("The state directory takes no writes, so a restart would forget this.", err=True)
-    if not wanted and save is None:
+            answer = client.ask(*clip_request(action, clip))
+        except click.ClickException as error:  # As when an earlier dismissal has covered its scene.
+            click.echo(f"{clip}: {error.message}", err=True)
+            if action != "dismiss":
+                raise SystemExit(1) from error
+            continue
+        say(json.dumps(answer) if as_json else f"{clip}: {answer['message']}")
+        warn_if_unsaved(answer)
+    if not (wanted or save):
         answer = client.ask("GET", "/api/clips?kind=review")
         if as_json:
             return click.echo(json.dumps(answer, indent=2))

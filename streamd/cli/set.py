@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
-from streamd.cli.client import Client, client_options, say, segment
+from streamd.cli.client import Client, client_options, clip_request, say, segment, warn_if_unsaved
 from streamd.settings.loading import shown
 
 NUMBER_OR_AUTO = ("target_seconds", "expected_fresh_share")
+CLIP_ACTIONS = ("withhold", "reinstate", "unpin", "pin", "remove")
 
 
 @click.command("set")
@@ -20,70 +21,73 @@ NUMBER_OR_AUTO = ("target_seconds", "expected_fresh_share")
 @click.option("--show", metavar="NAME", help="Switch to that show, whatever the timetable says.")
 @click.option("--timetable", is_flag=True, help="Hand the choice of show back to the timetable.")
 @click.option("--skip", is_flag=True, help="Leave the clip that is on air.")
-@click.option("--remove", metavar="CLIP", help="Delete a clip of `streamd status --clips`, or stop a job.")
-@click.option("--withhold", metavar="CLIP", help="Keep a clip's scene off air without deleting it, or stop a job.")
-@click.option("--reinstate", metavar="CLIP", help="Put a withheld clip's scene back.")
-@click.option("--pin", metavar="CLIP", help="Never evict that clip's scene, and rerun it more often.")
-@click.option("--unpin", metavar="CLIP", help="Take a pin away.")
-@click.option("--drain", metavar="NAME", help="Give a generator no more jobs.")
-@click.option("--resume", metavar="NAME", help="Take a drained generator back.")
+@click.option(
+    "--remove", multiple=True, metavar="CLIP", help="Delete a clip of `streamd status --clips`, or stop a job."
+)
+@click.option(
+    "--withhold", multiple=True, metavar="CLIP", help="Keep a clip's scene off air without deleting it, or stop a job."
+)
+@click.option("--reinstate", multiple=True, metavar="CLIP", help="Put a withheld clip's scene back.")
+@click.option("--pin", multiple=True, metavar="CLIP", help="Never evict that clip's scene, and rerun it more often.")
+@click.option("--unpin", multiple=True, metavar="CLIP", help="Take a pin away.")
+@click.option("--drain", multiple=True, metavar="NAME", help="Give a generator no more jobs.")
+@click.option("--resume", multiple=True, metavar="NAME", help="Take a drained generator back.")
 @client_options
 def set_(assignments: tuple[str, ...], reset: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Change the running channel, as in: streamd set target_seconds=45
 
-    Changes survive a restart. With no argument, list the settings that can change.
+    Changes survive a restart. The options for a clip or a generator can be repeated. With no argument, list the
+    settings that can change.
     """
-    names = "slate", "skip", "remove", "withhold", "reinstate", "pin", "unpin", "drain", "resume"
-    actions = [*_actions(*map(options.pop, names)), *_show_actions(options.pop("show"), options.pop("timetable"))]
-    client, answers = Client(**options), dict[str, Any]()
-    if "all" in reset:
-        actions.append(("Every key follows the file again.", "DELETE", "/api/settings"))
-    for done, *request in actions:
-        answers |= client.ask(*request)
-        if not as_json:
-            say(done)
-    if (keys := [key for key in reset if key != "all"]) or assignments or not actions:
-        settings = client.ask("GET", "/api/settings")
-        patch = _patch(assignments, keys, settings)
+    clips = [(action, clip) for action in CLIP_ACTIONS for clip in dict.fromkeys(options.pop(action))]
+    generators = [(action, name) for action in ("drain", "resume") for name in options.pop(action)]
+    slate, skip, show, timetable = map(options.pop, ("slate", "skip", "show", "timetable"))
+    actions = [*_show_actions(show, timetable), *_actions(slate, skip, generators)]
+    actions += [(f"{clip}:", *clip_request(action, clip)) for action, clip in clips]
+    client, answers, keys = Client(**options), dict[str, Any](), [key for key in reset if key != "all"]
+    settings = client.ask("GET", "/api/settings")
+    patch = _patch(assignments, [*keys, *(each["key"] for each in settings["differences"] if "all" in reset)], settings)
+    for action, clip in clips:
+        client.check_clip(action, clip)
+    if generators or show or skip:
+        _check(client.ask("GET", "/api/status"), generators, show, skip)
+    if patch or not (actions or reset):
         answers |= client.ask("PATCH", "/api/settings", patch) if patch else settings
         for line in [] if as_json else _lines(answers, patch):
             say(line)
+    if "all" in reset and not assignments:
+        actions.append(("Every key follows the file again.", "DELETE", "/api/settings"))
+    for done, *request in actions:
+        answers |= (answer := client.ask(*request)) | ({"saved": False} if answers.get("saved") is False else {})
+        if not as_json:
+            say(f"{done} {answer.get('message', '')}")
     if as_json:
         click.echo(json.dumps(answers, indent=2))
-    if answers.get("saved") is False:
-        click.echo("The state directory takes no writes, so a restart would forget this.", err=True)
+    warn_if_unsaved(answers)
 
 
-def _actions(
-    slate: str | None,
-    skip: bool,
-    remove: str | None,
-    withhold: str | None,
-    reinstate: str | None,
-    pin: str | None,
-    unpin: str | None,
-    drain: str | None,
-    resume: str | None,
-) -> Iterator[tuple[Any, ...]]:
+def _check(status: dict[str, Any], generators: list[tuple[str, str]], show: str | None, skip: bool) -> None:
+    names, shows = [each["name"] for each in status["generators"]], status.get("shows", {}).get("footage", {})
+    mistakes = [
+        f'there is no generator "{name}"; there are {", ".join(names)}' for _, name in generators if name not in names
+    ]
+    if show is not None and show not in shows:
+        mistakes.append(f'there is no show "{show}"; there are {", ".join(shows) or "none"}')
+    if skip and not status["on_air"]["clip"]:
+        mistakes.append("the slate is on air, so there is no clip to skip")
+    if mistakes:
+        raise click.ClickException(f"{mistakes[0]}; nothing was changed")
+
+
+def _actions(slate: str | None, skip: bool, generators: list[tuple[str, str]]) -> Iterator[tuple[Any, ...]]:
     """What to say once each is done, and its request."""
-    if slate:
-        yield f"The slate is {slate} air.", "POST", "/api/slate", {"on": slate == "on"}
     if skip:
         yield "Skipped.", "POST", "/api/skip"
-    if remove is not None:
-        yield "The clip is removed.", "DELETE", f"/api/clips/{segment(remove)}"
-    if withhold is not None:
-        yield "It is off air.", "POST", f"/api/clips/{segment(withhold)}/withhold"
-    if reinstate is not None:
-        yield "It may air again.", "POST", f"/api/clips/{segment(reinstate)}/reinstate"
-    if pin is not None:
-        yield "Its scene is pinned.", "POST", f"/api/clips/{segment(pin)}/pin"
-    if unpin is not None:
-        yield "Its scene is no longer pinned.", "POST", f"/api/clips/{segment(unpin)}/unpin"
-    if drain is not None:
-        yield f"{drain} gets no more jobs; any that run will finish.", "POST", f"/api/generators/{segment(drain)}/drain"
-    if resume is not None:
-        yield f"{resume} takes jobs again.", "POST", f"/api/generators/{segment(resume)}/resume"
+    if slate:
+        yield f"The slate is {slate} air.", "POST", "/api/slate", {"on": slate == "on"}
+    for action, name in generators:
+        done = "gets no more jobs; any that run will finish" if action == "drain" else "takes jobs again"
+        yield f"{name} {done}.", "POST", f"/api/generators/{segment(name)}/{action}"
 
 
 def _show_actions(show: str | None, timetable: bool) -> Iterator[tuple[Any, ...]]:

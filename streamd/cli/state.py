@@ -1,21 +1,22 @@
-"""`streamd state check` and `streamd state repair`."""
+"""`streamd state`: checking, repairing, backing up and restoring."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 
-from streamd.cli.options import config_option, settings_from, state_dir_option, state_dirs
-from streamd.settings.loading import BadSettings
-from streamd.store import layout, repair
-from streamd.store.database import StateError
+from streamd.cli.library import export, import_, trim
+from streamd.cli.offline import find_state, progress, refusals
+from streamd.cli.options import config_option, state_dir_option
+from streamd.store import backup, layout, repair
 from streamd.store.examination import Findings
 from streamd.store.migrations import FORMAT_VERSION
 
 
 @click.group()
 def state() -> None:
-    """Check or repair the state directory."""
+    """Look after the library and the state directory."""
 
 
 @state.command("check")
@@ -26,11 +27,9 @@ def check_state(config: Path | None, state_dir: Path | None) -> None:
 
     It changes nothing, and the channel may be running. The exit status is 1 if anything is wrong.
     """
-    directory = _directory(config, state_dir)
-    try:
+    directory = find_state(config, state_dir).state_dir
+    with refusals():
         findings = repair.check(directory)
-    except StateError as error:
-        raise click.ClickException(str(error)) from error
     if findings.needs_repair:
         click.echo("\n".join([f"{directory} needs a repair:", *_problems(findings)]))
         click.echo(f"Stop streamd, and run `streamd state repair`. It would keep {_contents(findings)}.")
@@ -52,11 +51,9 @@ def repair_state(config: Path | None, state_dir: Path | None) -> None:
     It keeps every clip and each row that can be read, and moves the old database to the folder `damaged`. Stop the
     channel first.
     """
-    directory = _directory(config, state_dir)
-    try:
+    directory = find_state(config, state_dir).state_dir
+    with refusals():
         findings, kept = repair.repair(directory)
-    except StateError as error:
-        raise click.ClickException(str(error)) from error
     if findings.needs_repair:
         click.echo("\n".join([f"{directory} has been repaired:", *_problems(findings)]))
         click.echo(f"It now has {_contents(findings)}.")
@@ -69,14 +66,38 @@ def repair_state(config: Path | None, state_dir: Path | None) -> None:
     _fail_on_an_obstacle(findings)
 
 
-def _directory(config: Path | None, state_dir: Path | None) -> Path:
-    try:
-        settings = settings_from(config, state_dir=state_dir)
-    except BadSettings as error:
-        if not error.remainder:
-            raise click.ClickException(f"{error}\nTo go on meanwhile, give only --state-dir.") from error
-        settings = error.remainder
-    return next(filter(Path.is_dir, state_dirs(settings)), settings.state_dir)
+@state.command("backup")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@config_option
+@state_dir_option
+def back_up(folder: Path, config: Path | None, state_dir: Path | None) -> None:
+    """Back the channel up to DIR. It may be running. A later backup there copies only what is new."""
+    directory = find_state(config, state_dir).state_dir
+    with refusals():
+        made = backup.back_up(directory, folder, partial(progress, "Copying clips"))
+    click.echo(f"{directory} is backed up in {folder}. Clips: {made.clips:,}, of which new: {made.copied:,}.")
+
+
+@state.command("restore")
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@config_option
+@state_dir_option
+def restore(folder: Path, config: Path | None, state_dir: Path | None) -> None:
+    """Bring the channel back from the backup in DIR. Stop it first.
+
+    Clips and takedowns that the state directory has gained since the backup are kept.
+    """
+    directory = find_state(config, state_dir, for_writing=True).state_dir
+    with refusals():
+        findings = backup.restore(folder, directory, partial(progress, "Copying clips"))
+    click.echo(f"{directory} is restored. It has {_contents(findings)}.")
+    if findings.missing or findings.damaged_files:
+        click.echo(f"Clips that were missing or damaged: {findings.missing + len(findings.damaged_files):,}.")
+    _fail_on_an_obstacle(findings)
+
+
+for command in (export, import_, trim):
+    state.add_command(command)
 
 
 def _problems(findings: Findings) -> Iterator[str]:

@@ -1,44 +1,37 @@
 """`streamd status`."""
 
-import contextlib
 import json
-import re
 import shutil
 import sys
 import time
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from dataclasses import asdict
 from typing import Any
 from urllib.parse import urlencode
 
 import click
 
 from streamd.cli.client import Client, client_options, say
+from streamd.cli.filters import date_of, filter_options, take_filter
 from streamd.cli.review import HELD
+from streamd.core.library.entry import BLOCK_WORDS
 from streamd.core.outlook.verdict import Remedy, Verdict
 from streamd.settings.loading import shown
 from streamd.system.durations import format_duration
 from streamd.system.money import format_money
 
 LISTED = 30
-WITHHELD = {
-    "operator": "by an operator",
-    "ban": "its sender is banned",
-    "word": "it has a blocked word",
-    "reports": "viewers reported it",
-}
 ALARMED = ("warning", "incident")
 
 
 @click.command()
 @click.argument("when", required=False, metavar="[TIME]")
-@click.option(
-    "--clips", "view", flag_value="clips", help="List the held and withheld clips, the fresh ones and the reruns."
-)
+@click.option("--clips", "view", flag_value="clips", help="List the stored clips, each with its state and blocks.")
 @click.option("--as-run", "view", flag_value="as-run", help="List what aired last, or up to TIME.")
 @click.option("--as-run-csv", "view", flag_value="as-run.csv", help="Export the whole as-run log.")
 @click.option("--actions", "view", flag_value="actions", help="List the operators' last actions.")
 @click.option("--search", default="", metavar="TEXT", help="With a list: only the entries that hold this text.")
+@filter_options
 @client_options
 def status(when: str | None, view: str | None, search: str, as_json: bool, **options: Any) -> None:
     """Say how the running channel stands, why, and what to do next.
@@ -47,7 +40,12 @@ def status(when: str | None, view: str | None, search: str, as_json: bool, **opt
     """
     if (when and view != "as-run") or (search and view in (None, "as-run.csv")):
         raise click.UsageError("a time goes with --as-run, and --search with --as-run, --clips or --actions")
-    query = {"q": search} | ({} if view == "clips" else {"limit": LISTED}) | ({"until": _date(when)} if when else {})
+    chosen = {key: "true" if value is True else value for key, value in asdict(take_filter(options)).items() if value}
+    if chosen and view != "clips":
+        raise click.UsageError(f"--{next(iter(chosen))} goes with --clips")
+    query = (
+        {"q": search} | (chosen if view == "clips" else {"limit": LISTED}) | ({"until": date_of(when)} if when else {})
+    )
     client = Client(**options)
     if view == "as-run.csv":
         with client.open("GET", f"/api/{view}") as export:
@@ -60,37 +58,32 @@ def status(when: str | None, view: str | None, search: str, as_json: bool, **opt
     return None
 
 
-def _date(when: str) -> float:
-    """Unix time. A time of day means the last one, in this machine's zone."""
-    now = datetime.now()
-    with contextlib.suppress(ValueError, OverflowError):
-        if not re.match(r"\d\d?:", when):
-            return datetime.fromisoformat(when).timestamp()
-        moment = datetime.fromisoformat(f"{now.date()}T{'0' * (when[1] == ':')}{when}")
-        return (moment - timedelta(days=moment.timestamp() > now.timestamp())).timestamp()
-    raise click.UsageError(f'"{when}" is not a time; write it as in 14:05, 14:05:30 or 2026-03-01T14:05')
-
-
 def _listing(answer: dict[str, Any]) -> Iterator[str]:
-    def when(entry: dict[str, Any]) -> str:
-        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry["time"]))
-
-    for clip in answer.get("clips", []):
-        yield f"{clip['id']}  {clip['kind']}  {clip['seconds']:5.1f} s  {clip['title']}{_marks(clip)}"
+    yield from map(clip_line, answer.get("clips", []))
     for item in reversed(answer.get("items", [])):
         title = f"{item['title'] or ''}{_marks(item)}"
-        yield f"{when(item)}  {item['seconds']:6.1f} s  {item['kind']:5}  {item['clip'] or ''}  {title}"
+        yield f"{_when(item)}  {item['seconds']:6.1f} s  {item['kind']:5}  {item['clip'] or ''}  {title}"
     for action in reversed(answer.get("actions", [])):
-        yield f"{when(action)}  {action['via']}: {action['action']} {action['detail']}"
+        yield f"{_when(action)}  {action['via']}: {action['action']} {action['detail']}"
     if not any(answer.values()):
         yield "Nothing."
 
 
+def clip_line(clip: dict[str, Any]) -> str:
+    start = f"{clip['id']}  {_when(clip):19}  {clip['state']:8}  {clip['seconds']:5.1f} s  plays: {clip['plays']:<4}"
+    origin = "".join(f"  {word} {clip[key]}" for word, key in (("in", "show"), ("by", "author")) if clip[key])
+    return f"{start}  {clip['title']}{origin}{_marks(clip)}"
+
+
+def _when(entry: dict[str, Any]) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry["time"])) if entry["time"] else "undated"
+
+
 def _marks(clip: dict[str, Any]) -> str:
-    slowed = f"  (slowed {clip['stretch']:.2f}x)" if (clip.get("stretch") or 1) > 1 else ""
-    withheld = f"  ({WITHHELD[ground]})" if (ground := clip.get("withheld")) else ""
-    held = f"  ({HELD[hold]})" if (hold := clip.get("held")) else ""
-    return slowed + withheld + held + ("  (pinned)" if clip.get("pinned") else "")
+    marks = [f"slowed {clip['stretch']:.2f}x"] if (clip.get("stretch") or 1) > 1 else []
+    marks += [BLOCK_WORDS[reason] for reason in clip.get("blocks", ())]
+    marks += [HELD[hold]] if (hold := clip.get("held")) else []
+    return "".join(f"  ({mark})" for mark in [*marks, *["pinned"] * bool(clip.get("pinned"))])
 
 
 def _report(status: dict[str, Any]) -> Iterator[str]:
@@ -243,6 +236,11 @@ def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Reruns", f"scenes: {reruns['scenes']}{pinned}, {format_duration(reruns['seconds'])} in all{returns}"
     if reruns["withheld"]:
         yield "Withheld", f"clips: {reruns['withheld']}; streamd status --clips lists them"
+    if waiting := status["library"]["awaiting_copies"]:
+        yield "Copies", f"clips that have none yet for these settings: {waiting}"
+    if trim := status["library"]["trim"]:
+        cost = f"about {trim['clips']} clips, {trim['bytes'] / 1e6:.1f} MB"
+        yield "Library", f"over its budget, and kept so; streamd state trim would delete {cost}"
     if music := status.get("music"):
         yield "Music", f"tracks: {music['tracks']}"
     if idle:

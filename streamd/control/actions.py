@@ -1,11 +1,16 @@
 """The operator's actions, whichever way they come. Each applies at once, is logged, and survives a restart."""
 
+import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal
 
+from streamd.control.outcomes import outcome
 from streamd.core.channel import ChannelCore
+from streamd.core.clips import Clip
 from streamd.core.events import Emit, OperatorActed
+from streamd.core.interface.library import ClipAction
+from streamd.core.library.entry import Budget, ClipState, Entry
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import REJECTED_BY_OPERATOR, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
@@ -16,12 +21,14 @@ from streamd.prompts.recheck import recheck_library
 from streamd.prompts.screening import Screener
 from streamd.settings.live import LiveSettings, value_of
 from streamd.settings.loading import BadSettings, shown
+from streamd.settings.sections import MEGABYTE
 from streamd.store.clips import ClipStore
 from streamd.system.clock import Clock
 from streamd.system.plain_text import one_line
 
 PromptAction = Literal["approve", "reject", "cancel"]
 BAN_TEXT_CHARACTERS = 300
+SCENES_AT_ONCE = 250
 
 
 class OperatorActions:
@@ -58,7 +65,6 @@ class OperatorActions:
             live.change(wanted)
         except BadSettings as error:
             raise Refused(RefusalReason.INVALID, "; ".join(map(str, error.mistakes))) from error
-        self._core.policy_changed()
         if wanted.get("buffer.expected_fresh_share") == "auto":
             self._core.learn_share_again()
         for key in wanted:
@@ -78,36 +84,32 @@ class OperatorActions:
         clip = self._core.skip(clip_id)
         return await self._record(via, "skip", f"{clip.id}: {clip.title}")
 
-    async def remove_clip(self, clip_id: str, via: str) -> bool:
-        if self._preparer.cancel(clip_id):
-            return await self._record(via, "remove", f"{clip_id}, while it was being prepared")
-        if self._core.jobs.has(clip_id):
-            return await self.withhold(clip_id, via)
-        clip = self._core.remove_clip(clip_id)
-        if clip.filler and self._filler:
-            self._filler.exclude(clip)
-        saved = await self._record(via, "remove", f"{clip.id}: {clip.title}")
-        return await self._clip_store.removed(clip.id) and saved
+    async def act_on_clip(self, action: ClipAction, clip_id: str, via: str) -> tuple[str, bool]:
+        """Returns what it has done, in a sentence."""
+        library = self._core.library
+        if action == "remove" and self._preparer.cancel(clip_id):
+            return "Its job is stopped.", await self._record(via, action, f"{clip_id}, while it was being prepared")
+        title, entry = library.act(action, clip_id, self._clock.now()), library.get(clip_id)
+        if action == "remove" and not entry and self._filler:
+            self._filler.exclude(clip_id)
+        done = outcome(action, entry)
+        saved = await self._record(via, "dismiss reports" if action == "dismiss" else action, f"{clip_id}: {title}")
+        return done, (bool(entry) or await self._clip_store.removed(clip_id)) and saved
 
-    async def withhold(self, clip_id: str, via: str) -> bool:
-        title = self._core.withhold(clip_id)
-        return await self._record(via, "withhold", f"{clip_id}: {title}")
+    async def preview_trim(self) -> list[tuple[Budget, Entry]]:
+        found = []
+        for number, (budget, scene) in enumerate(self._core.library.preview_cut()):
+            found += [(budget, entry) for entry in scene]
+            if number % SCENES_AT_ONCE == 0:
+                await asyncio.sleep(0)
+        return found
 
-    async def reinstate(self, clip_id: str, via: str) -> bool:
-        clip = self._core.reinstate(clip_id)
-        return await self._record(via, "reinstate", f"{clip.id}: {clip.title}")
-
-    async def release(self, clip_id: str, via: str) -> bool:
-        clip = self._core.review.release(clip_id, self._clock.now())
-        return await self._record(via, "release", f"{clip.id}: {clip.title}")
-
-    async def dismiss_complaints(self, clip_id: str, via: str) -> bool:
-        clip = self._core.review.dismiss_complaints(clip_id)
-        return await self._record(via, "dismiss reports", f"{clip.id}: {clip.title}")
-
-    async def pin(self, clip_id: str, pinned: bool, via: str) -> bool:
-        clip = self._core.pin(clip_id, pinned)
-        return await self._record(via, "pin" if pinned else "unpin", f"{clip.id}: {clip.title}")
+    async def trim(self, via: str) -> bool:
+        """The clips go over the next moments."""
+        size_bytes, _ = self._core.library.waiting_cut()
+        self._core.library.confirm_cut()
+        self._core.library.evict()
+        return await self._record(via, "trim", f"{size_bytes / MEGABYTE:.1f} MB")
 
     async def drain(self, generator: str, drained: bool, via: str) -> bool:
         self._core.jobs.drain(generator, drained)
@@ -143,11 +145,14 @@ class OperatorActions:
         await recheck_library(self._core)
         return ban, await self._saved()
 
-    async def unban(self, ban_id: str, via: str) -> bool:
+    async def unban(self, ban_id: str, via: str) -> tuple[list[Clip], bool]:
+        """Returns the clips that may air again."""
+        withheld = self._core.library.withheld()
         self._core.prompts.lift_ban(ban_id)
         self._emit(OperatorActed(via, "unban", ban_id))
         await recheck_library(self._core)
-        return await self._saved()
+        back = [each.clip for each in withheld if each.state is ClipState.AIRED and not each.standing.is_off_air]
+        return back, await self._saved()
 
     async def _record(self, via: str, action: str, detail: str) -> bool:
         self._emit(OperatorActed(via, action, detail))
@@ -162,7 +167,7 @@ class OperatorActions:
                 raise Refused(RefusalReason.CONFLICT, "that prompt is an operator's, or its sender is not known")
             return prompt.sender, prompt.author, prompt.text
         if clip_id:
-            if not (clip := self._core.clip(clip_id)).sender:
+            if not (clip := self._core.library.require(clip_id).clip).sender:
                 raise Refused(RefusalReason.CONFLICT, "no viewer asked for that clip, or its sender is not known")
             return clip.sender, clip.author, clip.title
         if name := one_line(author or ""):

@@ -2,7 +2,7 @@
 
 Commands change state and emit the events that store it. Queries change nothing, and what they return is read-only.
 Both raise `Refused` for a request that cannot be carried out. Those for the air and the shows are here, and the rest
-are under `jobs`, `prompts`, `review` and `players`.
+are under `library`, `jobs`, `prompts`, `review` and `players`.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from random import Random
 
 from streamd.core.air.opening import OpeningProgress
 from streamd.core.air.slot import IsLoaded, Slot, Upcoming
-from streamd.core.clips import AirKind, Clip, Ground, Prompt, SavedClip
+from streamd.core.clips import AirKind, Clip, Prompt
 from streamd.core.events import Emit, GopCommitted
 from streamd.core.jobs.job import Decisions
 from streamd.core.jobs.presets import affords_slow_preset
@@ -19,7 +19,6 @@ from streamd.core.outlook.coming import Making, NextFresh
 from streamd.core.outlook.verdict import Verdict
 from streamd.core.parts import CoreParts
 from streamd.core.policy import CurrentPolicy
-from streamd.core.prompts.requested import CLIP_REMOVED, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.saved import SavedState
 from streamd.core.shows.source import NoShows, ShowSource
@@ -44,7 +43,8 @@ class ChannelCore:
         parts = CoreParts(specs, policy, fps, prepare_workers, next_ambient, random, emit, disk_problem, shows)
         self.jobs = parts.jobs_interface
         self.prompts = parts.prompts_interface
-        self.review = parts.review_interface
+        self.library = parts.library_interface
+        self.review = parts.review
         self.players = parts.players_interface
         self.reporters = parts.reporters
         self._parts = parts
@@ -54,12 +54,10 @@ class ChannelCore:
         self._director = parts.director
         self._dispatcher = parts.dispatcher
         self._emit = emit
-        self._held = parts.held_clips
         self._latency = parts.latency
         self._opening = parts.opening
         self._pacer = parts.pacer
         self._prompts = parts.prompts
-        self._review = parts.review
         self._schedule = parts.schedule
         self._scheduler = parts.scheduler
         self._takedowns = parts.takedowns
@@ -67,10 +65,6 @@ class ChannelCore:
 
     def restore(self, saved: SavedState) -> None:
         self._parts.restore(saved)
-
-    def policy_changed(self) -> None:
-        """Begin to apply a smaller rerun budget. Everything else is read from the policy when it is next used."""
-        self._buffer.trim_reruns()
 
     def learn_share_again(self) -> None:
         self._assessor.expected_share.forget()
@@ -124,64 +118,13 @@ class ChannelCore:
         self._director.skip()
         return clip
 
-    def add_clip(self, clip: Clip, next_gop: int = 0) -> None:
-        """For a clip that no job of this run has made."""
-        self._takedowns.no_longer_outdated(clip)
-        self._review.add(clip, next_gop)
-
-    def recover_clip(self, saved: SavedClip, *, outdated: bool) -> None:
-        """For a stored clip that turns up after the start. One that is `outdated` comes later, by `add_clip`."""
-        self._takedowns.restore(saved, outdated=outdated)
-        if saved.hold:
-            self._review.restore(saved, outdated=outdated, now=self._parts.last_decided)
-        elif not outdated:
-            self._buffer.add(saved.clip, saved.next_gop)
-
-    def shelve_clip(self, clip: Clip) -> None:
-        """For a rehearsal clip on a real channel. It never airs, and is the first to be evicted."""
-        self._buffer.reruns.shelve(clip)
-
-    def evict_reruns(self) -> bool:
-        """Evict some of what is over the budgets for reruns and for flagged clips. Returns whether there is more."""
-        return self._buffer.trim_reruns() | self._review.trim()
-
-    def drop_clip(self, clip: Clip) -> None:
-        """For a clip that is damaged or has lost its source, in the buffer or not. Its record and file are deleted."""
-        self._takedowns.no_longer_outdated(clip)
-        self._review.drop(clip)
-
-    def remove_clip(self, clip_id: str) -> Clip:
-        """As `drop_clip`, at an operator's request."""
-        self._prompts.clip_lost(clip := self.clip(clip_id), CLIP_REMOVED)
-        self.drop_clip(clip)
-        self._takedowns.clip_removed(clip)
-        self._director.leave(lambda playing: playing.id == clip_id)
-        return clip
-
-    def withhold(self, clip_id: str) -> str:
-        """Hold a clip's scene off air, or stop the job that is making it. Returns its title."""
-        return self._takedowns.withhold(clip_id)
-
-    def reinstate(self, clip_id: str) -> Clip:
-        return self._takedowns.reinstate(clip_id)
-
     def set_block_list(self, is_blocked: Callable[[str], bool]) -> None:
-        self._takedowns.set_block_list(is_blocked)
+        self._parts.blocks.set_block_list(is_blocked)
+        self._takedowns.begin_recheck()
 
     def recheck_library(self) -> bool:
         """Apply the last change of the bans or the block list to some more prompts and clips. True if any are left."""
         return self._takedowns.go_on_rechecking()
-
-    def pin(self, clip_id: str, pinned: bool) -> Clip:
-        """Keep the clip's whole scene from being evicted, and rerun it more often."""
-        self._buffer.pin(clip := self._buffer.require(clip_id), pinned)
-        return clip
-
-    def mark_unreadable(self, clip_id: str, cause: str) -> None:
-        self._buffer.mark_unreadable(clip_id, cause)
-
-    def mark_all_readable(self) -> None:
-        self._buffer.mark_all_readable()
 
     # Air: queries
 
@@ -207,37 +150,6 @@ class ChannelCore:
 
     def aired_seconds(self, kind: AirKind) -> float:
         return self._director.aired.frames[kind] / self._director.fps
-
-    def has_clip(self, clip: Clip) -> bool:
-        return bool(self._buffer.get(clip.id) or self._held.get(clip.id)) or clip.id in self._takedowns.outdated
-
-    def clip(self, clip_id: str) -> Clip:
-        """Withheld, held or neither."""
-        return held.clip if (held := self._held.get(clip_id)) else self._buffer.require(clip_id)
-
-    def clip_of(self, prompt: RequestedPrompt) -> Clip | None:
-        return held.clip if (held := self._held.of_prompt(prompt.id)) else self._buffer.of_prompt(prompt.id)
-
-    def rerun(self, clip_id: str) -> Clip | None:
-        """None unless the clip is among the reruns."""
-        clip = self._buffer.get(clip_id)
-        has_aired = clip and clip in self._buffer and not self._buffer.fresh.get(clip_id)
-        return clip if clip and has_aired and self._takedowns.allows(clip) else None
-
-    def withheld_clips(self) -> list[Clip]:
-        return list(self._buffer.withheld.clips.values())
-
-    def ground_against(self, clip: Clip) -> Ground | None:
-        """None unless it is withheld."""
-        return self._buffer.withheld.grounds.get(clip.scene)
-
-    def clips(self) -> dict[AirKind, list[Clip]]:
-        """The fresh clips in the order in which they would air, and the reruns oldest first."""
-        fresh = [cursor.clip for cursor in self._buffer.fresh]
-        return {AirKind.FRESH: fresh, AirKind.RERUN: list(self._buffer.reruns.clips())}
-
-    def is_pinned(self, clip: Clip) -> bool:
-        return clip.scene in self._buffer.reruns.pinned
 
     def upcoming(self) -> list[Upcoming]:
         """The places that are worth reading ahead."""

@@ -1,10 +1,9 @@
 """Prompts, and the clips that are made from them."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from streamd.core.review.complaint import ClipComplaints
 from streamd.h3.plan import ClipPlan
 from streamd.media.format import split_into_gops
 from streamd.media.subtitles import Cue
@@ -14,29 +13,6 @@ class AirKind(StrEnum):
     FRESH = "fresh"
     RERUN = "rerun"
     SLATE = "slate"
-
-
-class Ground(StrEnum):
-    """Why a clip is withheld."""
-
-    OPERATOR = "operator"
-    BAN = "ban"
-    WORD = "word"
-    REPORTS = "reports"
-
-
-class Hold(StrEnum):
-    """Why a stored clip has not passed review."""
-
-    UNCHECKED = "unchecked"
-    APPROVAL = "approval"
-    FLAGGED = "flagged"
-    WITHDRAWN = "withdrawn"
-    """Its prompt or its scene was stopped while it waited."""
-
-    @property
-    def waits(self) -> bool:
-        return self in (Hold.UNCHECKED, Hold.APPROVAL)
 
 
 @dataclass(frozen=True)
@@ -70,7 +46,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Clip:
-    """A prepared clip. One that is still being encoded has a `size_bytes` of 0."""
+    """A prepared clip. One that is still being encoded has a `size_bytes` of 0.
+
+    Its first file is its master. If it airs from a copy, `frames` and `fps` are the copy's.
+    """
 
     id: str
     title: str
@@ -99,6 +78,11 @@ class Clip:
     running_order: int = 0
     """For a clip of a show's scene, its place among all such clips, which are made in any order. Otherwise 0."""
     subtitles: tuple[Cue, ...] = ()
+    content: str | None = None
+    """The fingerprint of the file that it was made from, if that was a folder's."""
+    marked: bool | None = None
+    """Whether its master has the notice burnt in. Formats 1 to 3 did not record that."""
+    copy_bytes: int = 0
 
     @property
     def scene(self) -> str:
@@ -115,32 +99,3 @@ class Clip:
     @cached_property
     def gops(self) -> tuple[range, ...]:
         return split_into_gops(self.frames, self.fps)
-
-
-@dataclass(frozen=True)
-class HeldClip:
-    clip: Clip
-    hold: Hold
-    flags: tuple[str, ...] = ()
-    """The categories that the moderation endpoint named."""
-    next_gop: int = 0
-
-
-@dataclass(frozen=True)
-class SavedClip:
-    """A clip as an earlier run left it. Reruns with a lower `aired_order` aired longer ago."""
-
-    clip: Clip
-    next_gop: int
-    aired_order: int
-    pinned: bool
-    withheld: bool
-    """By an operator. The other grounds follow from the bans, the block list and the complaints."""
-    _: KW_ONLY
-    hold: Hold | None = None
-    flags: tuple[str, ...] = ()
-    complaints: ClipComplaints | None = None
-
-    @property
-    def has_aired(self) -> bool:
-        return self.next_gop >= len(self.clip.gops)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamd.core.air.slot import Slot
-from streamd.core.clips import AirKind, Clip, Ground, Hold
+from streamd.core.clips import AirKind, Clip
 from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.library.entry import Budget, Entry, Hold, Standing
 from streamd.core.outlook.alerts import Alert, Incident, OpenAlert
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
-from streamd.core.review.complaint import ClipComplaints
 from streamd.core.shows.memory import ShowMemory
 from streamd.core.shows.scene import OpenScene
 from streamd.core.spending.charge import Charge
@@ -29,15 +29,16 @@ Emit = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
-class ClipAdded(Event):
-    clip: Clip
+class ClipChanged(Event):
+    """Its standing has changed, or more of it can be read. `before` is None for a new clip."""
 
+    entry: Entry
+    before: Standing | None
+    after: Standing
 
-@dataclass(frozen=True)
-class ClipGrew(Event):
-    """More GOPs can be read of a clip that is already in the buffer."""
-
-    clip: Clip
+    @property
+    def new_hold(self) -> Hold | None:
+        return None if self.before and self.before.hold is self.after.hold else self.after.hold
 
 
 @dataclass(frozen=True)
@@ -47,36 +48,27 @@ class ClipAdvanced(Event):
     clip: Clip
     kind: AirKind
     next_gop: int
+    plays: int
 
 
 @dataclass(frozen=True)
 class ClipDropped(Event):
     clip: Clip
+    was_off_air: bool = False
 
 
 @dataclass(frozen=True)
-class ClipWithheld(Event):
-    """It is held off air on that ground, or with None, is so no longer. It would go on from `next_gop`."""
-
-    clip: Clip
-    ground: Ground | None
-    next_gop: int
+class ClipsEvicted(Event):
+    budget: Budget
+    clips: list[Clip]
 
 
 @dataclass(frozen=True)
-class ClipHeld(Event):
-    """It has not passed review, or with None, has now. It would go on from `next_gop`."""
+class ContentBarred(Event):
+    """A folder's file with that fingerprint arrives withheld, or does so no longer."""
 
-    clip: Clip
-    hold: Hold | None
-    flags: tuple[str, ...]
-    next_gop: int
-
-
-@dataclass(frozen=True)
-class ComplaintsChanged(Event):
-    clip: Clip
-    complaints: ClipComplaints
+    content: str
+    barred: bool
 
 
 @dataclass(frozen=True)
@@ -266,12 +258,6 @@ class BansChanged(Event):
 @dataclass(frozen=True)
 class RemovedFillerChanged(Event):
     file_keys: list[str]
-
-
-@dataclass(frozen=True)
-class PinChanged(Event):
-    scene: str
-    pinned: bool
 
 
 @dataclass(frozen=True)

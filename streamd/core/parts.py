@@ -5,7 +5,6 @@ from random import Random
 
 from streamd.core.air.buffer import Buffer
 from streamd.core.air.director import Director
-from streamd.core.air.grounds import Grounds
 from streamd.core.air.idling import Idling
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Pacer
@@ -14,14 +13,18 @@ from streamd.core.audience import Audience
 from streamd.core.clips import Prompt
 from streamd.core.events import Emit
 from streamd.core.interface.jobs import JobsInterface
+from streamd.core.interface.library import LibraryInterface
 from streamd.core.interface.players import PlayersInterface
 from streamd.core.interface.prompts import PromptsInterface
-from streamd.core.interface.review import ReviewInterface
 from streamd.core.jobs.dispatcher import Dispatcher
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.jobs.stretcher import Stretcher
+from streamd.core.library.blocks import Blocks
+from streamd.core.library.entry import ClipState
+from streamd.core.library.report import LibraryReport
+from streamd.core.library.table import Library
 from streamd.core.outlook.assessor import Assessor
 from streamd.core.outlook.coming import Coming
 from streamd.core.outlook.report import OutlookReport
@@ -30,8 +33,7 @@ from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.ban_list import BanList
 from streamd.core.prompts.latency import Latency
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.review.complaints import Complaints
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.review.report import ReviewReport
 from streamd.core.review.review import Review
 from streamd.core.saved import SavedState
@@ -61,11 +63,11 @@ class CoreParts:
         self.policy = policy
         self.prompts = PromptQueue(policy, emit)
         self.bans = BanList(emit)
-        self.complaints, self.held_clips = Complaints(policy, emit), HeldClips(policy)
-        grounds = Grounds(self.bans, self.complaints)
         self.latency = Latency(self.prompts, emit)
         self.audience = Audience()
-        self.buffer = Buffer(self.prompts, grounds, shows, policy, random, emit)
+        self.buffer = Buffer(shows.names, random)
+        self.library = library = Library(self.buffer, self.prompts, shows, policy, emit)
+        self.blocks, self.pending = Blocks(library, self.bans, emit), PendingClips(library, policy)
         self.schedule = Schedule(shows, self.buffer, emit)
         self.scenes = OpenScenes(shows, self.buffer, sum(spec.max_in_flight for spec in specs), random, emit)
         self.opening, self.idling = Opening(self.buffer, policy, emit), Idling(policy, emit)
@@ -79,7 +81,7 @@ class CoreParts:
             awaited_clips=lambda: self.scheduler.awaited_clips(self.last_decided),
             file_generators={spec.name for spec in specs if not spec.takes_prompts},
         )
-        self.director = Director(self.buffer, self.pacer, self.opening, fps, policy, self._should_bridge, emit)
+        self.director = Director(library, self.buffer, self.pacer, self.opening, fps, policy, self._should_bridge, emit)
         self.scheduler: Scheduler = Scheduler(
             specs,
             policy,
@@ -93,11 +95,12 @@ class CoreParts:
         self.stretcher = Stretcher(self.scheduler, policy)
         demands = Demands(self.schedule, self.scenes, self.buffer, self.pacer, self.scheduler)
         self.dispatcher = Dispatcher(
-            self.prompts, self.scheduler, self.buffer, self.director, self.schedule, demands, self.held_clips, policy
+            self.prompts, self.scheduler, self.buffer, self.director, self.schedule, demands, self.pending, policy
         )
-        self.review = Review(self.held_clips, self.prompts, grounds, self.buffer, self.scheduler.orders, policy, emit)
-        review = self.held_clips, self.review, self.complaints
-        self.takedowns = Takedowns(self.prompts, grounds, self.buffer, self.director, self.scheduler, *review, emit)
+        self.review = Review(library, self.blocks, self.pending, self.prompts, self.scheduler, policy)
+        self.takedowns = Takedowns(
+            library, self.blocks, self.prompts, self.director, self.scheduler, self.review, policy
+        )
         self.coming = Coming(
             self.prompts,
             self.buffer,
@@ -107,7 +110,7 @@ class CoreParts:
             self.dispatcher,
             self.schedule,
             self.scenes,
-            self.held_clips,
+            self.pending,
         )
         air = self.buffer, self.director, self.pacer, self.opening, self.idling
         self.assessor = Assessor(
@@ -117,7 +120,7 @@ class CoreParts:
             self.target,
             self.schedule,
             demands,
-            self.held_clips,
+            self.pending,
             policy,
             disk_problem,
             emit,
@@ -125,21 +128,19 @@ class CoreParts:
         self.jobs_interface = JobsInterface(
             self.scheduler,
             self.buffer,
-            self.held_clips,
+            library,
             self.scenes,
             self.dispatcher,
             self.prompts,
             self.stretcher,
             self.target,
             self.review,
-            self.complaints,
             self.schedule,
             self.assessor,
-            self.takedowns,
             self.director,
         )
-        self.review_interface = ReviewInterface(
-            self.scheduler, self.held_clips, self.review, self.complaints, self.takedowns
+        self.library_interface = LibraryInterface(
+            library, self.blocks, self.buffer, self.prompts, self.scheduler, self.review, self.takedowns, policy
         )
         self.prompts_interface = PromptsInterface(self.dispatcher, self.prompts, self.takedowns, self.idling, self.bans)
         self.players_interface = PlayersInterface(self.idling, self.latency, self.audience)
@@ -148,8 +149,8 @@ class CoreParts:
             AirReport(*air, policy),
             OutlookReport(self.assessor, self.target, self.stretcher, self.buffer.reruns, policy),
             SpendingReport(self.scheduler.budget, self.scheduler.funding, policy, self.prompts_interface.open_in),
-            ReviewReport(self.held_clips, self.review, policy),
-            self.complaints,
+            ReviewReport(self.pending, self.review, policy),
+            LibraryReport(library, self.takedowns),
             self.prompts,
             self.audience,
             *([ShowsReport(shows, self.schedule, self.scenes, self.buffer)] if shows.names else []),
@@ -165,23 +166,19 @@ class CoreParts:
         self.assessor.alarms.restore(saved.incident)
         self.assessor.expected_share.restore(saved.learnt_supply)
         self.opening.restore(saved.opened)
-        self.stretcher.restore([entry.clip for entry in saved.clips])
-        all_clips = (*saved.clips, *saved.outdated_clips)
-        self.prompts.restore(saved.prompts, unaired=(entry.clip for entry in all_clips if not entry.has_aired))
-        for entry in saved.clips:
-            self.takedowns.restore(entry, outdated=False)
-        for entry in saved.outdated_clips:
-            self.takedowns.restore(entry, outdated=True)
-        waiting = {entry.clip.running_order for entry in all_clips if entry.hold and entry.hold.waits}
-        self.scenes.restore(saved.open_scenes, [*(entry.clip for entry in all_clips), *saved.shelved_clips], waiting)
-        passed = [entry for entry in saved.clips if not entry.hold]
-        self.buffer.restore(passed, pinned=(entry.clip.scene for entry in all_clips if entry.pinned))
-        for entry in (entry for entry in all_clips if entry.hold):
-            self.review.restore(entry, outdated=entry.clip.id in self.takedowns.outdated, now=self.last_decided)
+        self.stretcher.restore(clips := [entry.clip for entry in saved.clips])
+        self.prompts.restore(saved.prompts, unaired=(entry.clip for entry in saved.clips if not entry.finished))
+        pending = {entry.clip.running_order for entry in saved.clips if entry.state is ClipState.PENDING}
+        self.scenes.restore(saved.open_scenes, clips, pending)
+        self.blocks.restore(saved.barred_content)
+        in_order = sorted(saved.clips, key=lambda entry: 0 if entry.finished else entry.clip.running_order)
+        self.library_interface.take_back(in_order, self.last_decided, at_start=True)
+        self.library.shelves.keep_present_size()
+        for entry in sorted(saved.clips, key=lambda entry: entry.aired_order):
+            if entry.aired_order:
+                self.buffer.reruns.mark_aired(entry.clip.scene)
         self.scenes.release()
         self.schedule.restore(saved.chosen_show, saved.show_on_air)
-        for clip in saved.shelved_clips:
-            self.buffer.reruns.shelve(clip)
         self.takedowns.begin_recheck()
 
     def follow_timetable(self, now: float) -> None:

@@ -38,8 +38,8 @@ class Policy:
     most_held: int
     """No job starts while this many clips wait for review."""
     flagged_bytes: int
-    complaints_to_withhold: int
-    """With 0, complaints take nothing off air."""
+    reports_to_withhold: int
+    """With 0, reports take nothing off air."""
 
 
 CurrentPolicy = Callable[[], Policy]

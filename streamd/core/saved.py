@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamd.core.clips import Clip, SavedClip
 from streamd.core.events import JobMeasured
+from streamd.core.library.entry import Entry
 from streamd.core.outlook.alerts import Incident
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.ban import Ban
@@ -27,13 +27,10 @@ class SavedState:
     aired: Sequence[tuple[float, bool]]
     """The last hour of airtime, oldest first: the seconds of each item, and whether it was fresh."""
     incident: Incident | None
-    clips: Sequence[SavedClip]
-    """Those that can air as they are, oldest first."""
-    outdated_clips: Sequence[SavedClip]
-    """Those that will be added once they are encoded again. Their prompts need no new job."""
-    shelved_clips: Sequence[Clip]
-    """Rehearsal clips on a real channel."""
+    clips: Sequence[Entry]
+    """Oldest first."""
     prompts: Sequence[RequestedPrompt]
+    barred_content: Sequence[str] = ()
     open_scenes: Sequence[OpenScene] = ()
     chosen_show: str | None = None
     show_on_air: str | None = None

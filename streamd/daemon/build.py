@@ -10,13 +10,13 @@ from random import Random
 from aiohttp import web
 
 from streamd.control.actions import OperatorActions
+from streamd.control.http.abuse_report_routes import AbuseReportRoutes
 from streamd.control.http.action_routes import ActionRoutes
 from streamd.control.http.alert_routes import AlertTestRoutes
 from streamd.control.http.bot_routes import BotRoutes
 from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
 from streamd.control.http.clip_routes import ClipRoutes
-from streamd.control.http.complaint_routes import ComplaintRoutes
 from streamd.control.http.health_routes import HealthRoutes
 from streamd.control.http.history_routes import HistoryRoutes
 from streamd.control.http.places import Places
@@ -40,12 +40,12 @@ from streamd.deliver.webrtc.routes import WhepRoutes
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.ingest.admission import Admission
+from streamd.ingest.copier import Copier
 from streamd.ingest.eviction import evict_reruns
 from streamd.ingest.filler import Filler
 from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.picture_checks import PictureChecks
 from streamd.ingest.recovery import Recovery
-from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
 from streamd.monitoring.alerts.rates import Rates
 from streamd.monitoring.alerts.routes import AlertRoutes
@@ -89,6 +89,7 @@ from streamd.store.meta import MetaStore
 from streamd.store.open_jobs import OpenJobs
 from streamd.store.prompts import PromptStore
 from streamd.store.sequences import Sequences
+from streamd.store.standings import Standings
 from streamd.system.clock import Clock
 from streamd.system.supervisor import Loop, Supervisor
 
@@ -126,7 +127,9 @@ async def build(
     profile = await settle_profile(settings.prepare.profile, meta, ClipFolder(state.directory))
     format = replace(settings.format, profile=profile)
     slate = await asyncio.to_thread(make_slate, format, channel.name, inputs.slate_picture, channel.accent)
-    clip_store, prompt_store = ClipStore(state, slate.encoding), PromptStore(state.database, clock)
+    meta.write(format=format, notice=channel.mark(rehearsal=False))
+    clip_store, standings = ClipStore(state, slate.encoding, wants_notice=bool(channel.caption)), Standings(state)
+    prompt_store = PromptStore(state.database, clock)
     open_jobs, charges = OpenJobs(state, clock), ChargeStore(state.database, clock)
     sequences = Sequences(meta, clock)
     start = await sequences.begin_run()
@@ -175,12 +178,12 @@ async def build(
     runner = JobRunner(
         generators, requests, core, preparer, checks, clip_store, open_jobs, charges, live, supervisor, clock
     )
-    reencoder, filler = Reencoder(core, preparer, clip_store), None
-    admission = Admission(settings, core, clip_store, reencoder)
-    recovery = Recovery(clip_store, admission.admit)
+    admission, filler = Admission(settings, clip_store, standings, senders), None
+    recovery = Recovery(clip_store, admission, core, clock)
     if folder := settings.buffer.filler_dir:
         max_bytes = int(settings.buffer.filler_megabytes * MEGABYTE)
         filler = Filler(folder, max_bytes, core, preparer, clip_store, clock, bus.emit)
+    copier = Copier(core, preparer, clip_store, channel, filler.original_of if filler else lambda clip: None)
 
     # Playout and outputs
     read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
@@ -203,12 +206,23 @@ async def build(
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
     clients = Clients(settings.http.trusted_proxies, settings.http.allowed_origins, lambda: live.current.channel.url)
     places = Places(settings.http.max_connections, clients, clock)
-    reporters = [*core.reporters, reencoder, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
-    reporters += [live, air_loop, feed, preparer, clip_store, stage_times, bus, *filter(None, [beds, writing])]
+    reporters = [*core.reporters, copier, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
+    reporters += [
+        live,
+        air_loop,
+        feed,
+        preparer,
+        clip_store,
+        standings,
+        stage_times,
+        bus,
+        *filter(None, [beds, writing]),
+    ]
     reporters += [ChatReport(chats), shared, places, recovery, supervisor, loop_lag, rates := Rates(clock)]
     reporters.append(watch := Watch([*reporters], clock, bus.emit))
     status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
+    bus.observe(standings.on_event, copier.on_event)
     bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
     bus.observe(
         stage_times.on_event, metrics.on_event, rates.on_event, alerts.on_event, charges.on_event, shared.on_event
@@ -230,12 +244,12 @@ async def build(
         admission=admission,
         recovery=recovery,
         filler=filler,
-        reencoder=reencoder,
+        copier=copier,
+        standings=standings,
         runner=runner,
         alerts=alerts,
         watch=watch,
         read_ahead=read_ahead,
-        shared=shared,
         clock=clock,
     )
 
@@ -247,7 +261,8 @@ async def build(
         "sharing clips": shared.run,
         "taking prompts": intake.run,
         "screening": screener.run,
-        "re-encoding": reencoder.run,
+        "copying clips": copier.run,
+        "saving standings": standings.run,
         "recovering clips": recovery.run,
         "evicting reruns": partial(evict_reruns, core),
         "removing clips": clip_store.run,
@@ -271,7 +286,7 @@ async def build(
         parts |= chat_readers(settings.chat, chats, inputs.chat_keys, spent, removals, core, intake, clock, bus.emit)
 
     # Control
-    saved = state.database.saved
+    saved = standings.saved
     actions = OperatorActions(core, live, intake, screener, filler, preparer, clip_store, saved, clock, bus.emit)
     if settings.mqtt:
         from streamd.control.mqtt.client import MqttClient  # Its libraries would slow every other channel's restart.
@@ -288,7 +303,7 @@ async def build(
         *ChannelRoutes(core, live, intake, lineup, views, air_loop.programme, format, hls.token, clock).table(),
         *ViewerPromptRoutes(core, intake, clients, views).table(),
         *PlayerRoutes(core, clients, clock).table(),
-        *ComplaintRoutes(core, live, clients, senders, clock).table(),
+        *AbuseReportRoutes(core, live, clients, senders, clock).table(),
         *(await asyncio.to_thread(ShareRoutes, shared, live)).table(),
         *(BotRoutes(inputs.bot_token, core, intake, views).table() if inputs.bot_token else []),
         *HealthRoutes(air_loop, hls).table(),
@@ -299,12 +314,12 @@ async def build(
         *StatusRoutes(status, metrics).table(),
         *OperatorPromptRoutes(core, actions, views).table(),
         *ActionRoutes(core, live, actions).table(),
-        *ClipRoutes(core, clip_store, thumbnails).table(),
+        *ClipRoutes(core, clip_store, thumbnails, recovery, actions).table(),
         *AlertTestRoutes(alerts, bus.emit).table(),
         *HistoryRoutes(history, clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]
-    reloader = Reloader(live, inputs, core, ambient, lineup, screener, bus.emit)
+    reloader = Reloader(live, inputs, ambient, lineup, screener, bus.emit)
     # HLS is first, because it must be subscribed before the first GOP is committed. Neither of these two can be begun
     # again in the middle of a timeline, and the job runner guards its own steps.
     loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, runner.run]

@@ -1,4 +1,4 @@
-"""Which H.264 profile a run encodes in. Another one than the stored clips' would have them all prepared again."""
+"""Which H.264 profile a run encodes in. Another one than the stored clips' would need a copy of each."""
 
 import asyncio
 import logging
@@ -18,5 +18,5 @@ async def settle_profile(setting: Profile | None, meta: MetaStore, folder: ClipF
     if profile != stored.get("profile"):
         meta.write(profile=profile)
         if profile == "baseline" and not setting:
-            log.info('this channel keeps H.264 Baseline; prepare.profile = "high" would save bits, and re-encode once')
+            log.info('this channel keeps H.264 Baseline; prepare.profile = "high" would save bits in new clips')
     return profile

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from streamd.core.channel import ChannelCore
 from streamd.core.events import Emit, OperatorActed
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.prompts.blocklist import BlockList
@@ -36,7 +35,6 @@ class Reloader:
         self,
         live: LiveSettings,
         in_use: Inputs,
-        core: ChannelCore,
         ambient: AmbientPrompts,
         lineup: Lineup,
         screener: Screener,
@@ -44,7 +42,6 @@ class Reloader:
     ) -> None:
         self._live = live
         self._in_use = in_use
-        self._core = core
         self._ambient = ambient
         self._lineup = lineup
         self._screener = screener
@@ -64,7 +61,6 @@ class Reloader:
         self._lineup.replace(inputs.shows, live.current.timetable)
         await self._screener.replace_block_list(block_list)
         self._ambient.replace(inputs.ambient)
-        self._core.policy_changed()
         self._emit(OperatorActed("SIGHUP", "reload", "the settings file"))
         if live.awaiting_restart:
             log.warning("these settings need a restart: %s", ", ".join(live.awaiting_restart))

@@ -29,5 +29,6 @@ def acquire_resources(settings: Settings, clock: Clock) -> Iterator[StartupResou
         bind_viewer_port(http.host, http.port) as viewer,
         bind(http.admin_host, http.admin_port, "--admin-port") as admin,
     ):
+        state.claim(settings.channel.name, is_default=settings.state_dir_is_default)
         urls = local_url(http.host, viewer.getsockname()[1]), local_url(http.admin_host, admin.getsockname()[1])
         yield StartupResources(state, viewer, admin, *urls)

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import logging
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,15 +10,15 @@ from functools import partial
 from streamd.core.channel import ChannelCore
 from streamd.core.events import JobMeasured
 from streamd.core.jobs.pace import JOBS_KEPT
+from streamd.core.library.entry import BlockReason, Entry
 from streamd.core.outlook.alerts import Incident
-from streamd.core.prompts.requested import RequestedPrompt
+from streamd.core.prompts.requested import TAKEN_OFF_AIR, PromptState, RequestedPrompt
 from streamd.core.saved import SavedState
 from streamd.core.spending.charge import Charge
-from streamd.deliver.shared_clips import SharedClips
-from streamd.ingest.admission import Admission, SortedClips
+from streamd.ingest.admission import Admission
+from streamd.ingest.copier import Copier
 from streamd.ingest.filler import Filler
 from streamd.ingest.recovery import Recovery
-from streamd.ingest.reencoder import Reencoder
 from streamd.ingest.runner import JobRunner
 from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.monitoring.alerts.watch import Watch
@@ -32,13 +31,13 @@ from streamd.settings.model import Settings
 from streamd.settings.sections import MEGABYTE
 from streamd.settings.workflow import Workflow
 from streamd.store.charges import ChargeStore
-from streamd.store.clip_records import StoredClip
 from streamd.store.clips import ClipStore
 from streamd.store.database import Database, DatabaseFailed
 from streamd.store.history import History
 from streamd.store.meta import Meta, MetaStore, Setup
 from streamd.store.prompts import PromptStore
 from streamd.store.sender_upgrade import key_senders
+from streamd.store.standings import Standings
 from streamd.system.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -61,17 +60,21 @@ async def restore(
     admission: Admission,
     recovery: Recovery,
     filler: Filler | None,
-    reencoder: Reencoder,
+    copier: Copier,
+    standings: Standings,
     runner: JobRunner,
     alerts: AlertRoutes,
     watch: Watch,
     read_ahead: ReadAhead,
-    shared: SharedClips,
     clock: Clock,
 ) -> Meta:
     """Returns the stored values, for parts that are built later. Raises DatabaseFailed."""
     stored = await meta.load()
-    await _upgrade_senders(database, stored, senders)
+    if "sender_key_hash" not in stored:
+        with contextlib.suppress(
+            DatabaseFailed
+        ):  # They are keyed in memory all the same, and the next start tries again.
+            await database.transact(partial(key_senders, senders.keyed, senders.key_hash))
 
     # Settings come first, because the rerun budget that applies to the clips may be a live change.
     live.restore(stored.get("settings", {}))
@@ -80,19 +83,34 @@ async def restore(
     recorded, unrecorded = await clip_store.load(stored.get("clips_folder"))
     if clip_store.home is not None:
         meta.write(clips_folder=clip_store.home)
-    if stored.keys().isdisjoint({"generators", "opened"}):
-        _fit_the_budget(live, sum(entry.clip.size_bytes for entry in recorded) + sum(unrecorded.values()))
-    clips = admission.sort(_keyed(entry, senders) for entry in [*recorded, *await recovery.restore(unrecorded)])
+    await standings.load({*unrecorded, *(each.clip.id for each in recorded)})
+    if stored.get("sender_key_hash", senders.key_hash) != senders.key_hash:
+        if any(ban.sender for ban in standings.bans()):
+            log.warning("sender-key has changed, so the bans of senders no longer match; put the old file back")
+        else:
+            meta.write(sender_key_hash=senders.key_hash)
+    recovered = await recovery.restore(unrecorded)
+    clips = [*admission.entries_of(recorded), *admission.entries_of(recovered, from_files=True)]
     setups = _setups(stored, live.current, workflows, clock.date())
     jobs = [job for name, setup in setups.items() for job in await history.job_times(name, setup["since"], JOBS_KEPT)]
     prompts, aired = await prompt_store.load(), await history.last_hour()
-    core.restore(_saved_state(stored, clips, prompts, jobs, await charge_store.load(), aired, senders, clock))
+    core.restore(
+        _saved_state(stored, standings, clips, prompts, jobs, await charge_store.load(), aired, senders, clock)
+    )
+    stopped = set(standings.marked("prompt"))
+    for prompt in (prompt for prompt in core.prompts.having(*PromptState) if prompt.id in stopped):
+        core.prompts.cancel(prompt, TAKEN_OFF_AIR)  # It was stopped after this database was backed up.
     lineup.restore(stored.get("show_memories", {}), screener.blocks)
     core.follow_timetable(clock.now())
     if filler:
-        filler.restore([*clips.usable, *clips.outdated], stored.get("removed_filler", []))
-    reencoder.add(clips.outdated)
-    shared.restore([*clips.usable, *clips.outdated])
+        filler.restore([*recorded, *recovered], stored.get("removed_filler", []))
+    copier.add(clips)
+    if waiting := sum(BlockReason.COPY in entry.standing.blocks for entry in clips):
+        log.info("%d stored clips need a copy for these settings; their masters stay as they are", waiting)
+    if size_bytes := core.library.waiting_cut()[0]:
+        log.warning(
+            "the library is %.1f MB over its budget, and stays so until: streamd state trim", size_bytes / MEGABYTE
+        )
     alerts.restore(stored.get("unsent_alerts", []))
     watch.restore(stored.get("open_alerts", []))
 
@@ -104,29 +122,6 @@ async def restore(
     # Last, so that the first GOP can be footage and not the slate.
     await read_ahead.fill()
     return stored
-
-
-async def _upgrade_senders(database: Database, stored: Meta, senders: Senders) -> None:
-    if (key_hash := stored.get("sender_key_hash")) == senders.key_hash:
-        return
-    if key_hash and any(ban.sender for ban in stored.get("bans", [])):
-        log.warning("sender-key has changed, so the bans of senders no longer match; put the old file back")
-        return
-    with contextlib.suppress(DatabaseFailed):  # They are keyed in memory all the same, and the next start tries again.
-        await database.transact(partial(key_senders, senders.keyed, senders.key_hash))
-
-
-def _keyed(entry: StoredClip, senders: Senders) -> StoredClip:
-    if (sender := entry.clip.sender) and sender != (keyed := senders.keyed(sender)):
-        return replace(entry, clip=replace(entry.clip, sender=keyed))
-    return entry
-
-
-def _fit_the_budget(live: LiveSettings, library_bytes: int) -> None:
-    """A database that knows of no earlier run may have lost a live budget, and that must not cost footage."""
-    if library_bytes > live.policy().rerun_bytes:
-        live.change({"buffer.rerun_megabytes": (megabytes := math.ceil(library_bytes / MEGABYTE))})
-        log.warning("the database has lost its settings; buffer.rerun_megabytes is now %d, so no clip goes", megabytes)
 
 
 def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow], date: float) -> dict[str, Setup]:
@@ -144,7 +139,8 @@ def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow],
 
 def _saved_state(
     stored: Meta,
-    clips: SortedClips,
+    standings: Standings,
+    clips: list[Entry],
     prompts: list[RequestedPrompt],
     jobs: list[JobMeasured],
     charges: list[Charge],
@@ -156,7 +152,7 @@ def _saved_state(
     return SavedState(
         slate_held=stored.get("slate", False),
         drained=stored.get("drained", []),
-        bans=[replace(ban, sender=ban.sender and keyed(ban.sender)) for ban in stored.get("bans", [])],
+        bans=[replace(ban, sender=ban.sender and keyed(ban.sender)) for ban in standings.bans()],
         opened=stored.get("opened", False),
         learnt_supply=stored.get("learnt_supply"),
         dips=stored.get("dips", []),
@@ -164,9 +160,8 @@ def _saved_state(
         charges=charges,
         aired=aired,
         incident=Incident(incident["trouble"], clock.moment_of(incident["opened"])) if incident else None,
-        clips=clips.usable,
-        outdated_clips=clips.outdated,
-        shelved_clips=clips.shelved,
+        clips=clips,
+        barred_content=standings.marked("content"),
         open_scenes=stored.get("open_scenes", []),
         chosen_show=stored.get("chosen_show"),
         show_on_air=stored.get("show_on_air"),

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from streamd.core.channel import ChannelCore
-from streamd.core.clips import Clip, SavedClip
-from streamd.core.events import ClipAdvanced, ClipDropped, ClipWithheld, Event, SettingsChanged
+from streamd.core.clips import Clip
+from streamd.core.events import ClipChanged, ClipDropped, Event, SettingsChanged
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.prepare.export import export_clip
 from streamd.settings.live import LiveSettings
@@ -34,8 +34,6 @@ class SharedClips(Reporter):
         self._live = live
         self._clip_store = clip_store
         self._folder = state_dir / SHARED_FOLDER
-        self._aired: set[str] = set()
-        """A clip that an operator has put back or released can be a rerun without having aired."""
         self._sizes: OrderedDict[str, int] = OrderedDict()
         """Of the cached clips, the least recently asked for first."""
         self._bytes = 0
@@ -47,18 +45,12 @@ class SharedClips(Reporter):
         self._helper = Helper(export_clip, seconds=120, most_waiting=1)
         self._tasks = BackgroundTasks()
 
-    def restore(self, clips: Iterable[SavedClip]) -> None:
-        self._aired = {saved.clip.id for saved in clips if saved.aired_order}
-
     def on_event(self, event: Event) -> None:
         match event:
-            case ClipAdvanced(clip):
-                self._aired.add(clip.id)
             case ClipDropped(clip):
-                self._aired.discard(clip.id)
                 self._evict(clip.id)
-            case ClipWithheld(clip):
-                self._evict(clip.id)
+            case ClipChanged(entry, _, after) if after.blocks:
+                self._evict(entry.clip.id)
             case SettingsChanged():
                 self._trim()
 
@@ -73,7 +65,7 @@ class SharedClips(Reporter):
 
     def clip(self, clip_id: str) -> Clip:
         """Filler is the operator's own footage, which may not be theirs to give away."""
-        clip = self._core.rerun(clip_id) if self._live.current.audience.sharing and clip_id in self._aired else None
+        clip = self._core.library.rerun(clip_id) if self._live.current.audience.sharing else None
         if not clip or clip.filler:
             raise Refused(RefusalReason.NOT_FOUND, "there is no such clip, or it is no longer kept")
         return clip
@@ -101,7 +93,7 @@ class SharedClips(Reporter):
         tags = {"title": clip.title, "comment": self._live.current.channel.mark(rehearsal=clip.rehearsal)}
         try:
             async with self._disk:
-                size = await self._helper.call(self._clip_store.path_of(clip.id), *self._files(clip.id), tags)
+                size = await self._helper.call(self._clip_store.air_path_of(clip), *self._files(clip.id), tags)
         except HelperFailed as error:
             if not self._failing:
                 log.warning("cannot make clip %s into a file for sharing: %s", clip.id, error)
@@ -110,7 +102,7 @@ class SharedClips(Reporter):
         finally:
             del self._making[clip.id]
         self._sizes[clip.id], self._bytes, self._made, self._failing = size, self._bytes + size, self._made + 1, False
-        if not self._core.rerun(clip.id):
+        if not self._core.library.rerun(clip.id):
             self._evict(clip.id)
         self._trim()
         return True

@@ -1,4 +1,4 @@
-"""Carries out a cut of the rerun budget a little at a time, so that playout never waits for it."""
+"""Carries out a confirmed cut of a budget a little at a time, so that playout never waits for it."""
 
 import asyncio
 
@@ -10,5 +10,5 @@ IDLE_SECONDS = 0.5
 
 async def evict_reruns(core: ChannelCore) -> None:
     while True:
-        has_more = core.evict_reruns()
+        has_more = core.library.evict()
         await asyncio.sleep(BUSY_SECONDS if has_more else IDLE_SECONDS)

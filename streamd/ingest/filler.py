@@ -1,5 +1,6 @@
 """Keeps the reruns in step with the operator's filler folder: a file that leaves the folder leaves the air."""
 
+import asyncio
 import logging
 import secrets
 from collections.abc import Iterable
@@ -9,12 +10,12 @@ from pathlib import Path
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, RemovedFillerChanged
-from streamd.generators.folder.file import FolderFile
+from streamd.generators.folder.file import FolderFile, fingerprint
 from streamd.generators.folder.queue import FileQueue
 from streamd.generators.folder.watch import Listing, watch
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.attempt import Priority
-from streamd.prepare.errors import BadFootage
+from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.preparer import Preparer
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import tags_for
@@ -55,14 +56,20 @@ class Filler(Reporter):
         self._problem: str | None = None
 
     def restore(self, stored: Iterable[StoredClip], removed: list[str]) -> None:
-        self._clips = {entry.source_key: entry.clip for entry in stored if entry.clip.filler and entry.source_key}
+        for each in (each for each in stored if each.clip.filler):
+            if not each.source_key or self._clips.setdefault(each.source_key, each.clip) is not each.clip:
+                self._core.library.drop(each.clip)
         self._removed = removed
 
-    def exclude(self, clip: Clip) -> None:
-        """The operator has removed the clip. Its file stays in their folder, and must not be taken again."""
-        keys = [key for key, made in self._clips.items() if made.id == clip.id]
-        self._removed = [*self._removed, *keys][-REMOVED_KEPT:]
-        self._emit(RemovedFillerChanged(self._removed))
+    def original_of(self, clip: Clip) -> Path | None:
+        keys = (key for key, made in self._clips.items() if made.id == clip.id) if clip.filler else ()
+        return next((Path(key.rsplit("|", 2)[0]) for key in keys), None)
+
+    def exclude(self, clip_id: str) -> None:
+        """The operator has removed the clip. If it is filler, its file stays in their folder and is not taken again."""
+        if keys := [key for key, made in self._clips.items() if made.id == clip_id]:
+            self._removed = [*self._removed, *keys][-REMOVED_KEPT:]
+            self._emit(RemovedFillerChanged(self._removed))
 
     def problems(self) -> dict[str, str | None]:
         return {"filler": self._problem}
@@ -84,13 +91,20 @@ class Filler(Reporter):
     def _withdraw(self, listing: Listing) -> None:
         for key, clip in list(self._clips.items()):
             replaced = listing.replaced.get(key) in self._clips
-            if key not in listing.present or replaced or not self._core.has_clip(clip):
-                self._core.drop_clip(self._clips.pop(key))
+            if key not in listing.present or replaced or not self._core.library.get(clip.id):
+                self._core.library.drop(self._clips.pop(key))
 
     async def _take(self, file: FolderFile) -> None:
+        try:
+            content = await asyncio.to_thread(fingerprint, file.path)
+        except OSError as error:
+            self._queue.finished(file, ReadFailed.of(error))
+            return
         clip_id = secrets.token_hex(8)
         footage = Footage(MediaFile(file.path), file.title, file.label, on_outcome=partial(self._queue.finished, file))
-        clip_of = partial(Clip, clip_id, file.title, generator="filler", filler=True, date=self._clock.date())
+        clip_of = partial(
+            Clip, clip_id, file.title, generator="filler", filler=True, date=self._clock.date(), content=content
+        )
         path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
         thumbnail = self._clip_store.thumbnail_of(clip_id)
         try:
@@ -102,7 +116,7 @@ class Filler(Reporter):
         clip = clip_of(made.frames, made.fps, made.size_bytes)
         await self._clip_store.add(clip, file.key)
         self._clips[file.key] = clip
-        self._core.add_clip(clip)
+        self._core.library.add(clip)
 
     def _report(self, problem: str | None) -> None:
         if problem and problem != self._problem:

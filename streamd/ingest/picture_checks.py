@@ -7,9 +7,9 @@ from collections.abc import Awaitable
 from pathlib import Path
 
 from streamd.core.channel import ChannelCore
-from streamd.core.clips import Hold
-from streamd.core.events import ClipHeld, Event
+from streamd.core.events import ClipChanged, Event
 from streamd.core.jobs.job import Job
+from streamd.core.library.entry import Hold
 from streamd.media.footage import Footage, MediaFile, RawSource
 from streamd.prepare.samples import take_samples
 from streamd.prepare.tasks import Recipe
@@ -63,13 +63,11 @@ class PictureChecks:
             await asyncio.wait([sampling], timeout=HEAD_START_SECONDS)
 
     def on_event(self, event: Event) -> None:
-        if not isinstance(event, ClipHeld):
-            return
-        if event.hold is Hold.UNCHECKED:
-            self._to_check[event.clip.id] = None
+        if isinstance(event, ClipChanged) and event.after.hold is Hold.UNCHECKED:
+            self._to_check[event.entry.clip.id] = None
             self._changed.set()
-        else:
-            self._to_check.pop(event.clip.id, None)
+        elif isinstance(event, ClipChanged):
+            self._to_check.pop(event.entry.clip.id, None)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -111,7 +109,7 @@ class PictureChecks:
             failures += 1
 
     def _is_unchecked(self, clip_id: str) -> bool:
-        return (held := self._core.review.held(clip_id)) is not None and held.hold is Hold.UNCHECKED
+        return (entry := self._core.library.get(clip_id)) is not None and entry.standing.hold is Hold.UNCHECKED
 
     async def _check(self, clip_id: str, pictures: list[bytes]) -> None:
         """A clip passes only if every picture has, but one flagged picture is enough."""

@@ -3,11 +3,14 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from streamd.core.channel import ChannelCore
+from streamd.ingest.admission import Admission
 from streamd.store.clip_records import StoredClip
 from streamd.store.clips import ClipStore
 from streamd.store.database import DatabaseFailed
+from streamd.system.clock import Clock
 from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
@@ -19,9 +22,11 @@ RETRY_SECONDS = 2
 
 
 class Recovery(Reporter):
-    def __init__(self, clip_store: ClipStore, admit: Callable[[list[StoredClip]], None]) -> None:
+    def __init__(self, clip_store: ClipStore, admission: Admission, core: ChannelCore, clock: Clock) -> None:
         self._clip_store = clip_store
-        self._admit = admit
+        self._admission = admission
+        self._core = core
+        self._clock = clock
         self._waiting: deque[str] = deque()
         self._stuck = False
 
@@ -35,15 +40,24 @@ class Recovery(Reporter):
         self._waiting = deque([*ids[:-AT_THE_START], *unreadable])
         return found
 
+    async def take(self, ids: list[str]) -> list[str]:
+        """On air. Returns the ids that cannot be read for now. Raises DatabaseFailed."""
+        library = self._core.library
+        found, unreadable = await self._clip_store.take_back([each for each in ids if not library.get(each)])
+        for stored in (stored for stored in found if stored.clip.filler):
+            self._clip_store.remove(stored.clip.id)  # By now it is being made again from its folder.
+        new = (stored for stored in found if not (stored.clip.filler or library.get(stored.clip.id)))
+        library.take_back(self._admission.entries_of(new, from_files=True), self._clock.now())
+        return unreadable
+
     async def run(self) -> None:
         while self._waiting:
             ids = [self._waiting.popleft() for _ in range(min(AT_ONCE, len(self._waiting)))]
             try:
-                found, unreadable = await self._clip_store.take_back(ids)
+                unreadable = await self.take(ids)
             except DatabaseFailed:
-                found, unreadable = [], ids
+                unreadable = ids
             self._waiting += unreadable
-            self._admit(found)
             self._stuck = len(unreadable) == len(ids)
             if self._stuck:
                 await asyncio.sleep(RETRY_SECONDS)

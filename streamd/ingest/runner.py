@@ -9,7 +9,7 @@ from functools import partial
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.events import ClipHeld, Event, JobWithdrawn, PromptChanged
+from streamd.core.events import ClipChanged, Event, JobWithdrawn, PromptChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.job import Job
 from streamd.core.stages import JobStage
@@ -113,7 +113,8 @@ class JobRunner:
 
     def on_event(self, event: Event) -> None:
         """Spares a new prompt, or a job that is to be cancelled, the wait for the next tick."""
-        if isinstance(event, PromptChanged | JobWithdrawn | ClipHeld):
+        was_pending = isinstance(event, ClipChanged) and event.before and event.before.hold
+        if was_pending or isinstance(event, PromptChanged | JobWithdrawn):
             self._changed.set()
 
     def _decide(self, jobs: asyncio.TaskGroup) -> None:
@@ -200,7 +201,9 @@ class JobRunner:
         """Returns once the clip is stored."""
         title = job.order.prompt.text if job.order.prompt.scene_id else footage.title
         stretch = self._core.jobs.choose_stretch(job, has_speech=speech)
+        caption = self._live.current.channel.caption_for(title, rehearsal=footage.rehearsal)
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
+        clip_of = partial(clip_of, content=footage.content, marked=bool(caption))
         hold, expected = self._core.review.first_hold, clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0)
         if self._checks:
             await self._checks.begin(job, footage)
@@ -210,7 +213,7 @@ class JobRunner:
                     footage,
                     self._clip_store.path_of(job.id),
                     Priority.REQUESTED if job.order.prompt.id else Priority.FRESH,
-                    caption=self._live.current.channel.caption_for(title, rehearsal=footage.rehearsal),
+                    caption=caption,
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
                     stretch=stretch,

@@ -44,6 +44,8 @@ class Footage:
     """Files of our own that can go once the clip is prepared."""
     source_key: str | None = None
     """Set for a file from a folder, which must be fresh only once."""
+    content: str | None = None
+    """That file's fingerprint, which a takedown follows."""
     rehearsal: bool = False
     peak_gpu_megabytes: float | None = None
     on_outcome: Callable[[Exception | None], None] = _ignore

@@ -43,5 +43,5 @@ class DiskReport(Reporter):
                 "disk", summary, f"The last error: {fault.cause}.", f"To mend it, {fault.fix}.", "disk_low", 60
             )
         elif free is not None and free < LOW_BYTES:
-            action = "Free some space, or lower rerun_megabytes."
+            action = "Free some space, or lower rerun_megabytes and run: streamd state trim"
             yield Concern("disk", summary, f"{free / 1e6:.0f} MB are free.", action, "disk_low", 60)

@@ -2,15 +2,13 @@
 
 import logging
 
-from streamd.core.clips import AirKind, Hold
+from streamd.core.clips import AirKind
 from streamd.core.events import (
     AlertRaised,
     AttemptFailed,
-    ClipAdded,
     ClipAdvanced,
-    ClipHeld,
-    ClipWithheld,
-    ComplaintsChanged,
+    ClipChanged,
+    ClipsEvicted,
     Event,
     FreshResumed,
     GeneratorChanged,
@@ -21,28 +19,28 @@ from streamd.core.events import (
     SupplyLearnt,
     Underrun,
 )
+from streamd.core.library.entry import Budget, ClipState, Hold, Standing
 from streamd.core.outlook.learnt_supply import LearntSupply
 from streamd.core.prompts.requested import PromptState
 
 log = logging.getLogger(__name__)
 
 _ALERT_LEVELS = {"ticket": logging.WARNING, "page": logging.ERROR}
+_BUDGETS = {Budget.RERUNS: "reruns", Budget.WITHHELD: "withheld clips", Budget.REJECTED: "rejected clips"}
 
 
 def log_event(event: Event) -> None:
     match event:
-        case ClipAdded(clip):
-            log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
+        case ClipChanged():
+            _log_change(event)
         case ClipAdvanced(clip, kind, 1):
             log.log(logging.INFO if kind is AirKind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
-        case ClipWithheld(clip, ground):
-            log.info("clip %s is %s", clip.id, f"withheld ({ground})" if ground else "no longer withheld")
-        case ClipHeld(clip, Hold.FLAGGED, flags):
-            log.warning("the review has flagged clip %s (%s); it is kept apart", clip.id, ", ".join(flags))
-        case ClipHeld(clip, Hold.APPROVAL):
-            log.info("clip %s waits for approval", clip.id)
-        case ComplaintsChanged(clip, complaints) if complaints.open:
-            log.warning("a viewer has reported clip %s; reports so far: %d", clip.id, len(complaints.open))
+        case ClipsEvicted(budget, clips):
+            level, ids = (
+                logging.INFO if budget is Budget.RERUNS else logging.WARNING,
+                " ".join(clip.id for clip in clips),
+            )
+            log.log(level, "evicted to fit the budget for %s: %s", _BUDGETS[budget], ids)
         case PromptChanged(prompt, PromptState.AIRED):
             log.info("prompt %s: aired", prompt.id)
         case PromptChanged(prompt, state):
@@ -71,3 +69,17 @@ def log_event(event: Event) -> None:
             log.info("generator %s is up", generator)
         case GeneratorChanged(generator, False, problem):
             log.error("generator %s is down: %s", generator, problem)
+
+
+def _log_change(event: ClipChanged) -> None:
+    clip, before, after = event.entry.clip, event.before or Standing(), event.after
+    if before.state is ClipState.MAKING and after.state is not ClipState.MAKING:
+        log.debug("ready: %.1f s from %s: %s", clip.seconds, clip.generator, clip.title)
+    if after.takedown is not before.takedown:
+        log.info("clip %s is %s", clip.id, f"withheld ({after.takedown})" if after.takedown else "no longer withheld")
+    if event.new_hold is Hold.FLAGGED:
+        log.warning("the review has flagged clip %s (%s); it is kept apart", clip.id, ", ".join(after.flags))
+    elif event.new_hold is Hold.APPROVAL:
+        log.info("clip %s waits for approval", clip.id)
+    if len(after.reports) > len(before.reports):
+        log.warning("a viewer has reported clip %s; reports so far: %d", clip.id, len(after.reports))

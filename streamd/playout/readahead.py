@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.events import ClipAdded, ClipDropped, ClipGrew, ClipWithheld, Event
+from streamd.core.events import ClipChanged, ClipDropped, Event
 from streamd.media.format import Gop
 from streamd.store.clipfile import DamagedClip
 from streamd.store.clips import ClipStore
@@ -65,7 +65,7 @@ class ReadAhead:
         self._stale.set()
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, ClipAdded | ClipGrew | ClipDropped | ClipWithheld):
+        if isinstance(event, ClipChanged | ClipDropped):
             self.refresh_soon()
 
     async def run(self) -> None:
@@ -84,14 +84,14 @@ class ReadAhead:
                 await self._read(clip, first)
             except OSError as error:
                 failures += 1
-                if self._core.has_clip(clip) and not self._failed:
+                if self._core.library.get(clip.id) and not self._failed:
                     log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
-                self._core.mark_unreadable(clip.id, error.strerror or str(error))
+                self._core.library.mark_unreadable(clip.id, error.strerror or str(error))
                 self._failed.append(_FailedRead(clip, first, self._clock.now()))
 
     async def _retry(self, failed: _FailedRead) -> None:
         """One clip that can be read again is taken as a sign that all can. Any that cannot will be marked again."""
-        if not self._core.has_clip(failed.clip):
+        if not self._core.library.get(failed.clip.id):
             return
         self._last_retry = self._clock.now()
         try:
@@ -100,21 +100,26 @@ class ReadAhead:
             long_gone = isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS
             if long_gone and await self._clip_store.is_at_home():
                 log.warning("the file of clip %s has gone; forgetting the clip", failed.clip.id)
-                self._core.drop_clip(failed.clip)
+                self._core.library.drop(failed.clip)
             else:
                 self._failed.append(failed)
         else:
             log.info("clips can be read again")
             self._failed.clear()
-            self._core.mark_all_readable()
+            self._core.library.mark_all_readable()
 
     async def _read(self, clip: Clip, first: int) -> None:
         try:
             gops = await self._clip_store.read(clip, first, GOPS_PER_READ)
-        except DamagedClip as error:
-            if self._core.has_clip(clip):
+        except (DamagedClip, FileNotFoundError) as error:
+            if clip.copy_bytes:
+                log.warning("the copy of clip %s is damaged or gone; making it again", clip.id)
+                self._core.library.lose_copy(clip.id)
+            elif isinstance(error, FileNotFoundError):
+                raise
+            elif self._core.library.get(clip.id):
                 await self._clip_store.set_aside(clip, str(error))
-                self._core.drop_clip(clip)
+                self._core.library.drop(clip)
         else:
             self._last_good_read = self._clock.now()
             self._gops.update(((clip.id, index), gop) for index, gop in enumerate(gops, first))

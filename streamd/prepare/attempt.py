@@ -39,7 +39,7 @@ class Entry:
 
     @property
     def clip_id(self) -> str:
-        return self.task.destination.stem
+        return self.task.destination.name.partition(".")[0]
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Attempt:
             return f"the worker for {self.entry.footage.label} does nothing, and will be replaced"
         held = f"{self.entry.footage.label} has held a worker for {self.limit.seconds:.0f} s"
         fix = f"; to give it up, remove clip {self.entry.clip_id}"
-        return held if self.entry.task.is_own_file else held + fix
+        return held + fix
 
     def status(self) -> dict[str, Any]:
         footage = self.entry.footage

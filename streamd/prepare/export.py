@@ -21,7 +21,7 @@ def export_clip(clip_file: Path, video: Path, poster: Path, tags: Mapping[str, s
     partial = video.with_suffix(".part")
     video.parent.mkdir(exist_ok=True)
     try:
-        _write(clip_file, partial, tags)
+        write_for_posting(clip_file, partial, tags)
         frame = middle_frame(clip_file)
         poster.write_bytes(as_jpeg(frame, min(frame.width, POSTER_WIDTH)))
         partial.rename(video)
@@ -31,7 +31,7 @@ def export_clip(clip_file: Path, video: Path, poster: Path, tags: Mapping[str, s
     return video.stat().st_size + poster.stat().st_size
 
 
-def _write(clip_file: Path, destination: Path, tags: Mapping[str, str]) -> None:
+def write_for_posting(clip_file: Path, destination: Path, tags: Mapping[str, str]) -> None:
     with (
         av.open(f"file:{clip_file}", format="mp4") as source,
         av.open(f"file:{destination}", "w", format="mp4", options={"movflags": "+faststart"}) as output,

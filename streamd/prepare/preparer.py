@@ -104,7 +104,7 @@ class Preparer(Reporter):
         destination: Path,
         priority: Priority = Priority.FRESH,
         *,
-        own_file: bool = False,
+        is_copy: bool = False,
         caption: str | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
@@ -122,8 +122,8 @@ class Preparer(Reporter):
         """
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
-        recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if own_file else self._recipe
-        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail
+        recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if is_copy else self._recipe
+        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail, is_copy
         task = Task(footage.source, recipe, destination, *options)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
@@ -151,7 +151,7 @@ class Preparer(Reporter):
     def cancel(self, clip_id: str) -> bool:
         """Stop work on new footage that the status names. Returns whether there was any."""
         for entry in (attempt.entry for attempt in self._attempts):
-            if entry.clip_id == clip_id and not (entry.outcome.done() or entry.task.is_own_file):
+            if entry.clip_id == clip_id and not (entry.outcome.done() or entry.task.is_copy):
                 entry.outcome.set_exception(Cancelled("the operator cancelled it"))
                 return True
         return False
@@ -299,10 +299,9 @@ class Preparer(Reporter):
 
 
 def _remove_output(task: Task) -> None:
-    """The unfinished file first, so that it cannot be renamed into place. A clip made from its own file keeps that."""
+    """The unfinished file first, so that it cannot be renamed into place."""
     with contextlib.suppress(OSError):
         task.destination.with_suffix(".part").unlink(missing_ok=True)
-        if not task.is_own_file:
-            task.destination.unlink(missing_ok=True)
+        task.destination.unlink(missing_ok=True)
         if task.thumbnail:
             task.thumbnail.unlink(missing_ok=True)

@@ -31,13 +31,9 @@ class Task:
     tags: Mapping[str, str] = field(default_factory=dict)
     """Written into the clip file."""
     thumbnail: Path | None = None
+    is_copy: bool = False
     spare_seconds: float = 0
     """A clip that is no longer than this takes the slow preset."""
-
-    @property
-    def is_own_file(self) -> bool:
-        """Whether a stored clip is being encoded again in its place."""
-        return isinstance(self.source, MediaFile) and self.source.path == self.destination
 
     def takes_slow_preset(self, frames: int) -> bool:
         return self.recipe.has_slow_preset and frames / self.recipe.format.fps <= self.spare_seconds

@@ -30,14 +30,14 @@ from streamd.settings.sections import (
 from streamd.settings.timetable import Timetable, week_of
 
 
-def _default_state_dir() -> Path:
+def default_state_dir() -> Path:
     if from_systemd := os.environ.get("STATE_DIRECTORY"):
         return Path(from_systemd.split(":")[0])
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "streamd"
 
 
 class Settings(Section):
-    state_dir: LocalPath = Field(default_factory=_default_state_dir)
+    state_dir: LocalPath = Field(default_factory=default_state_dir)
     channel: ChannelSettings = ChannelSettings()
     buffer: BufferSettings = BufferSettings()
     alerts: AlertSettings = AlertSettings()
@@ -57,6 +57,11 @@ class Settings(Section):
     ] = Field(default=[RehearsalSettings(kind="rehearsal")])
     budget: BudgetSettings = BudgetSettings()
     shows: Annotated[list[ShowSettings], Field(max_length=16)] = []
+
+    @property
+    def state_dir_is_default(self) -> bool:
+        """Neither the settings nor a systemd unit name one."""
+        return "state_dir" not in self.model_fields_set and not os.environ.get("STATE_DIRECTORY")
 
     @field_validator("chat")
     @classmethod
@@ -163,7 +168,7 @@ class Settings(Section):
             approves_clips=self.review.approval,
             most_held=self.review.max_held,
             flagged_bytes=int(self.review.flagged_megabytes * MEGABYTE),
-            complaints_to_withhold=self.audience.reports_to_withhold,
+            reports_to_withhold=self.audience.reports_to_withhold,
         )
 
     @property

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from streamd.core.review.complaint import MOST_COMPLAINTS
+from streamd.core.library.entry import MOST_REPORTS
 from streamd.h3.prompt_format import Style
 from streamd.media.format import Profile
 from streamd.settings.fields import (
@@ -173,7 +173,7 @@ class ReviewSettings(Section):
 class AudienceSettings(Section):
     reports: Live[bool] = False
     reports_per_hour: Live[Annotated[int, Field(ge=1, le=100)]] = 5
-    reports_to_withhold: Live[Annotated[int, Field(ge=0, le=MOST_COMPLAINTS)]] = 3
+    reports_to_withhold: Live[Annotated[int, Field(ge=0, le=MOST_REPORTS)]] = 3
     sharing: Live[bool] = False
     sharing_megabytes: Live[Annotated[float, Field(ge=1, le=1e6)]] = 200
 

@@ -10,7 +10,7 @@ from streamd.media.format import Profile
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import clip_from_file
 from streamd.store.clipfile import DamagedClip, describe
-from streamd.store.layout import CLIPS_FOLDER, DAMAGED_FOLDER, OWN_NAME, THUMBNAILS_FOLDER
+from streamd.store.layout import CLIPS_FOLDER, COPIES_FOLDER, DAMAGED_FOLDER, OWN_NAME, THUMBNAILS_FOLDER
 from streamd.system.files import remove_files
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ _MARK = "removed"
 class ClipFolder:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / CLIPS_FOLDER
+        self.copies = state_dir / COPIES_FOLDER
         self.damaged = 0
         self._damaged_dir = state_dir / DAMAGED_FOLDER
         self._thumbnails = state_dir / THUMBNAILS_FOLDER
@@ -43,6 +44,14 @@ class ClipFolder:
                 found = filter(None, map(OWN_NAME.fullmatch, os.listdir(self._thumbnails)))  # noqa: PTH208
                 remove_files(self._thumbnails / name[0] for name in found if name[1] not in ids or name[2] != "jpg")
         return ids
+
+    def keep_copies(self, names: set[str]) -> set[str]:
+        """Deletes all others. Returns those that are there."""
+        with contextlib.suppress(OSError):
+            found = set(filter(OWN_NAME.fullmatch, os.listdir(self.copies)))  # noqa: PTH208
+            remove_files(self.copies / name for name in found - names)
+            return found & names
+        return set()
 
     def identity(self) -> int | None:
         """Its inode, which tells it from an empty mount point. Device numbers can change at a boot."""
@@ -81,7 +90,7 @@ class ClipFolder:
         return found, unreadable
 
     def profile(self) -> Profile | None:
-        """That of the newest file that can be read, since older ones may still wait to be encoded again."""
+        """That of the newest file that can be read, since older ones may air from copies."""
         with contextlib.suppress(OSError):
             for clip_id in list(self.sizes(self.ids()))[::-1][:_FILES_ASKED_FOR_PROFILE]:
                 with contextlib.suppress(DamagedClip, OSError):

@@ -1,33 +1,44 @@
 """A clip's row in the database."""
 
 import dataclasses
+import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from streamd.core.clips import Clip, Hold, SavedClip
+from streamd.core.clips import Clip
+from streamd.core.library.entry import Entry
 from streamd.store.backlog import Statement
-from streamd.store.json_columns import (
-    complaints_as_json,
-    complaints_from_json,
-    cues_as_json,
-    cues_from_json,
-    flags_as_json,
-    flags_from_json,
-)
+from streamd.store.json_columns import cues_as_json, cues_from_json
+from streamd.store.standing_records import GUESSED, key_of, standing_as_json
 
-_CLIP_COLUMNS = [field.name for field in dataclasses.fields(Clip)]
-_STATE_COLUMNS = ["next_gop", "aired_order", "pinned", "withheld", "encoding", "source_key"]
-_COLUMNS = ", ".join([*_CLIP_COLUMNS, *_STATE_COLUMNS, "hold", "flags", "complaints"])
+AT_THE_END = 1_000_000
+"""The `next_gop` of a clip that has aired. A copy at another frame rate may have a GOP more or less than its master."""
+_CLIP_COLUMNS = [field.name for field in dataclasses.fields(Clip) if field.name != "copy_bytes"]
+_COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "plays", "aired_order", "encoding", "source_key", "copy"])
 SELECT_CLIPS = f"SELECT {_COLUMNS} FROM clips"
 
 
+class Copy(NamedTuple):
+    name: str
+    frames: int
+    fps: int
+    size_bytes: int
+
+
 @dataclass(frozen=True)
-class StoredClip(SavedClip):
+class StoredClip:
+    entry: Entry
+    """Of its master. The standing has a record of its own."""
     encoding: str
     """Equal for clips whose GOPs can be spliced."""
-    source_key: str | None
+    source_key: str | None = None
+    copy: Copy | None = None
+
+    @property
+    def clip(self) -> Clip:
+        return self.entry.clip
 
 
 def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
@@ -37,40 +48,27 @@ def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
 
 def clip_from_row(row: Any) -> StoredClip:
     """Of SELECT_CLIPS. Columns go by place, because a start reads tens of thousands of rows."""
-    fields: list[Any] = [
-        *row[:6],
-        bool(row[6]),
-        bool(row[7]),
-        *row[8:13],
-        bool(row[13]),
-        *row[14:-10],
-        cues_from_json(row[-10]),
-    ]
+    cues, content, marked, next_gop, plays, aired_order, encoding, source_key, copy = row[-9:]
+    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-9]]
+    fields += [cues_from_json(cues), content, None if marked is None else bool(marked)]
     clip = Clip(*fields)
-    next_gop, aired_order, pinned, withheld, encoding, source_key, hold, flags, complaints = row[-9:]
-    if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, aired_order) < 0:
+    if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, plays, aired_order) < 0:
         raise ValueError("a clip's record is invalid")
-    return StoredClip(
-        clip,
-        next_gop,
-        aired_order,
-        bool(pinned),
-        bool(withheld),
-        encoding,
-        source_key,
-        hold=hold if hold is None else Hold(hold),
-        flags=flags_from_json(flags),
-        complaints=complaints_from_json(complaints),
-    )
+    entry = Entry(clip, next_gop, plays=plays, aired_order=aired_order)
+    return StoredClip(entry, encoding, source_key, Copy(*json.loads(copy)) if copy else None)
 
 
-def insertion(entry: StoredClip) -> Iterator[Statement]:
-    """Records the clip, its source as taken and its job as done."""
-    clip = entry.clip
-    values = [*(getattr(clip, name) for name in _CLIP_COLUMNS[:-1]), cues_as_json(clip.subtitles)]
-    values += [entry.next_gop, entry.aired_order, entry.pinned, entry.withheld, entry.encoding, entry.source_key]
-    values += [entry.hold, flags_as_json(entry.flags), complaints_as_json(entry.complaints)]
+def insertion(stored: StoredClip) -> Iterator[Statement]:
+    """Records the clip, its standing unless that is known, its source as taken and its job as done."""
+    entry, clip = stored.entry, stored.clip
+    values = [cues_as_json(clip.subtitles) if name == "subtitles" else getattr(clip, name) for name in _CLIP_COLUMNS]
+    values += [AT_THE_END if entry.finished else entry.next_gop, entry.plays, entry.aired_order]
+    values += [stored.encoding, stored.source_key, None]
     yield f"INSERT OR IGNORE INTO clips ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
+    yield (
+        "INSERT OR IGNORE INTO standing VALUES (?, ?, ?)",
+        [key_of(clip.id), GUESSED, standing_as_json(clip, entry.standing)],
+    )
     yield "DELETE FROM open_jobs WHERE id = ?", [clip.id]
-    if entry.source_key and not clip.filler:
-        yield "REPLACE INTO seen_files VALUES (?)", [entry.source_key]
+    if stored.source_key and not clip.filler:
+        yield "REPLACE INTO seen_files VALUES (?)", [stored.source_key]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from streamd.core.clips import Clip, Hold
+from streamd.core.clips import Clip
+from streamd.core.library.entry import BlockReason, Entry, Hold, Standing
 from streamd.core.prompts.requested import STOPPED
 from streamd.media.subtitles import Cue, cues_within
 from streamd.store.clip_records import StoredClip
@@ -34,9 +35,11 @@ class _Origin(BaseModel):
     show: str | None = None
     running_order: int = 0
     subtitles: tuple[Cue, ...] = ()
+    content: str | None = None
+    marked: bool | None = None
     source_key: str | None = None
     to_review: bool = False
-    """The file cannot say whether it has passed, so without its record it is reviewed again."""
+    """The file cannot say whether it has passed, so without its standing it is reviewed again."""
 
 
 def tags_for(clip: Clip, source_key: str | None, *, to_review: bool = False) -> dict[str, str]:
@@ -53,30 +56,24 @@ def clip_from_file(path: Path) -> StoredClip:
     said = {name: value for name, value in origin if name not in ("source_key", "to_review")}
     clip = Clip(id=path.stem, frames=file.frames, fps=file.fps, size_bytes=path.stat().st_size, **said)
     clip = replace(clip, subtitles=cues_within(clip.subtitles, 0, clip.seconds))
-    hold = Hold.UNCHECKED if origin.to_review else None
-    return StoredClip(clip, len(clip.gops), 0, False, False, file.encoding, origin.source_key, hold=hold)
+    standing = Standing(hold=Hold.UNCHECKED if origin.to_review else None)
+    return StoredClip(Entry(clip, len(clip.gops), None, standing), file.encoding, origin.source_key)
 
 
 def as_recorded_elsewhere(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
-    """Blocks. Adds to a clip from its file what the records of its job and its prompt say."""
-    return _with_its_sender(_fresh_if_awaited(found, connection), connection)
+    """Blocks. Adds to a clip from its file what the records of its job and its prompt say.
 
-
-def _fresh_if_awaited(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
-    """If its job or its prompt is still open, the daemon died before it could record or air the clip."""
-    clip = found.clip
-    if job := connection.execute("SELECT text, generator, prompt FROM open_jobs WHERE id = ?", [clip.id]).fetchone():
-        if clip.generator == _Origin().generator:
-            clip = replace(clip, title=job[0], generator=job[1], prompt_id=job[2])
-        return replace(found, clip=clip, next_gop=0)
-    waiting = "SELECT 1 FROM prompts WHERE id = ? AND ended IS NULL"
-    return replace(found, next_gop=0) if connection.execute(waiting, [clip.prompt_id]).fetchone() else found
-
-
-def _with_its_sender(found: StoredClip, connection: sqlite3.Connection) -> StoredClip:
-    """A file does not say who asked for it, nor that its prompt was stopped, but the prompt's record may."""
-    select = "SELECT sender, author, operator, state FROM prompts WHERE id = ?"
-    if not (prompt := connection.execute(select, [found.clip.prompt_id]).fetchone()):
-        return found
-    clip = replace(found.clip, sender=prompt[0], author=prompt[1], from_viewer=not prompt[2])
-    return replace(found, clip=clip, withheld=prompt[3] in STOPPED)
+    If either is still open, the daemon died before it could record or air the clip. Of any other viewer's clip, they
+    cannot say whether it was taken off air.
+    """
+    clip, standing = found.clip, found.entry.standing
+    job = connection.execute("SELECT text, generator, prompt FROM open_jobs WHERE id = ?", [clip.id]).fetchone()
+    if job and clip.generator == _Origin().generator:
+        clip = replace(clip, title=job[0], generator=job[1], prompt_id=job[2])
+    select = "SELECT sender, author, operator, state, ended IS NULL FROM prompts WHERE id = ?"
+    if prompt := connection.execute(select, [clip.prompt_id]).fetchone():
+        clip = replace(clip, sender=prompt[0], author=prompt[1], from_viewer=not prompt[2])
+    is_awaited = job or (prompt and prompt[4])
+    if (prompt and prompt[3] in STOPPED) or (clip.from_viewer and not is_awaited):
+        standing = replace(standing, blocks=frozenset([BlockReason.OPERATOR]))
+    return replace(found, entry=Entry(clip, 0 if is_awaited else len(clip.gops), None, standing))

@@ -6,27 +6,20 @@ import json
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from streamd.core.clips import AirKind, Clip, Ground, Hold
-from streamd.core.events import (
-    ClipAdvanced,
-    ClipDropped,
-    ClipHeld,
-    ClipRewound,
-    ClipWithheld,
-    ComplaintsChanged,
-    Event,
-    PinChanged,
-)
+from streamd.core.clips import AirKind, Clip
+from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipRewound, Event
+from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold, Standing
 from streamd.media.format import Gop
 from streamd.store.clip_folder import ClipFolder
-from streamd.store.clip_records import StoredClip, insertion, read_clips
-from streamd.store.clip_tags import as_recorded_elsewhere
+from streamd.store.clip_records import AT_THE_END, Copy, StoredClip, insertion, read_clips
+from streamd.store.clip_tags import as_recorded_elsewhere, clip_from_file
 from streamd.store.clipfile import read_gops
 from streamd.store.database import PATIENCE_SECONDS
 from streamd.store.directory import StateDirectory
-from streamd.store.json_columns import complaints_as_json, flags_as_json
+from streamd.system.files import remove_files
 from streamd.system.reports import Metric, Reporter, counter
 
 log = logging.getLogger(__name__)
@@ -37,8 +30,9 @@ RETRY_SECONDS = 2
 
 
 class ClipStore(Reporter):
-    def __init__(self, state: StateDirectory, encoding: str) -> None:
+    def __init__(self, state: StateDirectory, encoding: str, *, wants_notice: bool) -> None:
         self.encoding = encoding
+        self._wants_notice = wants_notice
         self.home: int | None = None
         """The identity of the folder that holds the library."""
         self._unfinished: dict[str, Sequence[Gop]] = {}
@@ -53,7 +47,18 @@ class ClipStore(Reporter):
         self._removal_is_due = asyncio.Event()
 
     def path_of(self, clip_id: str) -> Path:
+        """Of its master."""
         return self._folder.path_of(clip_id)
+
+    def copy_path_of(self, clip: Clip) -> Path:
+        """The name says which settings it is for, so a copy for other ones is never taken for it."""
+        return self._copy_path(clip.id, self.lacks_notice(clip))
+
+    def air_path_of(self, clip: Clip) -> Path:
+        return self.copy_path_of(clip) if clip.copy_bytes else self.path_of(clip.id)
+
+    def lacks_notice(self, clip: Clip) -> bool:
+        return self._wants_notice and clip.marked is False
 
     def thumbnail_of(self, clip_id: str) -> Path:
         return self._folder.thumbnail_of(clip_id)
@@ -66,7 +71,10 @@ class ClipStore(Reporter):
             stored = [entry for entry in stored if entry.clip.id not in marked]
             self._delete_records(list(marked))
             self._marked += marked
-        self._airings = max((entry.aired_order for entry in stored), default=0)
+        self._airings = max((each.entry.aired_order for each in stored), default=0)
+        copies = {each.copy.name for each in stored if each.copy and self._is_of_use(each)}
+        kept = await asyncio.to_thread(self._folder.keep_copies, copies)
+        stored = [replace(each, copy=None) if each.copy and each.copy.name not in kept else each for each in stored]
         try:
             files = await asyncio.to_thread(self._folder.ids, tidy=True)
         except OSError as error:
@@ -76,6 +84,15 @@ class ClipStore(Reporter):
         if not stored or any(entry.clip.id in files for entry in (stored if home is None else stored[:1])):
             self.home = await asyncio.to_thread(self._folder.identity) or home
         return stored, await asyncio.to_thread(self._folder.sizes, files - {entry.clip.id for entry in stored})
+
+    def as_it_airs(self, stored: StoredClip, entry: Entry) -> Entry:
+        """From its master or its copy, or else blocked until it has a copy."""
+        if copy := stored.copy:
+            clip = replace(entry.clip, frames=copy.frames, fps=copy.fps, copy_bytes=copy.size_bytes)
+            return replace(entry, clip=clip, next_gop=AT_THE_END if entry.finished else entry.next_gop)
+        if self._needs_copy(stored):
+            return replace(entry, standing=replace(entry.standing, blocks=entry.standing.blocks | {BlockReason.COPY}))
+        return entry
 
     async def is_at_home(self) -> bool:
         """Otherwise a missing file may only be on a disk that is not mounted."""
@@ -92,23 +109,13 @@ class ClipStore(Reporter):
 
     async def add(self, clip: Clip, source_key: str | None = None, hold: Hold | None = None) -> None:
         """Record a clip whose file is in place. If the database is not to be had, it airs all the same."""
-        self._database.write_all(
-            [*insertion(StoredClip(clip, 0, 0, False, False, self.encoding, source_key, hold=hold))]
-        )
+        stored = StoredClip(Entry(clip, standing=Standing(hold=hold)), self.encoding, source_key)
+        self._database.write_all([*insertion(stored)])
         await self._database.settled()
 
-    async def begin_rewrite(self, clip: Clip) -> bool:
-        """Until `end_rewrite`, the clip's file is of no known encoding, whatever a crash leaves behind.
-
-        Returns False if that could not be recorded, and then the file must be left as it is.
-        """
-        self._database.write("UPDATE clips SET encoding = '' WHERE id = ?", clip.id, key=("encoding", clip.id))
-        return await self._database.settled()
-
-    def end_rewrite(self, clip: Clip, next_gop: int) -> None:
-        update = "UPDATE clips SET encoding = ?, frames = ?, fps = ?, size_bytes = ?, next_gop = ? WHERE id = ?"
-        values = self.encoding, clip.frames, clip.fps, clip.size_bytes, next_gop, clip.id
-        self._database.write(update, *values, key=("encoding", clip.id))
+    def add_copy(self, clip: Clip, frames: int, fps: int, size_bytes: int) -> None:
+        copy = json.dumps(Copy(self.copy_path_of(clip).name, frames, fps, size_bytes))
+        self._database.write("UPDATE clips SET copy = ? WHERE id = ?", copy, clip.id, expendable=True)
 
     def begin_unfinished(self, clip_id: str, gops: Sequence[Gop]) -> None:
         """Until `end_unfinished`, the clip is read from `gops`, which may grow, because its file is not whole yet."""
@@ -125,11 +132,12 @@ class ClipStore(Reporter):
         """Only whole GOPs."""
         if gops := self.unfinished(clip):
             return [gop for gop in gops[first : first + count] if not gop.missing_frames]
-        return await asyncio.to_thread(read_gops, self.path_of(clip.id), clip, first, count)
+        return await asyncio.to_thread(read_gops, self.air_path_of(clip), clip, first, count)
 
-    async def check_readable(self, clip: Clip) -> None:
-        """Raises OSError if the clip's file cannot be read for now."""
-        await asyncio.to_thread(self.path_of(clip.id).read_bytes)
+    async def check_master(self, clip_id: str) -> None:
+        """Raises DamagedClip, or OSError if it cannot be read for now."""
+        clip = (await asyncio.to_thread(clip_from_file, path := self.path_of(clip_id))).clip
+        await asyncio.to_thread(read_gops, path, clip, 0, len(clip.gops))
 
     def remove(self, clip_id: str) -> None:
         self._leaving.append(clip_id)
@@ -161,26 +169,17 @@ class ClipStore(Reporter):
 
     def on_event(self, event: Event) -> None:
         match event:
-            case ClipAdvanced(clip, AirKind.FRESH, next_gop) | ClipRewound(clip, next_gop):
+            case ClipAdvanced(clip, kind, next_gop, plays) if kind is AirKind.FRESH or next_gop == 1:
                 self._airings += 1
-                update = "UPDATE clips SET next_gop = ?, aired_order = ? WHERE id = ?"
-                self._database.write(update, next_gop, self._airings, clip.id, key=("progress", clip.id))
-            case ClipAdvanced(clip, AirKind.RERUN, 1):
-                self._airings += 1
-                update = "UPDATE clips SET aired_order = ? WHERE id = ?"
-                self._database.write(update, self._airings, clip.id, key=("rerun", clip.id), expendable=True)
-            case PinChanged(scene, pinned):
-                update = "UPDATE clips SET pinned = ? WHERE coalesce(scene_id, id) = ?"
-                self._database.write(update, pinned, scene, key=("pin", scene))
-            case ClipWithheld(clip, ground, next_gop):
-                update = "UPDATE clips SET withheld = ?, next_gop = max(next_gop, ?) WHERE id = ?"
-                self._database.write(update, ground is Ground.OPERATOR, next_gop, clip.id, key=("withheld", clip.id))
-            case ClipHeld(clip, hold, flags, next_gop):
-                update = "UPDATE clips SET hold = ?, flags = ?, next_gop = max(next_gop, ?) WHERE id = ?"
-                self._database.write(update, hold, flags_as_json(flags), next_gop, clip.id, key=("hold", clip.id))
-            case ComplaintsChanged(clip, complaints):
-                update = "UPDATE clips SET complaints = ? WHERE id = ?"
-                self._database.write(update, complaints_as_json(complaints), clip.id, key=("complaints", clip.id))
+                update = "UPDATE clips SET plays = ?, aired_order = ? WHERE id = ?"
+                values, is_rerun = (plays, self._airings, clip.id), kind is AirKind.RERUN
+                self._database.write(update, *values, key=(kind, clip.id), expendable=is_rerun)
+                if not is_rerun:
+                    self._record_place(clip, next_gop)
+            case ClipRewound(clip, next_gop):
+                self._record_place(clip, next_gop)
+            case ClipChanged(entry, before, after) if before and before.state not in (after.state, ClipState.AIRED):
+                self._record_place(entry.clip, entry.next_gop)
             case ClipDropped(clip):
                 self.remove(clip.id)
 
@@ -191,9 +190,27 @@ class ClipStore(Reporter):
         count = len(self._undeleted)
         return {"clips folder": f"cannot delete {count} clip files; check its permissions" if count else None}
 
+    def _needs_copy(self, stored: StoredClip) -> bool:
+        return stored.encoding != self.encoding or self.lacks_notice(stored.clip)
+
+    def _is_of_use(self, stored: StoredClip) -> bool:
+        return bool(
+            stored.copy and self._needs_copy(stored) and stored.copy.name == self.copy_path_of(stored.clip).name
+        )
+
+    def _copy_path(self, clip_id: str, with_notice: bool) -> Path:
+        return self._folder.copies / f"{clip_id}.{self.encoding}{'-notice' * with_notice}.mp4"
+
+    def _record_place(self, clip: Clip, next_gop: int) -> None:
+        place = AT_THE_END if next_gop >= len(clip.gops) else next_gop
+        self._database.write("UPDATE clips SET next_gop = ? WHERE id = ?", place, clip.id, key=("progress", clip.id))
+
     async def _remove(self, ids: list[str]) -> list[str]:
         """Returns the ids whose files are still there."""
         self._delete_records(ids)
+        await asyncio.to_thread(
+            remove_files, (self._copy_path(each, notice) for each in ids for notice in (False, True))
+        )
         return await self._remove_files(ids)
 
     def _delete_records(self, ids: list[str]) -> None:

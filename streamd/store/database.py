@@ -47,6 +47,16 @@ def refuse_a_later_format(path: Path, version: int) -> None:
         )
 
 
+def _keep_a_copy(connection: sqlite3.Connection, path: Path) -> None:
+    """Of a database that is about to be migrated, since no earlier version can read it afterwards."""
+    if 0 < (version := format_of(connection)) < FORMAT_VERSION:
+        with contextlib.closing(sqlite3.connect(kept := path.with_name(f"format-{version}.db"))) as copy:
+            connection.backup(copy)
+        log.warning(
+            "upgrading %s from state format %d to %d; the old one is kept as %s", path, version, FORMAT_VERSION, kept
+        )
+
+
 class Database:
     def __init__(self, path: Path, clock: Clock) -> None:
         """Blocks. Opens the database, making or migrating it as needed."""
@@ -62,6 +72,7 @@ class Database:
                 unless_opened.callback(self._connection.close)
                 self._connection.row_factory = sqlite3.Row
                 refuse_a_later_format(path, format_of(self._connection))
+                _keep_a_copy(self._connection, path)
                 self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
                 migrate(self._connection)
             except faults.UNREADABLE as error:

@@ -7,9 +7,11 @@ import json
 import os
 import secrets
 import shutil
+import socket
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from streamd.store import layout
 from streamd.store.database import Database, StateError
@@ -35,17 +37,24 @@ class InUse(StateError):
 
 
 @contextlib.contextmanager
-def locked(directory: Path) -> Iterator[None]:
+def locked(directory: Path, name: str = layout.LOCK_FILE) -> Iterator[None]:
     """Blocks. Takes the directory for this process alone. Raises InUse or OSError."""
     # For reading only, so that it does not matter which user made the file.
-    with open(
-        directory / layout.LOCK_FILE, opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o644)
-    ) as lock:
+    with open(directory / name, opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o644)) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InUse(f"another streamd is using {directory}; stop it, or use another --state-dir") from None
         yield
+
+
+def is_in_use(directory: Path) -> bool:
+    """Blocks. It goes by the contact file, since a look at the lock could turn away a daemon that is starting."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        address = urlsplit(Contact(**json.loads((directory / layout.CONTACT_FILE).read_text())).url)
+        socket.create_connection((address.hostname, address.port or 80), 1).close()
+        return True
+    return False
 
 
 class StateDirectory:
@@ -75,6 +84,21 @@ class StateDirectory:
         with contextlib.suppress(OSError):
             (self.directory / layout.CONTACT_FILE).unlink()
         self._held.close()
+
+    def claim(self, name: str, *, is_default: bool) -> None:
+        """Blocks. Notes whose state this is. A channel that has only fallen into another's is refused."""
+        path, owner = self.directory / layout.NAME_FILE, None
+        with contextlib.suppress(OSError, ValueError):
+            owner = json.loads(path.read_text())
+        if owner not in (None, name) and is_default:
+            raise StateError(
+                f'{self.directory} belongs to the channel "{owner}", and this one is "{name}". Give that channel\'s '
+                "--config, or give this one a state_dir of its own. If you have renamed the channel, set state_dir to "
+                "that directory."
+            )
+        if owner != name:
+            with contextlib.suppress(OSError):
+                _write_private(path, json.dumps(name))
 
     def admin_token(self) -> str:
         """Blocks. The stored token, made on first use."""

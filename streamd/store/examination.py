@@ -134,10 +134,11 @@ def _match_files(
 
 
 def _record(target: sqlite3.Connection, found: StoredClip, record: StoredClip | None) -> None:
-    """`record` is of another size than the file, as when the clip has been encoded again since a backup."""
+    """`record` is of another size than the file, since versions before 0.3 encoded a clip again in its place."""
     if record:
         target.execute("DELETE FROM clips WHERE id = ?", [record.clip.id])
         clip = replace(record.clip, frames=found.clip.frames, fps=found.clip.fps, size_bytes=found.clip.size_bytes)
-        found = replace(record, clip=clip, encoding=found.encoding, next_gop=len(clip.gops) if record.has_aired else 0)
+        entry = replace(record.entry, clip=clip, next_gop=len(clip.gops) if record.entry.finished else 0)
+        found = replace(record, entry=entry, encoding=found.encoding)
     for sql, values in insertion(found if record else as_recorded_elsewhere(found, target)):
         target.execute(sql, values)

@@ -2,12 +2,10 @@
 
 from pydantic import TypeAdapter
 
-from streamd.core.review.complaint import ClipComplaints
 from streamd.h3.plan import ClipPlan
 from streamd.media.subtitles import Cue
 
 _PLAN, _CUES = TypeAdapter(ClipPlan), TypeAdapter(tuple[Cue, ...])
-_FLAGS, _COMPLAINTS = TypeAdapter(tuple[str, ...]), TypeAdapter(ClipComplaints)
 
 
 def plan_as_json(plan: ClipPlan | None) -> str | None:
@@ -24,19 +22,3 @@ def cues_as_json(cues: tuple[Cue, ...]) -> str | None:
 
 def cues_from_json(text: str | None) -> tuple[Cue, ...]:
     return _CUES.validate_json(text) if text else ()
-
-
-def flags_as_json(flags: tuple[str, ...]) -> str | None:
-    return _FLAGS.dump_json(flags).decode() if flags else None
-
-
-def flags_from_json(text: str | None) -> tuple[str, ...]:
-    return _FLAGS.validate_json(text) if text else ()
-
-
-def complaints_as_json(complaints: ClipComplaints | None) -> str | None:
-    return _COMPLAINTS.dump_json(complaints).decode() if complaints else None
-
-
-def complaints_from_json(text: str | None) -> ClipComplaints | None:
-    return _COMPLAINTS.validate_json(text) if text else None

@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from streamd.core.events import (
-    BansChanged,
     ChannelOpened,
     ChatQuotaChanged,
     ChatRemovalsChanged,
@@ -31,10 +30,9 @@ from streamd.core.events import (
 )
 from streamd.core.outlook.alerts import Incident, OpenAlert, Trouble
 from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.prompts.ban import Ban
 from streamd.core.shows.memory import ShowMemory
 from streamd.core.shows.scene import OpenScene
-from streamd.media.format import Profile
+from streamd.media.format import Format, Profile
 from streamd.store.database import Database
 from streamd.system.clock import Clock
 
@@ -58,7 +56,6 @@ class Meta(TypedDict, total=False):
     """The live changes, by dotted key."""
     slate: bool
     drained: list[str]
-    bans: list[Ban]
     removed_filler: list[str]
     opened: bool
     learnt_supply: LearntSupply | None
@@ -76,6 +73,9 @@ class Meta(TypedDict, total=False):
     clips_folder: int
     profile: Profile
     """The H.264 profile of the last run."""
+    format: Format
+    notice: str
+    """Both are the last run's, for the commands that make clips without its settings."""
     sender_key_hash: str
     """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
     open_scenes: list[OpenScene]
@@ -121,8 +121,6 @@ class MetaStore:
                 self.write(slate=held)
             case DrainedChanged(generators):
                 self.write(drained=generators)
-            case BansChanged(bans):
-                self.write(bans=list(bans))
             case RemovedFillerChanged(file_keys):
                 self.write(removed_filler=file_keys)
             case ChannelOpened():

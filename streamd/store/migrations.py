@@ -133,6 +133,40 @@ MIGRATIONS = (
         WHERE prompt_id NOT NULL;
     INSERT INTO meta SELECT 'opened', 'true' WHERE EXISTS (SELECT 1 FROM clips WHERE next_gop > 0);
     """,
+    """
+    CREATE TABLE standing (key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value TEXT NOT NULL);
+    INSERT INTO standing SELECT 'bans', 0, value FROM meta WHERE key = 'bans';
+    DELETE FROM meta WHERE key = 'bans';
+    UPDATE clips SET flags = NULL WHERE NOT json_valid(flags);
+    UPDATE clips SET complaints = NULL WHERE NOT json_valid(complaints);
+    INSERT INTO standing SELECT 'clip ' || id, 0, json_object(
+        'blocks', json('[' || trim(iif(withheld, '"operator"', '')
+            || iif(json_extract(complaints, '$.withhold'), ',"reports"', ''), ',') || ']'),
+        'hold', hold, 'flags', json(coalesce(flags, '[]')), 'pinned', json(iif(pinned, 'true', 'false')),
+        'reports', json(coalesce(json_extract(complaints, '$.open'), '[]')), 'sender', sender, 'author', author
+    ) FROM clips;
+    ALTER TABLE clips RENAME TO old_clips;
+    CREATE TABLE clips (
+        position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, title TEXT NOT NULL,
+        frames INTEGER NOT NULL, fps INTEGER NOT NULL, size_bytes INTEGER NOT NULL, generator TEXT NOT NULL,
+        filler INTEGER NOT NULL, rehearsal INTEGER NOT NULL, follows TEXT, prompt_id TEXT, scene_id TEXT,
+        stretch REAL NOT NULL DEFAULT 1, votes INTEGER NOT NULL DEFAULT 0, from_viewer INTEGER NOT NULL DEFAULT 0,
+        sender TEXT, author TEXT, date REAL, show TEXT, running_order INTEGER NOT NULL DEFAULT 0, subtitles TEXT,
+        encoding TEXT NOT NULL, source_key TEXT, next_gop INTEGER NOT NULL DEFAULT 0,
+        aired_order INTEGER NOT NULL DEFAULT 0, plays INTEGER NOT NULL DEFAULT 0,
+        content TEXT, marked INTEGER, copy TEXT
+    );
+    INSERT INTO clips SELECT
+        position, id, title, frames, fps, size_bytes, generator, filler, rehearsal, follows, prompt_id, scene_id,
+        stretch, votes, from_viewer, sender, author, date, show, running_order, subtitles, encoding, source_key,
+        next_gop, aired_order, max(aired_order > 0, coalesce(plays, 0)),
+        rtrim(rtrim(source_key, '0123456789'), '|'), NULL, NULL
+    FROM old_clips
+    LEFT JOIN (SELECT clip, count(*) AS plays FROM as_run WHERE from_seconds = 0 GROUP BY clip) ON clip = id;
+    -- A source's key is its path, its size and its date. The size stands for its content.
+    UPDATE clips SET content = substr(content, length(rtrim(content, '0123456789')) + 1);
+    DROP TABLE old_clips;
+    """,
 )
 """Entry N takes the state from format N to format N + 1. A released entry never changes."""
 FORMAT_VERSION = len(MIGRATIONS)

@@ -36,12 +36,12 @@ def repair(directory: Path) -> tuple[Findings, Path | None]:
             return findings, None
         database, damaged = directory / layout.DATABASE_FILE, directory / layout.DAMAGED_FOLDER
         damaged.mkdir(exist_ok=True)
-        kept = _set_aside(database, damaged)
+        kept = set_aside(database, damaged)
         findings.rebuilt.rename(database)
         remove_files([damaged / layout.RESCUE_FILE])
         for clip_id, cause in findings.damaged_files.items():
             ClipFolder(directory).set_aside(clip_id, cause)
-        _give_to_the_owner(directory, database, damaged)
+        give_to_the_owner(directory, database, damaged)
         return findings, kept
 
 
@@ -62,7 +62,7 @@ def _require_clip_files(directory: Path) -> None:
         raise StateError(f"{directory} holds no channel's state; name the right one with --state-dir or --config")
 
 
-def _set_aside(database: Path, damaged: Path) -> Path | None:
+def set_aside(database: Path, damaged: Path) -> Path | None:
     """With its write-ahead log, which would corrupt the new database."""
     kept = damaged / f"streamd-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.db"
     for suffix in ("-wal", ""):
@@ -74,8 +74,8 @@ def _set_aside(database: Path, damaged: Path) -> Path | None:
     return kept if kept.exists() else None
 
 
-def _give_to_the_owner(directory: Path, *made: Path) -> None:
-    """A repair by root must not lock the daemon's own user out."""
+def give_to_the_owner(directory: Path, *made: Path) -> None:
+    """Work that root does must not lock the daemon's own user out."""
     if os.geteuid() == 0:
         for path in made:
             os.chown(path, directory.stat().st_uid, directory.stat().st_gid)

@@ -13,6 +13,7 @@ from streamd.store.meta import meta_from_rows
 from streamd.store.migrations import migrate
 from streamd.store.open_jobs import job_from_row
 from streamd.store.prompts import prompt_from_row
+from streamd.store.standing_records import record_from_row
 from streamd.system.clock import Clock
 
 MOST_ROWS_AT_ONCE = 1024
@@ -82,6 +83,7 @@ def _drop_invalid_rows(connection: sqlite3.Connection) -> set[str]:
         "prompts": ("SELECT * FROM prompts", partial(prompt_from_row, clock=Clock())),
         "open_jobs": ("SELECT * FROM open_jobs", job_from_row),
         "charges": (SELECT_CHARGES, partial(charge_from_row, clock=Clock())),
+        "standing": ("SELECT key, revision, value FROM standing", record_from_row),
         "meta": ("SELECT key, value FROM meta", lambda row: meta_from_rows([row])),
     }
     changed = set()

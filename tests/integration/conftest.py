@@ -28,5 +28,6 @@ def channel(tmp_path, virtual_time):
 def omni(virtual_time):
     """The stand-in for vLLM-Omni, at 3 s a job, with the settings that use it in `table`."""
     server = Server(seconds=3)
-    server.table = generator("vllm-omni", url=virtual_time.serve(server.app()), width=WIDTH, height=HEIGHT, frames=362)
+    server.url = virtual_time.serve(server.app())
+    server.table = generator("vllm-omni", url=server.url, width=WIDTH, height=HEIGHT, frames=362)
     return server

@@ -3,6 +3,7 @@
 import pytest
 
 from streamd.core.channel import ChannelCore
+from streamd.core.interface.library import LibraryInterface
 from streamd.playout.readahead import ReadAhead
 from streamd.store.directory import StateDirectory
 from streamd.store.open_jobs import OpenJobs
@@ -18,7 +19,7 @@ def broken(*arguments):
     [
         (ChannelCore, "decide_jobs", "scheduling"),
         (OpenJobs, "remove", "scheduling"),
-        (ChannelCore, "evict_reruns", "evicting reruns"),
+        (LibraryInterface, "evict", "evicting reruns"),
         (ChannelCore, "review_alarms", "alarms"),
         (ChannelCore, "slot_committed", "logging what airs"),
         (ReadAhead, "fill", "reading clips"),

@@ -3,8 +3,8 @@
 import contextlib
 import sqlite3
 
-from streamd.core.air.buffer import EVICTED_AT_ONCE
 from streamd.core.interface.prompts import PromptsInterface
+from streamd.core.library.table import EVICTED_AT_ONCE
 from tests.support.channel import STUCK, rehearsal
 from tests.support.library import multiply_clips
 
@@ -14,6 +14,7 @@ def test_a_deep_cut_of_the_budget_goes_in_steps_and_leaves_a_record_for_each_fil
     size = multiply_clips(channel.stop().state_dir, reruns=3000, fresh=0)
     before = channel.start(STUCK).status()["reruns"]["clips"]
     channel.command("set", f"buffer.rerun_megabytes={300 * size / 1e6}")
+    channel.command("state", "trim", "--yes")
     assert before - 2 * EVICTED_AT_ONCE <= channel.status()["reruns"]["clips"] < before
     assert channel.run(3).status()["reruns"]["clips"] <= 300
     files = {path.stem for path in (channel.stop().state_dir / "clips").iterdir()}

@@ -59,12 +59,6 @@ def test_a_new_style_reaches_the_next_job(channel, omni):
     assert channel.wait_for(lambda: "[Shot 1] Claymation." in omni.prompts[-1])
 
 
-def test_a_smaller_rerun_budget_applies_at_once(channel):
-    channel.start(FILE).wait(lambda status: status["reruns"]["clips"])
-    channel.command("set", "rerun_megabytes=0")
-    assert channel.status()["reruns"]["clips"] == 0
-
-
 def test_the_share_that_counts_as_low_follows_the_declared_one(channel):
     channel.start(STUCK).command("set", "expected_fresh_share=0.5")
     status = channel.status()

@@ -55,12 +55,12 @@ def test_the_profile_of_the_last_run_holds_while_none_is_set(channel, first, pro
     assert in_force(channel.start(first + STUCK).kill().start(STUCK)) == profile
 
 
-def test_setting_the_profile_encodes_the_stored_clips_again(channel):
+def test_setting_the_profile_makes_copies_in_it(channel):
     shutil.copytree(FIXTURES / "format-2", channel.state_dir)
-    stored = files(channel)
     channel.config.write_text(AS_THE_FIXTURES + HIGH + STUCK)
-    channel.start().wait_for(lambda: of_the_files(channel) == {"high"})
-    assert (in_force(channel), files(channel)) == ("high", stored)
+    channel.start().wait(lambda status: not status["library"]["awaiting_copies"])
+    copies = [describe(path).profile for path in (channel.state_dir / "copies").iterdir()]
+    assert (in_force(channel), of_the_files(channel), copies) == ("high", {"baseline"}, ["high"] * 4)
 
 
 @pytest.mark.parametrize(("first", "profile"), [("", "high"), (BASELINE, "baseline")])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.channel import BEHIND_A_PROXY, rehearsal
+from tests.support.channel import BEHIND_A_PROXY, generator, rehearsal
 from tests.support.chat import Twitch
 from tests.support.client import fetch
 
@@ -60,11 +60,30 @@ def test_enough_reports_keep_a_clip_off_air_across_a_kill_until_they_are_dismiss
     assert (airs(channel, clip), channel.status()["reports"]["clips"]) == (True, 0)
 
 
-def test_a_clip_that_was_looked_at_cannot_be_reported_off_air_again(channel, clip):
+def test_a_dismissal_covers_those_who_have_reported_so_far(channel, clip):
     by_three(channel, clip)
     channel.command("set", "--reinstate", clip)
     by_three(channel.kill().start(), clip)
     assert (channel.clips()[clip]["kind"], len(channel.clips()[clip]["reports"])) == ("rerun", 3)
+    assert [report(channel, clip, viewer) and channel.clips()[clip]["kind"] for viewer in (4, 5, 6)] == [
+        "rerun",
+        "rerun",
+        "withheld",
+    ]
+
+
+def test_reports_count_for_the_scene(channel, omni):
+    chains = generator("vllm-omni", url=omni.url, width=256, height=256, frames=107, chain=True)
+    channel.start(SETTINGS.removesuffix(rehearsal()) + chains).run(60).command("set", "--drain", "vllm-omni")
+    first = next(iter(channel.admin("GET", "/api/clips?kind=rerun")["clips"]))
+    scene = [clip["id"] for clip in channel.clips().values() if clip["scene"] == first["scene"]]
+    for clip, viewer in [(scene[0], 1), (scene[1], 1), (scene[1], 2)]:
+        report(channel, clip, viewer)
+    assert channel.status()["reports"]["scenes_off_air"] == 0
+    report(channel, scene[2], 3)
+    assert {channel.clips()[clip]["withheld"] for clip in scene} == {"reports"}
+    channel.command("review", "--dismiss", scene[0])
+    assert {channel.clips()[clip]["withheld"] for clip in scene} == {None}
 
 
 @pytest.mark.parametrize("action", ["--withhold", "--remove"])

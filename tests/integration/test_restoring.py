@@ -102,9 +102,10 @@ def test_rehearsal_clips_count_toward_a_real_channels_budget_and_are_evicted_fir
     drop_in(clips, "a.mp4", range(24))
     status = channel.stop().start(generator("folder", path=clips)).wait_for_kind("rerun")
     assert (status["reruns"]["shelved_rehearsal_clips"], rehearsed <= files(channel)) == (len(rehearsed), True)
-    (real,) = channel.clips()
+    (real,) = channel.clips().keys() - rehearsed
     real_megabytes = (channel.state_dir / "clips" / f"{real}.mp4").stat().st_size / 1e6
     channel.command("set", f"buffer.rerun_megabytes={real_megabytes * 1.1}")
+    channel.command("state", "trim", "--yes")
     assert files(channel.run(1)) == {real}
 
 
@@ -198,3 +199,25 @@ def test_format_3_keeps_which_chat_a_prompt_came_from(channel):
     from_fixture(channel, 3)
     ended = channel.start(FOR_FIXTURES).admin("GET", "/api/prompts?ended=2")["ended"]
     assert [prompt["source"] for prompt in ended] == ["twitch/slowlakes"] * 2
+
+
+@pytest.mark.parametrize("version", FORMATS[:-1])
+def test_a_database_is_copied_before_it_is_migrated(channel, version, caplog):
+    from_fixture(channel, version)
+    channel.start(FOR_FIXTURES)
+    with contextlib.closing(sqlite3.connect(channel.state_dir / f"format-{version}.db")) as copy:
+        assert copy.execute("SELECT user_version, count(*) > 3 FROM clips, pragma_user_version").fetchone() == (
+            version,
+            1,
+        )
+    assert f"from state format {version} to {FORMAT_VERSION}" in caplog.text
+
+
+@pytest.mark.parametrize("has_database", [True, False])
+def test_format_4_keeps_its_takedown_its_pin_and_its_ban_with_or_without_its_database(channel, has_database):
+    from_fixture(channel, 4)
+    if not has_database:
+        (channel.state_dir / "streamd.db").write_bytes(b"")
+    clips = channel.start(FOR_FIXTURES).clips().values()
+    assert [clip["title"] for clip in clips if clip["withheld"]] == ["A withheld import"]
+    assert (sum(clip["pinned"] for clip in clips), "a troll" in channel.command("prompt", "--bans")) == (1, True)

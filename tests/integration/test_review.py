@@ -236,17 +236,21 @@ def test_the_clip_of_a_rejected_prompt_stops_waiting_and_does_not_air_when_the_e
     assert (list(held(channel, "withdrawn")), clip in aired(channel)) == ([clip], False)
 
 
-def test_switching_the_review_off_lets_the_waiting_clips_air(channel, moderator):
+@pytest.mark.parametrize("state", ["unchecked", "approval"])
+def test_without_the_review_its_clips_wait_for_a_release_and_hold_nothing_up(channel, moderator, state):
     moderator.mode = "down"
-    waiting = set(held(channel.start(moderator.table + rehearsal()).run(5)))
-    channel.stop().start(STUCK).wait_for(lambda: aired(channel) == waiting)
-    assert channel.status()["review"] is None
+    review = (moderator.table if state == "unchecked" else "[review]\napproval = true\n") + "max_held = 2\n"
+    first, *others = waiting = held(channel.start(review + rehearsal()).run(5), state)
+    channel.stop().start(rehearsal()).run(15)
+    assert (bool(aired(channel)), aired(channel) & set(waiting)) == (True, set())
+    channel.command("review", "--release", first)
+    channel.wait_for(lambda: first in aired(channel))
+    assert list(held(channel, state)) == others
 
 
-def test_switching_from_approval_to_an_endpoint_checks_the_waiting_clips(channel, moderator):
+def test_clips_that_wait_for_approval_still_do_under_an_endpoint_alone(channel, moderator):
     waiting = set(held(channel.start("[review]\napproval = true\n" + rehearsal()).run(5)))
-    flag_all(moderator)
-    assert set(held(channel.stop().start(moderator.table + STUCK).run(10), "flagged")) == waiting
+    assert set(held(channel.stop().start(moderator.table + STUCK).run(10), "approval")) == waiting != set()
 
 
 def test_the_viewer_port_cannot_release(channel, flagged):

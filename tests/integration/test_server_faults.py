@@ -135,8 +135,8 @@ def test_a_server_that_fails_from_its_second_request_on_is_rested_until_restarte
     """Upstream #6400 ran out of memory, and #4634 closed its executor and gave 504."""
     # One prompt that fails twice counts once against the server, so there are many.
     with on_air([server := Server(always=word)], "\n".join(f"Take {n}" for n in range(50)), retries=0):
-        gpu = failures(channel, 3)
-        assert (gpu["failures"], gpu["clips"], gpu["up"]) == ({reason: 3}, 1, False)
+        gpu = failures(channel, 3 if reason == "unavailable" else 4)  # The first clip, once prepared, forgives one.
+        assert (list(gpu["failures"]), gpu["clips"], gpu["up"]) == ([reason], 1, False)
         server.restart()
         channel.wait(lambda status: status["generators"][0]["clips"] == 2)
 

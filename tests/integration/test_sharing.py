@@ -72,6 +72,7 @@ def test_a_link_outlasts_a_kill_and_an_emptied_cache(channel, clip):
 def test_a_clip_that_is_taken_down_or_evicted_is_gone_with_its_files(channel, clip, words):
     assert statuses(channel, clip) == {200}
     channel.command(*words.format(clip).split())
+    channel.command("state", "trim", "--yes")
     assert (statuses(channel.run(1), clip), cached(channel)) == ({404}, [])
 
 

@@ -71,6 +71,7 @@ def pinned(channel):
 
 def test_a_pin_survives_a_kill_and_a_cut_of_the_budget(channel, pinned):
     channel.run(10).kill().start().command("set", "rerun_megabytes=0")
+    channel.command("state", "trim", "--yes")
     assert [(clip["id"], clip["pinned"]) for clip in channel.clips().values() if clip["kind"] == "rerun"] == [
         (pinned, True)
     ]
@@ -79,6 +80,7 @@ def test_a_pin_survives_a_kill_and_a_cut_of_the_budget(channel, pinned):
 
 def test_an_unpinned_scene_is_evicted(channel, pinned):
     channel.run(6).command("set", "--unpin", pinned, "rerun_megabytes=0")
+    channel.command("state", "trim", "--yes")
     assert pinned not in channel.clips()
 
 

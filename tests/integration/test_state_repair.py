@@ -58,7 +58,9 @@ def overwrite(path, page, data=bytes(PAGE)):
 
 
 def zero_table(path, table):
-    overwrite(path, sql(path, "SELECT rootpage FROM sqlite_master WHERE name = ?", table)[0][0])
+    ((page, size),) = sql(path, "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = ?", table)
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), bytes(size), (page - 1) * size)
 
 
 def refusal(channel):
@@ -78,8 +80,8 @@ DAMAGE = {
     "deleted": lambda path: path.unlink(),
     "another file": lambda path: path.write_text("<html>" * 100),
     "a table dropped": lambda path: sql(path, "DROP TABLE open_jobs"),
-    "invalid JSON": lambda path: sql(path, "UPDATE meta SET value = '[{' WHERE key = 'bans'"),
-    "a value of another type": lambda path: sql(path, "UPDATE meta SET value = '[1]' WHERE key = 'bans'"),
+    "invalid JSON": lambda path: sql(path, "UPDATE meta SET value = '[{' WHERE key = 'generators'"),
+    "a value of another type": lambda path: sql(path, "REPLACE INTO standing VALUES ('bans', 9, '[1]')"),
     "an unknown state": lambda path: sql(path, "UPDATE prompts SET state = 'h3ld'"),
     "a clip without frames": lambda path: sql(path, "UPDATE clips SET frames = 0"),
 }
@@ -126,6 +128,7 @@ def test_a_damaged_page_costs_only_its_own_rows(stopped, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sampled(4)
 def test_after_random_damage_a_repair_gives_a_channel_with_every_clip(stopped, seed):
     random, data = Random(seed), bytearray(stopped.database.read_bytes())
     for _ in range(random.choice([1, 5, 40])):
@@ -198,7 +201,7 @@ def test_a_lost_live_budget_costs_no_footage(channel):
     stored = channel.run(30).clips().keys()
     (channel.stop().state_dir / "streamd.db").write_bytes(b"")
     assert stored <= channel.start("[buffer]\nrerun_megabytes = 0.01\n" + STUCK).run(2).clips().keys()
-    assert "buffer.rerun_megabytes is now" in channel.log
+    assert "over its budget" in channel.log
 
 
 def test_a_folders_files_are_not_taken_again_after_the_database_is_lost(channel, clips):

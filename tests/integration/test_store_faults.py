@@ -78,7 +78,8 @@ def go_through_a_fault(channel, faults, users, random, kind):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, SEEDS))])
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.sampled(1)
 def test_no_clip_or_acknowledged_prompt_is_lost_and_playout_goes_on(channel, monkeypatch, seed):
     random = Random(seed)
     faults, users = (

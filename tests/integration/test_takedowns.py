@@ -136,7 +136,7 @@ def test_a_prompt_can_be_rejected_while_its_clip_waits_to_be_encoded_again(chann
     channel.start(SETTINGS + rehearsal()).run(3).command("set", "--slate", "on")
     channel.wait_for_prompt(prompt := channel.ask(BAD), "ready")
     channel.run(1).stop().start("fps = 25\n" + SETTINGS + rehearsal())
-    assert BAD not in [clip["title"] for clip in channel.clips().values()]
+    assert [clip["blocks"] for clip in channel.clips().values() if clip["title"] == BAD] == [["copy"]]
     channel.command("prompt", "--reject", prompt)
     channel.command("set", "--slate", "off")
     assert (airs(channel), withheld(channel)) == (False, {BAD: "operator"})
@@ -149,3 +149,40 @@ def test_withheld_filler_stays_withheld_when_the_picture_changes(channel, clips)
     channel.command("set", "--withhold", clip)
     channel.stop().start("fps = 25\n" + settings).run(20)
     assert [(each["id"], each["kind"]) for each in channel.clips().values()] == [(clip, "withheld")]
+
+
+@pytest.mark.parametrize("lifted_after", [0, 20], ids=["during its job", "later"])
+@pytest.mark.parametrize("state", ["generating", "ready"])
+def test_a_clip_that_a_ban_rejected_before_it_aired_stays_rejected(channel, blocked, state, lifted_after):
+    channel.start(SETTINGS + rehearsal(job_seconds=3)).command("set", "--slate", "on")
+    channel.wait_for_prompt(prompt := channel.ask(BAD, client=TROLL), state)
+    ban = channel.command("prompt", "--ban", prompt, "--json")
+    assert "Aired clips that return: 0" in channel.run(lifted_after).command("prompt", "--unban", ban["id"])
+    channel.command("set", "--slate", "off")
+    assert (airs(channel), channel.prompt(prompt)["state"]) == (False, "rejected")
+    assert {clip["state"] for clip in channel.kill().start().clips().values() if clip["title"] == BAD} <= {"rejected"}
+
+
+def test_lifting_a_ban_names_the_clips_that_return_and_lifts_no_other_block(channel, aired):
+    ban = channel.command("prompt", "--ban", aired, "--json")
+    assert BAD in channel.command("prompt", "--unban", ban["id"])
+    ban = channel.command("prompt", "--ban", aired, "--json")
+    channel.command("prompt", "--reject", aired)
+    assert BAD not in channel.command("prompt", "--unban", ban["id"])
+    assert (airs(channel), withheld(channel)) == (False, {BAD: "operator"})
+
+
+def test_a_ban_stops_a_prompt_that_the_operator_has_typed_too(channel, blocked):
+    channel.start(SETTINGS + rehearsal()).command("set", "--drain", "rehearsal")
+    prompt = channel.ask(BAD, client=TROLL)
+    assert channel.command("prompt", BAD, "--json")["id"] == prompt
+    channel.command("prompt", "--ban", prompt)
+    assert channel.prompt(prompt)["state"] == "rejected"
+
+
+def test_releasing_a_banned_senders_clip_says_that_it_stays_off_air(channel, blocked):
+    prompt = channel.start(SETTINGS + "[review]\napproval = true\n" + rehearsal()).ask(BAD, client=TROLL)
+    clip = channel.wait_for(lambda: channel.admin("GET", f"/api/prompts/{prompt}")["clip"])
+    channel.command("prompt", "--ban", prompt)
+    assert "stays off air: its sender is banned" in channel.command("review", "--release", clip)
+    assert withheld(channel) == {BAD: "ban"}

@@ -87,6 +87,7 @@ def test_a_wrong_key_is_named_and_no_key_reaches_the_log_or_the_status(channel, 
 
 
 @pytest.mark.parametrize(("cost", "usual_seconds"), [(5, 44), (10, 87)])
+@pytest.mark.sampled(1)
 def test_a_busy_chat_is_read_all_day_within_the_quota(virtual_time, youtube, read, cost, usual_seconds):
     youtube.units_per_call = cost
     reader = read(channel=YOUTUBE_CHANNEL, units_per_call=cost)

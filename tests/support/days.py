@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from streamd.core.clips import AirKind, SavedClip
+from streamd.core.clips import AirKind
 from streamd.core.events import JobMeasured
 from streamd.core.jobs.pace import JOBS_KEPT
 from streamd.core.prompts.requested import PromptState
 from streamd.core.saved import SavedState
 from streamd.h3.rules import FPS
-from tests.support.simulation import DAY, Simulation, model
+from tests.support.simulation import DAY, Simulation, model, saved_entries
 
 CLIP = 124 / FPS
 KINDS = ("steady", "heavy-tailed", "hangs", "slowdown", "restarts")
@@ -44,12 +44,11 @@ def restarted(old, models, **options):
     new.policy, new.now, new._order, new._agenda = old.policy, old.now, old._order, []
     new.after(0, new._air)
     new.events += old.of(JobMeasured)[-JOBS_KEPT:]
-    clips = [SavedClip(clip, len(clip.gops), 1, False, False) for clip in old.buffer.reruns.clips()]
-    clips += [SavedClip(cursor.clip, cursor.next_gop, 0, False, False) for cursor in old.buffer.fresh]
+    clips = saved_entries(old.core)
     new.core.restore(
         SavedState(
             **{"slate_held": False, "opened": True, "learnt_supply": None, "incident": old.alarms.incident},
-            **{name: [] for name in ("drained", "bans", "dips", "charges", "outdated_clips", "shelved_clips")},
+            **{name: [] for name in ("drained", "bans", "dips", "charges")},
             jobs=new.of(JobMeasured),
             aired=[(slot.frames / FPS, slot.kind is AirKind.FRESH) for slot in old.slots[-3600:]],
             clips=clips,

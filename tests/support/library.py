@@ -1,6 +1,7 @@
-"""Makes a small stored library a large one."""
+"""A stored library from outside: its masters, making it large, and losing its database."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 import sqlite3
@@ -24,3 +25,24 @@ def multiply_clips(state_dir, *, reruns, fresh):
                 source = shutil.copy(source, path)
             database.execute(insert, [path.stem, 10_000 * aired, (number + 1) * aired, first])
     return size
+
+
+def masters(channel):
+    """A hash of each, by id, oldest first."""
+    paths = sorted((channel.state_dir / "clips").glob("*.mp4"), key=lambda path: path.stat().st_mtime_ns)
+    return {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+
+def lose_the_database(channel, how, backup=None):
+    """Of a stopped channel, which can start again afterwards."""
+    for path in channel.state_dir.glob("streamd.db*"):
+        path.unlink()
+    match how:
+        case "repaired":
+            channel.command("state", "repair")
+        case "emptied":
+            (channel.state_dir / "streamd.db").touch()
+        case "older":
+            shutil.copy(backup / "streamd.db", channel.state_dir)
+        case "restored":
+            channel.command("state", "restore", backup)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from PIL import Image
 
 from streamd.core.clips import AirKind
-from streamd.core.events import AlertRaised, ClipAdded, OpenScenesChanged
+from streamd.core.events import AlertRaised, OpenScenesChanged
 from streamd.core.jobs.failures import FailureReason
 from streamd.h3.plan import Character, ClipPlan, Reference, ScenePlan
 from streamd.h3.prompt_format import Style
@@ -20,7 +20,7 @@ from streamd.plan.simulation import Simulation
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.show_file import Show
 from streamd.settings.timetable import Timetable
-from tests.support.simulation import FOREVER, model, policy
+from tests.support.simulation import FOREVER, is_arrival, model, policy
 
 BERLIN = "Europe/Berlin"
 CLIP = 124 / FPS
@@ -168,10 +168,10 @@ class ShowSimulation(Simulation):
         self.observers.append(self._note)
 
     def _note(self, event):
-        if isinstance(event, ClipAdded) and event.clip.running_order:
-            aired = event.clip.scene in self.core._buffer.reruns.scenes
-            self.witness.faults += [f"{event.clip.title} aired before it was whole"] * aired
-            self.witness.made[event.clip.scene].append(event.clip.running_order)
+        if is_arrival(event) and event.entry.clip.running_order:
+            aired = event.entry.clip.scene in self.core._buffer.reruns.scenes
+            self.witness.faults += [f"{event.entry.clip.title} aired before it was whole"] * aired
+            self.witness.made[event.entry.clip.scene].append(event.entry.clip.running_order)
         elif isinstance(event, AlertRaised):
             self.alerts.append(event.alert)
         elif isinstance(event, OpenScenesChanged):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from random import Random
 
-from streamd.core.events import AlertRaised, ClipAdded
+from streamd.core.events import AlertRaised, ClipChanged
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.h3.rules import FPS
@@ -46,7 +46,7 @@ class Simulation(simulation.Simulation):
 
     @property
     def made(self):
-        return [event.clip for event in self.of(ClipAdded)]
+        return [event.entry.clip for event in self.events if is_arrival(event)]
 
     @property
     def alerts(self):
@@ -70,7 +70,6 @@ class Simulation(simulation.Simulation):
 
     def change_policy(self, policy):
         self.policy = policy
-        self.core.policy_changed()
 
     def _air(self):
         self.slots.append(super()._air())
@@ -81,6 +80,24 @@ class Simulation(simulation.Simulation):
     def _start(self, job):
         self.started.append(job)
         super()._start(job)
+
+
+def is_arrival(event):
+    """A new clip may air."""
+    is_new = isinstance(event, ClipChanged) and (not event.before or event.before.hold)
+    return bool(is_new and not event.after.is_off_air and event.after.state != "making")
+
+
+def clips_in(core):
+    """The fresh clips in their order, the reruns, and the withheld clips."""
+    reruns = [entry for entry in core.library.entries() if entry.state == "aired" and entry.may_air]
+    lists = {"fresh": core.library.fresh(), "rerun": reruns, "withheld": core.library.withheld()}
+    return {kind: [entry.clip for entry in entries] for kind, entries in lists.items()}
+
+
+def saved_entries(core):
+    """The library as a restart would find it."""
+    return [replace(entry, aired_order=int(entry.finished)) for entry in core.library.entries()]
 
 
 HANG, REFUSAL = (FOREVER, None), (0.01, FailureReason.CONNECTION)

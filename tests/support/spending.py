@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 
-from streamd.core.clips import SavedClip
 from streamd.core.events import AlertRaised, ChargeChanged, JobMeasured
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.jobs.pace import JOBS_KEPT
 from streamd.core.jobs.spec import Price
 from streamd.core.saved import SavedState
 from streamd.plan.simulation import Simulation
-from tests.support.simulation import DAY, model, policy
+from tests.support.simulation import DAY, model, policy, saved_entries
 
 BY_CLIP, BY_HOUR = Price(per_clip=0.2), Price(per_hour=2.5)
 QUIET_SECONDS = 20
@@ -96,13 +95,12 @@ def _crashed(old, new, away, random):
     new.now, new._agenda, new._order = old.now + away, [], old._order
     new.after(0, new._air)
     new.charges = {key: charge for key, charge in old.charges.items() if charge.until > new.now}
-    new.measured, buffer = old.measured[-2 * JOBS_KEPT :], old.core._buffer
-    clips = [SavedClip(clip, len(clip.gops), 1, False, False) for clip in buffer.reruns.clips()]
-    clips += [SavedClip(cursor.clip, cursor.next_gop, 0, False, False) for cursor in buffer.fresh]
+    new.measured = old.measured[-2 * JOBS_KEPT :]
+    clips = saved_entries(old.core)
     new.core.restore(
         SavedState(
             **{"slate_held": False, "opened": True, "learnt_supply": None, "incident": None},
-            **{name: [] for name in ("drained", "bans", "dips", "aired", "outdated_clips", "shelved_clips")},
+            **{name: [] for name in ("drained", "bans", "dips", "aired")},
             jobs=new.measured,
             charges=[*new.charges.values()],
             clips=clips,

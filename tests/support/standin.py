@@ -9,6 +9,7 @@ every job then delivers.
 
 import argparse
 import asyncio
+import contextlib
 import functools
 import io
 import json
@@ -153,8 +154,9 @@ class Server:
         if self._says(job["prompt"], "endless"):
             response = web.StreamResponse()
             await response.prepare(request)
-            for _ in range(1000):
-                await response.write(bytes(100_000))
+            with contextlib.suppress(ConnectionError):
+                for _ in range(1000):
+                    await response.write(bytes(100_000))
             return response
         return web.Response(body=self.clips[job["id"]], content_type="video/mp4")
 

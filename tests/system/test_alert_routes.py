@@ -32,6 +32,7 @@ CHANNELS = [(0.01, HANG, False), (0.95, REFUSAL, False), (0.25, HANG, True)]
         *(pytest.param(*channel, DAY, marks=pytest.mark.long) for channel in CHANNELS),
     ],
 )
+@pytest.mark.sampled(1)
 async def test_the_declared_share_pages_nobody_and_a_dead_generator_pages_once(tmp_path, share, death, pacing, calm):
     simulation = Simulation([dying(share, death, calm)], share=share, alarms=True, changes={"pacing": pacing})
     scraped = defaultdict(list)

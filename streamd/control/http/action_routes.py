@@ -1,13 +1,14 @@
 """The operator's actions over HTTP."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from aiohttp import web
 from pydantic import BaseModel, Field, RootModel
 
 from streamd.control.actions import OperatorActions
-from streamd.control.http.requests import VIA, read_body
+from streamd.control.http.requests import MOST_ROWS, VIA, read_body
 from streamd.core.channel import ChannelCore
+from streamd.core.interface.library import ClipAction
 from streamd.core.prompts.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
 from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
@@ -51,12 +52,8 @@ class ActionRoutes:
             web.post("/api/slate", self._slate),
             web.post("/api/show", self._choose_show),
             web.post("/api/skip", self._skip),
-            web.delete("/api/clips/{id}", self._remove_clip),
-            web.post("/api/clips/{id}/{action:pin|unpin}", self._pin),
-            web.post("/api/clips/{id}/withhold", self._withhold),
-            web.post("/api/clips/{id}/reinstate", self._reinstate),
-            web.post("/api/clips/{id}/release", self._release),
-            web.post("/api/clips/{id}/dismiss", self._dismiss),
+            web.delete("/api/clips/{id}", self._act_on_clip),
+            web.post("/api/clips/{id}/{action:pin|unpin|withhold|reinstate|release|dismiss}", self._act_on_clip),
             web.post("/api/generators/{name}/{action:drain|resume}", self._drain),
             web.get("/api/bans", self._bans),
             web.post("/api/bans", self._ban),
@@ -85,24 +82,10 @@ class ActionRoutes:
     async def _skip(self, request: web.Request) -> web.Response:
         return _done(await self._actions.skip(request.query.get("clip"), request[VIA]))
 
-    async def _withhold(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.withhold(request.match_info["id"], request[VIA]))
-
-    async def _reinstate(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.reinstate(request.match_info["id"], request[VIA]))
-
-    async def _release(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.release(request.match_info["id"], request[VIA]))
-
-    async def _dismiss(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.dismiss_complaints(request.match_info["id"], request[VIA]))
-
-    async def _remove_clip(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.remove_clip(request.match_info["id"], request[VIA]))
-
-    async def _pin(self, request: web.Request) -> web.Response:
-        pinned = request.match_info["action"] == "pin"
-        return _done(await self._actions.pin(request.match_info["id"], pinned, request[VIA]), pinned=pinned)
+    async def _act_on_clip(self, request: web.Request) -> web.Response:
+        action = cast(ClipAction, request.match_info.get("action", "remove"))
+        message, saved = await self._actions.act_on_clip(action, request.match_info["id"], request[VIA])
+        return _done(saved, message=message, **{"pinned": action == "pin"} if action.endswith("pin") else {})
 
     async def _drain(self, request: web.Request) -> web.Response:
         name, drained = request.match_info["name"], request.match_info["action"] == "drain"
@@ -117,7 +100,11 @@ class ActionRoutes:
         return _done(saved, **_ban_view(ban))
 
     async def _unban(self, request: web.Request) -> web.Response:
-        return _done(await self._actions.unban(request.match_info["id"], request[VIA]))
+        back, saved = await self._actions.unban(request.match_info["id"], request[VIA])
+        message = f"The ban is lifted. Aired clips that return: {len(back)}. Those that had not aired stay rejected."
+        return _done(
+            saved, message=message, returned=[{"id": clip.id, "title": clip.title} for clip in back[:MOST_ROWS]]
+        )
 
     def _settings(self) -> dict[str, Any]:
         """Only the keys that can change, none of which is a secret."""

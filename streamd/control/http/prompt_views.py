@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from streamd.core.channel import ChannelCore
-from streamd.core.events import ClipHeld, DrainedChanged, Event, PromptChanged, PromptEdited, SlateChanged
+from streamd.core.events import ClipChanged, DrainedChanged, Event, PromptChanged, PromptEdited, SlateChanged
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.system.clock import Clock
 
@@ -26,7 +26,8 @@ class PromptViews:
         self._good_until = float("-inf")
 
     def on_event(self, event: Event) -> None:
-        if isinstance(event, PromptChanged | PromptEdited | SlateChanged | DrainedChanged | ClipHeld):
+        is_held = isinstance(event, ClipChanged) and event.after.hold
+        if is_held or isinstance(event, PromptChanged | PromptEdited | SlateChanged | DrainedChanged):
             self._good_until = float("-inf")
 
     def one(self, prompt: RequestedPrompt, *, for_operator: bool = False) -> dict[str, Any]:
@@ -66,15 +67,15 @@ class PromptViews:
         return self._whole_queue
 
     def _for_operator(self, prompt: RequestedPrompt) -> dict[str, Any]:
-        core, clip = self._core, self._core.clip_of(prompt)
+        core, entry = self._core, self._core.library.of_prompt(prompt.id)
         return {
             "time": round(self._clock.date_of(prompt.received), 3),
             "can_ban": prompt.sender is not None,
             "banned": prompt.sender is not None and core.prompts.is_banned(prompt.sender, prompt.author),
-            "clip": clip and clip.id,
-            "held": held.hold if clip and (held := core.review.held(clip.id)) else None,
+            "clip": entry and entry.clip.id,
+            "held": entry and entry.standing.hold,
             "source": prompt.origin and prompt.origin.partition(" ")[0],
-            "withheld": bool(clip and core.ground_against(clip)),
+            "withheld": bool(entry and entry.standing.takedown),
         }
 
     def _refresh(self) -> None:

@@ -16,17 +16,17 @@ from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from streamd.control.actions import OperatorActions, PromptAction
 from streamd.control.mqtt.state import BrokerState
-from streamd.core.clips import Hold
 from streamd.core.events import (
     AlertRaised,
     ClipAdvanced,
-    ClipHeld,
+    ClipChanged,
     Event,
     FreshResumed,
     GeneratorChanged,
     PromptChanged,
     Underrun,
 )
+from streamd.core.library.entry import Hold
 from streamd.core.outlook.alerts import Alert, AlertName
 from streamd.core.refusals import Refused
 from streamd.monitoring.alerts.outbox import Answer
@@ -78,8 +78,10 @@ class MqttClient:
         match event:
             case ClipAdvanced(clip, kind, 1):
                 self._announce("clip_aired", clip=clip.id, kind=kind, title=clip.title, prompt=clip.prompt_id)
-            case ClipHeld(clip, Hold.APPROVAL | Hold.FLAGGED as hold, flags):
-                self._announce("clip_held", clip=clip.id, state=hold, flags=flags, prompt=clip.prompt_id)
+            case ClipChanged(entry, _, after) if event.new_hold in (Hold.APPROVAL, Hold.FLAGGED):
+                self._announce(
+                    "clip_held", clip=entry.clip.id, state=after.hold, flags=after.flags, prompt=entry.clip.prompt_id
+                )
             case AlertRaised(alert):
                 self._announce(alert.name, **alert.details)
             case Underrun(fell_to):
@@ -215,13 +217,13 @@ class MqttClient:
             case "ban":
                 await actions.ban(via, prompt_id=sent.id)
             case "withhold":
-                await actions.withhold(sent.id, via)
+                await actions.act_on_clip("withhold", sent.id, via)
             case "reinstate":
-                await actions.reinstate(sent.id, via)
+                await actions.act_on_clip("reinstate", sent.id, via)
             case "release":
-                await actions.release(sent.id, via)
+                await actions.act_on_clip("release", sent.id, via)
             case "remove":
-                await actions.remove_clip(sent.id, via)
+                await actions.act_on_clip("remove", sent.id, via)
             case "skip":
                 await actions.skip(sent.id or None, via)
             case action:

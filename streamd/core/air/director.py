@@ -6,13 +6,14 @@ from itertools import islice
 
 from streamd.core.air.airtime import Airtime
 from streamd.core.air.buffer import Buffer
-from streamd.core.air.fresh import Cursor
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Choice, Pacer
 from streamd.core.air.slot import IsLoaded, Slot
 from streamd.core.air.unbroken import begun_scene, is_unbroken, unbroken_seconds
 from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, Emit, FreshResumed, GopCut, SlateChanged, Underrun
+from streamd.core.events import Emit, FreshResumed, GopCut, SlateChanged, Underrun
+from streamd.core.library.entry import Cursor, Entry
+from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
 
 WORTH_RESUMING_SECONDS = 2.0
@@ -25,6 +26,7 @@ USUAL_WAIT_SECONDS = 120.0
 class Director:
     def __init__(
         self,
+        library: Library,
         buffer: Buffer,
         pacer: Pacer,
         opening: Opening,
@@ -39,6 +41,7 @@ class Director:
         self.has_been_fresh = False
         self.underruns = 0
         self.aired = Airtime(fps)
+        self._library = library
         self._buffer = buffer
         self._pacer = pacer
         self._opening = opening
@@ -105,7 +108,7 @@ class Director:
         """Only so many frames of the slot on air will air. Its other frames cannot be decoded without those."""
         slot, unaired = self.on_air, self.on_air.frames - frames
         if slot.clip and slot.kind is AirKind.FRESH:
-            self._buffer.rewind(slot.clip, slot.gop, even_from_reruns=self.holding_slate and bool(self._playing))
+            self._library.rewind(slot.clip, slot.gop, even_from_reruns=self.holding_slate and bool(self._playing))
         if self._dry_frames is not None and not slot.held:
             self._dry_frames -= unaired
         self._pacer.record(slot, -unaired / self.fps, underrun=self.in_underrun)
@@ -125,11 +128,8 @@ class Director:
     def skip(self) -> None:
         """Leave the clip on air. What is left of a fresh one counts as aired."""
         playing, self._playing = self._playing, None
-        if playing and playing in self._buffer.fresh:
-            if playing.ready_gops is None:
-                self._buffer.move_on(playing, len(playing.clip.gops), self._airtime)
-            else:
-                self._buffer.drop(playing.clip)  # It has no file yet, so it cannot be a rerun.
+        if isinstance(playing, Entry) and playing in self._buffer.fresh:
+            self._library.move_on(playing, len(playing.clip.gops), self._airtime)
 
     def leave(self, is_meant: Callable[[Clip], bool]) -> None:
         """Leave the clip on air if it is meant, and count nothing more of it as aired."""
@@ -241,29 +241,28 @@ class Director:
         clip, gop, cut = cursor.clip, cursor.next_gop, self._playing
         frames, continues = len(clip.gops[gop]), cursor is cut and not self._was_cut
         follows_on = continues or bool(cut and cut.finished and kind is self.on_air.kind and clip.comes_after(cut.clip))
-        if clip.prompt_id and cut and cut in self._buffer.fresh and not cut.clip.prompt_id:
+        if clip.prompt_id and isinstance(cut, Entry) and cut in self._buffer.fresh and not cut.clip.prompt_id:
             self._give_up_if_short(cut)
         self._playing, airtime = cursor, self._airtime + frames / self.fps
         if not follows_on:
             due = self._due_ambient() if kind is AirKind.RERUN and self._should_bridge() else None
             self._bridging = bool(due and self._is_bridged(due) and not is_unbroken(clip, self._buffer))
-        if kind is AirKind.FRESH:
+        if isinstance(cursor, Entry):
             if not (follows_on or clip.prompt_id):
                 self._buffer.fresh.bring_forward(clip.scene)
-            self._buffer.move_on(cursor, gop + 1, airtime)
+            self._library.move_on(cursor, gop + 1, airtime)
             goes_on = not cursor.finished or bool(self._buffer.fresh.of_scene(clip.scene))
         else:
             cursor.next_gop += 1
-            self._emit(ClipAdvanced(clip, kind, cursor.next_gop))
-            self._buffer.reruns.mark_aired(clip.scene, airtime)
+            self._library.rerun(clip, cursor.next_gop, airtime)
             scene = self._buffer.reruns.scenes.get(clip.scene)
             goes_on = not cursor.finished or bool(scene and scene.after(clip))
         return Slot(kind, clip, gop, frames, continues, starts_scene=not follows_on, ends_scene=not goes_on)
 
-    def _give_up_if_short(self, cut: Cursor) -> None:
+    def _give_up_if_short(self, cut: Entry) -> None:
         """A cut clip resumes later, because GPU time is costly, unless what is left would be a mere flash."""
         if cut.seconds_left < WORTH_RESUMING_SECONDS:
-            self._buffer.move_on(cut, len(cut.clip.gops), self._airtime)
+            self._library.move_on(cut, len(cut.clip.gops), self._airtime)
 
     def _account(self, slot: Slot) -> None:
         seconds = slot.frames / self.fps

@@ -13,37 +13,12 @@ from itertools import chain, count
 from operator import truediv
 
 from streamd.core.clips import Clip
-
-
-@dataclass(eq=False, slots=True)
-class Cursor:
-    """A place in a clip."""
-
-    clip: Clip
-    next_gop: int = 0
-    ready_gops: int | None = None
-    """How many GOPs exist so far, of a clip that is still being encoded."""
-
-    @property
-    def finished(self) -> bool:
-        return self.next_gop >= len(self.clip.gops)
-
-    @property
-    def seconds_left(self) -> float:
-        return self._frames_from(self.next_gop) / self.clip.fps
-
-    @property
-    def frames_ready(self) -> int:
-        return self._frames_from(self.next_gop) - (0 if self.ready_gops is None else self._frames_from(self.ready_gops))
-
-    def _frames_from(self, gop: int) -> int:
-        gops = self.clip.gops
-        return self.clip.frames - gops[gop].start if gop < len(gops) else 0
+from streamd.core.library.entry import Cursor, Entry
 
 
 @dataclass(eq=False)
 class _Queue:
-    scenes: OrderedDict[str, list[Cursor]] = field(default_factory=OrderedDict)
+    scenes: OrderedDict[str, list[Entry]] = field(default_factory=OrderedDict)
     # In frames for each frame rate, so that rounding cannot add up.
     readable_frames: Counter[int] = field(default_factory=Counter)
     unreadable_frames: Counter[int] = field(default_factory=Counter)
@@ -56,7 +31,7 @@ class FreshClips:
         self.readable_seconds = 0.0
         """Of the requested clips, and of the show on air."""
         self.unreadable_seconds = 0.0
-        self._cursors: dict[str, Cursor] = {}
+        self._cursors: dict[str, Entry] = {}
         self._requested = _Queue()
         self._shows = {show: _Queue() for show in (None, *shows)}
         self._unfinished = {show: _Queue() for show in (None, *shows)}
@@ -64,7 +39,7 @@ class FreshClips:
         self._held: set[str] = set()
         self._queue_of: dict[str, _Queue] = {}
         """By scene."""
-        self._arrivals: defaultdict[str, OrderedDict[Cursor, int]] = defaultdict(OrderedDict)
+        self._arrivals: defaultdict[str, OrderedDict[Entry, int]] = defaultdict(OrderedDict)
         """For each generator, its clips for the channel's own programme, with their numbers in the order of arrival."""
         self._numbers = count()
         self._unreadable: set[str] = set()
@@ -75,30 +50,30 @@ class FreshClips:
     def __contains__(self, cursor: Cursor) -> bool:
         return self._cursors.get(cursor.clip.id) is cursor
 
-    def __iter__(self) -> Iterator[Cursor]:
+    def __iter__(self) -> Iterator[Entry]:
         """All of them, those of the show on air first."""
         return _cursors_in(*self._queues())
 
-    def get(self, clip_id: str) -> Cursor | None:
+    def get(self, clip_id: str) -> Entry | None:
         return self._cursors.get(clip_id)
 
-    def of_scene(self, scene: str) -> Sequence[Cursor]:
+    def of_scene(self, scene: str) -> Sequence[Entry]:
         return queue.scenes[scene] if (queue := self._queue_of.get(scene)) else ()
 
-    def to_air(self) -> Iterator[Cursor]:
+    def to_air(self) -> Iterator[Entry]:
         """Without those of other shows, and of unfinished scenes."""
         return _cursors_in(self._requested, self._ambient)
 
-    def readable(self) -> Iterator[Cursor]:
+    def readable(self) -> Iterator[Entry]:
         return self._only_readable(self.to_air())
 
-    def readable_requested(self) -> Iterator[Cursor]:
+    def readable_requested(self) -> Iterator[Entry]:
         return self._only_readable(chain.from_iterable(self._requested.scenes.values()))
 
-    def readable_ambient(self) -> Iterator[Cursor]:
+    def readable_ambient(self) -> Iterator[Entry]:
         return self._only_readable(chain.from_iterable(self._ambient.scenes.values()))
 
-    def first_readable_from(self, generators: Container[str]) -> Cursor | None:
+    def first_readable_from(self, generators: Container[str]) -> Entry | None:
         """The ambient clip of those generators that has waited longest."""
         if self._ambient is not self._shows[None]:
             return None
@@ -106,7 +81,7 @@ class FreshClips:
         firsts = {queue[cursor]: cursor for queue in queues if (cursor := next(self._only_readable(queue), None))}
         return firsts[min(firsts)] if firsts else None
 
-    def first_of(self, show: str | None) -> Cursor | None:
+    def first_of(self, show: str | None) -> Entry | None:
         """The clip that the show would open with."""
         if (requested := next(self.readable_requested(), None)) and requested.clip.show == show:
             return requested
@@ -136,7 +111,7 @@ class FreshClips:
         for cursor in cursors:
             self.add(cursor)
 
-    def add(self, cursor: Cursor) -> None:
+    def add(self, cursor: Entry) -> None:
         clip = cursor.clip
         self._cursors[clip.id] = cursor
         queue = self._queue_of.setdefault(clip.scene, self._queue_for(clip))
@@ -145,7 +120,7 @@ class FreshClips:
             self._arrivals[clip.generator][cursor] = next(self._numbers)
         self._count(cursor, 1)
 
-    def remove(self, cursor: Cursor) -> None:
+    def remove(self, cursor: Entry) -> None:
         clip, scenes = cursor.clip, self._queue_of[cursor.clip.scene].scenes
         self._count(cursor, -1)
         del self._cursors[clip.id]
@@ -155,19 +130,18 @@ class FreshClips:
         if not scenes[clip.scene]:
             del scenes[clip.scene], self._queue_of[clip.scene]
 
-    def grow(self, cursor: Cursor, clip: Clip, ready_gops: int | None) -> None:
+    def update(self, cursor: Entry, to: Cursor) -> None:
         self._count(cursor, -1)
-        cursor.clip, cursor.ready_gops = clip, ready_gops
+        cursor.clip, cursor.next_gop, cursor.ready_gops = to.clip, to.next_gop, to.ready_gops
         self._count(cursor, 1)
 
-    def move_on(self, cursor: Cursor, next_gop: int) -> None:
+    def move_on(self, cursor: Entry, next_gop: int) -> None:
         self._count(cursor, -1)
         cursor.next_gop = next_gop
         self._count(cursor, 1)
 
-    def put_first(self, cursor: Cursor) -> None:
-        """Add a clip ahead of all of its kind."""
-        self.add(cursor)
+    def put_first(self, cursor: Entry) -> None:
+        """Ahead of all of its kind."""
         self.bring_forward(cursor.clip.scene)
         scene = self._queue_of[cursor.clip.scene].scenes[cursor.clip.scene]
         scene.insert(0, scene.pop(scene.index(cursor)))
@@ -199,10 +173,10 @@ class FreshClips:
         queues = self._unfinished if clip.scene in self._held else self._shows
         return queues.get(clip.show, queues[None])
 
-    def _only_readable(self, cursors: Iterable[Cursor]) -> Iterator[Cursor]:
+    def _only_readable(self, cursors: Iterable[Entry]) -> Iterator[Entry]:
         return (cursor for cursor in cursors if cursor.clip.id not in self._unreadable)
 
-    def _count(self, cursor: Cursor, sign: int) -> None:
+    def _count(self, cursor: Entry, sign: int) -> None:
         queue = self._queue_of[cursor.clip.scene]
         if cursor.clip.id in self._unreadable:
             queue.unreadable_frames[cursor.clip.fps] += sign * cursor.frames_ready
@@ -217,7 +191,7 @@ class FreshClips:
         self.unreadable_seconds = sum(_seconds(queue.unreadable_frames) for queue in self._queues())
 
 
-def _cursors_in(*queues: _Queue) -> Iterator[Cursor]:
+def _cursors_in(*queues: _Queue) -> Iterator[Entry]:
     return chain.from_iterable(chain.from_iterable(queue.scenes.values() for queue in queues))
 
 

@@ -4,16 +4,16 @@ Footage above the target airs at once. The reserve is spent only when a scene is
 DUE_PART of the expected share. So in normal running the reserve stays whole, and after a fault it drains slowly.
 """
 
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from streamd.core.air.buffer import Buffer
-from streamd.core.air.fresh import Cursor
 from streamd.core.air.idling import Idling
 from streamd.core.air.opening import Opening
 from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
+from streamd.core.library.entry import Cursor
 
 DUE_PART = 0.8
 JUST_AIRED_SECONDS = 30.0
@@ -156,7 +156,7 @@ class Pacer:
             if self.waits_for_money:
                 self._owed = min(self._owed, self._longest_scene)
 
-    def _may_start(self, scene: list[Cursor], airtime: float) -> bool:
+    def _may_start(self, scene: Sequence[Cursor], airtime: float) -> bool:
         if self._idling.active:
             return False
         rerun = self._buffer.reruns.next()

@@ -59,8 +59,6 @@ class AirReport(Reporter):
                 "pinned": len(buffer.reruns.pinned),
                 "seconds": round(buffer.reruns.seconds, 3),
                 "bytes": buffer.reruns.size_bytes,
-                "shelved_rehearsal_clips": len(buffer.reruns.shelved),
-                "withheld": len(buffer.withheld.clips),
             },
         }
 
@@ -77,7 +75,6 @@ class AirReport(Reporter):
         yield gauge("idle", "1 while nobody is watching.", self._idling.active)
         yield counter("idle_gpu_seconds_saved", "Generator time that idling saved.", self._idling.gpu_seconds_saved)
         yield counter("stretch_added_seconds", "Fresh airtime that slow motion added.", director.aired.added_seconds)
-        yield gauge("clips_withheld", "Clips that are held off air.", len(self._buffer.withheld.clips))
         yield gauge("rerun_seconds", "The length of all reruns together.", self._buffer.reruns.seconds)
 
     def problems(self) -> dict[str, str | None]:

@@ -1,8 +1,7 @@
-"""The scenes that can be rerun, each in the rotation of its show, and the order in which they are evicted."""
+"""The scenes that can be rerun, each in the rotation of its show."""
 
 from bisect import insort
-from collections import OrderedDict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 from random import Random
@@ -17,12 +16,8 @@ class Reruns:
         self.scenes: dict[str, Scene] = {}
         self.pinned: set[str] = set()
         """A scene may be pinned while it is still fresh, so not all of these are in `scenes`."""
-        self.shelved: OrderedDict[str, Clip] = OrderedDict()
-        """Rehearsal clips on a real channel. They never air, but they take up the budget."""
         self.clip_count = 0
         self.size_bytes = 0
-        self.budgeted_bytes = 0
-        """Without filler, which has its own budget."""
         self.suspended: set[Scene] = set()
         self._rotations = {show: Rotation(self.pinned, random) for show in (None, *shows)}
         self.on_air = self._rotations[None]
@@ -58,17 +53,6 @@ class Reruns:
             self.rotation(held.show).end(scene)
             self.suspended.discard(scene)
 
-    def shelve(self, clip: Clip) -> None:
-        self.shelved[clip.id] = clip
-        self._count_bytes(clip, 1)
-
-    def unshelve(self, clip: Clip) -> None:
-        if self.shelved.pop(clip.id, None):
-            self._count_bytes(clip, -1)
-
-    def set_pinned(self, scene_id: str, pinned: bool) -> None:
-        (self.pinned.add if pinned else self.pinned.discard)(scene_id)
-
     def mark_aired(self, scene_id: str, airtime: float = float("-inf")) -> None:
         if (scene := self.scenes.get(scene_id)) and scene not in self.suspended:
             self._rotation_of(scene).rest(scene, airtime)
@@ -88,36 +72,10 @@ class Reruns:
         """Of the show on air."""
         return self.on_air.next()
 
-    def eviction_order(self, *, own_programme_first: bool = False) -> Iterator[Sequence[Clip]]:
-        """The clips that go together: rehearsals, and then the oldest of whichever show has most.
-
-        Filler and pinned scenes are left out.
-        """
-        yield from ([clip] for clip in self.shelved.values())
-        sizes = {rotation: float(rotation.budgeted_bytes) for rotation in self._rotations.values()}
-        if own_programme_first:
-            sizes[self._rotations[None]] = float("inf")
-        for rehearsals in (True, False):
-            scenes = {each: self._evictable(each, rehearsals=rehearsals) for each in sizes}
-            while scenes:
-                largest = max(scenes, key=sizes.__getitem__)
-                if scene := next(scenes[largest], None):
-                    sizes[largest] -= sum(clip.size_bytes for clip in scene.clips)
-                    yield scene.clips
-                else:
-                    del scenes[largest]
-
-    def _evictable(self, rotation: Rotation, *, rehearsals: bool) -> Iterator[Scene]:
-        return (scene for scene in rotation.evictable[rehearsals] if scene.id not in self.pinned)
-
     def _rotation_of(self, scene: Scene) -> Rotation:
         return self.rotation(scene.clips[0].show)
 
     def _count(self, clip: Clip, sign: int) -> None:
         self.clip_count += sign
-        self.rotation(clip.show).count(clip, sign)
-        self._count_bytes(clip, sign)
-
-    def _count_bytes(self, clip: Clip, sign: int) -> None:
-        self.size_bytes += sign * clip.size_bytes
-        self.budgeted_bytes += 0 if clip.filler else sign * clip.size_bytes
+        self.size_bytes += sign * (clip.size_bytes + clip.copy_bytes)
+        self.rotation(clip.show).seconds += sign * clip.seconds

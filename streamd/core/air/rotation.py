@@ -52,9 +52,6 @@ class Rotation:
     def __init__(self, pinned: Container[str], random: Random) -> None:
         self.scene_count = 0
         self.seconds = 0.0
-        self.budgeted_bytes = 0
-        self.evictable: dict[bool, OrderedDict[Scene, None]] = {True: OrderedDict(), False: OrderedDict()}
-        """By whether they are rehearsals, oldest first. Filler is left out."""
         self._pinned = pinned
         self._random = random
         self._added = 0
@@ -66,20 +63,12 @@ class Rotation:
         self._added += 1
         self.scene_count += 1
         self._rested.add(scene := Scene(first.scene, self._added))
-        if not first.filler:
-            self.evictable[first.rehearsal][scene] = None
         return scene
 
     def end(self, scene: Scene) -> None:
         self.take_out(scene)
-        for scenes in self.evictable.values():
-            scenes.pop(scene, None)
         self.scene_count -= 1
         self.seconds = self.seconds if self.scene_count else 0
-
-    def count(self, clip: Clip, sign: int) -> None:
-        self.seconds += sign * clip.seconds
-        self.budgeted_bytes += 0 if clip.filler else sign * clip.size_bytes
 
     def rest(self, scene: Scene, airtime: float) -> None:
         self.take_out(scene)

@@ -3,8 +3,8 @@
 from itertools import dropwhile
 
 from streamd.core.air.buffer import Buffer
-from streamd.core.air.fresh import Cursor
 from streamd.core.clips import Clip
+from streamd.core.library.entry import Cursor
 
 
 def is_unbroken(clip: Clip, buffer: Buffer) -> bool:

@@ -10,18 +10,16 @@ from streamd.core.jobs.presets import at_fast_preset
 from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.stretcher import Stretcher
+from streamd.core.library.table import Library
 from streamd.core.outlook.assessor import Assessor
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import CLIP_REMOVED
-from streamd.core.review.complaints import Complaints
-from streamd.core.review.held_clips import HeldClips
 from streamd.core.review.review import Review
 from streamd.core.shows.open_scenes import OpenScenes
 from streamd.core.shows.schedule import Schedule
 from streamd.core.spending.charge import Charge
 from streamd.core.stages import JobStage
-from streamd.core.takedowns import Takedowns
 
 
 class JobsInterface:
@@ -29,40 +27,35 @@ class JobsInterface:
         self,
         scheduler: Scheduler,
         buffer: Buffer,
-        held: HeldClips,
+        library: Library,
         scenes: OpenScenes,
         dispatcher: Dispatcher,
         prompts: PromptQueue,
         stretcher: Stretcher,
         target: BufferTarget,
         review: Review,
-        complaints: Complaints,
         schedule: Schedule,
         assessor: Assessor,
-        takedowns: Takedowns,
         director: Director,
     ) -> None:
         self._scheduler = scheduler
         self._buffer = buffer
-        self._held = held
+        self._library = library
         self._scenes = scenes
         self._dispatcher = dispatcher
         self._prompts = prompts
         self._stretcher = stretcher
         self._target = target
         self._review = review
-        self._complaints = complaints
         self._schedule = schedule
         self._assessor = assessor
-        self._takedowns = takedowns
         self._director = director
 
     # Commands
 
     def adopt(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
         """Take over a job of an earlier run, unless its generator or its prompt has gone, or its clip is stored."""
-        is_stored = self._buffer.get(job_id) or self._held.get(job_id)
-        if is_stored or (order.prompt.scene_id and self._scenes.is_in_hand(order.prompt)):
+        if job_id in self._library.entries or (order.prompt.scene_id and self._scenes.is_in_hand(order.prompt)):
             return None
         return self._dispatcher.adopt(job_id, order, generator, seed, now)
 
@@ -86,22 +79,17 @@ class JobsInterface:
 
     def playable(self, job: Job, clip: Clip, ready_gops: int, now: float) -> None:
         """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
-        if not self._review.has_passed(job):
-            return
-        if clip.running_order or clip.subtitles:
-            return  # It would be cut short if the encoder fell behind.
-        self._prompts.note_playable(clip.prompt_id, now)
-        self._buffer.add(clip, ready_gops=ready_gops)
+        if not (clip.running_order or clip.subtitles):  # Those would be cut short if the encoder fell behind.
+            self._review.grow(job, clip, ready_gops, now)
 
     def prepared(self, job: Job, clip: Clip, last_frame: bytes | None, now: float, *, slow: bool = False) -> None:
         """The clip is stored whole, with `review.first_hold`. A job that `will_be_continued` needs `last_frame`."""
         if job.order.has_twin and not (job.withdrawn or self._scenes.is_missing(job.order.prompt)):
             self._review.forget(job)
-            self._buffer.drop(clip)  # The other take has its place in the scene.
+            self._library.drop(clip)  # The other take has its place in the scene.
         else:
             self._scheduler.orders.made(job, last_frame)
             self._review.take(job, clip, now)
-            self._complaints.announce(clip)  # It had no record while it was on air unfinished.
         generated, preparing = clip.seconds / clip.stretch, at_fast_preset(now - job.stage_started, slow=slow)
         self._stretcher.prepared(job, generated, preparing)
         self._scheduler.prepared(job, generated, preparing, now)
@@ -112,9 +100,7 @@ class JobsInterface:
 
     def failed(self, job: Job, failure: JobFailed, now: float) -> None:
         """The job has ended without a clip, at any stage. If core had cancelled it, that counts as no failure."""
-        if growing := self._buffer.get(job.id):
-            self._buffer.drop(growing)
-        self._takedowns.job_came_to_nothing(job)
+        self._review.forget(job)
         if job.cancelled:
             self._target.discount(lost := self._scheduler.cancelled(job, now, unbilled=failure.unbilled))
             self._assessor.expected_share.discount(lost * (job.generator.pace.likely_supply or 0))
@@ -127,10 +113,8 @@ class JobsInterface:
     def removed(self, job: Job) -> None:
         """The operator has stopped the preparing of its clip. That is no failure, and it is not tried again."""
         self._prompts.fail(job.order.prompt.id, CLIP_REMOVED)
-        if growing := self._buffer.get(job.id):
-            self._buffer.drop(growing)
-            self._director.leave(lambda playing: playing.id == job.id)
-        self._takedowns.job_came_to_nothing(job)
+        self._review.forget(job)
+        self._director.leave(lambda playing: playing.id == job.id)
         self._scheduler.removed(job)
 
     def set_availability(self, generator: str, has_work: bool, problem: str | None) -> None:
@@ -141,9 +125,6 @@ class JobsInterface:
         self._scheduler.drain(generator, drained)
 
     # Queries
-
-    def has(self, job_id: str) -> bool:
-        return self._scheduler.find(job_id) is not None
 
     @property
     def spent_in_all(self) -> float:

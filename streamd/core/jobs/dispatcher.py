@@ -16,7 +16,7 @@ from streamd.core.jobs.supply import hangs, presumed_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.shows.demand import Demands
 from streamd.core.shows.schedule import Schedule
 from streamd.core.stages import Delay, JobStage
@@ -51,7 +51,7 @@ class Dispatcher:
         director: Director,
         schedule: Schedule,
         demands: Demands,
-        held: HeldClips,
+        held: PendingClips,
         policy: CurrentPolicy,
     ) -> None:
         self._schedule = schedule
@@ -69,7 +69,7 @@ class Dispatcher:
         if self._scheduler.budget.prices:
             self._scheduler.funding.review(now, lambda generator: presumed_supply(generator, self._scheduler, now))
         started: list[Job] = []
-        if self._held.waiting and self._held.is_full:
+        if self._held.is_full:
             return Decisions(started, self._scheduler.take_cancellations())
         kept_free = self._place_requests(started, now) if self._queue.open else ()
         if self._schedule.has_shows:
@@ -159,7 +159,7 @@ class Dispatcher:
             return None
         if self._director.holding_slate:
             return Delay.HELD
-        in_review = Delay.REVIEW if self._held.wait_is_unknown or self._held.of_prompt(prompt.id) else None
+        in_review = Delay.REVIEW if self._held.wait_is_unknown or self._held.has_clip_of(prompt.id) else None
         if prompt.state is PromptState.QUEUED:
             return self.general_delay(now) or (Delay.BUDGET if self._lacks_money() else in_review)
         late = any(job.order.prompt.id == prompt.id and self.is_late(job, now) for job in self._scheduler.jobs)

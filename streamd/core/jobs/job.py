@@ -111,6 +111,8 @@ class Job:
         rehearsal: bool = False,
         stretch: float = 1,
         date: float | None = None,
+        content: str | None = None,
+        marked: bool = False,
     ) -> Clip:
         """The clip that this job has made. It takes the job's id."""
         return Clip(
@@ -130,6 +132,8 @@ class Job:
             sender=self.order.prompt.sender,
             author=self.order.prompt.author,
             date=date,
+            content=content,
+            marked=marked,
             show=self.order.prompt.show,
             running_order=self.order.prompt.running_order,
             subtitles=subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else (),

@@ -3,14 +3,14 @@
 import math
 from typing import NamedTuple
 
-from streamd.core.clips import Hold
 from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.library.entry import Hold
 from streamd.core.outlook.expected_share import SHARE_THRESHOLD, ExpectedShare
 from streamd.core.outlook.forecast import Outlook
 from streamd.core.outlook.sizing import round_share, stretch_to_keep_up
 from streamd.core.outlook.verdict import Remedy
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.stages import JobStage
 
 LONG_PREPARING_SECONDS = 15
@@ -45,7 +45,7 @@ def find_fault(scheduler: Scheduler, now: float) -> Advice | None:
     return None
 
 
-def review_failure(held: HeldClips) -> Advice | None:
+def review_failure(held: PendingClips) -> Advice | None:
     if not held.failures:
         return None
     cause = f"Clips are held because they cannot be checked: {held.last_failure}."
@@ -53,7 +53,7 @@ def review_failure(held: HeldClips) -> Advice | None:
     return Advice(cause, fix)
 
 
-def held_in_review(held: HeldClips, *, is_short: bool) -> Advice | None:
+def held_in_review(held: PendingClips, *, is_short: bool) -> Advice | None:
     """Clips that wait for a person, or are flagged, matter only once fresh footage `is_short`."""
     look = "under Review in the console, or with: streamd review"
     if failure := review_failure(held):

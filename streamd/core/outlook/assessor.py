@@ -24,7 +24,7 @@ from streamd.core.outlook.summary import judge
 from streamd.core.outlook.target import BufferTarget
 from streamd.core.outlook.verdict import Level, Remedy, Verdict
 from streamd.core.policy import CurrentPolicy
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.shows.demand import Demands
 from streamd.core.shows.schedule import Schedule
 from streamd.system.durations import format_duration
@@ -44,7 +44,7 @@ class Assessor:
         target: BufferTarget,
         schedule: Schedule,
         demands: Demands,
-        held: HeldClips,
+        held: PendingClips,
         policy: CurrentPolicy,
         disk_problem: Callable[[], Fault | None],
         emit: Emit,

@@ -13,7 +13,7 @@ from streamd.core.jobs.progress import JobProgress
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.prompts.requested import PromptState
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.shows.open_scenes import OpenScenes
 from streamd.core.shows.schedule import Schedule
 from streamd.core.stages import Delay, JobStage
@@ -52,7 +52,7 @@ class Coming:
         dispatcher: Dispatcher,
         schedule: Schedule,
         scenes: OpenScenes,
-        held: HeldClips,
+        held: PendingClips,
     ) -> None:
         self._schedule = schedule
         self._scenes = scenes
@@ -127,7 +127,7 @@ class Coming:
         jobs = (
             job
             for job in self._scheduler.jobs
-            if not (job.cancelled or job.withdrawn or self._buffer.get(job.id))
+            if not (job.cancelled or job.withdrawn or self._buffer.fresh.get(job.id))
             and (job.stage is not JobStage.GENERATING or (job.accepted and job.generator.up is not False))
         )
         return sorted(jobs, key=lambda job: (self._dispatcher.is_late(job, now), self._scheduler.time_left(job, now)))

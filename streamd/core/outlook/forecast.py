@@ -11,7 +11,7 @@ from streamd.core.jobs.stretcher import Stretcher
 from streamd.core.jobs.supply import best_case_supply, is_stalled, supply_of
 from streamd.core.outlook.sizing import more_to_keep_up
 from streamd.core.outlook.target import BufferTarget
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.stages import JobStage
 
 
@@ -41,7 +41,7 @@ class Forecast:
         self,
         scheduler: Scheduler,
         buffer: Buffer,
-        held: HeldClips,
+        held: PendingClips,
         target: BufferTarget,
         pacer: Pacer,
         stretcher: Stretcher,

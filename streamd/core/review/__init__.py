@@ -1,1 +1,1 @@
-"""Clips between preparing and the buffer, and viewers' complaints about those that have aired."""
+"""Clips between preparing and the buffer."""

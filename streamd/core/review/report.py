@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streamd.core.clips import Hold
+from streamd.core.library.entry import Hold
 from streamd.core.outlook.advice import review_failure
 from streamd.core.policy import CurrentPolicy
-from streamd.core.review.held_clips import HeldClips
+from streamd.core.review.pending import PendingClips
 from streamd.core.review.review import Review
 from streamd.system.reports import Concern, Metric, Reporter, counter, gauge
 
 
 class ReviewReport(Reporter):
-    def __init__(self, held: HeldClips, review: Review, policy: CurrentPolicy) -> None:
+    def __init__(self, held: PendingClips, review: Review, policy: CurrentPolicy) -> None:
         self._held = held
         self._review = review
         self._policy = policy
 
     def status(self, now: float) -> dict[str, Any]:
         held, policy = self._held, self._policy()
-        if not (self._review.first_hold or held.apart):
+        if not (self._review.first_hold or held.counts.total()):
             return {"review": None}
         return {
             "review": {
@@ -47,6 +47,9 @@ class ReviewReport(Reporter):
         if flagged := held.counts[Hold.FLAGGED]:
             cause = f"Flagged clips that are kept apart: {flagged}."
             yield Concern("flagged clips", "The review has flagged a clip.", cause, look, after_seconds=0)
+        if left := held.counts[Hold.UNCHECKED] + held.counts[Hold.APPROVAL] - len(held.waiting):
+            cause = f"Clips that were held under other settings: {left}."
+            yield Concern("pending clips", "Clips wait for somebody to release them.", cause, look)
         if held.is_full and held.counts[Hold.APPROVAL]:
             cause = f"Clips that wait for approval: {held.counts[Hold.APPROVAL]}."
             yield Concern("approval", "Generation has stopped until clips are approved.", cause, look)

@@ -4,182 +4,119 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from streamd.core.air.buffer import Buffer
-from streamd.core.air.grounds import Grounds
-from streamd.core.clips import Clip, Ground, HeldClip, Hold, SavedClip
-from streamd.core.events import ClipHeld, Emit
+from streamd.core.clips import Clip
 from streamd.core.jobs.job import Job
-from streamd.core.jobs.orders import Orders
+from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.library.blocks import Blocks
+from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold
+from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.prompts.requested import CLIP_FLAGGED, STOPPED, PromptState
-from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.review.held_clips import HeldClips
-
-DELETED_AT_ONCE = 250
+from streamd.core.prompts.requested import CLIP_FLAGGED, PromptState
+from streamd.core.review.pending import PendingClips
 
 
 class Review:
     def __init__(
         self,
-        held: HeldClips,
+        library: Library,
+        blocks: Blocks,
+        pending: PendingClips,
         prompts: PromptQueue,
-        grounds: Grounds,
-        buffer: Buffer,
-        orders: Orders,
+        scheduler: Scheduler,
         policy: CurrentPolicy,
-        emit: Emit,
     ) -> None:
         self.results: Counter[str] = Counter(passed=0, flagged=0, error=0)
-        self._held = held
+        self._library = library
+        self._blocks = blocks
+        self._pending = pending
         self._prompts = prompts
-        self._grounds = grounds
-        self._buffer = buffer
-        self._orders = orders
+        self._scheduler = scheduler
         self._policy = policy
-        self._emit = emit
         self._early: dict[str, Sequence[str]] = {}
         """By job: what the endpoint found, if it answered before the clip was whole."""
-        self._outdated: dict[str, bool] = {}
-        """The held clips that wait to be encoded again, and whether each has been released meanwhile."""
 
     @property
     def first_hold(self) -> Hold | None:
-        policy = self._policy()
-        return Hold.UNCHECKED if policy.checks_pictures else Hold.APPROVAL if policy.approves_clips else None
+        """What a new clip waits for. None without review."""
+        return Hold.UNCHECKED if self._policy().checks_pictures else self._hold_after(())
 
-    def has_passed(self, job: Job) -> bool:
-        """Whether its clip may air while it is still being encoded."""
-        return self.first_hold is None or (self._early.get(job.id) == () and not self._policy().approves_clips)
+    def grow(self, job: Job, clip: Clip, ready_gops: int, now: float) -> None:
+        """Its first GOPs may air while the rest is encoded, if it has passed."""
+        if not (job.withdrawn or self._hold_of(job)):
+            self._prompts.note_playable(clip.prompt_id, now)
+            entry = self._library.entries.get(clip.id) or Entry(clip)
+            self._library.change(entry, self._blocks.on_arrival(entry, entry.standing), ready_gops=ready_gops)
 
     def take(self, job: Job, clip: Clip, now: float) -> None:
         """The job's clip is whole, and stored with `first_hold`."""
-        flags = self._early.pop(job.id, None)
-        if not (hold := self.first_hold):
-            self._admit(clip, 0, now)
-            return
-        self._hold(HeldClip(clip, hold))
-        if flags is not None:
-            self._conclude(self._held.waiting[clip.id], flags, now)
-        if job.withdrawn:
-            self.withdraw(clip.id)
+        entry, hold = self._library.entries.get(clip.id) or Entry(clip), self._hold_of(job)
+        flags = self._early.pop(job.id, ())
+        is_withheld = entry.plays or BlockReason.OPERATOR in entry.standing.blocks
+        if job.withdrawn and not flags and (hold or (clip.prompt_id and not is_withheld)):
+            hold = Hold.WITHDRAWN
+        self._move(entry, hold, flags, now, clip)
 
     def forget(self, job: Job) -> None:
+        """It has come to nothing."""
         self._early.pop(job.id, None)
+        if (entry := self._library.entries.get(job.id)) and entry.state is ClipState.MAKING:
+            self._library.drop(entry.clip)
 
-    def restore(self, saved: SavedClip, *, outdated: bool, now: float) -> None:
-        """For a clip that was stored as held. It follows the present settings, but a flagged one stays flagged."""
-        assert saved.hold
-        self._held.put(held := HeldClip(saved.clip, saved.hold, saved.flags, saved.next_gop))
-        if outdated:
-            self._outdated[saved.clip.id] = False
-        prompt = self._prompts.get(saved.clip.prompt_id)
-        if saved.hold is Hold.FLAGGED:
-            self._tell_the_sender(saved.clip)  # A crash can come between the two records.
-        elif prompt and prompt.state in STOPPED and not saved.has_aired:
-            self.withdraw(saved.clip.id)
-        elif saved.hold.waits and not (hold := self.first_hold):
-            self._pass(held, now)
-        elif saved.hold.waits and hold and not (saved.hold is Hold.APPROVAL and self._policy().approves_clips):
-            self._hold(replace(held, hold=hold))
+    def resume(self, entry: Entry, now: float) -> None:
+        """For a clip that an earlier run left pending or flagged. Other settings never let it air."""
+        hold, policy = entry.standing.hold, self._policy()
+        if hold is Hold.UNCHECKED and policy.approves_clips and not policy.checks_pictures:
+            hold = Hold.APPROVAL
+        self._move(entry, hold, entry.standing.flags, now)
 
-    def add(self, clip: Clip, next_gop: int) -> None:
-        """For a clip that no job of this run has made. One that is held stays so."""
-        was_released = self._outdated.pop(clip.id, False)
-        if held := self._held.get(clip.id):
-            self._held.put(replace(held, clip=clip, next_gop=next_gop))
-        elif was_released:
-            self._buffer.add(clip, next_gop := self._place_after_release(clip, next_gop))
-            self._emit(ClipHeld(clip, None, (), next_gop))
-        else:
-            self._buffer.add(clip, next_gop)
-
-    def checked(self, clip_id: str, flags: Sequence[str], now: float, *, has_job: bool) -> None:
+    def checked(self, clip_id: str, flags: Sequence[str], now: float) -> None:
+        """The endpoint's answer, for a clip or for the job that is preparing it. Without flags, it has passed."""
         self.results["flagged" if flags else "passed"] += 1
-        self._held.note_result(flagged=bool(flags))
-        if has_job:
-            self._early[clip_id] = tuple(flags)
-        elif (held := self._held.get(clip_id)) and held.hold is Hold.UNCHECKED:
-            self._conclude(held, flags, now)
+        self._pending.flagged_in_a_row = self._pending.flagged_in_a_row + 1 if flags else 0
+        if self._scheduler.find(clip_id):
+            self._early[clip_id] = flags
+        elif (entry := self._library.entries.get(clip_id)) and entry.standing.hold is Hold.UNCHECKED:
+            self._move(entry, self._hold_after(flags), flags, now)
 
     def not_checked(self, clip_id: str, cause: str) -> None:
         self.results["error"] += 1
-        if (held := self._held.get(clip_id)) and held.hold is Hold.UNCHECKED:
-            self._held.note_failure(clip_id, cause)
+        self._pending.note_failure(clip_id, cause)
 
-    def release(self, clip_id: str, now: float) -> Clip:
-        """An operator vouches for it, whatever it was held for."""
-        if not (held := self._held.get(clip_id)):
-            self._buffer.require(clip_id)
-            raise Refused(RefusalReason.CONFLICT, "that clip is not held for review")
-        self._pass(held, now)
-        return held.clip
+    def release(self, entry: Entry, now: float) -> None:
+        """An operator vouches for it, whatever it was held for. Its blocks stay."""
+        self._move(entry, None, (), now)
 
-    def withdraw(self, clip_id: str) -> None:
+    def withdraw(self, entry: Entry) -> None:
         """Nobody waits for it any more, so it must not hold up generation."""
-        if held := self._held.waiting.get(clip_id):
-            self._set_apart(replace(held, hold=Hold.WITHDRAWN))
+        self._move(entry, Hold.WITHDRAWN, (), 0)
 
-    def drop(self, clip: Clip) -> None:
-        """Its record and file are deleted, whether it is held or not."""
-        self._outdated.pop(clip.id, None)
-        if (held := self._held.take(clip.id)) and held.hold.waits:
-            self._orders.refused(clip)
-        self._buffer.drop(clip)
+    def _hold_of(self, job: Job) -> Hold | None:
+        return self._hold_after(self._early[job.id]) if job.id in self._early else self.first_hold
 
-    def trim(self) -> bool:
-        """Delete the oldest of the clips that are kept apart, until the rest fit. Returns whether there is more."""
-        for _ in range(DELETED_AT_ONCE):
-            oldest = next((each for each in self._held.apart.values() if each.clip.id not in self._outdated), None)
-            if not oldest or self._held.apart_bytes <= self._policy().flagged_bytes:
-                return False
-            self.drop(oldest.clip)
-        return True
+    def _hold_after(self, flags: Sequence[str]) -> Hold | None:
+        return Hold.FLAGGED if flags else Hold.APPROVAL if self._policy().approves_clips else None
 
-    def _conclude(self, held: HeldClip, flags: Sequence[str], now: float) -> None:
-        if flags:
-            self._set_apart(replace(held, hold=Hold.FLAGGED, flags=tuple(flags)))
-            self._tell_the_sender(held.clip)
-        elif self._policy().approves_clips:
-            self._hold(replace(held, hold=Hold.APPROVAL))
-        else:
-            self._pass(held, now)
-
-    def _tell_the_sender(self, clip: Clip) -> None:
-        if prompt := self._prompts.open.get(clip.prompt_id or ""):
+    def _move(
+        self, entry: Entry, hold: Hold | None, flags: Sequence[str], now: float, whole: Clip | None = None
+    ) -> None:
+        clip, orders, next_gop = whole or entry.clip, self._scheduler.orders, None
+        standing = replace(entry.standing, state=hold.state if hold else ClipState.FRESH, hold=hold, flags=tuple(flags))
+        if hold and entry.state is ClipState.MAKING:
+            # The hold takes the place of the block that stopped its job, so one release is enough.
+            standing = replace(standing, blocks=standing.blocks - {BlockReason.OPERATOR})
+        elif not hold:
+            self._prompts.note_playable(clip.prompt_id, now)
+        if not hold and entry.standing.hold and clip.running_order:
+            scene = [each for each in self._library.of_scene(clip.scene) if not each.standing.hold]
+            if any(each.clip.running_order == clip.running_order for each in scene):
+                return self._library.drop(clip)  # Another take has its place in the scene.
+            next_gop = len(clip.gops) if any(each.next_gop for each in scene) else None
+        self._library.change(entry, self._blocks.on_arrival(entry, standing), clip=clip, next_gop=next_gop)
+        if not entry.standing.hold:
+            orders.passed(clip, now)
+        elif not self._pending.is_awaited(entry):
+            orders.refused(clip)
+        if hold is Hold.FLAGGED and (prompt := self._prompts.open.get(clip.prompt_id or "")):
             self._prompts.move(prompt, PromptState.REJECTED, CLIP_FLAGGED)
-
-    def _hold(self, held: HeldClip) -> None:
-        self._held.put(held)
-        self._prompts.clip_ready(held.clip)
-        self._emit(ClipHeld(held.clip, held.hold, held.flags, held.next_gop))
-
-    def _set_apart(self, held: HeldClip) -> None:
-        self._hold(held)
-        self._orders.refused(held.clip)
-
-    def _pass(self, held: HeldClip, now: float) -> None:
-        clip, next_gop = held.clip, held.next_gop
-        self._held.take(clip.id)
-        if not held.hold.waits:
-            self._grounds.set_withheld(clip.id, self._buffer.withheld.grounds.get(clip.scene) is Ground.OPERATOR)
-            next_gop = self._place_after_release(clip, next_gop)
-        self._emit(ClipHeld(clip, None, (), next_gop))
-        if clip.id in self._outdated:
-            self._outdated[clip.id] = not held.hold.waits
-            self._orders.passed(clip, now)
-        elif clip.running_order and clip.running_order in (c.running_order for c in self._buffer.of_scene(clip.scene)):
-            self._buffer.drop(clip)  # Another take has its place in the scene.
-        else:
-            self._admit(clip, next_gop, now)
-
-    def _place_after_release(self, clip: Clip, next_gop: int) -> int:
-        """It comes back as a rerun if its prompt has ended, or its scene has gone on air without it."""
-        fresh = self._buffer.fresh.of_scene(clip.scene)
-        has_begun = clip.scene in self._buffer.reruns.scenes or any(cursor.next_gop for cursor in fresh)
-        return len(clip.gops) if clip.prompt_id or (clip.running_order and has_begun) else next_gop
-
-    def _admit(self, clip: Clip, next_gop: int, now: float) -> None:
-        self._prompts.note_playable(clip.prompt_id, now)
-        self._buffer.add(clip, next_gop)
-        self._orders.passed(clip, now)
+        return None

@@ -3,9 +3,9 @@
 import math
 
 from streamd.core.air.buffer import Buffer
-from streamd.core.air.fresh import Cursor
 from streamd.core.air.slot import IsLoaded
 from streamd.core.events import Emit, ShowChanged, ShowChosen
+from streamd.core.library.entry import Cursor
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.shows.source import Period, ShowSource
 

@@ -1,9 +1,21 @@
 """One version of a file in a watched folder."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+
+SAMPLES, SAMPLE_BYTES = 16, 65_536
+
+
+def fingerprint(path: Path) -> str:
+    """Blocks. Its size, and a hash of samples from all through it, so that a large file costs no more."""
+    with path.open("rb") as file:
+        size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()
+        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+            digest.update(os.pread(file.fileno(), SAMPLE_BYTES, start))
+    return f"{size}-{digest.hexdigest()[:24]}"
 
 
 def label_of(name: str) -> str:

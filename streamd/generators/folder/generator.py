@@ -1,11 +1,12 @@
 """The `folder` generator: each video file in a folder, once."""
 
+import asyncio
 from functools import partial
 
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.generators.context import GeneratorContext
-from streamd.generators.folder.file import FolderFile
+from streamd.generators.folder.file import FolderFile, fingerprint
 from streamd.generators.folder.patterns import Patterns
 from streamd.generators.folder.queue import FileQueue
 from streamd.generators.folder.scan import Selection
@@ -52,8 +53,13 @@ class FolderGenerator:
         file = self._queue.pop()
         self._taken.add(file.key)
         self._announce(bool(self._queue), self._queue.problem)
-        source = MediaFile(file.path, self._settings.untagged_matrix)
-        return Footage(source, file.title, file.label, source_key=file.key, on_outcome=partial(self._finished, file))
+        try:
+            content = await asyncio.to_thread(fingerprint, file.path)
+        except OSError as error:
+            self._finished(file, failure := ReadFailed.of(error))
+            raise JobFailed(FailureReason.BAD_OUTPUT, f"its clip cannot be used: {failure}") from error
+        source, finished = MediaFile(file.path, self._settings.untagged_matrix), partial(self._finished, file)
+        return Footage(source, file.title, file.label, source_key=file.key, content=content, on_outcome=finished)
 
     def _finished(self, file: FolderFile, error: Exception | None) -> None:
         self._queue.finished(file, error)

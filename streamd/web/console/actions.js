@@ -37,8 +37,8 @@ export async function perform(command) {
 /** Null if there is no telling. */
 async function send({ method, path, body, ifMissing }) {
   try {
-    const { saved } = await (await request(method, path, { body, seconds: REQUEST_SECONDS })).json();
-    return { done: true, saved };
+    const { saved, message } = await (await request(method, path, { body, seconds: REQUEST_SECONDS })).json();
+    return { done: true, saved, message };
   } catch (error) {
     if (error.status === 404 && ifMissing) return send(ifMissing);
     return error instanceof Refusal ? { done: false, reason: error.message } : null;
@@ -62,10 +62,10 @@ async function findOut(command, since) {
   }
 }
 
-function report({ name }, { done, saved, reason }) {
+function report({ name }, { done, saved, reason, message }) {
   if (!done) notify("failed", `Not done: ${name} (${reason}).`);
   else if (saved === false) notify("failed", `Done: ${name}. But the disk takes no writes, so a restart would forget it.`);
-  else notify("done", `Done: ${name}.`);
+  else notify("done", [`Done: ${name}.`, message].filter(Boolean).join(" "));
 }
 
 /** Empties the field once `toCommand(text)` is done, unless the operator has typed on. */

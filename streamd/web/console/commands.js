@@ -3,7 +3,7 @@
 // given the time at which the request left.
 
 import { get } from "./api.js";
-import { quoted } from "./format.js";
+import { count, megabytes, quoted } from "./format.js";
 
 function command(label, subject, method, path, more) {
   const name = subject ? `${label}: ${subject}` : label;
@@ -69,6 +69,12 @@ export const remove = (clip) => command("Remove", clipName(clip), "DELETE", `cli
 
 export const pin = (clip, pinned) => command(pinned ? "Pin" : "Unpin", clipName(clip), "POST", `clips/${clip.id}/${pinned ? "pin" : "unpin"}`,
   { slot: "pin", isDone: async () => (await storedClip(clip.id))?.pinned === pinned });
+
+/** Takes the answer to GET /api/trim. */
+export const trim = ({ total, bytes }) => command("Trim", "the library", "POST", "trim", {
+  question: `Delete the ${count(total, "oldest clip")} for good, to free ${megabytes(bytes)}?`,
+  isDone: async () => !(await get("status")).library.trim,
+});
 
 export function submit(text) {
   const words = (each) => each?.normalize("NFKC").replace(/\s+/g, " ").trim();

@@ -18,6 +18,7 @@ import { showPanels } from "./panels.js";
 import { keepPicture, stopPicture } from "./picture.js";
 import { promptFeed } from "./prompts.js";
 import { recordFeed, showWithheldCount } from "./records.js";
+import { showLibrary } from "./library.js";
 import { reviewFeed, showReview } from "./review.js";
 import { settingsFeed, showSettingNotes } from "./settings.js";
 import { showShows } from "./shows.js";
@@ -45,7 +46,7 @@ function showStatus() {
   fill(element("uptime"), `up ${duration(Math.round(status.uptime_seconds))}`);
   fill(element("slate"), button(slate(!status.slate_held), { kind: status.slate_held ? "primary" : "danger" }));
   showVerdict(status.verdict);
-  for (const show of [showOnAir, showTiles, showBuffer, showReview, showShows, showSpending, showPanels, showAlerts, showSettingNotes, showWithheldCount]) show(status);
+  for (const show of [showOnAir, showTiles, showBuffer, showLibrary, showReview, showShows, showSpending, showPanels, showAlerts, showSettingNotes, showWithheldCount]) show(status);
 }
 
 function showNoStatus(level) {

@@ -2,11 +2,12 @@
 
 import { ban, lift, offOrBack, pin, remove } from "./commands.js";
 import { button, controls, facts, html, tag } from "./dom.js";
-import { duration, heldWords, moment, quoted, slowed } from "./format.js";
+import { count, duration, heldWords, moment, quoted, slowed } from "./format.js";
 import { previewButton } from "./preview.js";
 import { thumbnail } from "./thumbnails.js";
 
-const WITHHELD = { operator: "taken off air by an operator", ban: "its sender is banned", word: "its prompt has a blocked word", reports: "viewers reported it" };
+const WITHHELD = { operator: "taken off air by an operator", ban: "its sender is banned", word: "its prompt has a blocked word", reports: "viewers reported it",
+  copy: "waits for a copy in the channel's format", shelved: "these settings air no such rehearsal or filler" };
 
 const date = (time) => html("time.dim", {}, moment(time));
 const title = (words) => html("p.title", { dir: "auto", title: words }, words);
@@ -26,13 +27,13 @@ export function asRunRow(item) {
 }
 
 export function clipRow(clip) {
-  const { id, kind, time, seconds, stretch, pinned, author, generator, withheld, gone } = clip;
+  const { id, kind, time, seconds, stretch, pinned, author, generator, withheld, blocks, show, plays, gone } = clip;
   const offer = (command) => button(command, { disabled: gone });
   return [
     previewButton(clip, gone),
     html("div", {}, title(clip.title),
-      facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], !gone && why(clip.held ? heldWords(clip) : withheld), pinned && "pinned", duration(seconds),
-        slowed(stretch), author && html("bdi", {}, author), generator, html("code", {}, id))),
+      facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], ...(gone ? [] : [clip.held && heldWords(clip), ...blocks].map(why)), pinned && "pinned", duration(seconds),
+        slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), html("code", {}, id))),
     controls(clip.can_ban && withheld !== "ban" && offer(ban({ clip: id }, clip.title)),
       button(pin(clip, !pinned), { disabled: gone || withheld || clip.held }), offer(offOrBack(clip)), offer(remove(clip))),
   ];

@@ -1,9 +1,11 @@
 """What the operator is told of an action, and the actions that the verdict offers."""
 
+import contextlib
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.channel import SMALL, STUCK, Channel
+from tests.support.channel import SMALL, STUCK, Channel, short_clips
 from tests.support.console import Console, button, press
 
 
@@ -97,3 +99,20 @@ def test_the_alert_test_shows_each_routes_own_answer(console):
     page = console.open()
     press(button(page, "Test every route"))
     expect(page.locator("#alert-test")).to_contain_text("slack passed: sentntfy failed: HTTP 403")
+
+
+def test_a_library_over_its_budget_is_trimmed_only_after_a_question(browser, tmp_path):
+    with (
+        Channel(tmp_path, SMALL + short_clips(tmp_path, 0.1)) as channel,
+        contextlib.closing(Console(browser, channel)) as console,
+    ):
+        page = console.open()
+        channel.wait(lambda status: status["reruns"]["clips"] > 2)
+        expect(page.locator("#library")).to_be_hidden()
+        channel.command("set", "rerun_megabytes=0")
+        press(button(page.locator("#library"), "Trim"))
+        expect(page.get_by_role("dialog")).to_contain_text("oldest clips for good")
+        assert channel.status()["reruns"]["clips"] > 2
+        press(button(page.get_by_role("dialog"), "Trim"))
+        expect(page.locator("#library")).to_be_hidden()
+        assert channel.status()["reruns"]["clips"] == 0

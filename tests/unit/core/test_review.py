@@ -7,9 +7,10 @@ from random import Random
 
 import pytest
 
-from streamd.core.clips import AirKind, Hold
-from streamd.core.events import ClipHeld
+from streamd.core.clips import AirKind
+from streamd.core.events import ClipChanged
 from streamd.core.jobs.spec import Chaining
+from streamd.core.library.entry import Hold
 from streamd.core.prompts.requested import PromptState
 from tests.support.shows import ShowSimulation, unreliable
 from tests.support.simulation import Simulation, hardware
@@ -26,9 +27,9 @@ class Endpoint:
         simulation.observers.append(self.on_event)
 
     def on_event(self, event):
-        if isinstance(event, ClipHeld) and event.hold is Hold.UNCHECKED:
-            self.simulation.after(self.random.expovariate(1), partial(self.answer, event.clip.id))
-            waiting = sum(held.hold.waits for held in self.simulation.core.review.held_clips())
+        if isinstance(event, ClipChanged) and event.new_hold is Hold.UNCHECKED:
+            self.simulation.after(self.random.expovariate(1), partial(self.answer, event.entry.clip.id))
+            waiting = sum(held.state == "pending" for held in self.simulation.core.library.held())
             self.most_waiting = max(self.most_waiting, waiting)
         elif clip := getattr(getattr(event, "slot", None), "clip", None):
             assert clip.id in self.passed
@@ -52,6 +53,7 @@ def slow_channel(supply, **options):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["chains at 0.25", "shows at 2"])
+@pytest.mark.sampled(2)
 def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kind, seed):
     if kind == "shows at 2":
         models = [unreliable(f"gpu-{number}", 1, seed + number) for number in range(2)]
@@ -65,19 +67,19 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
         channel.run(random.uniform(0, 30))
         if prompt and random.random() < 0.3 and not prompt.state.final:
             core.prompts.reject(prompt, "no")
-        if (clips := core.review.held_clips()) and random.random() < 0.5:
+        if (clips := core.library.held()) and random.random() < 0.5:
             if (clip := random.choice(clips).clip).id.endswith(tuple("01234567")):
-                core.remove_clip(clip.id)
+                core.library.act("remove", clip.id, 0)
             else:
                 endpoint.passed.add(clip.id)
-                core.review.release(clip.id, channel.now)
-        core.evict_reruns()
+                core.library.act("release", clip.id, channel.now)
+        core.library.evict()
     fresh = core.aired_seconds(AirKind.FRESH)
     assert channel.run(900).core.aired_seconds(AirKind.FRESH) > fresh + 60
     states = Counter(prompt.state for prompt in asked if prompt)
     assert (all(state.final for state in states), states[PromptState.AIRED] > 0) == (True, True)
     assert (endpoint.most_waiting <= 10 + 4, len(endpoint.flagged) > 10) == (True, True)
-    assert sum(held.hold.waits for held in core.review.held_clips()) <= 2
+    assert sum(held.state == "pending" for held in core.library.held()) <= 2
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from streamd.core.jobs.spec import Chaining
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import RequestedPrompt
 from streamd.core.refusals import Refused
-from tests.support.simulation import Simulation, steady
+from tests.support.simulation import Simulation, clips_in, steady
 
 
 def ask(simulation, text, sender):
@@ -58,36 +58,33 @@ def test_its_job_is_cancelled_unless_that_would_unload_the_model(can_cancel, wit
     prompt = ask(simulation, "bad", "troll")
     simulation.run_until(lambda: prompt.state == "generating").core.prompts.reject(prompt, "no")
     assert simulation.run(20).scheduler.generators["gpu"].cancelled == can_cancel
-    assert [clip.title for clip in simulation.core.withheld_clips()] == withheld
+    assert [clip.title for clip in clips_in(simulation.core)["withheld"]] == withheld
 
 
 def test_a_withheld_chain_goes_no_further_and_comes_back_whole_and_in_order():
     simulation = Simulation([steady("gpu", 2, chaining=Chaining(4, (1, 1)))], 600)
     second = simulation.run(20).run_until(lambda: simulation.made[-1].follows == simulation.made[-1].scene).made[-1]
-    first = simulation.core.clip(second.scene)
-    simulation.core.withhold(second.id)
+    first = simulation.core.library.get(second.scene).clip
+    simulation.core.library.act("withhold", second.id, 0)
     assert [clip for clip in simulation.run(30).made if clip.scene == first.scene] == [first, second]
-    simulation.core.reinstate(first.id)
-    assert simulation.core.clips()["fresh"][-2:] == [first, second]
+    simulation.core.library.act("reinstate", first.id, 0)
+    assert clips_in(simulation.core)["fresh"][-2:] == [first, second]
 
 
 def library(budget, reruns, withheld):
     simulation = Simulation([steady("gpu", 1e6)], changes={"rerun_bytes": 1000})
     for number in range(reruns + withheld):
-        simulation.core.add_clip(Clip(str(number), "", 24, 24, 1, "gpu"), next_gop=1)
+        simulation.core.library.add(Clip(str(number), "", 24, 24, 1, "gpu"), next_gop=1)
     for number in range(withheld):
-        simulation.core.withhold(str(number))
-    simulation.change_policy(replace(simulation.policy, rerun_bytes=budget))
-    return len(simulation.core.clips()["rerun"]), len(simulation.core.withheld_clips())
+        simulation.core.library.act("withhold", str(number), 0)
+    simulation.change_policy(replace(simulation.policy, rerun_bytes=budget, flagged_bytes=0))
+    simulation.core.library.confirm_cut()
+    simulation.core.library.evict()
+    return len(clips_in(simulation.core)["rerun"]), len(clips_in(simulation.core)["withheld"])
 
 
-def test_withheld_clips_count_toward_the_budget_and_keep_a_quarter_of_it():
-    assert [library(20, 30, 3), library(20, 30, 30), library(20, 4, 16), library(0, 4, 4)] == [
-        (17, 3),
-        (15, 5),
-        (4, 16),
-        (0, 0),
-    ]
+def test_withheld_clips_have_a_budget_of_their_own():
+    assert [library(20, 30, 3), library(20, 30, 30), library(0, 4, 4)] == [(20, 3), (20, 20), (0, 0)]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -96,9 +93,12 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
     random, simulation = Random(seed), Simulation(models, prepare_seconds=1).run(60)
     core, refused = simulation.core, 0
     for step in range(400):
-        clips = [*core.withheld_clips(), *core.clips()["fresh"], *core.clips()["rerun"][-3:]]
+        clips = [*clips_in(core)["withheld"], *clips_in(core)["fresh"], *clips_in(core)["rerun"][-3:]]
         target, sender = random.choice([*clips, *simulation.scheduler.jobs]).id, str(random.randrange(4))
-        actions = [(core.withhold, target), (core.reinstate, target), (core.remove_clip, target), (core.skip,)]
+        actions = [
+            *((core.library.act, action, target, 0) for action in ("withhold", "reinstate", "remove")),
+            (core.skip,),
+        ]
         actions += [(core.prompts.ban, Ban(sender, None, sender, 0)), (core.prompts.lift_ban, sender)]
         action, *arguments = random.choice([*actions, (ask, simulation, f"wish {step}", sender)])
         try:
@@ -106,7 +106,7 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
         except Refused:
             refused += 1
         reviewed(core)
-        withheld, since = set(core.withheld_clips()), len(simulation.slots)
+        withheld, since = set(clips_in(core)["withheld"]), len(simulation.slots)
         assert not withheld & {slot.clip for slot in simulation.run(random.uniform(0, 3)).slots[since:]}
         assert core.lead_seconds == pytest.approx(sum(cursor.seconds_left for cursor in simulation.buffer.fresh))
     assert refused < 200
@@ -115,14 +115,16 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
 def test_deleting_a_withheld_clip_does_not_let_the_next_link_air():
     simulation = Simulation([steady("gpu", 8, can_cancel=False, chaining=Chaining(3, (1, 1)))])
     job = simulation.run_until(lambda: simulation.started and simulation.started[-1].order.link).started[-1]
-    simulation.core.withhold(job.scene)
-    simulation.core.remove_clip(job.scene)
-    assert [clip.id for clip in simulation.run(20).core.withheld_clips()] == [job.id]
+    simulation.core.library.act("withhold", job.scene, 0)
+    simulation.core.library.act("remove", job.scene, 0)
+    assert [clip.id for clip in clips_in(simulation.run(20).core)["withheld"]] == [job.id]
 
 
 def test_a_blocked_clip_does_not_air_while_the_review_has_yet_to_reach_it():
     simulation = Simulation([steady("gpu", 1e6)], changes={"rerun_bytes": 1000})
     for number in range(100):
-        simulation.core.add_clip(Clip(str(number), "bad", 24, 24, 1, "gpu", prompt_id=str(number), from_viewer=True), 1)
+        simulation.core.library.add(
+            Clip(str(number), "bad", 24, 24, 1, "gpu", prompt_id=str(number), from_viewer=True), 1
+        )
     simulation.core.set_block_list(lambda text: True)
-    assert ({slot.kind for slot in simulation.run(5).slots}, len(simulation.core.clips()["rerun"])) == ({"slate"}, 99)
+    assert ({slot.kind for slot in simulation.run(5).slots}, len(clips_in(simulation.core)["rerun"])) == ({"slate"}, 99)

@@ -24,7 +24,7 @@ def test_a_requested_clip_cuts_at_the_first_chunk_after_the_protected_time():
     air.play(2)
     air.add("r", prompt_id="1")
     assert [air.core.cut_slot(frames, loaded) for frames in (3, 6, 9, 12)] == [False, False, False, True]
-    assert air.events[-2:] == [ClipRewound(air.buffer.get("a"), 1), GopCut(0.5)]
+    assert air.events[-2:] == [ClipRewound(air.get("a"), 1), GopCut(0.5)]
     assert (air.play(3), air.director.on_air.gop) == ("RRA", 1)
 
 
@@ -41,14 +41,14 @@ def test_it_cuts_the_slate_and_a_rerun_at_once_but_never_another_requested_clip(
     assert air.core.cut_slot(3, loaded) == cuts
 
 
-@pytest.mark.parametrize("action", ["skip", "withhold", "remove_clip"])
+@pytest.mark.parametrize("action", ["skip", "withhold", "remove"])
 def test_a_clip_that_an_operator_stops_ends_at_the_next_chunk(action):
     air = Air()
     air.add("a", 240)
     air.add("b")
     air.play(1)
     assert not air.core.cut_slot(3, loaded)
-    getattr(air.core, action)("a")
+    air.core.skip("a") if action == "skip" else air.core.library.act(action, "a", 0)
     assert (air.core.cut_slot(6, loaded), air.play(2)) == (True, "BB")
 
 
@@ -65,16 +65,16 @@ def test_a_withheld_clip_goes_on_from_the_gop_that_was_cut():
     air = Air()
     air.add("a", 240)
     air.play(3)
-    air.core.withhold("a")
+    air.core.library.act("withhold", "a", 0)
     air.core.cut_slot(3, loaded)
-    air.core.reinstate("a")
+    air.core.library.act("reinstate", "a", 0)
     assert (air.play(1), air.director.on_air.gop) == ("A", 2)
 
 
 def test_a_clip_that_is_evicted_as_its_last_gop_begins_airs_to_its_end():
     air = Air(rerun_bytes=0)
     air.add("a")
-    assert (air.play(2), air.buffer.get("a"), air.core.cut_slot(3, loaded)) == ("AA", None, False)
+    assert (air.play(2), air.get("a"), air.core.cut_slot(3, loaded)) == ("AA", None, False)
 
 
 @given(st.lists(st.integers(12, 130), min_size=1, max_size=4), st.sets(st.integers(0, 150), max_size=30))

@@ -91,7 +91,7 @@ def test_a_dropped_rerun_leaves_the_air_at_once():
     air = Air()
     air.add("f", 96, filler=True)
     assert air.play(1) == "f"
-    air.buffer.drop(air.buffer.get("f"))
+    air.core.library.drop(air.get("f"))
     assert air.play(1) == "-"
 
 
@@ -127,10 +127,10 @@ def test_a_requested_clip_cuts_into_a_rerun_at_once_unless_cutting_is_off(cut_af
 def test_a_requested_clip_that_runs_out_falls_back_to_fresh_footage_and_resumes():
     air, clip = Air(), Clip("r", "r", 72, 24, 0, "test", prompt_id="1")
     air.add("a", 144)
-    air.buffer.add(clip, ready_gops=1)
+    air.grow(clip, ready_gops=1)
     assert air.buffer.lead_seconds == 7
     assert air.play(3, lambda clip, gop: clip.id == "a" or gop < 1) == "RAA"
-    air.buffer.add(clip)
+    air.grow(clip)
     assert (air.play(4), air.director.underruns) == ("RRAA", 0)
 
 
@@ -162,17 +162,15 @@ def test_a_held_slate_airs_from_the_next_gop_is_no_underrun_and_loses_no_footage
     assert simulation.fresh_share.value == 1
 
 
-def test_a_clip_that_is_skipped_while_it_is_encoded_never_comes_back():
-    air = Air()
-    events, buffer, director = air.events, air.buffer, air.director
-    growing = Clip("a", "a", 96, 24, 1, "gpu", prompt_id="p")
-    buffer.add(growing, ready_gops=1)
-    assert director.next(lambda *_: True).clip == growing
-    director.skip()
-    buffer.add(growing, ready_gops=2)
-    buffer.add(growing)
-    assert (director.next(lambda *_: True).kind, buffer.lead_seconds) == (AirKind.SLATE, 0)
-    assert events.count(ClipDropped(growing)) == 2  # The second is for the file, which did not exist at the first.
+def test_a_clip_that_is_skipped_while_it_is_encoded_goes_no_further_and_becomes_a_rerun():
+    air, growing = Air(), Clip("a", "a", 96, 24, 1, "gpu", prompt_id="p")
+    air.grow(growing, ready_gops=1)
+    assert air.play(1) == "A"
+    air.director.skip()
+    air.grow(growing, ready_gops=2)
+    assert (air.play(1), air.buffer.lead_seconds) == ("-", 0)
+    air.grow(growing)
+    assert (air.play(1), air.buffer.lead_seconds) == ("a", 0)
 
 
 def test_a_clip_that_cannot_be_read_is_passed_is_no_lead_and_keeps_its_place():

@@ -108,18 +108,19 @@ def test_above_real_time_or_with_pacing_off_each_clip_airs_at_once(seconds, shar
 def test_a_folders_files_are_not_held_back_beside_a_slow_generator():
     folder = SimulatedGenerator(GeneratorSpec("folder", 5, takes_prompts=False), None)
     simulation = Simulation([hardware(20), folder], 60, share=0.25).run(600)
-    simulation.core.add_clip(Clip("file", "", 120, 24, 1, "folder"))
+    simulation.core.library.add(Clip("file", "", 120, 24, 1, "folder"))
     assert "file" in [slot.clip.id for slot in simulation.run(12).slots[-14:]]
 
 
 @pytest.mark.slow
 @each_hardware
 @pytest.mark.parametrize("target", [60, pytest.param(600, marks=pytest.mark.long), None])
+@pytest.mark.sampled(3)
 def test_a_hang_warns_once_the_job_is_overdue_and_pages_by_the_time_the_reserve_is_gone(seconds, target):
     hang = [FOREVER, FOREVER]
     simulation = paced(seconds, target, hangs=hang, failure_rate=0).run(max(3700, 8 * seconds))
     for number in range(round(simulation.core.target_seconds / CLIP) + 30):
-        simulation.core.add_clip(Clip(f"stored-{number}", "", 124, 24, 1, "gpu"), next_gop=6 * (number < 30))
+        simulation.core.library.add(Clip(f"stored-{number}", "", 124, 24, 1, "gpu"), next_gop=6 * (number < 30))
     hang[0], before, underruns = simulation.run(4 * seconds).now, len(simulation.alerts), simulation.core.underruns
     hung = simulation.run_until(lambda: simulation.started[-1].started > hang[0]).started[-1].started
     warned = simulation.run_until(lambda: simulation.alerts[before:]).now
@@ -146,6 +147,7 @@ def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_ag
 @pytest.mark.slow
 @each_hardware
 @pytest.mark.parametrize("days", [0.1, pytest.param(7, marks=pytest.mark.long)])
+@pytest.mark.sampled(1)
 def test_a_saturated_prompt_queue_pages_nobody(seconds, days):
     simulation = paced(seconds)
     while simulation.now < days * DAY:
@@ -198,6 +200,7 @@ def test_a_chain_that_cannot_go_on_airs_as_far_as_it_got():
 
 @pytest.mark.parametrize(("seconds", "most"), [(10.3, 2), (10, 2), (5.1, 1)])
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds, most):
     assert pages(paced(seconds, changes={"max_stretch": most}).run(15_000)) == []
 
@@ -205,10 +208,9 @@ def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds,
 @pytest.mark.parametrize(
     ("seconds", "share", "most"), [(21.7, None, 1), (21.7, 0.24, 1), (21.7, 0.48, 2), (8.9, None, 2)]
 )
-@pytest.mark.parametrize(
-    "gap", [pytest.param(10, marks=pytest.mark.long), 35, pytest.param(60, marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("gap", [10, 35, 60])
 @pytest.mark.slow
+@pytest.mark.sampled(3)
 def test_what_prompts_cost_pages_nobody_and_is_no_low_share(seconds, share, most, gap):
     simulation, random = paced(seconds, share=share, changes={"max_stretch": most}).run(3000), Random(gap)
     low_since = simulation.now

@@ -59,7 +59,7 @@ def test_there_is_no_cycle_and_every_scene_comes():
 @pytest.mark.parametrize("favoured", ["s39", "s1", "s2"], ids=["new", "voted up", "pinned"])
 def test_a_favoured_scene_comes_more_often(favoured):
     air = library(40, s1={"votes": 4})
-    air.buffer.pin(air.buffer.get("s2"), True)
+    air.pin("s2", True)
     counts = Counter(aired(air, 8000))
     assert counts[favoured] > 1.3 * fmean(counts[f"s{number}"] for number in range(3, 30))
 
@@ -99,12 +99,12 @@ def test_a_scene_is_not_evicted_while_it_is_still_airing():
 def test_a_pin_on_any_clip_keeps_its_scene_until_it_is_taken_away():
     air = Air(rerun_bytes=3)
     add_scene(air, "ab")
-    air.buffer.pin(air.buffer.get("b"), True)
+    air.pin("b", True)
     for name in "cde":
         air.add(name, 24)
     air.play(5)
     assert [clip.id for clip in air.buffer.reruns.clips()] == ["a", "b", "e"]
-    air.buffer.pin(air.buffer.get("a"), False)
+    air.pin("a", False)
     air.add("f", 24)
     air.play(3)
     assert [clip.id for clip in air.buffer.reruns.clips()] == ["e", "f"]
@@ -114,9 +114,9 @@ def test_pins_cannot_add_up_to_more_than_the_budget():
     air = Air(rerun_bytes=3)
     for names in ("ab", "cd"):
         add_scene(air, names)
-    air.buffer.pin(air.buffer.get("a"), True)
+    air.pin("a", True)
     with pytest.raises(Refused, match="would not fit"):
-        air.buffer.pin(air.buffer.get("c"), True)
+        air.pin("c", True)
 
 
 def test_a_scene_comes_back_when_its_unreadable_clip_is_removed():
@@ -124,5 +124,5 @@ def test_a_scene_comes_back_when_its_unreadable_clip_is_removed():
     air.play(2)
     air.buffer.mark_unreadable("b", "Input/output error")
     assert air.play(1) == "-"
-    air.buffer.drop(air.buffer.get("b"))
+    air.core.library.drop(air.get("b"))
     assert air.play(2) == "aa"

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamd.core.clips import AirKind
-from streamd.core.events import AttemptFailed, ClipAdded, GeneratorChanged
+from streamd.core.events import AttemptFailed, GeneratorChanged
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.shows.demand import MOST_REPLACED_SECONDS
-from tests.support.simulation import FOREVER, Simulation, model, steady
+from tests.support.simulation import FOREVER, Simulation, is_arrival, model, steady
 
 CLIP = 124 / 24
 
@@ -178,6 +178,6 @@ def test_under_random_faults_every_job_is_accounted_for(speeds, failure_rate, se
 def test_a_disk_that_fails_every_read_is_not_filled_without_end():
     simulation = Simulation([steady("gpu", 1)])
     simulation.observers.append(
-        lambda e: isinstance(e, ClipAdded) and simulation.core.mark_unreadable(e.clip.id, "EIO")
+        lambda e: is_arrival(e) and simulation.core.library.mark_unreadable(e.entry.clip.id, "EIO")
     )
     assert len(simulation.run(3600).made) * CLIP == pytest.approx(2 * 30 + MOST_REPLACED_SECONDS, abs=2 * CLIP)

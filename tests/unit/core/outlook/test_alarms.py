@@ -17,6 +17,7 @@ def alerts(simulation):
 @pytest.mark.slow
 @pytest.mark.parametrize("death", [HANG, REFUSAL])
 @pytest.mark.parametrize("share", [0.01, 0.24, 0.95])
+@pytest.mark.sampled(2)
 def test_an_outage_is_one_incident_with_an_end(share, death):
     simulation = Simulation([dying(share, death, 3000, 8000)], share=share, alarms=True)
     assert alerts(simulation.run(3000)) == []
@@ -53,7 +54,7 @@ def test_the_first_page_of_a_slow_server_says_why_before_supply_is_measured():
 
 def test_a_first_job_that_hangs_behind_a_stored_buffer_gives_a_warning():
     simulation = Simulation([dying(1, HANG, -1)], 60, alarms=True)
-    simulation.buffer.add(Clip("stored", "", 60 * 24, 24, 1, "gpu"))
+    simulation.core.library.add(Clip("stored", "", 60 * 24, 24, 1, "gpu"))
     (warning,) = simulation.run(40).alerts
     assert (warning.name, warning.cause[:20]) == ("warning", "A job on gpu has run")
 

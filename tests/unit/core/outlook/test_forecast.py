@@ -49,8 +49,8 @@ def test_the_time_until_empty_comes_true(servers, seconds):
     simulation = Simulation(models, 120).run(100 + 55 * seconds)
     # The pace has been measured. Now a full buffer is put in front of it.
     for number, clip in enumerate(simulation.made[:20]):
-        simulation.buffer.drop(clip)
-        simulation.buffer.add(type(clip)(f"gift-{number}", "", 124, 24, 1, "gpu"))
+        simulation.core.library.drop(clip)
+        simulation.core.library.add(type(clip)(f"gift-{number}", "", 124, 24, 1, "gpu"))
     forecast, start, underruns = simulation.run(6).outlook.empty_in, simulation.now, len(simulation.of(Underrun))
     while len(simulation.of(Underrun)) == underruns:
         simulation.run(2)
@@ -59,6 +59,7 @@ def test_the_time_until_empty_comes_true(servers, seconds):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seconds", [8.878, 21.683, 85.5])
+@pytest.mark.sampled(1)
 def test_the_servers_that_it_asks_for_close_the_gap_and_one_fewer_does_not(seconds):
     def pool(count):
         return Simulation([steady(f"gpu-{n}", seconds) for n in range(count)], 60, prepare_seconds=0.5).run(7300)

@@ -29,6 +29,7 @@ def test_hangs_and_restarts_bring_no_ask_for_servers_and_a_true_time_until_empty
 
 @pytest.mark.slow
 @pytest.mark.parametrize("channel", CHANNELS)
+@pytest.mark.sampled(1)
 def test_a_heavy_tail_brings_no_ask_for_servers(channel):
     assert live_through("heavy-tailed", channel, 1, 2 * HOURS).false_asks == 0
 

@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from streamd.core.clips import AirKind
-from streamd.core.events import ClipAdded, PromptOnAir
+from streamd.core.events import PromptOnAir
 from streamd.core.jobs.failures import FailureReason
 from streamd.core.refusals import Refused
 from tests.support.shows import CLIP, ShowSimulation, berlin
-from tests.support.simulation import HANG, model, steady
+from tests.support.simulation import HANG, clips_in, is_arrival, model, steady
 
 NOON = "2027-01-11 12:00"
 SUPPLIES = pytest.mark.parametrize(("supply", "share"), [(0.25, 0.25), (2, 1)])
@@ -32,7 +32,7 @@ def test_a_scenes_clips_are_made_side_by_side_and_air_in_order_though_the_first_
         return 30 if job.order.prompt.running_order == 1 else 5, None
 
     channel, made = ShowSimulation([model(name, outcome) for name in "ab"], NOON), []
-    channel.observers.append(lambda event: isinstance(event, ClipAdded) and made.append(event.clip.running_order))
+    channel.observers.append(lambda event: is_arrival(event) and made.append(event.entry.clip.running_order))
     assert (channel.run(29).core.on_air.kind, channel.core.lead_seconds, made[0]) == (AirKind.SLATE, 0, 2)
     assert channel.run(4).core.on_air.clip.running_order == 1
     assert channel.run(600).witness.faults == []
@@ -134,23 +134,23 @@ def test_a_scene_goes_on_after_a_held_slate_before_the_show_changes():
 def test_a_withheld_scene_is_made_no_further_and_holds_up_no_other():
     channel = at_supply(0.25, 0.25)
     until(channel, lambda: channel.open_scenes and [3] in channel.witness.made.values())
-    channel.core.withhold((clip := channel.core.clips()[AirKind.FRESH][-1]).id)
+    channel.core.library.act("withhold", (clip := clips_in(channel.core)[AirKind.FRESH][-1]).id, 0)
     assert channel.run(600).witness.made[clip.scene] == [3]
-    assert [each.id for each in channel.core.withheld_clips()] == [clip.id]
+    assert [each.id for each in clips_in(channel.core)["withheld"]] == [clip.id]
     assert len(channel.witness.made) > 8
 
 
 @pytest.mark.slow
 def test_one_show_does_not_evict_the_others_reruns():
     channel = at_supply(2, 1, "2027-01-11 19:30", rerun_bytes=100).run(7200)
-    counts = Counter(clip.show for clip in channel.core.clips()[AirKind.RERUN])
+    counts = Counter(clip.show for clip in clips_in(channel.core)[AirKind.RERUN])
     assert min(counts["day"], counts["night"]) >= 45
 
 
 def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
     channel, made = ShowSimulation([steady("text", 4), steady("pictures", 4, needs_picture=True)], NOON), []
     channel.core._scheduler.orders._has_picture = lambda prompt: prompt.running_order % 2 == 1
-    channel.observers.append(lambda event: isinstance(event, ClipAdded) and made.append(event.clip))
+    channel.observers.append(lambda event: is_arrival(event) and made.append(event.entry.clip))
     assert channel.run(600).witness.faults == []
     assert {clip.running_order % 2 for clip in made if clip.generator == "pictures"} == {1}
 
@@ -209,7 +209,7 @@ def test_a_scene_that_is_withheld_on_air_comes_back_whole_as_a_rerun():
     channel = at_supply(2, 1).run(300)
     until(channel, lambda: (slot := channel.core.on_air).starts_scene and slot.clip.title == "day 1")
     clip = channel.run(CLIP + 1).core.on_air.clip
-    channel.core.withhold(clip.id)
-    channel.run(5).core.reinstate(clip.id)
-    kinds = [kind for kind, clips in channel.core.clips().items() for each in clips if each.scene == clip.scene]
+    channel.core.library.act("withhold", clip.id, 0)
+    channel.run(5).core.library.act("reinstate", clip.id, 0)
+    kinds = [kind for kind, clips in clips_in(channel.core).items() for each in clips if each.scene == clip.scene]
     assert kinds == [AirKind.RERUN] * 4

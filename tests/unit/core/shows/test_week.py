@@ -23,6 +23,7 @@ LONGEST_SCENE = 4 * CLIP
     ],
     ids=["a spring day at 0.25", "an autumn day on three GPUs at 2.2", "a week at 0.25"],
 )
+@pytest.mark.sampled(1)
 def test_scenes_air_whole_and_in_order_and_each_show_opens_on_time(first_day, days, supplies, share):
     models = [unreliable(f"gpu-{number}", supply, number) for number, supply in enumerate(supplies)]
     channel, random = ShowSimulation(models, f"{first_day} 12:00", expected_fresh_share=share), Random(17)

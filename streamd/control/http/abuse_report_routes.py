@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from streamd.control.http.clients import Clients
 from streamd.control.http.requests import read_body
 from streamd.core.channel import ChannelCore
+from streamd.core.library.entry import AbuseReport
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.review.complaint import Complaint
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
 from streamd.system.clock import Clock
@@ -21,13 +21,13 @@ from streamd.system.plain_text import one_line
 HOUR = 3600
 
 
-class ComplaintBody(BaseModel, strict=True):
+class AbuseReportBody(BaseModel, strict=True):
     """{}, or {"reason": "what is wrong, in up to 200 characters"}"""
 
     reason: Annotated[str, Field(max_length=200)] | None = None
 
 
-class ComplaintRoutes:
+class AbuseReportRoutes:
     def __init__(self, core: ChannelCore, live: LiveSettings, clients: Clients, senders: Senders, clock: Clock) -> None:
         self._core = core
         self._live = live
@@ -37,20 +37,19 @@ class ComplaintRoutes:
         self._turns = Cooldown()
 
     def table(self) -> list[web.RouteDef]:
-        return [web.post("/api/clips/{id}/reports", self._complain)]
+        return [web.post("/api/clips/{id}/reports", self._report)]
 
-    async def _complain(self, request: web.Request) -> web.Response:
+    async def _report(self, request: web.Request) -> web.Response:
         if not self._live.current.audience.reports:
             raise Refused(RefusalReason.NOT_FOUND, "this channel takes no reports")
-        sender, body = self._senders.of(self._clients.of(request)), await read_body(request, ComplaintBody)
+        sender, body = self._senders.of(self._clients.of(request)), await read_body(request, AbuseReportBody)
         if self._core.prompts.is_banned(sender, None):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes reports from you")
-        clip = self._core.clip(request.match_info["id"])
-        if all(earlier.sender != sender for earlier in self._core.review.complaints_about(clip.id)):
+        entry = self._core.library.require(request.match_info["id"])
+        if all(earlier.sender != sender for earlier in entry.standing.reports):
             self._take_a_turn(sender)
-            self._core.review.complain(
-                clip.id, Complaint(sender, self._clock.date(), one_line(body.reason or "") or None)
-            )
+            report = AbuseReport(sender, self._clock.date(), one_line(body.reason or "") or None)
+            self._core.library.report(entry.clip.id, report)
         return web.json_response({"received": True}, status=HTTPStatus.ACCEPTED)
 
     def _take_a_turn(self, sender: str) -> None:

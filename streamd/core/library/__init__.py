@@ -1,0 +1,1 @@
+"""The table of clips, their blocks and their budgets."""

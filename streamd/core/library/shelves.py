@@ -1,0 +1,127 @@
+"""The stored clips by the budget that they count toward, and which of them go when it is full.
+
+Settings never shrink the library. Under a lower budget it keeps its present size until an operator confirms the cut.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from streamd.core.library.entry import BlockReason, Budget, ClipState, Entry
+from streamd.core.policy import CurrentPolicy
+from streamd.core.shows.source import ShowSource
+
+
+class Shelf(OrderedDict[str, Entry]):
+    """By id, oldest first."""
+
+    size_bytes = 0
+
+
+class Shelves:
+    def __init__(self, shows: ShowSource, policy: CurrentPolicy, of_scene: Callable[[str], Sequence[Entry]]) -> None:
+        self.pending, self.rejected, self.withheld, self.shelved = Shelf(), Shelf(), Shelf(), Shelf()
+        self._aired = {(rehearsal, show): Shelf() for rehearsal in (True, False) for show in (None, *shows.names)}
+        self._of_budget = {
+            Budget.RERUNS: [self.shelved, *self._aired.values()],
+            Budget.WITHHELD: [self.withheld],
+            Budget.REJECTED: [self.rejected],
+        }
+        self._shows = shows
+        self._policy = policy
+        self._of_scene = of_scene
+        self._settings = {budget: self.setting(budget) for budget in Budget}
+        self._kept: dict[Budget, int] = {}
+        """The size that is kept in place of a lower setting."""
+
+    def shelf_of(self, entry: Entry) -> Shelf | None:
+        standing, clip = entry.standing, entry.clip
+        if standing.state in (ClipState.MAKING, ClipState.GONE):
+            return None
+        if standing.hold:
+            return self.pending if standing.state is ClipState.PENDING else self.rejected
+        if standing.takedown:
+            return self.withheld
+        if BlockReason.SHELVED in standing.blocks:
+            return self.shelved
+        if standing.state is ClipState.FRESH or clip.filler:
+            return None
+        return self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None]
+
+    def size(self, budget: Budget) -> int:
+        return sum(shelf.size_bytes for shelf in self._of_budget[budget])
+
+    def setting(self, budget: Budget) -> int:
+        """A mistaken ban can withhold the whole library, so there is as much room for that."""
+        reruns, rejected = self._policy().rerun_bytes, self._policy().flagged_bytes
+        return reruns if budget is Budget.RERUNS else rejected if budget is Budget.REJECTED else max(reruns, rejected)
+
+    def keep_present_size(self) -> None:
+        self._kept = {budget: self.size(budget) for budget in Budget}
+
+    def make_room(self, added_bytes: int) -> None:
+        """For a copy or a recovered clip. Those come of the settings or of a fault, and must push no master out."""
+        for budget in Budget:
+            if (size := self.size(budget)) > (limit := self._limit(budget)):
+                self._kept[budget] = min(size, limit + added_bytes)
+
+    def confirm_cut(self) -> None:
+        self._settings, self._kept = {budget: self.setting(budget) for budget in Budget}, {}
+
+    def waiting_cut(self) -> tuple[int, int]:
+        """The bytes that a confirmed cut would delete, and about how many clips that is."""
+        size_bytes = clips = 0
+        for budget, shelves in self._of_budget.items():
+            if self._limit(budget) > (setting := self.setting(budget)):
+                size_bytes += (size := self.size(budget)) - setting
+                clips -= sum(map(len, shelves)) * (setting - size) // size
+        return size_bytes, clips
+
+    def overflow(self, budget: Budget, *, preview: bool = False) -> Iterator[list[Entry]]:
+        """The scenes that do not fit. A `preview` is of a confirmed cut, and may be read while the library changes."""
+        limit = self.setting(budget) if preview else self._limit(budget)
+        excess, is_kept = self.size(budget) - limit, limit > self.setting(budget)
+        for scene in self._eviction_order(budget, list if preview else iter) if excess > 0 else ():
+            size = sum(entry.budgeted_bytes for entry in scene)
+            # A kept size is measured anew at each start, so it is held to the nearest scene, or restarts would wear it.
+            if excess <= (size / 2 if is_kept else 0):
+                return
+            excess -= size
+            yield scene
+
+    def _limit(self, budget: Budget) -> int:
+        setting, size = self.setting(budget), self.size(budget)
+        if size <= setting:
+            self._kept.pop(budget, None)
+        elif setting < self._settings[budget]:
+            self._kept[budget] = size
+        self._settings[budget] = setting
+        return max(setting, self._kept.get(budget, 0))
+
+    def _eviction_order(
+        self, budget: Budget, read: Callable[[Iterable[Entry]], Iterable[Entry]]
+    ) -> Iterator[list[Entry]]:
+        """Among the reruns: those that are shelved, rehearsals, and then the oldest of whichever show has most."""
+        first = self._of_budget[budget][0]
+        yield from self._evictable(first, read(first.values()))
+        for rehearsal in (True, False) if budget is Budget.RERUNS else ():
+            shelves = {show: shelf for (kind, show), shelf in self._aired.items() if kind is rehearsal}
+            sizes = {show: float(shelf.size_bytes) for show, shelf in shelves.items()}
+            if self._shows.fills_the_week:
+                sizes[None] = float("inf")
+            scenes = {show: self._evictable(shelf, read(shelf.values())) for show, shelf in shelves.items()}
+            while scenes:
+                largest = max(scenes, key=sizes.__getitem__)
+                if scene := next(scenes[largest], None):
+                    sizes[largest] -= sum(entry.budgeted_bytes for entry in scene)
+                    yield scene
+                else:
+                    del scenes[largest]
+
+    def _evictable(self, shelf: Shelf, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+        """Not pinned scenes, filler that is in use, or a scene that has yet to air to its end."""
+        for entry in (entry for entry in entries if entry.budgeted_bytes and not entry.standing.pinned):
+            whole = self._of_scene(entry.clip.scene)
+            scene = [each for each in whole if each.clip.id in shelf]
+            goes_on = any(each.state is ClipState.FRESH and each.clip.id not in shelf for each in whole)
+            if scene[:1] == [entry] and (shelf is self.rejected or not goes_on):
+                yield scene
