@@ -173,7 +173,6 @@ class CoreParts:
         self.blocks.restore(saved.barred_content)
         in_order = sorted(saved.clips, key=lambda entry: 0 if entry.finished else entry.clip.running_order)
         self.library_interface.take_back(in_order, self.last_decided, at_start=True)
-        self.library.shelves.keep_present_size()
         for entry in sorted(saved.clips, key=lambda entry: entry.aired_order):
             if entry.aired_order:
                 self.buffer.reruns.mark_aired(entry.clip.scene)

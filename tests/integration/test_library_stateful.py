@@ -33,7 +33,7 @@ class Library(RuleBasedStateMachine):
         self.blocks, self.senders, self.bans = defaultdict(set), {}, {}
         self.masters, self.listed, self.removed = {}, {}, set()
         with self.step():
-            self.channel.wait_for_prompt(self.ask_as("192.0.2.1"), "aired")
+            self.channel.run(35).wait_for_prompt(self.ask_as("192.0.2.1"), "aired")
         self.back_up()
 
     def teardown(self):

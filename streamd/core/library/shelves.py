@@ -55,11 +55,8 @@ class Shelves:
         reruns, rejected = self._policy().rerun_bytes, self._policy().flagged_bytes
         return reruns if budget is Budget.RERUNS else rejected if budget is Budget.REJECTED else max(reruns, rejected)
 
-    def keep_present_size(self) -> None:
-        self._kept = {budget: self.size(budget) for budget in Budget}
-
     def make_room(self, added_bytes: int) -> None:
-        """For a copy or a recovered clip. Those come of the settings or of a fault, and must push no master out."""
+        """For copies, and for the clips that a start finds or a fault brings back. They must push no master out."""
         for budget in Budget:
             if (size := self.size(budget)) > (limit := self._limit(budget)):
                 self._kept[budget] = min(size, limit + added_bytes)

@@ -16,7 +16,7 @@ export const decimal = (value) => (typeof value === "number" ? +value.toPrecisio
 export const percent = (share) => `${share < 0.1 ? +(100 * share).toPrecision(2) : +(100 * share).toFixed(share > 0.99 ? 1 : 0)}%`;
 export const money = (amount) => (amount >= 0.001 && amount < 0.1 ? `${+amount.toPrecision(2)}` : amount.toFixed(2));
 export const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
-export const megabytes = (bytes) => `${+(bytes / 1e6).toFixed(1)} MB`;
+export const megabytes = (bytes) => `${Math.ceil(bytes / 1e5) / 10} MB`;
 export const slowed = (stretch) => stretch > 1 && `slowed ${stretch.toFixed(2)}×`;
 export const timeOfDay = (seconds) => CLOCK.format(1000 * seconds);
 

@@ -111,8 +111,8 @@ def test_a_library_over_its_budget_is_trimmed_only_after_a_question(browser, tmp
         expect(page.locator("#library")).to_be_hidden()
         channel.command("set", "rerun_megabytes=0")
         press(button(page.locator("#library"), "Trim"))
-        expect(page.get_by_role("dialog")).to_contain_text("oldest clips for good")
+        expect(page.get_by_role("alertdialog")).to_contain_text("oldest clips for good")
         assert channel.status()["reruns"]["clips"] > 2
-        press(button(page.get_by_role("dialog"), "Trim"))
+        press(button(page.get_by_role("alertdialog"), "Trim"))
         expect(page.locator("#library")).to_be_hidden()
         assert channel.status()["reruns"]["clips"] == 0
