@@ -28,8 +28,9 @@ class Admission:
         guess = Record(GUESSED, standing_as_json(stored.clip, stored.entry.standing)) if from_file else None
         clip = (entry := with_standing(stored.entry, self._standings.at_start.get(key_of(stored.clip.id), guess))).clip
         if clip.sender and clip.sender != (keyed := self._senders.keyed(clip.sender)):
-            entry.clip = replace(clip, sender=keyed)
+            entry = replace(entry, clip=replace(clip, sender=keyed))
         # A first try-out must not turn up later on the real channel.
         if (clip.rehearsal and not self._rehearsing) or (clip.filler and not self._has_filler):
-            entry.standing = replace(entry.standing, blocks=entry.standing.blocks | {BlockReason.SHELVED})
+            blocks = entry.standing.blocks | {BlockReason.SHELVED}
+            return replace(entry, standing=replace(entry.standing, blocks=blocks))
         return entry

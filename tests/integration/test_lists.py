@@ -47,4 +47,4 @@ def test_a_moment_in_mid_clip_gives_what_was_on_air(aired):
 
 
 def test_a_time_that_cannot_be_read_says_how_to_write_one(aired):
-    assert "as in 14:05" in aired.command("status", "--as-run", "25:99", exit_code=2)
+    assert "as in 24h, 14:05" in aired.command("status", "--as-run", "25:99", exit_code=2)

@@ -103,7 +103,7 @@ def test_a_restart_in_another_shows_hours_opens_with_that_show(channel, two_show
 def test_the_operators_choice_survives_a_kill_until_it_is_handed_back(channel, two_shows):
     channel.start(two_shows + rehearsal()).command("set", "--show", "night")
     assert channel.run(20).kill().start().run(1).status()["shows"]["on_air"] == "night"
-    assert "use one of kitchen, night" in channel.command("set", "--show", "dusk", exit_code=1)
+    assert "there are kitchen, night" in channel.command("set", "--show", "dusk", exit_code=1)
     channel.command("set", "--timetable")
     assert channel.run(15).status()["shows"]["on_air"] == "kitchen"
 

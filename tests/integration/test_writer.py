@@ -98,10 +98,11 @@ def test_it_remembers_the_story_and_its_unused_scenes_across_a_kill(channel, omn
 @pytest.mark.parametrize("seconds", [30, pytest.param(90, marks=pytest.mark.long)])
 def test_the_files_scenes_air_while_it_fails_and_the_status_says_why(channel, omni, chat, answer, said, seconds):
     chat.answer = answer
+    seconds = 90 if answer == "hang" else seconds  # It is reported after three failures.
     status = channel.start(chat.settings + omni.table).run(seconds).status()
     assert (set(titles(channel)), status["underruns"], len(chat.requests) < 9) == ({"Tea"}, 0, True)
     assert said in status["problems"][0]
-    if seconds > 30 or answer in ("hang", "Once upon a time"):
+    if seconds > 30 or answer == "Once upon a time":
         chat.answer = None
         assert channel.wait(lambda status: "Scene" in str(status["on_air"]["title"]), 400)["problems"] == []
 

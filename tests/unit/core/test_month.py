@@ -61,9 +61,9 @@ def faulty(random):
     return outcome_of
 
 
-def lengths_in(root):
+def lengths_in(root, but):
     """The length of each collection that it holds, at any depth."""
-    seen, waiting = set(), deque([root])
+    seen, waiting = set(map(id, but)), deque([root])
     while waiting:
         value = waiting.pop()
         is_data = isinstance(value, dict | list | set | deque | tuple) or type(value).__module__.startswith("streamd")
@@ -98,7 +98,9 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
             ends = [start + segment.duration for start, segment in zip(starts, whole, strict=True)]
             assert starts[1:] == pytest.approx(ends[:-1], abs=0.002)
             assert ends[-1] == pytest.approx(EPOCH + channel.now, abs=1.01)
-        sizes.append(sum(lengths_in([channel.core, channel.window])))
+        # The fresh clips follow the target, which outages move.
+        assert channel.core.lead_seconds < channel.policy.max_target_seconds + 60
+        sizes.append(sum(lengths_in([channel.core, channel.window], but=channel.core.library.fresh())))
     channel.run(7200)
 
     assert channel.now > days * DAY

@@ -47,7 +47,8 @@ def test_a_prompt_that_is_stopped_at_any_moment_never_airs_again_and_no_footage_
         reviewed(simulation.core)
         since = len(simulation.slots)
         assert "bad" not in {slot.clip.title for slot in simulation.run(150).slots[since:] if slot.clip}
-        assert (first.state, prompt.state.final, simulation.of(ClipDropped)) == ("aired", True, [])
+        deleted = [event for event in simulation.of(ClipDropped) if event.clip.size_bytes]  # Not a cancelled job's row.
+        assert (first.state, prompt.state.final, deleted) == ("aired", True, [])
         assert not simulation.scheduler.generators["gpu"].failures
     assert states == {"queued", "generating", "ready", "airing", "aired"}
 
