@@ -19,13 +19,18 @@ class Logo:
     data: bytes
 
 
+def in_8_bits(picture: Image.Image) -> Image.Image:
+    """Pillow would clip 16-bit grey to white."""
+    return picture.convert("I").point(lambda level: level / 257).convert("L") if picture.mode[0] == "I" else picture
+
+
 def read_picture(path: Path, formats: str = "PNG, JPEG or WebP") -> Image.Image:
     """Blocks. Upright, as RGBA. Raises ValueError."""
     try:
         with Image.open(path) as file:
             if file.width * file.height > MOST_PIXELS:
                 raise ValueError(f"{path} is {file.width}x{file.height}; use a picture of at most 64 megapixels")
-            return ImageOps.exif_transpose(file).convert("RGBA")
+            return in_8_bits(ImageOps.exif_transpose(file)).convert("RGBA")
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         if cause := getattr(error, "strerror", None):
             raise ValueError(f"cannot read {path}: {cause}; check the path and its permissions") from error

@@ -42,9 +42,10 @@ def parse_hours(text: str) -> list[Span]:
         raise ValueError(f'"{text}" has no such time of day; for hours past midnight, write as in "22:00-02:00"')
     if start == end:
         raise ValueError(f'"{text}" starts as it ends; for a whole day, write "00:00-24:00"')
+    end += end % 60 == 59  # People write 23:59 for the end of the day.
     spans = []
     for day in _days(found["days"]):
-        first, last = day * DAY + start, day * DAY + end + (DAY if end < start else 0)
+        first, last = day * DAY + start, day * DAY + end + (DAY if end <= start else 0)
         spans += [Span(first, min(last, WEEK)), *([Span(0, last - WEEK)] if last > WEEK else [])]
     return spans
 

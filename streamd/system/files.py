@@ -3,18 +3,12 @@
 import contextlib
 import io
 import logging
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 4_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""The first that fits is taken. A short list gives too little evidence to tell more code pages apart."""
-_MOST_CHAOS = 0.6
-"""By charset-normalizer's measure, Russian, Chinese or Korean that is read as Windows-1252 scores above 1."""
-_UTF8_AS_CP1252 = re.compile("\xc3[\xa0-\xbf]|\xe2\u20ac|\xef\xbb\xbf")
 
 
 class UnreadableText(ValueError):
@@ -35,18 +29,15 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """Blocks. Every line ends in a line feed. It may guess the encoding, so it is not for secrets."""
-    from charset_normalizer import from_bytes  # Here, so that child processes do not load it.
+    from chardet import EncodingEra, detect  # Here, so that child processes do not load it.
 
-    # No threshold: a list of emoji and misspelt words looks like chaos, and is still UTF-8.
-    fits = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
-    fit = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
-    if fit is None or "\0" in str(fit) or (fit.encoding == "cp1252" and fit.chaos > _MOST_CHAOS):
-        raise UnreadableText(f"{path} is not plain text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text")
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(str(fit), final=True)
-    if fit.encoding == "cp1252":
-        if _UTF8_AS_CP1252.search(text):
-            raise UnreadableText(f"{path} mixes UTF-8 with another encoding; save all of it as UTF-8")
-        log.warning("%s is not UTF-8, and is read as Windows-1252; if that is wrong, save it as UTF-8", path)
+    encoding = detect(data := read_bytes(path), encoding_era=EncodingEra.MODERN_WEB, max_bytes=MAX_BYTES)["encoding"]
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or "no text").read()
+    except (LookupError, UnicodeError):
+        raise UnreadableText(f"{path} is not plain text; save it as UTF-8 text") from None
+    if not str(encoding).lower().startswith(("ascii", "utf")):
+        log.warning("%s is not UTF-8, and is read as %s; if that is wrong, save it as UTF-8", path, encoding)
     return text.replace("\ufeff", "")  # Files that were joined have a byte-order mark in the middle.
 
 

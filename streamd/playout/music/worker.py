@@ -32,7 +32,7 @@ SHORTEST_SAMPLES = SAMPLE_RATE
 PIECE_SAMPLES = SAMPLE_RATE // 2
 SILENT_PEAK = 10 ** (-60 / 20)
 TRACKS_REMEMBERED = 10_000
-_FORMATS = "mp3,flac,ogg,wav,mov"
+_FORMATS = "mp3,flac,ogg,wav,mov,aac,matroska"
 _CONFORM = [f"aresample={SAMPLE_RATE}", sound.AS_FLOAT, f"asetnsamples=n={PIECE_SAMPLES}:p=0"]
 
 
@@ -69,13 +69,21 @@ def _conformed(path: Path) -> Iterator[AudioFrame]:
 
 
 def _decoded(path: Path) -> Iterator[AudioFrame]:
-    with opened(path, _FORMATS) as container:
+    with opened(path, _FORMATS, {"skip_initial_bytes": str(_tag_before_wav(path))}) as container:
         if not (audio := main_track(container.streams.audio)):
             raise BadFootage("it has no sound")
         for packet in packets(container, audio):
             # Tags and stray bytes among an MP3's frames are common, and players pass over them.
             with contextlib.suppress(av.InvalidDataError):
                 yield from audio.decode(packet)
+
+
+def _tag_before_wav(path: Path) -> int:
+    """Its length in bytes. FFmpeg 8 passes over a leading ID3 tag in every format but this one."""
+    with path.open("rb") as file:
+        header = file.read(10)
+        length = 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))
+        return length if header.startswith(b"ID3") and os.pread(file.fileno(), 4, length) == b"RIFF" else 0
 
 
 class CrossFader:

@@ -30,6 +30,22 @@ def test_every_kind_of_track_comes_out_at_one_loudness_and_its_own_pitch(tmp_pat
     assert (loudness(samples), pitch(samples[0])) == (pytest.approx(-24, abs=0.5), pytest.approx(440, abs=1))
 
 
+@pytest.mark.parametrize(
+    ("suffix", "change"),
+    [
+        ("aac", bytes),
+        ("webm", bytes),
+        ("ogg", lambda data: data * 2),
+        ("wav", lambda data: b"ID3\3\0\0\0\0\1\0" + b"TIT2\0\0\0\5\0\0\0Song".ljust(128, b"\0") + data),
+    ],
+)
+def test_a_track_plays_whatever_its_name_says_and_chained_or_tagged(tmp_path, suffix, change):
+    ffmpeg("-i", write_track(tmp_path / "tone.wav", 3, 440), tmp_path / f"real.{suffix}")
+    (tmp_path / "a.mp3").write_bytes(change((tmp_path / f"real.{suffix}").read_bytes()))
+    samples = played(tmp_path / "a.mp3")[0]
+    assert (pitch(samples), len(samples) > RATE * (4 if suffix == "ogg" else 2)) == (pytest.approx(440, abs=1), True)
+
+
 def test_a_track_with_cover_art_plays(tmp_path):
     art = ["-f", "lavfi", "-i", "color=red:64x64:d=0.04", "-map", 0, "-map", 1, "-disposition:v", "attached_pic"]
     ffmpeg("-i", write_track(tmp_path / "a.wav", 3, 440), *art, tmp_path / "a.mp3")

@@ -16,10 +16,21 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("text", WESTERN)
-def test_windows_1252_is_read_and_the_log_says_so(read, caplog, text):
-    assert read(text.encode("cp1252")) == text
-    assert "read as Windows-1252" in caplog.text
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("Windows-1252", "Un café à Paris, sous la pluie\nUne fenêtre éclairée\n"),
+        ("Windows-1252", "Größe\n„groß“\n"),
+        ("Windows-1252", "A den… “Hi”\n"),
+        ("Windows-1254", "şerefsiz\naşağılık\n"),  # noqa: RUF001 - it is Turkish
+        ("Windows-1251", "бомба и кровь"),
+        ("cp932", "東京の雨\n赤い血の海\n"),
+        ("gbk", "山间湖泊上的晨雾\n"),
+    ],
+)
+def test_a_code_page_is_read_and_the_log_says_so(read, caplog, encoding, text):
+    assert read(text.encode(encoding)) == text
+    assert "is not UTF-8, and is read as" in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
@@ -33,18 +44,7 @@ def test_files_that_were_joined_lose_both_their_marks(read):
     assert read("a\r\n".encode("utf-8-sig") + "# b\r".encode("utf-8-sig")) == "a\n# b\n"
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        "бомба и кровь".encode("cp1251"),
-        "東京の雨\n赤い血の海\n".encode("cp932"),
-        "山间湖泊上的晨雾\n".encode("gbk"),
-        "gore\n".encode("utf-16-le"),
-        "gore\n".encode("utf-16")[:-1],
-        "A café in the rain\n".encode() + "A café in the sun\n".encode("cp1252"),
-        b"PK\x03\x04\x14\x00\x00\x00",
-    ],
-)
-def test_what_would_be_misread_is_refused(read, data):
+@pytest.mark.parametrize("data", ["gore\n".encode("utf-16")[:-1], b"PK\x03\x04\x14\x00\x00\x00"])
+def test_what_is_no_text_is_refused(read, data):
     with pytest.raises(UnreadableText, match="as UTF-8"):
         read(data)
