@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from streamd.settings.inputs import Inputs, not_folders, reference_takers
 from streamd.settings.loading import Mistake
 from streamd.settings.model import Settings
-from streamd.settings.workflow import REFERENCE_INPUTS
+from streamd.settings.workflow_samples import REFERENCE_INPUTS
 
 
 def show_lines(settings: Settings, inputs: Inputs) -> Iterator[str]:

@@ -8,7 +8,7 @@ import re
 import sys
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
@@ -194,9 +194,20 @@ ShareOrAuto = Annotated[float | Literal["auto"], BeforeValidator(_share_or_auto)
 IdleSeconds = Annotated[float, Field(ge=0, le=604_800), AfterValidator(_idle_seconds)]
 Stretch = Annotated[float, Field(ge=1, le=MOST_STRETCH), AfterValidator(_stretch)]
 WebhookUrl = Annotated[str, AfterValidator(check_webhook_url)]
-Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+IN_WORDS: dict[str, str] = {}
+"""What each pattern asks for."""
+
+
+def matching(pattern: str, words: str) -> Any:
+    IN_WORDS[pattern] = words
+    return Field(pattern=pattern)
+
+
+Name = Annotated[str, matching(r"^[\w.-]{1,64}$", "use up to 64 letters, digits, dots, dashes and underscores")]
 Line = Annotated[str, Field(max_length=500)]
-Variable = Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")]
+Variable = Annotated[
+    str, matching(r"^[A-Z_][A-Z0-9_]*$", "name an environment variable, in capitals, digits and underscores")
+]
 IpAddress = Annotated[str, AfterValidator(_ip_address)]
 Money = Annotated[float, Field(ge=0, le=1e7)]
 InputNames = Annotated[list[Line], BeforeValidator(_one_or_more), Field(max_length=16)]

@@ -25,6 +25,7 @@ from streamd.settings.fields import (
     Section,
     Share,
     Variable,
+    matching,
 )
 
 
@@ -34,6 +35,12 @@ class GeneratorSection(Section):
     """Whether its footage and its times must be labelled as a rehearsal."""
 
     name: Name | None = None
+    check_output: bool = True
+
+    @property
+    def check(self) -> Literal["moving", "still"] | None:
+        """The least that its clips must show. A folder may hold a still picture."""
+        return None if not self.check_output else "moving" if self.takes_prompts else "still"
 
     @property
     def price(self) -> Price | None:
@@ -172,13 +179,16 @@ class ComfySettings(GpuSettings):
     height: Pixels | None = None
     inputs: WorkflowInputs = WorkflowInputs()
     output: Line | None = None
+    keep_media: bool = False
     prompt_format: Literal["h3", "plain"] | None = None
     chain: bool = False
     chain_links: ChainLinks = 3
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
     api_key_env: Variable | None = None
     api_key_file: LocalPath | None = None
-    api_key_header: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")] | None = None
+    api_key_header: Annotated[str, matching(r"^[A-Za-z][A-Za-z0-9-]*$", "name a header, such as X-API-Key")] | None = (
+        None
+    )
 
     def _traits(self) -> dict[str, Any]:
         return {"clip_seconds": 0, "max_in_flight": self.max_in_flight}

@@ -117,7 +117,7 @@ def read_workflows(settings: Settings, mistakes: list[Mistake]) -> dict[str, Wor
     for number, (name, section) in enumerate(settings.named_generators.items(), 1):
         if isinstance(section, ComfySettings):
             try:
-                workflows[name] = read_workflow(section)
+                workflows[name] = read_workflow(section, settings.channel.width / settings.channel.height)
             except WorkflowError as error:
                 mistakes.append(Mistake(f"generators[{number}].{error.key}", str(error)))
     return workflows

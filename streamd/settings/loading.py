@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from streamd.settings.fields import IN_WORDS
 from streamd.settings.model import Settings
 from streamd.system.files import UnreadableText, read_text
 
@@ -129,7 +130,7 @@ def _explain(error: ErrorDetails, root: type[BaseModel]) -> Mistake:
             return Mistake(key, _not_a_choice(error["input"], context["expected"]))
         case "string_pattern_mismatch":
             # The value stays out of the message: a secret pasted where its variable's name belongs ends up here.
-            return Mistake(key, f"this is not a valid name; it must match {context['pattern']}")
+            return Mistake(key, f"this is not a valid name; {IN_WORDS[context['pattern']]}")
         case _ if kind in _EXPECTED:
             return Mistake(key, f"expected {_EXPECTED[kind]}")
     shown = f", not {error['input']}" if isinstance(error["input"], int | float) else ""

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from streamd.h3 import rules as h3
 from streamd.settings.generators import ComfySettings
-from streamd.settings.workflow_file import Graph, is_link, needed_for, node_name, read_graph, title_of
+from streamd.settings.workflow_file import Graph, needed_for, node_name, read_graph, title_of
+from streamd.settings.workflow_samples import leave_samples_out
+from streamd.settings.workflow_shape import number_in
 
 H3_NODES = ("MiniMaxH3ImageToVideo", "MiniMaxH3ReferenceToVideo")
 VIDEO_SAVERS = ("SaveVideo", "SaveWEBM", "VHS_VideoCombine", "SaveAnimatedWEBP", "SaveAnimatedPNG")
 SEED_INPUTS = ("noise_seed", "seed")
-REFERENCE_INPUTS = ("ref_images.", "ref_audios.", "ref_videos.", "ref_video_audios.")
-_SHAPE = {"width": ("width", 1344), "height": ("height", 768), "frames": ("length", 124)}
-"""By setting: the H3 node's input, and the default."""
+_SHAPE = {"width": "width", "height": "height", "frames": "length"}
+"""The H3 node's input for each setting."""
 
 
 class WorkflowError(ValueError):
@@ -54,8 +55,8 @@ class Workflow:
         return found[0] if len(found) == 1 else None
 
 
-def read_workflow(settings: ComfySettings) -> Workflow:
-    """Blocks. Raises WorkflowError."""
+def read_workflow(settings: ComfySettings, ratio: float = 16 / 9) -> Workflow:
+    """Blocks. `ratio` is the channel's. Raises WorkflowError."""
     with _blaming("workflow"):
         exported = read_graph(settings.workflow)
     with _blaming("output"):
@@ -66,23 +67,33 @@ def read_workflow(settings: ComfySettings) -> Workflow:
         with _blaming(f"inputs.{key}"):
             named[key] = [_input(graph, name, may_be_absent=key == "first_frame") for name in names]
     h3_node = _h3_node(graph, required=not named["prompt"])
-    width, height, frames = (_set_shape(graph, k, getattr(settings, k), named[k], h3_node, notes) for k in _SHAPE)
-    prompt, first_frame = named["prompt"] or [Input(str(h3_node), "prompt")], named["first_frame"]
+    width, height, frames = (_set_shape(graph, k, getattr(settings, k), named[k], h3_node, ratio) for k in _SHAPE)
+    prompt = _with_the_same_text(graph, named["prompt"] or [Input(str(h3_node), "prompt")])
+    for node, name in prompt:
+        graph[node]["inputs"][name] = ""
+    first_frame = named["first_frame"]
     if h3_node and graph[h3_node]["class_type"] == H3_NODES[0] and not first_frame:
         first_frame = [Input(h3_node, "first_frame")]
-        if [key for key in ("first_frame", "last_frame") if graph[h3_node]["inputs"].pop(key, None)]:
+        keys = () if settings.keep_media else ("first_frame", "last_frame")
+        if [key for key in keys if graph[h3_node]["inputs"].pop(key, None)]:
             notes.append("The workflow's own first or last frame is left out, because clips start from text.")
     if settings.chain and not first_frame:
         raise WorkflowError("chain", "this workflow has no place for a first frame; name one in inputs.first_frame")
-    for node, name in prompt:
-        graph[node]["inputs"][name] = ""
+    if not settings.keep_media:
+        first_frame = [each for place in first_frame for each in _fed_by_its_loader(graph, place)]
+        with _blaming("workflow"):
+            if samples := leave_samples_out(graph, output, set(first_frame)):
+                notes.append(
+                    f"What the workflow loads in {', '.join(samples)} is left out; keep_media = true keeps it."
+                )
     graph = needed_for(graph, output)
     seeds = (Input(each, name) for each, node in graph.items() for name in SEED_INPUTS if name in node["inputs"])
     if not (seed := named["seed"] or list(seeds)):
         notes.append("The workflow has no seed, so a prompt always gives the same clip. Name one in inputs.seed.")
     is_h3 = any(node["class_type"].startswith("MiniMaxH3") for node in graph.values())
     takes_h3_format = settings.prompt_format == "h3" if settings.prompt_format else is_h3
-    is_known = bool(h3_node) or all(named[key] for key in _SHAPE)
+    is_known = bool(width and height and frames)
+    width, height, frames = width or 1344, height or 768, frames or 124
     return Workflow(graph, output, prompt, seed, first_frame, width, height, frames, is_known, takes_h3_format, notes)
 
 
@@ -107,12 +118,33 @@ def _output(graph: Graph, name: str | None) -> str:
 
 def _h3_node(graph: Graph, *, required: bool) -> str | None:
     found = [each for each, node in graph.items() if node["class_type"] in H3_NODES]
-    if required and len(found) != 1:
+    if required and len({str(graph[each]["inputs"].get("prompt")) for each in found}) != 1:
         texts = [f'"{each}.{name}"' for each, node in graph.items() for name in node["inputs"] if _is_text(name)]
-        cause = "several MiniMax H3 nodes" if found else "no MiniMax H3 node"
+        cause = "several MiniMax H3 nodes with different prompts" if found else "no MiniMax H3 node"
         example = ", ".join(texts[:8]) or '"6.text"'
         raise WorkflowError("inputs.prompt", f"the workflow has {cause}; say where the prompt goes, such as {example}")
-    return found[0] if len(found) == 1 else None
+    # Of several passes, the first sets the size.
+    return min(found, key=lambda each: len(needed_for(graph, each)), default=None)
+
+
+def _with_the_same_text(graph: Graph, places: list[Input]) -> list[Input]:
+    """A second pass has a copy of the prompt. An empty text is as likely to be the negative one."""
+    texts = [text for node, name in places if (text := graph[node]["inputs"].get(name))]
+    inputs = ((each, name, value) for each, node in graph.items() for name, value in node["inputs"].items())
+    same = (Input(each, name) for each, name, value in inputs if value in texts and "negative" not in name)
+    of_h3 = [Input(each, "prompt") for each, node in graph.items() if node["class_type"] in H3_NODES]
+    empty = [place for place in of_h3 if graph[place.node]["inputs"].get("prompt") == "" and not texts]
+    return list(dict.fromkeys([*places, *same, *empty]))
+
+
+def _fed_by_its_loader(graph: Graph, place: Input) -> list[Input]:
+    """A clip that has no first frame must do without the loader, so the frame goes straight to what that feeds."""
+    if graph[place.node]["class_type"] != "LoadImage":
+        return [place]
+    inputs = ((each, name, value) for each, node in graph.items() for name, value in node["inputs"].items())
+    return [Input(each, name) for each, name, value in inputs if value == [place.node, 0] and name != "image"] or [
+        place
+    ]
 
 
 def _is_text(name: str) -> bool:
@@ -152,23 +184,24 @@ def _listed(graph: Graph, nodes: list[str]) -> str:
 
 
 def _set_shape(
-    graph: Graph, key: str, wanted: int | None, named: list[Input], h3_node: str | None, notes: list[str]
-) -> int:
-    """A setting comes first, and then a number in the workflow. What a link would give is not known."""
-    h3_input, default = _SHAPE[key]
-    if not (inputs := named or ([Input(h3_node, h3_input)] if h3_node else [])):
+    graph: Graph, key: str, wanted: int | None, named: list[Input], h3_node: str | None, ratio: float
+) -> int | None:
+    """A setting comes first, and then the workflow's own. None if that is not known."""
+    if not (inputs := named or ([Input(h3_node, _SHAPE[key])] if h3_node else [])):
         if wanted:
             raise WorkflowError(key, f"the workflow has no H3 node to take it; say where it goes in inputs.{key}")
-        return default
+        return None
     exported = graph[inputs[0].node]["inputs"].get(inputs[0].name)
-    value = wanted or (exported if isinstance(exported, int) else default)
+    value = wanted or round(number_in(graph, exported, key, ratio) or 0) or None
     if not named:
+        if not value:
+            ask = "frames" if key == "frames" else "width and height"
+            raise WorkflowError(key, f"the workflow works out its {_SHAPE[key]} in a way that is not known; set {ask}")
         with _blaming(key):
             value = h3.check_frames(value) if key == "frames" else h3.check_side(value)
-        if is_link(exported) and not wanted:
-            notes.append(
-                f"The workflow works out its {h3_input} in another node. {value} is used; set {key} for another."
-            )
+        # Another pass of the same shape must stay so. One of its own, such as an upscale, keeps that.
+        passes = (each for each, node in graph.items() if node["class_type"] in H3_NODES)
+        inputs = [Input(each, _SHAPE[key]) for each in passes if graph[each]["inputs"].get(_SHAPE[key]) == exported]
     for node, name in inputs if wanted or not named else ():
         graph[node]["inputs"][name] = value
     return value

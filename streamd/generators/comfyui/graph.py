@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from streamd.generators.protocol import JobRequest
 from streamd.h3.plan import Reference
 from streamd.h3.prompt_format import description_of
-from streamd.settings.workflow import REFERENCE_INPUTS, SEED_INPUTS, Workflow
+from streamd.settings.workflow import SEED_INPUTS, Workflow
 from streamd.settings.workflow_file import Graph, needed_for
+from streamd.settings.workflow_samples import REFERENCE_INPUTS
 
 FOLDER = "streamd"
 """Inside ComfyUI's input and output folders."""
