@@ -6,8 +6,10 @@ One Chromium page watches on each transport, and the figures are the daemon's ow
 and the joins are timed in the page, the releases in turn.
 """
 
+import asyncio
 import contextlib
 import time
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import median, quantiles
@@ -15,6 +17,10 @@ from statistics import median, quantiles
 from bench.common import row, sample_clips, scratch, verdict
 from bench.prompts import TRANSPORTS, metrics_gained
 from bench.release1 import release_1
+from streamd.media.footage import Footage, MediaFile
+from streamd.prepare.attempt import Priority
+from streamd.prepare.preparer import Preparer, recipe_for
+from streamd.settings.model import Settings
 from tests.support.browser import Viewer, chromium
 from tests.support.channel import Channel
 from tests.support.omni import OmniServer
@@ -101,6 +107,33 @@ def slates_and_joins(environments: dict[str, dict[str, str]]) -> tuple[dict[str,
     return slates, joins
 
 
+async def first_playable(directory: Path) -> dict[bool, list[float]]:
+    """Seconds from a sample clip's arrival to its first part that may air, with the check for duds and without."""
+    preparer = Preparer(recipe_for(Settings()), 1, takes_requests=True)
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    running = asyncio.create_task(preparer.run())
+    for path, _, checks in product(sorted(sample_clips().glob("*.mp4")), range(5), seconds):
+        started, playable = time.monotonic(), []
+        await preparer.prepare(
+            Footage(MediaFile(path)),
+            directory / "clip.mp4",
+            Priority.REQUESTED,
+            check="moving" if checks else None,
+            on_gop=lambda progress, times=playable: progress.may_be_a_dud or times.append(time.monotonic()),
+        )
+        seconds[checks].append(playable[0] - started)
+    running.cancel()
+    return seconds
+
+
+def the_check_for_duds() -> None:
+    with scratch() as directory:
+        seconds = asyncio.run(first_playable(directory))
+    row("the first playable part, with no check for duds", spread(seconds[False]))
+    added = [checked - unchecked for checked, unchecked in zip(seconds[True], seconds[False], strict=True)]
+    verdict("added by the check for duds, median", 1000 * median(added), " ms", at_most=20)
+
+
 def spread(values: list[float]) -> str:
     return (
         f"median {median(values):.2f} s, 95th percentile {p95(values):.2f} s, {min(values):.2f} to {max(values):.2f} s"
@@ -112,6 +145,7 @@ def p95(values: list[float]) -> float:
 
 
 def main() -> None:
+    the_check_for_duds()
     with release_1() as old:
         environments, waits = {OLD: {"PYTHONPATH": str(old)}, NEW: {}}, {}
         for name, environment in environments.items():

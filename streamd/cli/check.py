@@ -81,14 +81,12 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
         click.echo(f"Note: {note}")
     for note in notes_on(settings):
         click.echo(f"Note: {note}.")
-    if settings.audience.sharing and settings.http.trusted_proxies and not channel.url:
+    if settings.audience.sharing and not channel.url:
         click.echo("Note: behind a proxy, the previews of shared clips need channel.url, the address that viewers use.")
     if settings.prompts.block_file and not inputs.blocked:
         click.echo(f"Note: {settings.prompts.block_file} holds no entries, so it blocks nothing.")
     if (expansion := settings.prompts.expansion) and not expansion.model:
         click.echo("Note: prompts.expansion.model is not set. OpenAI and most other servers refuse a chat without it.")
-    if channel.url and not settings.http.trusted_proxies:
-        click.echo("Note: if a proxy serves channel.url, list it in http.trusted_proxies, or all viewers count as one.")
     for warning in warnings_on(settings):
         click.echo(f"Warning: {warning}.")
 

@@ -20,6 +20,7 @@ from streamd.generators.folder.file import FolderFile, fingerprint
 from streamd.prepare import offline
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import recipe_for
+from streamd.settings.marks import Marks
 from streamd.settings.model import Settings
 from streamd.settings.sections import MEGABYTE
 from streamd.store.catalogue import read_catalogue
@@ -48,9 +49,10 @@ def export(folder: Path, config: Path | None, state_dir: Path | None, **options:
     entries = (each for each in catalogue.entries if wanted.matches(each) and not each.clip.filler)
     clips = [each.clip for each in entries if not (only_on_air and each.standing.is_off_air)]
     masters, written, failed = ClipFolder(settings.state_dir), 0, 0
+    marks, notices = Marks(lambda: settings, {}), catalogue.meta.get("notices", {})
     for clip in progress("Exporting", clips):
-        notice = settings.channel.mark(rehearsal=clip.rehearsal)
-        notice = notice if config or clip.rehearsal else catalogue.meta.get("notice", notice)
+        notice = marks.mark(clip.generator, rehearsal=clip.rehearsal)
+        notice = notice if clip.rehearsal else notices.get(clip.generator, notices.get("", notice))
         try:
             folder.mkdir(parents=True, exist_ok=True)
             if not (path := folder / offline.export_name(clip, master := masters.path_of(clip.id))).exists():

@@ -108,7 +108,7 @@ def settings_from(
     host: str | None = None,
     admin_host: str | None = None,
 ) -> Settings:
-    """The file with the flags laid over it. Generators named by flags join the file's. Raises BadSettings."""
+    """The file with the flags laid over it. Their generators replace only a rehearsal. Raises BadSettings."""
     table = read_table(config) if config else {}
     if state_dir:
         table["state_dir"] = _from_here(state_dir)
@@ -131,6 +131,8 @@ def settings_from(
         fix = "it needs --omni or --sglang; for a generator in the file, set profile there"
         raise BadSettings([Mistake("--profile", fix)])
     if isinstance(in_file, list):
+        if flagged:
+            in_file = [each for each in in_file if not (isinstance(each, dict) and each.get("kind") == "rehearsal")]
         table["generators"] = [*in_file, *flagged] or [{"kind": "rehearsal", **with_profile}]
     try:
         settings = validate(table, config.absolute().parent if config else Path.cwd())

@@ -75,11 +75,11 @@ def _few(values: list[Any]) -> list[Any]:
 @click.option("--price-per-second", type=Number(0, 1e7), help="Of footage, as fal charges.")
 @click.option("--budget", type=Number(0, 1e7), metavar="PER_DAY", help="In place of budget.per_day.")
 @click.option("--seed", type=int, default=0)
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), default="plan.svg", help="An SVG to write.")
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="An SVG to write.")
 @config_option
 @state_dir_option
 @json_option
-def plan(as_json: bool, plot: Path, **options: Any) -> None:
+def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
     """Simulate the channel for a range of buffer targets and server counts.
 
     Job times come from --trace, from --profile, or else from the channel's own history.
@@ -88,7 +88,7 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
         raise click.UsageError("give --trace or --profile, not both")
     if options["price_per_hour"] and options["price_per_second"]:
         raise click.UsageError("give --price-per-hour or --price-per-second, not both")
-    if plot.suffix.lower() != ".svg":
+    if plot and plot.suffix.lower() != ".svg":
         raise click.UsageError("--plot: the plot is an SVG; give a name that ends in .svg")
     try:
         settings = settings_from(options["config"], state_dir=options["state_dir"])
@@ -119,6 +119,8 @@ def plan(as_json: bool, plot: Path, **options: Any) -> None:
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)
     report = {"simulated": True, "source": times.label, "supply": round(supply, 4), "plan": list(map(asdict, lines))}
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_table(lines)))
+    if not plot:
+        return
     try:
         plot.write_text(as_svg(lines, caption), encoding="utf-8")
     except OSError as error:

@@ -196,13 +196,17 @@ def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
             raise click.UsageError(f"--image: cannot read {options['image']}; give a PNG, JPEG or WebP") from error
         first_frame = png.getvalue()
     script = settings.prompts.script_style.script(
-        prompt.description or idea, from_first_frame=first_frame is not None, as_written=prompt.is_script
+        settings.prompts.script_style.around(prompt.description) if prompt.description else idea,
+        from_first_frame=first_frame is not None,
+        as_written=prompt.is_script,
     )
     # A Turbo request names its adapter, so only a model that is fixed at launch can be mistaken in silence.
     rules = h3.PROFILES.get(subject["profile"])
     refused_steps = rules.steps + 1 if rules and rules.fixed else None
     runs, co_batch = options["runs"], options["co_batch"] or 0
-    return ProbeSpec(idea, script, first_frame, runs, co_batch, options["stagger"], refused_steps)
+    return ProbeSpec(
+        idea, script, first_frame, runs, co_batch, options["stagger"], refused_steps, settings.generators[0].check
+    )
 
 
 async def _measure(

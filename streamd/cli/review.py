@@ -14,6 +14,7 @@ HELD = {
     "unchecked": "not checked yet",
     "approval": "waits for approval",
     "flagged": "flagged",
+    "dud": "a dud",
     "withdrawn": "withdrawn before it passed",
 }
 _ACTIONS = {"release": "release", "dismiss": "dismiss", "delete": "remove"}
@@ -58,10 +59,12 @@ def _save(client: Client, clip: str) -> None:
     path = Path(f"{segment(clip)}.mp4")
     with client.open("GET", f"/api/clips/{segment(clip)}/video") as video:
         try:
-            with path.open("wb") as file:
+            with path.open("xb") as file:
                 shutil.copyfileobj(video, file)
         except OSError as error:
-            raise click.ClickException(f"cannot write {path}: {error.strerror}; run this in another folder") from error
+            raise click.ClickException(
+                f"cannot write {path}: {error.strerror}; move that away, or run this in another folder"
+            ) from error
     click.echo(f"Saved as {path}.", err=True)
 
 

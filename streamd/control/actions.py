@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from streamd.control.outcomes import outcome
@@ -17,7 +17,6 @@ from streamd.core.refusals import RefusalReason, Refused
 from streamd.ingest.filler import Filler
 from streamd.prepare.preparer import Preparer
 from streamd.prompts.intake import Intake
-from streamd.prompts.recheck import recheck_library
 from streamd.prompts.screening import Screener
 from streamd.settings.live import LiveSettings, value_of
 from streamd.settings.loading import BadSettings, shown
@@ -43,11 +42,12 @@ class OperatorActions:
         filler: Filler | None,
         preparer: Preparer,
         clip_store: ClipStore,
+        forwarders: Callable[[], Iterable[str]],
         saved: Callable[[], Awaitable[bool]],
         clock: Clock,
         emit: Emit,
     ) -> None:
-        """`saved` waits for the writes so far, and says whether they succeeded."""
+        """`forwarders` are the senders that are proxies. `saved` waits for the writes, and says if they succeeded."""
         self._core = core
         self._live = live
         self._intake = intake
@@ -55,6 +55,7 @@ class OperatorActions:
         self._filler = filler
         self._preparer = preparer
         self._clip_store = clip_store
+        self._forwarders = forwarders
         self._saved = saved
         self._clock = clock
         self._emit = emit
@@ -138,11 +139,14 @@ class OperatorActions:
     ) -> tuple[Ban, bool]:
         """Bans whoever sent that prompt or asked for that clip, or else that name."""
         sender, author, text = self._to_ban(prompt_id, clip_id, author)
+        if sender and sender in self._forwarders():
+            fix = "have it send X-Forwarded-For, and list it in http.trusted_proxies"
+            raise Refused(RefusalReason.CONFLICT, f"that sender is a proxy, so this would ban all its viewers; {fix}")
         wanted = Ban(sender, author, secrets.token_hex(4), self._clock.date(), text and text[:BAN_TEXT_CHARACTERS])
         if (ban := self._core.prompts.ban(wanted)) is wanted:
             whom = f"the sender of {f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'}" if sender else author
             self._emit(OperatorActed(via, "ban", f"{ban.id}: {whom}"))
-        await recheck_library(self._core)
+        await self._screener.recheck()
         return ban, await self._saved()
 
     async def unban(self, ban_id: str, via: str) -> tuple[list[Clip], bool]:
@@ -150,7 +154,7 @@ class OperatorActions:
         withheld = self._core.library.withheld()
         self._core.prompts.lift_ban(ban_id)
         self._emit(OperatorActed(via, "unban", ban_id))
-        await recheck_library(self._core)
+        await self._screener.recheck()
         back = [each.clip for each in withheld if each.state is ClipState.AIRED and not each.standing.is_off_air]
         return back, await self._saved()
 

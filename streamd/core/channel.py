@@ -118,9 +118,12 @@ class ChannelCore:
         self._director.skip()
         return clip
 
-    def set_block_list(self, is_blocked: Callable[[str], bool]) -> None:
-        self._parts.blocks.set_block_list(is_blocked)
+    def set_block_list(self, is_blocked: Callable[[str], bool], digest: str = "") -> None:
+        self._parts.blocks.set_block_list(is_blocked, digest)
         self._takedowns.begin_recheck()
+
+    def texts_to_recheck(self) -> list[str]:
+        return self._takedowns.texts_to_recheck()
 
     def recheck_library(self) -> bool:
         """Apply the last change of the bans or the block list to some more prompts and clips. True if any are left."""

@@ -35,7 +35,7 @@ class Prompt:
 
     @property
     def is_script(self) -> bool:
-        """Whether its description is a whole H3 prompt. Only the operator's ambient list may give one."""
+        """Whether its description is in H3's own format. Only the operator's ambient list may give one."""
         return self.id is None and self.description is not None
 
     @property

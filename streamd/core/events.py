@@ -64,6 +64,13 @@ class ClipsEvicted(Event):
 
 
 @dataclass(frozen=True)
+class BlockListApplied(Event):
+    """The digest of the list that every clip's blocks follow. None while a recheck is under way."""
+
+    digest: str | None
+
+
+@dataclass(frozen=True)
 class ContentBarred(Event):
     """A folder's file with that fingerprint arrives withheld, or does so no longer."""
 
@@ -235,9 +242,10 @@ class OperatorActed(Event):
 
 @dataclass(frozen=True)
 class SettingsChanged(Event):
-    """All the live changes in force, by dotted key."""
+    """All the live changes in force, by dotted key, and what the file says of each."""
 
     changes: dict[str, Any]
+    replaced: dict[str, Any]
 
 
 @dataclass(frozen=True)

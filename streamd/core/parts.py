@@ -22,7 +22,7 @@ from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.jobs.stretcher import Stretcher
 from streamd.core.library.blocks import Blocks
-from streamd.core.library.entry import ClipState
+from streamd.core.library.entry import ClipState, Hold
 from streamd.core.library.report import LibraryReport
 from streamd.core.library.table import Library
 from streamd.core.outlook.assessor import Assessor
@@ -167,10 +167,13 @@ class CoreParts:
         self.assessor.expected_share.restore(saved.learnt_supply)
         self.opening.restore(saved.opened)
         self.stretcher.restore(clips := [entry.clip for entry in saved.clips])
-        self.prompts.restore(saved.prompts, unaired=(entry.clip for entry in saved.clips if not entry.finished))
+        self.prompts.restore(
+            saved.prompts,
+            unaired=(entry.clip for entry in saved.clips if not entry.finished and entry.standing.hold is not Hold.DUD),
+        )
         pending = {entry.clip.running_order for entry in saved.clips if entry.state is ClipState.PENDING}
         self.scenes.restore(saved.open_scenes, clips, pending)
-        self.blocks.restore(saved.barred_content)
+        self.blocks.restore(saved.barred_content, saved.applied_block_list, saved.clips)
         in_order = sorted(saved.clips, key=lambda entry: 0 if entry.finished else entry.clip.running_order)
         self.library_interface.take_back(in_order, self.last_decided, at_start=True)
         for entry in sorted(saved.clips, key=lambda entry: entry.aired_order):

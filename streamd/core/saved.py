@@ -31,6 +31,7 @@ class SavedState:
     """Oldest first."""
     prompts: Sequence[RequestedPrompt]
     barred_content: Sequence[str] = ()
+    applied_block_list: str | None = None
     open_scenes: Sequence[OpenScene] = ()
     chosen_show: str | None = None
     show_on_air: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from streamd.core.air.director import Director
 from streamd.core.clips import Clip
@@ -96,7 +97,8 @@ class Takedowns:
             self.dismiss_reports(each)
 
     def remove(self, clip: Clip) -> None:
-        self._prompts.clip_lost(clip, CLIP_REMOVED)
+        if not self._library.require(clip.id).finished:
+            self._prompts.clip_lost(clip, CLIP_REMOVED)
         self.drop(clip, for_good=True)
         if not self._library.having("content", clip.content):
             self._blocks.bar(clip.content, True)
@@ -158,19 +160,30 @@ class Takedowns:
 
     def allows(self, clip: Clip) -> bool:
         """While a recheck is under way, the buffer may still hold clips that it will block."""
-        entry = self._library.entries.get(clip.id)
-        return entry is not None and not self._blocks.checked(entry, entry.standing).blocks
+        if not (entry := self._library.entries.get(clip.id)) or self._blocks.unchecked_texts(entry):
+            return False
+        return not self._blocks.checked(entry, entry.standing).blocks
 
     def begin_recheck(self) -> None:
         """After a start, or a change of the bans or the block list. What is on air, or soon will be, comes first."""
         started_last = sorted(self._prompts.open.values(), key=lambda prompt: prompt.state is not PromptState.QUEUED)
         self._to_recheck = [*self._library.requested_prompts(), *(prompt.id for prompt in started_last)]
-        self._recheck(self._upcoming())
+        self._blocks.announce_list(is_applied=not self._to_recheck)
+
+    def texts_to_recheck(self) -> list[str]:
+        """What the next step will ask the block list about."""
+        ids = [*self._upcoming(), *self._to_recheck[-RECHECKED_AT_ONCE:]]
+        prompts = filter(None, map(self._prompts.open.get, ids))
+        entries = (entry for prompt_id in ids for entry in self._library.having("prompt_id", prompt_id))
+        asked = (text for prompt in prompts for text in (prompt.text, prompt.author) if text)
+        return [*asked, *(text for entry in entries for text in self._blocks.unchecked_texts(entry))]
 
     def go_on_rechecking(self) -> bool:
         """Returns whether there is more."""
         batch, self._to_recheck[-RECHECKED_AT_ONCE:] = self._to_recheck[-RECHECKED_AT_ONCE:], []
         self._recheck([*self._upcoming(), *batch[::-1]] if batch else [])
+        if batch and not self.is_rechecking:
+            self._blocks.announce_list(is_applied=True)
         return self.is_rechecking
 
     def _upcoming(self) -> list[str]:
@@ -181,7 +194,7 @@ class Takedowns:
             for entry in self._library.having("prompt_id", prompt_id):
                 if (standing := self._blocks.checked(entry, entry.standing)) != entry.standing:
                     self._library.change(entry, standing)
-                    self._director.leave(lambda playing: not self.allows(playing))
+                    self._director.leave(partial(_is_blocked, entry))
             if prompt := self._prompts.open.get(prompt_id):
                 self._recheck_prompt(prompt)
 
@@ -197,3 +210,7 @@ class Takedowns:
 
     def _scenes_under_way(self, prompt: RequestedPrompt) -> set[str]:
         return {job.scene for job in self._scheduler.jobs if job.order.prompt.id == prompt.id}
+
+
+def _is_blocked(entry: Entry, playing: Clip) -> bool:
+    return playing.id == entry.clip.id and not entry.may_air

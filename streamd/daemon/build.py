@@ -78,6 +78,7 @@ from streamd.prompts.shows.lineup import Lineup
 from streamd.prompts.writing_ahead import WritingAhead
 from streamd.settings.inputs import Inputs, reference_takers
 from streamd.settings.live import LiveSettings
+from streamd.settings.marks import Marks
 from streamd.settings.model import Settings
 from streamd.settings.sections import MEGABYTE
 from streamd.store.charges import ChargeStore
@@ -106,6 +107,7 @@ class Daemon:
     viewer_routes: list[web.RouteDef]
     admin_routes: list[web.RouteDef]
     viewer_places: Places
+    clients: Clients
     air_loop: AirLoop
     hls: HlsOutput
     webrtc: WebRtcOutput
@@ -127,8 +129,9 @@ async def build(
     profile = await settle_profile(settings.prepare.profile, meta, ClipFolder(state.directory))
     format = replace(settings.format, profile=profile)
     slate = await asyncio.to_thread(make_slate, format, channel.name, inputs.slate_picture, channel.accent)
-    meta.write(format=format, notice=channel.mark(rehearsal=False))
-    clip_store, standings = ClipStore(state, slate.encoding, wants_notice=bool(channel.caption)), Standings(state)
+    marks = Marks(lambda: live.current, inputs.workflows)
+    meta.write(format=format, notices={name: marks.mark(name) for name in ("", *settings.named_generators)})
+    clip_store, standings = ClipStore(state, slate.encoding, marks.is_missing_from), Standings(state)
     prompt_store = PromptStore(state.database, clock)
     open_jobs, charges = OpenJobs(state, clock), ChargeStore(state.database, clock)
     sequences = Sequences(meta, clock)
@@ -176,14 +179,14 @@ async def build(
         checks = PictureChecks(reviewer, settings.review.sample_seconds, recipe, core, clip_store, clock)
         bus.observe(checks.on_event)
     runner = JobRunner(
-        generators, requests, core, preparer, checks, clip_store, open_jobs, charges, live, supervisor, clock
+        generators, requests, core, preparer, checks, clip_store, open_jobs, charges, live, marks, supervisor, clock
     )
     admission, filler = Admission(settings, clip_store, standings, senders), None
     recovery = Recovery(clip_store, admission, core, clock)
     if folder := settings.buffer.filler_dir:
         max_bytes = int(settings.buffer.filler_megabytes * MEGABYTE)
-        filler = Filler(folder, max_bytes, core, preparer, clip_store, clock, bus.emit)
-    copier = Copier(core, preparer, clip_store, channel, filler.original_of if filler else lambda clip: None)
+        filler = Filler(folder, max_bytes, core, preparer, clip_store, marks, clock, bus.emit)
+    copier = Copier(core, preparer, clip_store, marks, filler.original_of if filler else lambda clip: None)
 
     # Playout and outputs
     read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
@@ -192,7 +195,7 @@ async def build(
     hls = HlsOutput(format, slate, start, subtitles=bool(settings.shows))
     webrtc = WebRtcOutput(settings.webrtc, format, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
-    shared = SharedClips(core, live, clip_store, state.directory)
+    shared = SharedClips(core, live, marks, recipe, clip_store, state.directory)
 
     def wants_opus() -> bool:
         return webrtc.sessions > 0 or any(target.sound == "opus" for target in settings.push)
@@ -287,7 +290,19 @@ async def build(
 
     # Control
     saved = standings.saved
-    actions = OperatorActions(core, live, intake, screener, filler, preparer, clip_store, saved, clock, bus.emit)
+    actions = OperatorActions(
+        core,
+        live,
+        intake,
+        screener,
+        filler,
+        preparer,
+        clip_store,
+        lambda: map(senders.of, clients.forwarders),
+        saved,
+        clock,
+        bus.emit,
+    )
     if settings.mqtt:
         from streamd.control.mqtt.client import MqttClient  # Its libraries would slow every other channel's restart.
 
@@ -300,11 +315,11 @@ async def build(
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
     viewer_routes = [
-        *ChannelRoutes(core, live, intake, lineup, views, air_loop.programme, format, hls.token, clock).table(),
+        *ChannelRoutes(core, live, marks, intake, lineup, views, air_loop.programme, format, hls.token, clock).table(),
         *ViewerPromptRoutes(core, intake, clients, views).table(),
         *PlayerRoutes(core, clients, clock).table(),
         *AbuseReportRoutes(core, live, clients, senders, clock).table(),
-        *(await asyncio.to_thread(ShareRoutes, shared, live)).table(),
+        *(await asyncio.to_thread(ShareRoutes, shared, live, marks)).table(),
         *(BotRoutes(inputs.bot_token, core, intake, views).table() if inputs.bot_token else []),
         *HealthRoutes(air_loop, hls).table(),
         *HlsRoutes(hls).table(),
@@ -325,7 +340,18 @@ async def build(
     loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, runner.run]
     loops += [partial(supervisor.keep_running, name, loop) for name, loop in parts.items()]
     return Daemon(
-        loops, viewer_routes, admin_routes, places, air_loop, hls, webrtc, presence, status, reloader, supervisor
+        loops,
+        viewer_routes,
+        admin_routes,
+        places,
+        clients,
+        air_loop,
+        hls,
+        webrtc,
+        presence,
+        status,
+        reloader,
+        supervisor,
     )
 
 

@@ -65,4 +65,4 @@ class Reloader:
         if live.awaiting_restart:
             log.warning("these settings need a restart: %s", ", ".join(live.awaiting_restart))
         if overridden := [difference["key"] for difference in live.differences]:
-            log.warning("these were changed live, and win over the file until reset: %s", ", ".join(overridden))
+            log.warning("these were changed live, and win over the file until it is edited: %s", ", ".join(overridden))

@@ -77,7 +77,7 @@ async def restore(
             await database.transact(partial(key_senders, senders.keyed, senders.key_hash))
 
     # Settings come first, because the rerun budget that applies to the clips may be a live change.
-    live.restore(stored.get("settings", {}))
+    live.restore(stored.get("settings", {}), stored.get("replaced_settings", {}))
 
     # Clips come before prompts and jobs: a prompt or a job whose clip is stored must not be generated again.
     recorded, unrecorded = await clip_store.load(stored.get("clips_folder"))
@@ -100,6 +100,13 @@ async def restore(
     stopped = set(standings.marked("prompt"))
     for prompt in (prompt for prompt in core.prompts.having(*PromptState) if prompt.id in stopped):
         core.prompts.cancel(prompt, TAKEN_OFF_AIR)  # It was stopped after this database was backed up.
+    if stored.get("ledger_lost") or ("generators" not in stored and recovered):
+        for name in (
+            name for name, each in live.current.named_generators.items() if each.price and live.policy().per_day
+        ):
+            core.jobs.drain(name, True)
+            log.error("the day's spending is not known, so %s gets no jobs until: streamd set --resume %s", name, name)
+        meta.write(ledger_lost=False)
     lineup.restore(stored.get("show_memories", {}), screener.blocks)
     core.follow_timetable(clock.now())
     if filler:
@@ -128,7 +135,9 @@ def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow],
     """Since when each generator has had its present settings. Format 2 knows only its kind."""
     setups: dict[str, Setup] = {}
     for name, section in settings.named_generators.items():
-        setup = section.model_dump_json(exclude={"price_per_hour", "price_per_second", "references"})
+        setup = section.model_dump_json(
+            exclude={"price_per_hour", "price_per_second", "references", "check_output", "keep_media"}
+        )
         setup += repr(workflows[name].graph) if name in workflows else ""
         digest = hashlib.sha256(setup.encode()).hexdigest()[:16]
         same_kind = stored.get("generators", {}).get(name) == section.kind
@@ -161,6 +170,7 @@ def _saved_state(
         aired=aired,
         incident=Incident(incident["trouble"], clock.moment_of(incident["opened"])) if incident else None,
         clips=clips,
+        applied_block_list=standings.applied_block_list(),
         barred_content=standings.marked("content"),
         open_scenes=stored.get("open_scenes", []),
         chosen_show=stored.get("chosen_show"),

@@ -46,6 +46,8 @@ async def run_daemon(
     _allow_many_sockets()
     for warning in warnings_on(settings):
         log.warning("%s", warning)
+    for name, note in ((name, note) for name, workflow in inputs.workflows.items() for note in workflow.notes):
+        log.warning("%s: %s", name, note)
     notifier, hang_up, state = Notifier(), asyncio.Event(), resources.state
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hang_up.set)
     if early_signals.hung_up():
@@ -58,8 +60,10 @@ async def run_daemon(
     except DatabaseFailed as error:
         raise StateError(f"cannot use {state.directory}: {error}") from error
     of_viewers, of_console = await pages
-    for_viewers = viewer_app([*of_viewers, *daemon.viewer_routes], daemon.presence, settings.http.allowed_origins)
-    for_operators = admin_app(of_console, daemon.admin_routes, token, local_token)
+    for_viewers = viewer_app(
+        [*of_viewers, *daemon.viewer_routes], daemon.presence, daemon.clients, settings.http.allowed_origins
+    )
+    for_operators = admin_app(of_console, daemon.admin_routes, daemon.clients, token, local_token)
 
     async with asyncio.TaskGroup() as tasks:
         for loop in daemon.loops:

@@ -12,7 +12,9 @@ from streamd.core.clips import Clip
 from streamd.core.events import ClipChanged, ClipDropped, Event, SettingsChanged
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.prepare.export import export_clip
+from streamd.prepare.tasks import Recipe
 from streamd.settings.live import LiveSettings
+from streamd.settings.marks import Marks
 from streamd.settings.sections import MEGABYTE
 from streamd.store.clips import ClipStore
 from streamd.store.layout import OWN_NAME, SHARED_FOLDER
@@ -29,9 +31,19 @@ Suffix = Literal["mp4", "jpg"]
 
 
 class SharedClips(Reporter):
-    def __init__(self, core: ChannelCore, live: LiveSettings, clip_store: ClipStore, state_dir: Path) -> None:
+    def __init__(
+        self,
+        core: ChannelCore,
+        live: LiveSettings,
+        marks: Marks,
+        recipe: Recipe,
+        clip_store: ClipStore,
+        state_dir: Path,
+    ) -> None:
         self._core = core
         self._live = live
+        self._marks = marks
+        self._recipe = recipe
         self._clip_store = clip_store
         self._folder = state_dir / SHARED_FOLDER
         self._sizes: OrderedDict[str, int] = OrderedDict()
@@ -90,10 +102,13 @@ class SharedClips(Reporter):
         yield counter("shared_clips_made", "Clips that were made into files for sharing.", self._made)
 
     async def _make(self, clip: Clip) -> bool:
-        tags = {"title": clip.title, "comment": self._live.current.channel.mark(rehearsal=clip.rehearsal)}
+        tags = {"title": clip.title, "comment": self._marks.mark(clip.generator, rehearsal=clip.rehearsal)}
+        # Sharing that was switched on live has given no clip a copy with the notice yet.
+        is_bare = self._marks.is_missing_from(clip) and not self._clip_store.lacks_notice(clip)
+        source, to_mark = self._clip_store.air_path_of(clip), self._recipe if is_bare else None
         try:
             async with self._disk:
-                size = await self._helper.call(self._clip_store.air_path_of(clip), *self._files(clip.id), tags)
+                size = await self._helper.call(source, *self._files(clip.id), tags, to_mark)
         except HelperFailed as error:
             if not self._failing:
                 log.warning("cannot make clip %s into a file for sharing: %s", clip.id, error)

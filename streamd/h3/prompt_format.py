@@ -23,6 +23,7 @@ _BRACKETS = str.maketrans("<>[]", "()()")
 # They spell nothing there, and could hide a field's name.
 _JOINERS_IN_ASCII = re.compile(f"(?<=[ -~])[{JOINERS}]+(?=[ -~])")
 _SPEECH = re.compile(r"<d>\s*(?:\[[^\[\]]*\])?\s*([^<]*?)</d>")
+_LINE_OR_SHOT = re.compile(r"</?d>|\[Shot \d+\]")
 _MARKUP = re.compile(r"\[Shot \d+\](?:\s*At [\d:.]+,?)?|\(S\d+(?:, ?S\d+)*\)|<[^<>]*>", re.IGNORECASE)
 
 
@@ -35,6 +36,11 @@ def as_plain_text(text: str) -> str:
 def has_speech(*texts: str) -> bool:
     """Whether any holds H3's tag for a spoken line."""
     return any("<d>" in text for text in texts)
+
+
+def has_markup(text: str) -> bool:
+    """Whether it holds a spoken line or a shot's mark."""
+    return bool(_LINE_OR_SHOT.search(text))
 
 
 def is_script(text: str) -> bool:
@@ -73,11 +79,14 @@ class Style:
 
     def script(self, idea: str, *, from_first_frame: bool = False, as_written: bool = False) -> str:
         """`as_written` is for a script of the operator's own. Nobody else's text may be passed with it."""
-        script = idea if as_written else self._set_into_fields(idea)
+        script = idea if as_written else self._set_into_fields(as_plain_text(idea))
         return f"{_FIRST_FRAME_LINE}\n\n{script}" if from_first_frame else script
 
-    def _set_into_fields(self, idea: str) -> str:
-        description = as_plain_text(idea)
+    def around(self, entry: str) -> str:
+        """An entry of the operator's ambient list as a whole script, with its markup."""
+        return entry if is_script(entry) else self._set_into_fields(entry.removeprefix("[Shot 1]").strip())
+
+    def _set_into_fields(self, description: str) -> str:
         if description[-1:].isalnum():
             description += "."
         values = (f"[Shot 1] {self.picture} {description}", self.soundscape or "N/A", self.music or "N/A")

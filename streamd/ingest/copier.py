@@ -15,7 +15,7 @@ from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer
 from streamd.prepare.tasks import Prepared
-from streamd.settings.sections import ChannelSettings
+from streamd.settings.marks import Marks
 from streamd.store.clipfile import DamagedClip
 from streamd.store.clips import ClipStore
 from streamd.system.reports import Reporter
@@ -33,14 +33,14 @@ class Copier(Reporter):
         core: ChannelCore,
         preparer: Preparer,
         clip_store: ClipStore,
-        channel: ChannelSettings,
+        marks: Marks,
         original_of: Callable[[Clip], Path | None],
     ) -> None:
         """`original_of` gives the file that a filler clip was made from, which is a better source than its master."""
         self._core = core
         self._preparer = preparer
         self._clip_store = clip_store
-        self._channel = channel
+        self._marks = marks
         self._original_of = original_of
         self._problem: str | None = None
         self._fresh: dict[str, None] = {}
@@ -95,7 +95,7 @@ class Copier(Reporter):
     async def _copy(self, entry: Entry) -> Prepared | None:
         clip, store = entry.clip, self._clip_store
         source = (not self._failures[clip.id] and self._original_of(clip)) or store.path_of(clip.id)
-        notice = self._channel.caption_for(clip.title, rehearsal=clip.rehearsal) if store.lacks_notice(clip) else None
+        notice = self._marks.mark(clip.generator, rehearsal=clip.rehearsal) if store.lacks_notice(clip) else None
         try:
             try:
                 return await self._preparer.prepare(

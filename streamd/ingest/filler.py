@@ -17,6 +17,7 @@ from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.preparer import Preparer
+from streamd.settings.marks import Marks
 from streamd.store.clip_records import StoredClip
 from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore
@@ -38,6 +39,7 @@ class Filler(Reporter):
         core: ChannelCore,
         preparer: Preparer,
         clip_store: ClipStore,
+        marks: Marks,
         clock: Clock,
         emit: Emit,
     ) -> None:
@@ -46,6 +48,7 @@ class Filler(Reporter):
         self._core = core
         self._preparer = preparer
         self._clip_store = clip_store
+        self._marks = marks
         self._clock = clock
         self._emit = emit
         self._clips: dict[str, Clip] = {}
@@ -105,11 +108,18 @@ class Filler(Reporter):
         clip_of = partial(
             Clip, clip_id, file.title, generator="filler", filler=True, date=self._clock.date(), content=content
         )
+        clip_of = partial(clip_of, marked=bool(caption := self._marks.caption("filler", "")))
         path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
         thumbnail = self._clip_store.thumbnail_of(clip_id)
         try:
             made = await self._preparer.prepare(
-                footage, path, Priority.FILLER, tags=tags, thumbnail=thumbnail, spare_seconds=self._core.spare_seconds
+                footage,
+                path,
+                Priority.FILLER,
+                caption=caption,
+                tags=tags,
+                thumbnail=thumbnail,
+                spare_seconds=self._core.spare_seconds,
             )
         except BadFootage:
             return

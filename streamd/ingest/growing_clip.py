@@ -48,7 +48,9 @@ class GrowingClip:
             return  # The last one comes with the file, so a clip cannot end before it is stored.
         self._gops[progress.index :] = [progress.gop]
         now, encoded = self._clock.now(), before + progress.gop.encoded_frames
-        if not self._clip and stays_ahead(encoded / progress.fps, seconds, now - self._started):
+        if not (self._clip or progress.may_be_a_dud) and stays_ahead(
+            encoded / progress.fps, seconds, now - self._started
+        ):
             self._clip = self._clip_of(progress.frames, progress.fps, 0)
             self._clip_store.begin_unfinished(self._clip.id, self._gops)
         if self._clip:

@@ -13,7 +13,7 @@ from streamd.core.library.entry import Hold
 from streamd.media.footage import Footage, MediaFile, RawSource
 from streamd.prepare.samples import take_samples
 from streamd.prepare.tasks import Recipe
-from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
+from streamd.prompts.endpoint import EndpointBusy, EndpointFailed, OpenAiEndpoint
 from streamd.store.clips import ClipStore
 from streamd.system.clock import Clock
 from streamd.system.helper import Helper, HelperFailed
@@ -52,6 +52,9 @@ class PictureChecks:
         """The held ones, in turn."""
         self._changed = asyncio.Event()
         self._failing = False
+        self._at_once = REQUESTS_AT_ONCE
+        self._passed: dict[str, set[int]] = {}
+        """Of each clip that has no verdict yet, the hashes of the pictures that have passed."""
 
     async def begin(self, job: Job, footage: Footage) -> None:
         """Check the footage while it is encoded. A folder's file may change meanwhile, so it is checked once stored."""
@@ -91,6 +94,9 @@ class PictureChecks:
         failures = 0
         while True:
             self._changed.clear()
+            self._passed = {
+                key: each for key, each in self._passed.items() if key in self._begun or key in self._to_check
+            }
             if not (clip_id := next((each for each in self._to_check if each not in self._begun), None)):
                 await self._changed.wait()
                 continue
@@ -113,13 +119,20 @@ class PictureChecks:
 
     async def _check(self, clip_id: str, pictures: list[bytes]) -> None:
         """A clip passes only if every picture has, but one flagged picture is enough."""
-        for start in range(0, len(pictures), REQUESTS_AT_ONCE):
-            answers = await asyncio.gather(*map(self._ask, pictures[start : start + REQUESTS_AT_ONCE]))
-            if flags := sorted({flag for answer in answers if isinstance(answer, list) for flag in answer}):
-                break
-            if error := next((answer for answer in answers if isinstance(answer, EndpointFailed)), None):
-                self._failed(clip_id, f"the endpoint fails ({error})")
+        passed = self._passed.setdefault(clip_id, set())
+        flags: list[str] = []
+        while not flags and (left := [picture for picture in pictures if hash(picture) not in passed][: self._at_once]):
+            answers = await asyncio.gather(*map(self._ask, left))
+            passed.update(hash(picture) for picture, answer in zip(left, answers, strict=True) if answer == [])
+            flags = sorted({flag for answer in answers if isinstance(answer, list) for flag in answer})
+            errors = [answer for answer in answers if isinstance(answer, EndpointFailed)]
+            if any(isinstance(error, EndpointBusy) for error in errors):
+                self._at_once = max(1, min(self._at_once, len(left) - len(errors) or len(left) // 2))
+            if len(errors) == len(left):
+                self._failed(clip_id, f"the endpoint fails ({errors[0]})")
                 return
+        del self._passed[clip_id]
+        self._at_once = min(self._at_once + 1, REQUESTS_AT_ONCE)
         if self._failing:
             log.info("clips can be checked again")
         self._failing = False

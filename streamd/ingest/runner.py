@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from streamd.core.channel import ChannelCore
@@ -12,6 +12,7 @@ from streamd.core.clips import Clip
 from streamd.core.events import ClipChanged, Event, JobWithdrawn, PromptChanged
 from streamd.core.jobs.failures import FailureReason, JobFailed
 from streamd.core.jobs.job import Job
+from streamd.core.library.entry import Hold
 from streamd.core.stages import JobStage
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
 from streamd.generators.remote import discard_everywhere
@@ -22,10 +23,12 @@ from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.picture_checks import PictureChecks
 from streamd.media.footage import Footage
 from streamd.prepare.attempt import Priority
+from streamd.prepare.duds import USUAL_CAUSES
 from streamd.prepare.errors import BadFootage, Cancelled
 from streamd.prepare.preparer import Preparer
 from streamd.prepare.tasks import Prepared
 from streamd.settings.live import LiveSettings
+from streamd.settings.marks import Marks
 from streamd.store.charges import ChargeStore
 from streamd.store.clip_tags import tags_for
 from streamd.store.clips import ClipStore
@@ -59,6 +62,7 @@ class JobRunner:
         open_jobs: OpenJobs,
         charges: ChargeStore,
         live: LiveSettings,
+        marks: Marks,
         supervisor: Supervisor,
         clock: Clock,
     ) -> None:
@@ -71,6 +75,7 @@ class JobRunner:
         self._open_jobs = open_jobs
         self._charges = charges
         self._live = live
+        self._marks = marks
         self._supervisor = supervisor
         self._clock = clock
         self._changed = asyncio.Event()
@@ -173,7 +178,13 @@ class JobRunner:
                 job, JobFailed(FailureReason.CRASHED, f"internal error: {error!r}"), self._clock.now()
             )
         else:
-            self._core.jobs.prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
+            if made.dud:
+                causes = f". {USUAL_CAUSES}" if job.generator.spec.takes_prompts else ""
+                cause = f"its clip is a dud, with {made.dud}; it is kept as rejected clip {clip.id}{causes}"
+                self._core.review.take_dud(clip, made.dud)
+                self._core.jobs.failed(job, JobFailed(FailureReason.BAD_OUTPUT, cause), self._clock.now())
+            else:
+                self._core.jobs.prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
 
     async def _generate(self, job: Job, request: JobRequest) -> Footage:
         resumed = request.resumed
@@ -201,7 +212,7 @@ class JobRunner:
         """Returns once the clip is stored."""
         title = job.order.prompt.text if job.order.prompt.scene_id else footage.title
         stretch = self._core.jobs.choose_stretch(job, has_speech=speech)
-        caption = self._live.current.channel.caption_for(title, rehearsal=footage.rehearsal)
+        caption = self._marks.caption(job.generator.name, title, rehearsal=footage.rehearsal)
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
         clip_of = partial(clip_of, content=footage.content, marked=bool(caption))
         hold, expected = self._core.review.first_hold, clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0)
@@ -213,6 +224,7 @@ class JobRunner:
                     footage,
                     self._clip_store.path_of(job.id),
                     Priority.REQUESTED if job.order.prompt.id else Priority.FRESH,
+                    check=self._live.current.named_generators[job.generator.name].check,
                     caption=caption,
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
@@ -228,5 +240,7 @@ class JobRunner:
             except BadFootage as error:
                 raise JobFailed(FailureReason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
             clip = clip_of(made.frames, made.fps, made.size_bytes)
+            if made.dud:  # It is in no scene, whose place a retry will take.
+                clip, hold = replace(clip, scene_id=None, follows=None, running_order=0), Hold.DUD
             await self._clip_store.add(clip, footage.source_key, hold)
         return clip, made

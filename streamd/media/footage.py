@@ -22,6 +22,8 @@ class RawVideo:
     fps: float
     sound: NDArray[Any] | None = None
     sample_rate: int = 32_000
+    defect: str | None = None
+    """What was wrong with its floats, which converting them has hidden."""
 
 
 class RawSource(Protocol):

@@ -17,8 +17,10 @@ from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.examining import examine
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage
+from streamd.prepare.duds import USUAL_CAUSES
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer
+from streamd.prepare.tasks import Check
 from streamd.system.files import remove_files
 
 MEMORY_SAMPLE_SECONDS = 0.2
@@ -35,6 +37,7 @@ class ProbeSpec:
     stagger_seconds: float
     refused_steps: int | None = None
     """A step count that the server refuses if it was launched as its profile says."""
+    check: Check | None = None
 
     @property
     def requests(self) -> int:
@@ -187,7 +190,9 @@ class Probe:
         return trial
 
     async def _prepare(self, footage: Footage, watch: _Stopwatch) -> None:
-        made = await self._preparer.prepare(footage, self._clip_file, on_gop=watch.playable)
+        made = await self._preparer.prepare(footage, self._clip_file, check=self._spec.check, on_gop=watch.playable)
+        if made.dud:
+            raise BadFootage(f"its clip is a dud, with {made.dud}; watch {self._clip_file}. {USUAL_CAUSES}")
         watch.prepared(made.frames / made.fps)
 
 

@@ -1,13 +1,20 @@
 """A stored clip as an MP4 that plays anywhere, and its poster. Run as a program, this makes them on request."""
 
+import math
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import av
 
 from streamd.media.demux import packets
+from streamd.media.footage import MediaFile
 from streamd.media.format import SAMPLE_RATE
-from streamd.prepare.stills import as_jpeg, middle_frame
+from streamd.prepare.pipeline import prepare
+from streamd.prepare.stills import as_jpeg, middle_frame, open_clip
+from streamd.prepare.tasks import Recipe
+from streamd.store.clipfile import ClipWriter
 from streamd.system.files import remove_files
 from streamd.system.helper import serve
 
@@ -16,19 +23,43 @@ BITS_PER_SECOND = 128_000
 POSTER_WIDTH = 1200
 
 
-def export_clip(clip_file: Path, video: Path, poster: Path, tags: Mapping[str, str]) -> int:
-    """Blocks. The full-size picture is copied, and the sound becomes AAC. Returns the size of both files."""
+def export_clip(
+    clip_file: Path, video: Path, poster: Path, tags: Mapping[str, str], to_mark: Recipe | None = None
+) -> int:
+    """Blocks. The full-size picture is copied, and the sound becomes AAC. Returns the size of both files.
+
+    With `to_mark`, the picture is encoded again with the comment in it.
+    """
     partial = video.with_suffix(".part")
     video.parent.mkdir(exist_ok=True)
     try:
+        if to_mark:
+            clip_file = with_notice(clip_file, video, tags["comment"], to_mark.format.fps, to_mark)
         write_for_posting(clip_file, partial, tags)
         frame = middle_frame(clip_file)
         poster.write_bytes(as_jpeg(frame, min(frame.width, POSTER_WIDTH)))
         partial.rename(video)
     except Exception:
-        remove_files([partial, poster])
+        remove_files([partial, poster, video])
         raise
     return video.stat().st_size + poster.stat().st_size
+
+
+def with_notice(clip_file: Path, destination: Path, notice: str, fps: int, recipe: Recipe) -> Path:
+    """At the file's own size."""
+    with open_clip(clip_file) as container:
+        video = container.streams.video[0]
+        picture = replace(recipe.format.renditions[0], width=video.width, height=video.height)
+    format = replace(recipe.format, fps=fps, renditions=(picture,), profile="high")
+    recipe = replace(recipe, format=format, max_seconds=math.inf, max_bytes=sys.maxsize)
+    return encode_file(clip_file, destination, recipe, {}, notice)
+
+
+def encode_file(source: Path, destination: Path, recipe: Recipe, tags: dict[str, str], caption: str | None) -> Path:
+    with ClipWriter(destination, recipe.format, tags) as writer:
+        for gop in prepare(MediaFile(source), recipe, caption=caption):
+            writer.write(gop)
+    return destination
 
 
 def write_for_posting(clip_file: Path, destination: Path, tags: Mapping[str, str]) -> None:

@@ -22,6 +22,7 @@ class Material:
     frame_seconds: float
     pixel_aspect: float = 1
     untagged_matrix: str = "bt601"
+    defect: str | None = None
 
 
 def from_file(file: MediaFile, recipe: Recipe, note: Note, *, roughly: bool = False) -> Material:
@@ -43,4 +44,4 @@ def from_memory(source: RawSource) -> Material:
     video = source.open()
     pictures = ((index / video.fps, frame) for index, frame in enumerate(convert_all(video.frames)))
     waveform = () if video.sound is None else sound.frames_of(video.sound, video.sample_rate)
-    return Material(pictures, waveform, len(video.frames) / video.fps, 1 / video.fps)
+    return Material(pictures, waveform, len(video.frames) / video.fps, 1 / video.fps, defect=video.defect)

@@ -8,7 +8,7 @@ import av
 
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import SAMPLE_RATE, Gop, split_into_gops
-from streamd.prepare import sound
+from streamd.prepare import duds, sound
 from streamd.prepare.caption import captioned
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage, ReadFailed
@@ -35,13 +35,18 @@ def prepare(
     takes_slow_preset: Callable[[int], bool] = lambda frames: False,
     by_part: bool = False,
     on_frame: OnFrame = lambda frame, count: None,
+    on_defect: Note = lambda defect: None,
     note: Note = lambda remark: None,
 ) -> Iterator[Gop]:
     """Raises BadFootage, possibly after some GOPs. With `by_part`, each also comes a few times before it is whole."""
     try:
         material = from_file(source, recipe, note) if isinstance(source, MediaFile) else from_memory(source)
+        if material.defect:
+            on_defect(material.defect)
         skipped = material.frame_seconds if skip_first_frame else 0
-        yield from _encode(material, skipped, stretch, recipe, caption, takes_slow_preset, by_part, on_frame, note)
+        yield from _encode(
+            material, skipped, stretch, recipe, caption, takes_slow_preset, by_part, on_frame, on_defect, note
+        )
     except MemoryError as error:
         raise BadFootage(NO_MEMORY) from error
     except av.FFmpegError as error:
@@ -59,6 +64,7 @@ def _encode(
     takes_slow_preset: Callable[[int], bool],
     by_part: bool,
     on_frame: OnFrame,
+    on_defect: Note,
     note: Note,
 ) -> Iterator[Gop]:
     format, seconds = recipe.format, material.seconds - skipped
@@ -70,6 +76,8 @@ def _encode(
 
     def levelled_sound() -> sound.Samples:
         samples = sound.fit(material.sound, lead_in + count * step, note)[:, lead_in:]
+        if duds.is_full_scale_noise(samples[0]):
+            on_defect(duds.NOISY_SOUND)
         return sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
 
     # Slow motion starts from the footage's own frames, since those that a higher rate repeats would make it stutter.

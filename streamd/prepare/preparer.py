@@ -17,6 +17,7 @@ from streamd.prepare.attempt import Attempt, Entry, Priority, Worker
 from streamd.prepare.errors import BadFootage, Cancelled, ReadFailed
 from streamd.prepare.tasks import (
     CannotWrite,
+    Check,
     GoOn,
     Outcome,
     Prepared,
@@ -105,6 +106,7 @@ class Preparer(Reporter):
         priority: Priority = Priority.FRESH,
         *,
         is_copy: bool = False,
+        check: Check | None = None,
         caption: str | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
@@ -123,7 +125,7 @@ class Preparer(Reporter):
         requested = priority is Priority.REQUESTED
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if is_copy else self._recipe
-        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail, is_copy
+        options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail, is_copy, check
         task = Task(footage.source, recipe, destination, *options)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())

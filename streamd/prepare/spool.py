@@ -13,7 +13,7 @@ from PIL import Image
 
 from streamd.api import Video
 from streamd.media.footage import RawVideo
-from streamd.prepare import limits, ranges
+from streamd.prepare import duds, limits, ranges
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.frames import convert_all, plane_view
 from streamd.prepare.stills import on_black
@@ -50,12 +50,13 @@ class SpooledVideo:
     sound_shape: tuple[int, ...] | None
     sound_type: str
     sample_rate: int
+    defect: str | None = None
 
     def open(self) -> RawVideo:
         sound = None
         if self.sound_shape is not None and all(self.sound_shape):
             sound = np.memmap(self.path, np.dtype(self.sound_type), "r", math.prod(self.shape), self.sound_shape)
-        return RawVideo(_FramesOnDisk(self.path, self.shape), self.fps, sound, self.sample_rate)
+        return RawVideo(_FramesOnDisk(self.path, self.shape), self.fps, sound, self.sample_rate, self.defect)
 
 
 def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
@@ -64,8 +65,10 @@ def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
     frames = _frames_first(video.frames)
     if not 0 < len(frames) / video.fps <= max_seconds:
         raise BadFootage(f"{len(frames)} frames is none, or more than prepare.max_clip_seconds")
-    _check(frames, max_seconds)
+    defect = _check(frames, max_seconds)
     sound = None if video.sound is None else _as_array(video.sound)
+    if sound is not None and not np.isfinite(sound).all():
+        defect = defect or duds.NON_FINITE_SOUND
     with path.open("wb") as file:
         shapes = set()
         for planes in _yuv420p(frames):
@@ -78,11 +81,11 @@ def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
             file.write(sound.tobytes())
     sound_shape, sound_type = (None, "") if sound is None else (sound.shape, sound.dtype.str)
     shape = (len(frames), *shapes.pop())
-    return SpooledVideo(path, shape, float(video.fps), sound_shape, sound_type, int(video.sample_rate))
+    return SpooledVideo(path, shape, float(video.fps), sound_shape, sound_type, int(video.sample_rate), defect)
 
 
-def _check(frames: Any, max_seconds: float) -> None:
-    """By a sample of the pixels, so that a clip on a GPU is not copied for this."""
+def _check(frames: Any, max_seconds: float) -> str | None:
+    """By a sample of the pixels, so that a clip on a GPU is not copied for this. Returns any defect."""
     sample = []
     for index in np.unique(np.linspace(0, len(frames) - 1, _SAMPLED_FRAMES).astype(int)).tolist():
         frame = frames[index] if _is_tensor(frames) else np.asarray(frames[index])
@@ -98,6 +101,7 @@ def _check(frames: Any, max_seconds: float) -> None:
             sample.append(pixels.ravel())
     if sample:
         ranges.check_pixels(np.concatenate(sample))
+    return duds.NON_FINITE if sample and np.isfinite(np.concatenate(sample)).mean() < 1 - ranges.STRAY_SHARE else None
 
 
 def _is_tensor(value: object) -> bool:

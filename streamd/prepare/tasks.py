@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import Format, Gop
+
+Check = Literal["moving", "still"]
+"""The least that footage must show to be no dud."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Task:
     """Written into the clip file."""
     thumbnail: Path | None = None
     is_copy: bool = False
+    check: Check | None = None
     spare_seconds: float = 0
     """A clip that is no longer than this takes the slow preset."""
 
@@ -54,6 +59,7 @@ class Progressed:
     frames: int
     fps: int
     gop: Gop | None
+    may_be_a_dud: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -86,6 +92,8 @@ class Prepared:
     """For the log: what does not air as it was given."""
     slow: bool = False
     """It took the slow preset."""
+    dud: str | None = None
+    """What it shows in place of a picture."""
 
 
 @dataclass(frozen=True)

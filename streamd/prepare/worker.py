@@ -7,6 +7,7 @@ from collections import deque
 
 import av
 
+from streamd.prepare.duds import Inspector
 from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.pipeline import NO_MEMORY, prepare
 from streamd.prepare.stills import as_png
@@ -30,6 +31,16 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         if remark not in notes and len(notes) < MOST_NOTES:
             notes.append(remark)
 
+    inspector, defects = Inspector(may_be_still=task.check == "still"), list[str]()
+
+    def see(frame: av.VideoFrame, count: int) -> None:
+        latest.append((frame, count))
+        if task.check:
+            inspector.see(frame)
+
+    def dud() -> str | None:
+        return next(iter(defects), inspector.verdict) if task.check else None
+
     gops = prepare(
         task.source,
         task.recipe,
@@ -38,14 +49,17 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         stretch=task.stretch,
         takes_slow_preset=task.takes_slow_preset,
         by_part=task.hand_over_gops,
-        on_frame=lambda *seen: latest.append(seen),
+        on_frame=see,
+        on_defect=defects.append,
         note=note,
     )
     try:
         with ClipWriter(task.destination, task.recipe.format, task.tags) as writer:
             index = 0
             for gop in gops:
-                progress = Progressed(index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None)
+                progress = Progressed(
+                    index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None, bool(dud())
+                )
                 if not progress.is_whole:
                     connection.send(progress)
                     continue
@@ -58,7 +72,7 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
             write_thumbnail(task.destination, task.thumbnail)
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
         size, slow = task.destination.stat().st_size, task.takes_slow_preset(writer.frames)
-        return Prepared(writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow)
+        return Prepared(writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow, dud())
     except _Unwanted:
         return Stopped()
     except BadFootage as error:

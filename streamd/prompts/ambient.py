@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from random import Random
 
 from streamd.core.clips import Prompt
-from streamd.h3.prompt_format import is_script, title_of
+from streamd.h3.prompt_format import has_markup, is_script, title_of
 
 _BATCH = 256
 """Prompts that are drawn at once. Shuffling all of a long list would hold up the event loop."""
 
 
 def ambient_prompt(text: str) -> Prompt:
-    """An entry of the operator's own list, which may be a whole script."""
-    return Prompt(title_of(text), description=text) if is_script(text) else Prompt(text)
+    """An entry of the operator's own list, which may be a whole script, or hold H3's markup."""
+    return Prompt(title_of(text), description=text) if is_script(text) or has_markup(text) else Prompt(text)
 
 
 class AmbientPrompts:

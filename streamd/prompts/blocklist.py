@@ -5,6 +5,7 @@ An entry is found where one or more whole words of the text blur to the same let
 and is blocked only if it is the entry itself.
 """
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ _NO_WORD = re.compile(r"\n(?:\d*+|[!-~])\n")
 _QUANTITY = re.compile(r"(?:a )?(?:\d{2,}(?: [a-z]{1,2})?|\d s)")
 """Such as "455", "4.5 s" and "a 5 s"."""
 _TWICE_OR_MORE, _THRICE_OR_MORE = re.compile(r"(.)\1+"), re.compile(r"(.)\1\1+")
+_LATIN_WORD = re.compile("[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u1e00-\u1eff]+")
 _CONTINUES_A_LETTER = re.compile("[\u3099\u309a\u1160-\u11ff]")
 
 
@@ -46,16 +48,37 @@ class BlockList:
         self._literals = HashedSet()
         """Entries such as "f***" and "(((", which are nothing without their punctuation."""
         self._ordinary: frozenset[str] = frozenset()
-        entries = iter(entries)
+        self._plain_words = HashedSet()
+        self._accented: dict[str, set[str]] = {}
+        """The spellings that are listed with diacritics, by the word without them."""
+        entries, digest = iter(entries), hashlib.sha256()
         while batch := list(islice(entries, _BATCH)):
+            digest.update(("\n".join(batch) + "\n").encode(errors="replace"))
+            self._note_diacritics(batch)
             self._ordinary = ordinary_words()
             look_alikes()  # Loaded now, and not later on the event loop.
             # Apart, because one other character in a text takes all of it off Python's fast paths for ASCII.
             self._add(list(filter(str.isascii, batch)))
             self._add(list(filterfalse(str.isascii, batch)))
+        self.digest = digest.hexdigest()[:16]
         for texts in vars(self).values():
             if isinstance(texts, HashedSet):
                 texts.seal()
+
+    def __bool__(self) -> bool:
+        return bool(self._blurred or self._numbers or self._literals)
+
+    def _note_diacritics(self, entries: list[str]) -> None:
+        self._plain_words.update(" ".join(filter(str.isascii, entries)).lower().split())
+        for word in _LATIN_WORD.findall(_folded(" ".join(filterfalse(str.isascii, entries)))):
+            if not word.isascii():
+                self._accented.setdefault(letters_of(word), set()).add(word)
+
+    def _unless_another_word(self, found: re.Match[str]) -> str:
+        """In Vietnamese, other diacritics make another word. Such a word is replaced by one that no list has."""
+        word = found[0].casefold()
+        listed = None if word.isascii() else self._accented.get(bare := letters_of(word))
+        return "qxq" if listed and word not in listed and bare not in self._plain_words else found[0]
 
     def _add(self, entries: list[str]) -> None:
         written = "\n".join(entries)
@@ -110,6 +133,8 @@ class BlockList:
             return True
         if not (self._blurred or self._numbers):
             return False
+        if self._accented:
+            text = _LATIN_WORD.sub(self._unless_another_word, unicodedata.normalize("NFC", text))
         return any(
             self._has_whole_words(pieces)
             or self._has_number(pieces)

@@ -34,6 +34,10 @@ class EndpointFailed(Exception):
     """The endpoint failed, was too slow, or answered nonsense. The message holds no key."""
 
 
+class EndpointBusy(EndpointFailed):
+    """It may do better with fewer requests at once."""
+
+
 class _RequestRefused(EndpointFailed):
     pass
 
@@ -116,7 +120,7 @@ class OpenAiEndpoint:
             for step in path:
                 answer = answer[step]
         except TimeoutError:
-            raise EndpointFailed(f"no answer in {seconds:g} s") from None
+            raise EndpointBusy(f"no answer in {seconds:g} s") from None
         except aiohttp.ClientError as error:
             raise EndpointFailed(f"it cannot be reached ({type(error).__name__})") from None
         except (ValueError, LookupError, TypeError):
@@ -137,7 +141,7 @@ class OpenAiEndpoint:
             fix = "; check its url and its model"
         else:
             fix = "; it may need a model" if response.status in (400, 422) and not self._settings.model else ""
-        failure = _RequestRefused if response.status in (400, 422) else EndpointFailed
+        failure = {400: _RequestRefused, 422: _RequestRefused, 429: EndpointBusy}.get(response.status, EndpointFailed)
         raise failure(f"it answered HTTP {response.status}{fix}")
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import math
 import secrets
+import unicodedata
 
 from pydantic import BaseModel
 
 from streamd.core.channel import ChannelCore
 from streamd.core.prompts.cooldown import Cooldown
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.prompts.requested import OPEN_STATES, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.h3.plan import ClipPlan
 from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, title_of
@@ -22,6 +23,8 @@ from streamd.system.plain_text import one_line
 from streamd.system.tasks import BackgroundTasks
 
 MAX_AUTHOR_CHARACTERS = 40
+MOST_OPEN = 3
+"""The prompts of one stranger that have not ended."""
 FULL_RETRY_SECONDS = 30
 LONGEST_RETRY_SECONDS = 86_400
 _OUT_OF_MONEY = "the channel's budget for new clips is used up for now"
@@ -83,6 +86,7 @@ class Intake:
         operator: bool = False,
         verbatim: bool = False,
         origin: str | None = None,
+        is_local: bool = False,
     ) -> RequestedPrompt:
         """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined.
 
@@ -96,18 +100,15 @@ class Intake:
         author = one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
         sender = voter if client and not operator else None
         if not operator:
-            self._refuse_if_banned(sender, author)
-        duplicate = None if plan else self._core.prompts.duplicate_of(text)
-        if not (duplicate or self._core.prompts.has_room(operator=operator)):
-            instead = "vote for a prompt in it" if self._core.prompts.having(PromptState.QUEUED) else "try again later"
-            raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
-        if not (operator or duplicate) and (opens_in := self._core.prompts.open_in()):
-            raise Refused(RefusalReason.UNAVAILABLE, _OUT_OF_MONEY, min(opens_in, LONGEST_RETRY_SECONDS))
-        if not operator:
+            self._refuse_if_closed(text, sender, author, is_local=is_local)
             if client and (wait := self._cooldown.take(client, self._live.current.prompts.cooldown_seconds, now)):
                 raise Refused(RefusalReason.TOO_SOON, f"you can send another in {math.ceil(wait)} s", wait)
-            if self._screener.blocks(text) or self._screener.blocks(author or ""):
+            if await self._screener.blocks_any(text, author or ""):
                 raise Refused(RefusalReason.INVALID, "that has a word in it that this channel does not allow")
+            self._refuse_if_closed(text, sender, author, is_local=is_local)  # Others may have come meanwhile.
+        duplicate = None if plan else self._core.prompts.duplicate_of(text)
+        if operator and not duplicate:
+            self._refuse_if_full(operator=True)
         if duplicate and (storing := self._storing.get(duplicate.id)):
             await self._until_stored(storing, client, operator=operator)
             duplicate = self._core.prompts.duplicate_of(text)
@@ -119,7 +120,16 @@ class Intake:
             await self._store.settled()
             return duplicate
         prompt = RequestedPrompt(
-            secrets.token_hex(8), text, now, author, operator, {voter}, sender=sender, origin=origin, plan=plan
+            secrets.token_hex(8),
+            text,
+            now,
+            author,
+            operator,
+            {voter},
+            sender=sender,
+            origin=origin,
+            plan=plan,
+            is_local=is_local,
         )
         self._core.prompts.add(prompt)
         self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
@@ -143,13 +153,31 @@ class Intake:
         """Their open prompts, and their clips from that date on. Returns how many that is."""
         return self._core.prompts.stop_sender(self._senders.of(client), since, reason)
 
+    def _refuse_if_closed(self, text: str, sender: str | None, author: str | None, *, is_local: bool) -> None:
+        self._refuse_if_banned(sender, author)
+        if self._core.prompts.duplicate_of(text):
+            return
+        self._refuse_if_full(operator=False)
+        if opens_in := self._core.prompts.open_in():
+            raise Refused(RefusalReason.UNAVAILABLE, _OUT_OF_MONEY, min(opens_in, LONGEST_RETRY_SECONDS))
+        theirs = sum(prompt.sender == sender for prompt in self._core.prompts.having(*OPEN_STATES))
+        if sender and not is_local and theirs >= MOST_OPEN:
+            wait = f"you have {theirs} prompts waiting; send another once one has aired"
+            raise Refused(RefusalReason.TOO_SOON, wait, FULL_RETRY_SECONDS)
+
+    def _refuse_if_full(self, *, operator: bool) -> None:
+        if not self._core.prompts.has_room(operator=operator):
+            instead = "vote for a prompt in it" if self._core.prompts.having(PromptState.QUEUED) else "try again later"
+            raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
+
     def _refuse_if_banned(self, sender: str | None, author: str | None) -> None:
         if self._core.prompts.is_banned(sender, author):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes prompts or votes from you")
 
     def _cleaned(self, text: str) -> str:
         limit = self._live.current.prompts.max_characters
-        if len(text) > 4 * limit or len(text := one_line(text)) > limit:
+        # As the block list and the model read it, where one character can stand for 18.
+        if len(text) > 4 * limit or len(unicodedata.normalize("NFKC", text := one_line(text))) > limit:
             raise Refused(RefusalReason.INVALID, f"a prompt may have at most {limit} characters; shorten it")
         if not text:
             raise Refused(RefusalReason.INVALID, "the prompt is empty; say what you would like to see")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import lru_cache
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_chain, wait_fixed
 
@@ -9,7 +10,6 @@ from streamd.core.channel import ChannelCore
 from streamd.core.prompts.requested import PromptState, RequestedPrompt
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
-from streamd.prompts.recheck import recheck_library
 from streamd.prompts.shows.lineup import Lineup
 from streamd.prompts.shows.writer import fold_idea
 from streamd.settings.live import LiveSettings
@@ -21,6 +21,11 @@ from streamd.system.tasks import BackgroundTasks
 log = logging.getLogger(__name__)
 
 AWAITING_APPROVAL = "it is waiting for the operator's approval"
+_HOW_TO_OPEN = (
+    "prompts from other machines and from chats wait for your approval in the console; to let them in by themselves, "
+    "add [prompts.moderation], or set prompts.approval = false"
+)
+TEXTS_REMEMBERED = 512
 _MODERATION_BACKOFF = wait_chain(*map(wait_fixed, (1, 2, 5, 10, 30)))
 
 
@@ -37,8 +42,8 @@ class Screener(Reporter):
         self._lineup = lineup
         self._core = core
         self._live = live
-        self._block_list = block_list
-        core.set_block_list(block_list.blocks)
+        self._use(block_list)
+        self._has_explained = False
         self._moderator = moderator
         self._expander = expander
         self._problem: str | None = None
@@ -53,17 +58,33 @@ class Screener(Reporter):
         for prompt in self._core.prompts.having(PromptState.HELD):
             if prompt.reason != AWAITING_APPROVAL:
                 self.screen(prompt)
-        await recheck_library(self._core)
+        await self.recheck()
         await self._tasks.run()
 
-    def blocks(self, text: str) -> bool:
-        return self._block_list.blocks(text)
+    async def blocks_any(self, *texts: str) -> bool:
+        """On a thread, since a long text takes a long list many milliseconds."""
+        return bool(self._block_list) and await asyncio.to_thread(any, map(self.blocks, texts))
 
     async def replace_block_list(self, block_list: BlockList) -> None:
         """It also applies to the open prompts, and to the clips that viewers have asked for."""
-        self._block_list = block_list
-        self._core.set_block_list(block_list.blocks)
-        await recheck_library(self._core)
+        if block_list.digest != self._block_list.digest:
+            self._use(block_list)
+            await self.recheck()
+
+    async def recheck(self) -> None:
+        """Applies a change of the bans or the block list a little at a time, so that playout never waits."""
+        await asyncio.shield(self._recheck())  # An operator who hangs up must not leave half of it undone.
+
+    async def _recheck(self) -> None:
+        while True:
+            # Core then finds the answers remembered.
+            await asyncio.to_thread(list, map(self.blocks, self._core.texts_to_recheck()))
+            if not self._core.recheck_library():
+                return
+
+    def _use(self, block_list: BlockList) -> None:
+        self._block_list, self.blocks = block_list, lru_cache(TEXTS_REMEMBERED)(block_list.blocks)
+        self._core.set_block_list(self.blocks, block_list.digest)
 
     def screen(self, prompt: RequestedPrompt) -> None:
         if self._moderator and not prompt.operator and prompt.state is PromptState.HELD:
@@ -115,7 +136,12 @@ class Screener(Reporter):
     def _after_moderation(self, prompt: RequestedPrompt) -> None:
         if prompt.state is not PromptState.HELD:
             return
-        if self._live.current.prompts.approval and not prompt.operator:
+        approval = self._live.current.prompts.approval
+        by_default = approval is None and not (prompt.is_local or self._moderator)
+        if (approval or by_default) and not prompt.operator:
+            if by_default and not self._has_explained:
+                self._has_explained = True
+                log.warning(_HOW_TO_OPEN)
             self._core.prompts.hold(prompt, AWAITING_APPROVAL)
         else:
             self.release(prompt, prompt.author)

@@ -22,6 +22,7 @@ def script_for(
     if not show:
         plan = prompt.own_plan
         words = (plan.prompt or plan.action) if plan else prompt.description or prompt.text
+        words = style.around(words) if prompt.is_script else words
         as_written = bool(plan and plan.prompt and plan.by_operator)
         return Script(style.script(words, from_first_frame=from_first_frame, as_written=as_written))
     plan = _plan_of(prompt, show)

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamd.h3.prompt_format import FIELDS, MAX_SCRIPT_CHARACTERS, REFERENCE_OPENINGS, is_script
+from streamd.h3.lint import lint_prompt
+from streamd.h3.prompt_format import FIELDS, MAX_SCRIPT_CHARACTERS, REFERENCE_OPENINGS, Style, has_markup, is_script
+from streamd.h3.rules import FPS, MOST_FRAMES_ASKED
 from streamd.settings.list_file import Record, not_text, read_list
 from streamd.system.files import UnreadableText
 from streamd.system.plain_text import one_line
@@ -20,6 +22,11 @@ _RULE = re.compile(r"[-=*_~]{3,}")
 _STRUCTURE = re.compile(r"[-\[\]{}|:,; ]+|prompts?:|(?:\w+[,;])*prompts?(?:[,;]\w+)*", re.IGNORECASE)
 """A bracket of JSON, the rule of a Markdown table, a key of YAML or the header of a table."""
 _MISSPELT_FIELD = re.compile(rf"\W*(?:{'|'.join(FIELDS).replace('_', '[- ]')})\W*:", re.IGNORECASE)
+_HEADING = re.compile(
+    r"\W*(?:camera|audio|sound|music|lighting|style|dialogue|negative prompt)\W*(?::|$)", re.IGNORECASE
+)
+_BROKEN_OFF = re.compile(r"\b(?:a|an|the|of|and|with|in|to|as|its|from|that)$")
+"""Both show that a prompt has several lines."""
 _ALL_FIELDS = f"an H3 prompt has {FIELDS[0]}:, {FIELDS[1]}: and {FIELDS[2]}:, once each and in that order"
 
 BUILT_IN_PROMPTS = (
@@ -73,6 +80,9 @@ def _mistake_in(prompt: str) -> str | None:
         if not is_script(prompt):
             return f"is not a whole H3 prompt; {_ALL_FIELDS}, with a description in the first"
         limit = MAX_SCRIPT_CHARACTERS
+    elif has_markup(prompt) and len(prompt) <= limit:
+        findings = lint_prompt(Style("", "", "").around(prompt), MOST_FRAMES_ASKED / FPS)
+        return next((f"has markup that H3 would ignore: {finding}" for finding in findings), None)
     return f"is longer than {limit} characters; shorten it" if len(prompt) > limit else None
 
 
@@ -91,7 +101,7 @@ def _from_items(path: Path, items: Sequence[str | Record]) -> Iterator[tuple[int
 def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
     """Each prompt, with the number of its first line."""
     script: list[str] = []
-    first, music = 0, None
+    first, music, above = 0, None, ""
     for number, written in enumerate(text.splitlines(), 1):
         line = written.strip()
         if line.startswith(("#", "//")):
@@ -108,7 +118,13 @@ def _from_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
             if music is not None or FIELDS[2] in line:
                 music = line.rpartition(f"{FIELDS[2]}:")[2].strip()
         elif line := _tidy(line):
+            if above and (_HEADING.match(line) or (line[0].islower() and _BROKEN_OFF.search(above[-12:]))):
+                raise UnreadableText(
+                    f"{path}, line {number}, may be more of the prompt above it; put each prompt on one line, or give "
+                    "them as a JSON list"
+                )
             yield number, line if line[0].isalpha() else _bare(line)
+        above = "" if script else line
     if script:
         yield first, "\n".join(script).strip()
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ _RELOADED_SECTIONS = {key.partition(".")[0] for key in RELOADED_KEYS}
 
 
 class LiveSettings(Reporter):
-    """Parts read `current` or `policy` at each use. `changes` are by dotted key, and win over the file until reset."""
+    """Parts read `current` or `policy` at each use. `changes` are by dotted key, and hold until a reset or an edit."""
 
     def __init__(self, file: Settings, emit: Emit) -> None:
         self.awaiting_restart: list[str] = []
@@ -44,8 +44,9 @@ class LiveSettings(Reporter):
     def policy(self) -> Policy:
         return self._policy
 
-    def restore(self, changes: dict[str, Any]) -> None:
-        """A stored change that no longer fits the file is left out, and the others hold."""
+    def restore(self, changes: dict[str, Any], replaced: dict[str, Any]) -> None:
+        """`replaced` is what the file said at each change. One that no longer fits the file is left out."""
+        stored, changes = changes, _still_later(changes, replaced, self.file)
         with contextlib.suppress(BadSettings):
             self._apply(self.file, changes)
         for key in changes.keys() - self.changes.keys():
@@ -53,6 +54,8 @@ class LiveSettings(Reporter):
                 self._apply(self.file, self.changes | {key: changes[key]})
             except BadSettings as error:
                 self._report(f"the live change of {key} no longer fits it, and is ignored: {error}")
+        if changes != stored or stored.keys() != replaced.keys():
+            self._announce(changes)
 
     @property
     def differences(self) -> list[dict[str, Any]]:
@@ -69,14 +72,15 @@ class LiveSettings(Reporter):
         result = _with(self.file, changes)
         unchanged = {key for key in wanted if value_of(result, key) == value_of(self.file, key)}
         self._apply(self.file, {key: value for key, value in changes.items() if key not in unchanged})
-        self._emit(SettingsChanged(self.changes))
+        self._announce(self.changes)
 
     def reload(self, reread: Settings, other_changes: Sequence[str] = ()) -> None:
         """Take the keys that a reload may change. Raises BadSettings, and then changes nothing."""
         file = _with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS})
         if {show.name for show in reread.shows} == {show.name for show in file.shows}:
             file = file.model_copy(update={"shows": reread.shows})
-        self._apply(file, self.changes)
+        self._apply(file, _still_later(self.changes, self._in_file(self.changes), file))
+        self._announce(self.changes)
         ours, theirs = (dict(flattened(settings.model_dump())) for settings in (self.file, reread))
         self.awaiting_restart = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
         self.awaiting_restart += other_changes
@@ -96,6 +100,12 @@ class LiveSettings(Reporter):
     def problems(self) -> dict[str, str | None]:
         return {"settings file": self._problem}
 
+    def _in_file(self, keys: Iterable[str]) -> dict[str, Any]:
+        return {key: value_of(self.file, key) for key in keys if key in LIVE_KEYS}
+
+    def _announce(self, changes: dict[str, Any]) -> None:
+        self._emit(SettingsChanged(changes, self._in_file(changes)))
+
     def _apply(self, file: Settings, changes: dict[str, Any]) -> None:
         self.current: Settings = _with(file, changes)
         self.file: Settings = file
@@ -105,6 +115,14 @@ class LiveSettings(Reporter):
     def _report(self, problem: str) -> None:
         self._problem = problem
         log.error("settings file: %s", problem)
+
+
+def _still_later(changes: dict[str, Any], replaced: dict[str, Any], file: Settings) -> dict[str, Any]:
+    """Without the changes to keys that have been edited in the file since."""
+    edited = [key for key in changes if key in replaced and key in LIVE_KEYS and value_of(file, key) != replaced[key]]
+    if edited:
+        log.warning("the settings file has changed since these were set live, and wins: %s", ", ".join(edited))
+    return {key: value for key, value in changes.items() if key not in edited}
 
 
 def value_of(settings: Settings, key: str) -> Any:

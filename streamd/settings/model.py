@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -135,6 +135,13 @@ class Settings(Section):
     @property
     def named_generators(self) -> dict[str, GeneratorSettings]:
         return dict(zip(generator_names(self.generators), self.generators, strict=True))
+
+    @property
+    def caption(self) -> bool | Literal["notice"]:
+        """Where the picture leaves the page, the notice must go with it."""
+        if self.channel.caption is None:
+            return "notice" if (self.push or self.audience.sharing) and self.channel.notice else False
+        return self.channel.caption
 
     @property
     def takes_prompts(self) -> bool:

@@ -17,12 +17,17 @@ from streamd.settings.fields import (
     RtmpUrl,
     Section,
     Variable,
+    matching,
 )
+
+LOOPBACK = ["127.0.0.0/8", "::1"]
 
 
 class MqttSettings(Section):
     url: MqttUrl
-    prefix: Annotated[str, Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] = "streamd"
+    prefix: Annotated[str, matching(r"^[\w.-]+(/[\w.-]+)*$", "use words separated by slashes, such as tv/lakes")] = (
+        "streamd"
+    )
     username: str | None = None
     password_env: Variable | None = None
     password_file: LocalPath | None = None
@@ -36,7 +41,7 @@ class HttpSettings(Section):
     admin_host: str = "127.0.0.1"
     admin_port: Port = 8081
     admin_token_file: LocalPath | None = None
-    trusted_proxies: list[Network] = []
+    trusted_proxies: list[Network] = LOOPBACK
     allowed_origins: Origins = []
     max_connections: Annotated[int, Field(ge=16, le=1_000_000)] = 4000
     hold_port_seconds: Annotated[float, Field(ge=0, le=60)] = 10
@@ -52,7 +57,7 @@ class HttpSettings(Section):
 class IceServer(Section):
     """For viewers to use, so all of it is public."""
 
-    url: Annotated[str, Field(pattern=r"^(stuns?|turns?):[\w.:\[\]?=-]+$")]
+    url: Annotated[str, matching(r"^(stuns?|turns?):[\w.:\[\]?=-]+$", "write it as in stun:example.org:3478")]
     username: Line | None = None
     credential: Line = ""
 

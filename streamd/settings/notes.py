@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterator
 
 from streamd.settings.model import Settings
+from streamd.settings.network import LOOPBACK
 
 
 def notes_on(settings: Settings) -> list[str]:
@@ -23,14 +24,12 @@ def warnings_on(settings: Settings) -> Iterator[str]:
     exposed = f"the channel is {'pushed' if settings.push else 'public'}"
     if not channel.notice:
         yield f'{exposed} with no mark that it is machine-made; set channel.notice, and channel.caption = "notice"'
-    elif not channel.caption:
+    elif channel.caption is None and not settings.caption:
         yield f'{exposed} with no mark in the picture, so only its own page has one; set channel.caption = "notice"'
     if not settings.review.is_on:
         yield f"{exposed} and nothing checks its pictures; add [review] with a url, or with approval = true"
     if not (settings.takes_prompts and prompts.viewers):
         return
-    if not (prompts.moderation or prompts.approval):
-        yield f"{exposed} and viewers' prompts are not moderated; add [prompts.moderation], or prompts.approval = true"
     if has_a_public_page and not channel.terms_url:
         yield "viewers can send prompts and are shown no terms; set channel.terms_url"
     if has_a_public_page and not settings.audience.reports:
@@ -39,7 +38,7 @@ def warnings_on(settings: Settings) -> Iterator[str]:
 
 def _has_a_public_page(settings: Settings) -> bool:
     http = settings.http
-    if http.trusted_proxies or http.allowed_origins or settings.channel.url:
+    if http.trusted_proxies not in ([], LOOPBACK) or http.allowed_origins or settings.channel.url:
         return True
     try:
         return not ipaddress.ip_address(http.host).is_loopback

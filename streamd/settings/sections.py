@@ -41,8 +41,9 @@ class ChannelSettings(Section):
     height: Pixels = 768
     fps: Literal[24, 25, 30, 50, 60] = 24
     notice: Annotated[str, Field(max_length=80)] = "AI-generated"
-    model: Annotated[str, Field(max_length=80)] = "MiniMax H3"
-    caption: Caption = False
+    model: Annotated[str, Field(max_length=80)] | None = None
+    caption: Caption | None = None
+    """`Marks` says what holds where these two are not set."""
     description: Annotated[str, Field(max_length=300)] = ""
     logo: LocalPath | None = None
     accent: Colour | None = None
@@ -50,14 +51,6 @@ class ChannelSettings(Section):
     terms_url: Reloaded[PageUrl | None] = None
     url: Reloaded[BaseUrl | None] = None
     timezone: Reloaded[Timezone | None] = None
-
-    def mark(self, title: str = "", *, rehearsal: bool) -> str:
-        """What tells viewers that a clip is machine-made."""
-        parts = ["Rehearsal"] if rehearsal else [self.notice, self.model]
-        return " \N{MIDDLE DOT} ".join(filter(None, [*parts, title]))
-
-    def caption_for(self, title: str, *, rehearsal: bool) -> str | None:
-        return self.mark("" if self.caption == "notice" else title, rehearsal=rehearsal) if self.caption else None
 
 
 class RenditionSettings(Section):
@@ -69,7 +62,7 @@ class BufferSettings(Section):
     target_seconds: Live[Target] = 30
     min_target_seconds: Live[Lead] = 5
     max_target_seconds: Live[Lead] = 300
-    expected_fresh_share: Live[ShareOrAuto] = 1
+    expected_fresh_share: Live[ShareOrAuto] = "auto"
     pacing: Live[bool] = True
     max_stretch: Live[Stretch] = 1
     open_after_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 0
@@ -194,7 +187,8 @@ class PromptSettings(Section):
     queue_limit: Live[Annotated[int, Field(ge=1, le=500)]] = 50
     cooldown_seconds: Live[Annotated[float, Field(ge=0, le=86_400)]] = 20
     block_file: Reloaded[LocalPath | None] = None
-    approval: Live[bool] = False
+    approval: Live[bool | None] = None
+    """Unset, strangers' prompts wait for approval if there is no moderation."""
     cut_in: Live[bool] = True
     cut_after_seconds: Live[Annotated[float, Field(ge=0, le=60)]] = 1.5
     cancel_ambient: Live[bool] = True

@@ -16,7 +16,7 @@ from streamd.store.clip_folder import ClipFolder
 from streamd.store.database import StateError, refuse_a_later_format
 from streamd.store.database_file import connect_read_only
 from streamd.store.directory import InUse, locked
-from streamd.store.examination import Findings
+from streamd.store.examination import LEDGER_LOST, Findings
 from streamd.store.migrations import format_of
 from streamd.store.standing_records import merged, read_file, replace_file
 from streamd.system.files import remove_files
@@ -89,6 +89,8 @@ def _restore(backup: Path, state: Path, progress: Progress) -> None:
             raise StateError(f"{state} holds the clips of another channel; restore to another --state-dir")
         remove_files([state / layout.STANDING_FILE])
     _snapshot(backup / layout.DATABASE_FILE, snapshot)
+    with contextlib.closing(sqlite3.connect(snapshot)) as database, database:
+        database.execute(LEDGER_LOST)  # More may have been spent since the backup.
     _copy_small_files(backup, state)
     _copy_clips(theirs, ours, theirs.ids(), progress)
     (damaged := state / layout.DAMAGED_FOLDER).mkdir(exist_ok=True)

@@ -5,7 +5,7 @@ import contextlib
 import json
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,9 +30,11 @@ RETRY_SECONDS = 2
 
 
 class ClipStore(Reporter):
-    def __init__(self, state: StateDirectory, encoding: str, *, wants_notice: bool) -> None:
+    def __init__(self, state: StateDirectory, encoding: str, lacks_notice: Callable[[Clip], bool]) -> None:
+        """`lacks_notice` is asked once for each clip, as it is loaded, since a live change must rename no copy."""
         self.encoding = encoding
-        self._wants_notice = wants_notice
+        self._lacks_notice = lacks_notice
+        self._without_notice: set[str] = set()
         self.home: int | None = None
         """The identity of the folder that holds the library."""
         self._unfinished: dict[str, Sequence[Gop]] = {}
@@ -58,7 +60,7 @@ class ClipStore(Reporter):
         return self.copy_path_of(clip) if clip.copy_bytes else self.path_of(clip.id)
 
     def lacks_notice(self, clip: Clip) -> bool:
-        return self._wants_notice and clip.marked is False
+        return clip.id in self._without_notice
 
     def thumbnail_of(self, clip_id: str) -> Path:
         return self._folder.thumbnail_of(clip_id)
@@ -72,6 +74,7 @@ class ClipStore(Reporter):
             self._delete_records(list(marked))
             self._marked += marked
         self._airings = max((each.entry.aired_order for each in stored), default=0)
+        self._without_notice = {each.clip.id for each in stored if self._lacks_notice(each.clip)}
         copies = {each.copy.name for each in stored if each.copy and self._is_of_use(each)}
         kept = await asyncio.to_thread(self._folder.keep_copies, copies)
         stored = [replace(each, copy=None) if each.copy and each.copy.name not in kept else each for each in stored]
@@ -104,6 +107,7 @@ class ClipStore(Reporter):
         found = await self._database.transact(
             lambda connection: [as_recorded_elsewhere(one, connection) for one in found]
         )
+        self._without_notice |= {each.clip.id for each in found if self._lacks_notice(each.clip)}
         self._database.write_all([statement for entry in found for statement in insertion(entry)])
         return found, unreadable
 
@@ -140,6 +144,7 @@ class ClipStore(Reporter):
         await asyncio.to_thread(read_gops, path, clip, 0, len(clip.gops))
 
     def remove(self, clip_id: str) -> None:
+        self._without_notice.discard(clip_id)
         self._leaving.append(clip_id)
         self._removal_is_due.set()
 

@@ -76,6 +76,7 @@ class StateDirectory:
                 )
                 for folder in self._folders:
                     folder.mkdir(exist_ok=True)
+                _make_private(directory)
                 self._held = held.pop_all()
         except OSError as error:
             raise StateError(f"cannot use {directory}: {error.strerror}; choose another with --state-dir") from error
@@ -142,6 +143,17 @@ class StateDirectory:
             raise StateError(f"{self.directory} has lost its streamd.db; run `streamd state repair` to make a new one")
         if found:
             raise StateError(f"{found[0].parent} holds files that are not streamd's; use another --state-dir")
+
+
+def _make_private(directory: Path) -> None:
+    """The directory itself may be one that others use. SQLite gives its later files the mode of the database."""
+    for name in (layout.THUMBNAILS_FOLDER, layout.SHARED_FOLDER):
+        with contextlib.suppress(OSError):
+            (directory / name).mkdir(exist_ok=True)
+    folders = (directory / name for name in (*layout.MEDIA_FOLDERS, layout.THUMBNAILS_FOLDER, layout.SHARED_FOLDER))
+    for path in (*directory.glob(f"{layout.DATABASE_FILE}*"), *directory.glob("format-*.db"), *folders):
+        with contextlib.suppress(OSError):
+            path.chmod(path.stat().st_mode & 0o700)
 
 
 def _write_private(path: Path, line: str, *, lasting: bool = False) -> None:

@@ -20,6 +20,7 @@ from streamd.store.migrations import format_of
 from streamd.store.salvage import salvage
 
 COUNTED_TABLES = ("clips", "prompts", "open_jobs", "as_run")
+LEDGER_LOST = "REPLACE INTO meta VALUES ('ledger_lost', 'true')"
 
 
 @dataclass
@@ -57,6 +58,8 @@ def examine(directory: Path, scratch: Path, *, running: bool) -> Findings:
             findings.format = max(0, format_of(source))
         refuse_a_later_format(directory / layout.DATABASE_FILE, findings.format)
         findings.incomplete_tables = salvage(source, findings.format, target)
+        if "charges" in findings.incomplete_tables or not findings.format:
+            target.execute(LEDGER_LOST)
         _match_files(target, folder, listed_before, findings)
         findings.rows = {name: target.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in COUNTED_TABLES}
     return findings

@@ -54,6 +54,10 @@ class Meta(TypedDict, total=False):
 
     settings: dict[str, Any]
     """The live changes, by dotted key."""
+    replaced_settings: dict[str, Any]
+    """What the file said of each."""
+    ledger_lost: bool
+    """Set by a repair or a restore, until a start has drained the paid generators."""
     slate: bool
     drained: list[str]
     removed_filler: list[str]
@@ -74,8 +78,8 @@ class Meta(TypedDict, total=False):
     profile: Profile
     """The H.264 profile of the last run."""
     format: Format
-    notice: str
-    """Both are the last run's, for the commands that make clips without its settings."""
+    notices: dict[str, str]
+    """Both are the last run's, for commands that lack its settings. Notices are by generator, or "" for any other."""
     sender_key_hash: str
     """Tells which key the senders are hashed under. Until it is set, they are plain hashes."""
     open_scenes: list[OpenScene]
@@ -115,8 +119,8 @@ class MetaStore:
 
     def on_event(self, event: Event) -> None:
         match event:
-            case SettingsChanged(changes):
-                self.write(settings=changes)
+            case SettingsChanged(changes, replaced):
+                self.write(settings=changes, replaced_settings=replaced)
             case SlateChanged(held):
                 self.write(slate=held)
             case DrainedChanged(generators):

@@ -7,7 +7,15 @@ import logging
 from collections import defaultdict
 from collections.abc import Container
 
-from streamd.core.events import BansChanged, ClipChanged, ClipDropped, ContentBarred, Event, PromptChanged
+from streamd.core.events import (
+    BansChanged,
+    BlockListApplied,
+    ClipChanged,
+    ClipDropped,
+    ContentBarred,
+    Event,
+    PromptChanged,
+)
 from streamd.core.library.entry import BlockReason, ClipState, Standing
 from streamd.core.prompts.ban import Ban
 from streamd.core.prompts.requested import STOPPED
@@ -67,6 +75,9 @@ class Standings(Reporter):
     def bans(self) -> tuple[Ban, ...]:
         return BANS.validate_json(self.at_start.get("bans", Record(0, None)).value or "[]")
 
+    def applied_block_list(self) -> str | None:
+        return str(record.value).strip('"') if (record := self.at_start.get("words")) else None
+
     def marked(self, kind: str) -> list[str]:
         """The contents that were barred at the start, or the prompts that had been stopped."""
         keys = (key for key in self._remembered[kind] if key in self.at_start and self.at_start[key].value == "true")
@@ -90,6 +101,8 @@ class Standings(Reporter):
             case PromptChanged(prompt, state) if state in STOPPED:
                 self._put(f"prompt {prompt.id}", "true")
                 self._remember(f"prompt {prompt.id}")
+            case BlockListApplied(digest):
+                self._put("words", json.dumps(digest))
             case BansChanged(bans):
                 self._put("bans", BANS.dump_json(bans).decode())
 

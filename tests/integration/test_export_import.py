@@ -37,7 +37,7 @@ def test_an_export_has_every_frame_aac_and_the_notice_and_leaves_out_what_is_off
     assert ffmpeg("-xerror", "-i", path, "-f", "null", "-") == ""
     with av.open(path) as container:
         assert [stream.codec_context.name for stream in container.streams] == ["h264", "aac"]
-        assert container.metadata["comment"] == "AI-generated · MiniMax H3"
+        assert container.metadata["comment"] == "AI-generated"
         pictures = [rgb(frame) for frame in container.decode(video=0)]
     assert list(map(number_of, pictures)) == list(range(30))
     assert np.count_nonzero(pictures[0][230:, :120, 1] > 128) > 20, (

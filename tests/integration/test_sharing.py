@@ -117,3 +117,12 @@ def test_the_cache_keeps_to_its_bound_and_keeps_the_latest(channel, monkeypatch)
         True,
         True,
     )
+
+
+def test_a_clip_from_before_sharing_was_switched_on_is_shared_with_the_notice(channel):
+    channel.start(rehearsal()).wait(lambda status: status["reruns"]["clips"])
+    clip = next(each for each, entry in channel.clips().items() if entry["state"] == "aired")
+    channel.command("set", "sharing=true")
+    files = io.BytesIO(fetch(f"{channel.url}/clips/{clip}.mp4")[2]), channel.state_dir / "clips" / f"{clip}.mp4"
+    shared, master = (next(av.open(file).decode(video=0)).to_ndarray(format="gray").astype(int) for file in files)
+    assert 0 < (abs(shared - master) > 40).mean() < 0.2

@@ -1,11 +1,13 @@
 """Taking things off air over HTTP and with the commands, and what a restart makes of it."""
 
+import asyncio
 import contextlib
 import shutil
 import sqlite3
 
 import pytest
 
+from streamd.prompts.blocklist import BlockList
 from tests.support.channel import BEHIND_A_PROXY, STUCK, rehearsal
 from tests.support.media import drop_in
 from tests.support.paths import FIXTURES
@@ -98,6 +100,23 @@ def test_a_word_that_is_blocked_later_withholds_the_rerun_until_it_is_allowed_ag
     assert not airs(channel.kill().start())
     blocked.write_text("gore")
     assert airs(channel.kill().start())
+
+
+def test_a_block_list_is_applied_off_the_event_loop_and_only_once(channel, aired, blocked, monkeypatch):
+    asked, blocks = [], BlockList.blocks
+
+    def spy(self, text):
+        asked.append(text)
+        with pytest.raises(RuntimeError):
+            asyncio.get_running_loop()
+        return blocks(self, text)
+
+    monkeypatch.setattr(BlockList, "blocks", spy)
+    channel.stop().start().run(5).reload(SETTINGS + rehearsal()).run(5)
+    assert asked == []
+    blocked.write_text("weasel")
+    channel.stop().start().run(5).ask("A heron", client=TROLL)
+    assert ({BAD, "A heron"} <= set(asked), airs(channel)) == (True, False)
 
 
 def test_a_blocked_word_leaves_the_operators_own_clips_alone(channel, blocked):

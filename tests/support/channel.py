@@ -18,13 +18,25 @@ WIDTH, HEIGHT = 224, 128
 PICTURE = f"[channel]\nwidth = {WIDTH}\nheight = {HEIGHT}\n"
 SMALL = f"[webrtc]\nenabled = false\n{PICTURE}"
 """The cheapest channel: a small picture and no WebRTC process."""
+AS_SHIPPED = "# With the defaults.\n"
 BEHIND_A_PROXY = '[http]\ntrusted_proxies = ["127.0.0.1"]\n'
 
 
 def generator(kind, **keys):
-    """A [[generators]] table."""
+    """A [[generators]] table. The tests' functions draw flat colours and noise, which are duds unless they say."""
+    keys = {"check_output": False, **keys} if kind == "python" else keys
     lines = (f"{key} = {json.dumps(value, default=str)}" for key, value in {"kind": kind, **keys}.items())
     return "[[generators]]\n" + "\n".join(lines) + "\n"
+
+
+def open_and_unpaced(settings):
+    """Most tests are about neither strangers nor pacing. One that is says so, or has AS_SHIPPED in its settings."""
+    for table, key, value in (("prompts", "approval", "false"), ("buffer", "expected_fresh_share", 1)):
+        section = re.search(rf"^\[{table}\]\n((?!\[).*\n?)*", settings, re.MULTILINE)
+        if AS_SHIPPED not in settings and not (section and key in section[0]):
+            line = f"[{table}]\n{key} = {value}\n"
+            settings = settings.replace(f"[{table}]\n", line) if section else f"{settings}\n{line}"
+    return settings
 
 
 def rehearsal(**keys):
@@ -71,7 +83,7 @@ class Channel(ChannelClient):
         directory.mkdir(exist_ok=True)
         self.state_dir = directory / "state"
         self.config = directory / "streamd.toml"
-        self.config.write_text(settings)
+        self.config.write_text(open_and_unpaced(settings))
         self._log = directory / "log"
         self._flags = flags
         self._program = program

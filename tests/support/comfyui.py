@@ -20,6 +20,9 @@ OTHER_CLASSES = (
 UPLOADS = {"LoadImage": "image", "LoadAudio": "audio"}
 
 
+SECONDS_AS_FRAMES = "round(a * 24) + (5 - round(a * 24) % 17) % 17"
+
+
 def node(class_type, title=None, **inputs):
     return {"class_type": class_type, "inputs": inputs, "_meta": {"title": title or class_type}}
 
@@ -39,7 +42,7 @@ def h3_graph():
         "7:4": node("SamplerCustomAdvanced", noise=["7:3", 0], guider=["7:0", 0], latent_image=["7:2", 1]),
         "7:5": node("VAEDecode", samples=["7:4", 0], vae=["7:1", 0]),
         "7:6": node("CreateVideo", images=["7:5", 0], fps=24),
-        "7:9": node("ComfyMathExpression", **{"values.a": 5}),
+        "7:9": node("ComfyMathExpression", expression=SECONDS_AS_FRAMES, **{"values.a": 5}),
     }
 
 

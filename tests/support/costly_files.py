@@ -33,7 +33,9 @@ FILES = {"8k-hdr.mp4": two_8k_hdr_frames, "jump.mkv": sound_that_jumps_11_hours,
 def capped_channel(directory, settings=""):
     """Gives the channel, its worker and its folder."""
     (folder := directory / "folder").mkdir(parents=True)
-    settings += "[webrtc]\nenabled = false\n[buffer]\ntarget_seconds = 3600\n" + generator("folder", path=folder)
+    settings += "[webrtc]\nenabled = false\n[buffer]\ntarget_seconds = 3600\n" + generator(
+        "folder", path=folder, check_output=False
+    )
     with Channel(directory, settings) as channel:
         (worker,) = wait_for(
             lambda: [w for w in channel.children("prepare.worker") if w.nice() > channel.process.nice()]

@@ -54,6 +54,8 @@ class FakeEngine:
             finally:
                 self._note("aborted")
         video = np.full((frames, params.height, params.width, 3), (200, 40, 40), np.uint8)
+        for index, frame in enumerate(video):
+            frame[-8:, index % params.width :][:, :8] = 255  # Something must move, or it is a dud.
         sound = 0.2 * np.sin(2 * np.pi * np.array([[440], [660]]) * np.arange(round(frames * 40 / 24) * 800) / 32_000)
         extras = {"audio": sound[None].astype(np.float32), "audio_sample_rate": 32_000, "fps": 24}
         if REAL:

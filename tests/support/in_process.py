@@ -15,7 +15,7 @@ from streamd.daemon.resources import acquire_resources
 from streamd.daemon.run import run_daemon
 from streamd.settings.inputs import read_inputs
 from tests.support.canned import canned_preparer
-from tests.support.channel import SMALL
+from tests.support.channel import SMALL, open_and_unpaced
 from tests.support.client import ChannelClient
 from tests.support.seeds import next_seed
 
@@ -42,7 +42,7 @@ class InProcessChannel(ChannelClient):
     def start(self, settings=None):
         """With `settings`, they are added to those of a small channel. Without, the last ones hold."""
         if settings is not None:
-            self.config.write_text(SMALL + settings)
+            self.config.write_text(open_and_unpaced(SMALL + settings))
         read_settings = partial(settings_from, self.config, port=0, admin_port=0, state_dir=self.state_dir)
         file, on_air, clock = read_settings(), threading.Event(), self.time.clock
         self._running = stack = contextlib.ExitStack()
@@ -81,7 +81,7 @@ class InProcessChannel(ChannelClient):
         return self
 
     def reload(self, settings):
-        self.config.write_text(SMALL + settings)
+        self.config.write_text(open_and_unpaced(SMALL + settings))
         self.time.loop.call_soon_threadsafe(self.time.loop.signal_handlers[signal.SIGHUP])
         return self.run(0)
 

@@ -20,11 +20,21 @@ class Moderator:
         self.pictures, self.keys = [], set()
         """The last ones that it gave a verdict on."""
         self.requests = 0
+        self.most_at_once, self._at_once = float("inf"), 0
 
     def app(self):
         app = web.Application()
-        app.add_routes([web.post("/v1/moderations", self._moderate)])
+        app.add_routes([web.post("/v1/moderations", self._admit)])
         return app
+
+    async def _admit(self, request):
+        if self._at_once >= self.most_at_once:
+            return web.json_response({"error": {"message": "too many requests"}}, status=429)
+        self._at_once += 1
+        try:
+            return await self._moderate(request)
+        finally:
+            self._at_once -= 1
 
     async def _moderate(self, request):
         arrived = time.monotonic()

@@ -25,7 +25,9 @@ def steady(name, seconds, frames=124, **options):
 
 
 def policy(target=30, **changes):
-    return replace(Settings().policy, **{"target_seconds": target, "rerun_bytes": 100, **changes})
+    return replace(
+        Settings().policy, **{"target_seconds": target, "rerun_bytes": 100, "expected_fresh_share": 1, **changes}
+    )
 
 
 class Simulation(simulation.Simulation):

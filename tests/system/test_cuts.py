@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support.browser import Viewer
-from tests.support.channel import HEIGHT, PICTURE, SMALL, WIDTH, Channel, rehearsal
+from tests.support.channel import HEIGHT, PICTURE, SMALL, WIDTH, Channel, generator, rehearsal
 from tests.support.cuts import cutting
 from tests.support.hls import Recorder
 from tests.support.media import tone, write_clip
@@ -16,7 +16,7 @@ def test_sound_stays_with_its_frame_through_cuts(tmp_path, clips):
     is_lit = np.random.default_rng(1).random(96) < 0.5
     frames = [np.full((HEIGHT, WIDTH, 3), 250 if lit else 20, np.uint8) for lit in is_lit]
     write_clip(clips / "a.mp4", frames, tone(4, hertz=3000) * is_lit[np.arange(128_000) * 24 // 32_000])
-    with Channel(tmp_path, SMALL, "--clips", clips) as channel:
+    with Channel(tmp_path, SMALL + generator("folder", path=clips, check_output=False)) as channel:
         channel.wait_for_kind("fresh")
         with Recorder(channel, tmp_path / "air.mp4") as recorder, cutting(channel, (0.1, 0.6)) as cuts:
             wait_for(lambda: len(cuts) >= 16)

@@ -15,7 +15,19 @@ def plan(directory, *flags):
 
 @pytest.mark.slow
 def test_a_profile_gives_a_table_and_a_plot_around_the_fewest_servers_that_keep_up(tmp_path):
-    lines = plan(tmp_path, "--profile", "fasth3-4xl20x", "--targets", "60,auto", "--days", 0.05).splitlines()
+    lines = plan(
+        tmp_path,
+        "--profile",
+        "fasth3-4xl20x",
+        "--targets",
+        "60,auto",
+        "--days",
+        0.05,
+        "--fresh-share",
+        1,
+        "--plot",
+        "plan.svg",
+    ).splitlines()
     rows = {(line.split()[0], line.split()[1]): line.replace(" s", "").split()[2:] for line in lines[1:]}
     assert list(rows) == [(servers, target) for servers in "123" for target in ("60", "auto")]
     assert float(rows["1", "60"][1].rstrip("%")) == pytest.approx(58, abs=1.5)

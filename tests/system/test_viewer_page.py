@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support.browser import SLOW_MACHINE, Viewer
-from tests.support.channel import SMALL, Channel, rehearsal, short_clips
+from tests.support.channel import SMALL, Channel, generator, rehearsal, short_clips
 from tests.support.client import fetch
 from tests.support.cuts import cutting
 from tests.support.hls import Recorder
@@ -42,7 +42,7 @@ def test_real_clips_play_through_fresh_into_reruns_with_no_stall(tmp_path, brows
         channel.wait(lambda status: status["aired_seconds"]["fresh"] > 13.1 and status["on_air"]["kind"] == "rerun", 90)
         viewer.wait("witness.labels.at(-1).startsWith('Rerun')")
         viewer.watch(48)
-        assert viewer.text("notice") == "AI-generated · MiniMax H3"
+        assert viewer.text("notice") == "AI-generated", "nothing says which model made a folder's files"
         witness, programme = viewer.witness, channel.public()["programme"]
         assert witness["stalls"] == [], f"{channel.status()}\n{channel.log}"
     assert {"Fresh: h3-ref2va", "Fresh: h3-fl2va"} <= set(witness["labels"])
@@ -79,7 +79,7 @@ def test_the_title_follows_the_picture_as_text_and_the_colour_is_right(tmp_path,
     for title, colour in colours.items():
         write_clip(tmp_path / "clips" / f"{title}.mp4", [np.full((128, 224, 3), colour, np.uint8)] * 30, tone(1.25))
     with (
-        Channel(tmp_path, SMALL, "--clips", tmp_path / "clips") as channel,
+        Channel(tmp_path, SMALL + generator("folder", path=tmp_path / "clips", check_output=False)) as channel,
         Viewer(browser, channel.url + HLS) as viewer,
     ):
         viewer.wait_for_text("kind", "Rerun")

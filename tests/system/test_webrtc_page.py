@@ -38,7 +38,10 @@ def test_webrtc_plays_across_slate_fresh_and_rerun_seams_in_stereo_and_in_sync(t
     flash = [np.full((128, 224, 3), 250 if 24 <= frame < 30 else 20, np.uint8) for frame in range(48)]
     left_beep = np.zeros((2, 64_000), np.float32)
     left_beep[0, 32_000:40_000] = tone(0.25)[0]
-    with Channel(tmp_path, PICTURE, "--clips", tmp_path / "clips") as channel, Viewer(browser, channel.url) as viewer:
+    with (
+        Channel(tmp_path, PICTURE + generator("folder", path=tmp_path / "clips", check_output=False)) as channel,
+        Viewer(browser, channel.url) as viewer,
+    ):
         viewer.wait_for_text("kind", "Standby")
         assert viewer.page.evaluate(IN_USE) == "webrtc"
         viewer.page.click("#sound")

@@ -5,17 +5,20 @@ from collections.abc import Iterable, Sequence
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from streamd.control.http.clients import Clients
 from streamd.control.http.requests import VIA, bears, refusals_as_json
 
 
 def admin_app(
-    pages: Sequence[web.RouteDef], routes: Iterable[web.RouteDef], token: str, local_token: str
+    pages: Sequence[web.RouteDef], routes: Iterable[web.RouteDef], clients: Clients, token: str, local_token: str
 ) -> web.Application:
     """`local_token` is the one that commands on this host find in the state directory."""
     open_paths = {"/metrics", *(page.path for page in pages)}
 
     @web.middleware
     async def require_token(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path == "/metrics":
+            clients.refuse_a_foreign_host(request)
         if request.path in open_paths:
             return await handler(request)
         if bears(request, local_token):
@@ -29,6 +32,6 @@ def admin_app(
         response.headers["Cache-Control"] = "no-store"
         return response
 
-    app = web.Application(middlewares=[require_token, refusals_as_json])
+    app = web.Application(middlewares=[refusals_as_json, require_token])
     app.add_routes([*pages, *routes])
     return app

@@ -1,7 +1,7 @@
 """GET /api/channel: everything that the viewer page shows. All of it is public."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from aiohttp import web
@@ -14,6 +14,7 @@ from streamd.playout.programme import Item, Programme
 from streamd.prompts.intake import Intake
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.live import LiveSettings
+from streamd.settings.marks import Marks
 from streamd.system.clock import Clock
 from streamd.system.reports import rounded
 
@@ -26,6 +27,7 @@ class ChannelRoutes:
         self,
         core: ChannelCore,
         live: LiveSettings,
+        marks: Marks,
         intake: Intake,
         lineup: Lineup,
         views: PromptViews,
@@ -36,6 +38,7 @@ class ChannelRoutes:
     ) -> None:
         self._core = core
         self._live = live
+        self._marks = marks
         self._intake = intake
         self._lineup = lineup
         self._views = views
@@ -67,9 +70,10 @@ class ChannelRoutes:
         ]
         return {
             **settings.channel.model_dump(
-                include={"name", "notice", "model", "width", "height", "fps", "description", "terms_url", "url"}
+                include={"name", "notice", "width", "height", "fps", "description", "terms_url", "url"}
             ),
             **settings.audience.model_dump(include={"reports", "sharing"}),
+            "model": self._marks.model(),
             "run": self._run_token,
             "webrtc": {"ice_servers": ice_servers, "profile": self._profile} if settings.webrtc.enabled else None,
             "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.players.heartbeat_one_in},
@@ -104,11 +108,18 @@ class ChannelRoutes:
         return self._lineup.shows[show].title if show else None
 
     def _item(self, item: Item) -> dict[str, Any]:
+        if (
+            (clip := item.clip)
+            and (clip.sender or clip.from_viewer)
+            and self._core.prompts.is_banned(clip.sender, clip.author)
+        ):
+            item = replace(item, clip=replace(clip, title=""), subtitles=())
         return {
             "kind": item.kind,
             "clip": item.clip and item.clip.id,
             "filler": bool(item.clip and item.clip.filler),
             "title": item.clip.title if item.clip else None,
+            "model": self._marks.model(item.clip.generator if item.clip else None),
             "rehearsal": bool(item.clip and item.clip.rehearsal),
             "prompt": item.first_frame_of,
             "frame": item.first_frame,

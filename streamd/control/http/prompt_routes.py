@@ -35,7 +35,8 @@ class ViewerPromptRoutes:
 
     async def _submit(self, request: web.Request) -> web.Response:
         client, body = self._clients.of(request), await read_body(request, Submission)
-        return self._show(await self._intake.submit(body.text, body.author, client), HTTPStatus.ACCEPTED)
+        prompt = await self._intake.submit(body.text, body.author, client, is_local=self._clients.is_local(request))
+        return self._show(prompt, HTTPStatus.ACCEPTED)
 
     async def _get(self, request: web.Request) -> web.Response:
         return self._show(self._core.prompts.get(request.match_info["id"]))

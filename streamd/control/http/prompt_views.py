@@ -32,7 +32,10 @@ class PromptViews:
 
     def one(self, prompt: RequestedPrompt, *, for_operator: bool = False) -> dict[str, Any]:
         self._refresh()
-        visible = prompt.cleared or for_operator
+        is_banned = (prompt.sender or not prompt.operator) and self._core.prompts.is_banned(
+            prompt.sender, prompt.author
+        )
+        visible = for_operator or (prompt.cleared and not is_banned)
         estimate = None if prompt.state is PromptState.AIRING else self._estimates.get(prompt.id)
         return {
             "id": prompt.id,

@@ -10,6 +10,7 @@ from streamd.control.http.pages import WEB
 from streamd.core.refusals import Refused
 from streamd.deliver.shared_clips import SharedClips, Suffix
 from streamd.settings.live import LiveSettings
+from streamd.settings.marks import Marks
 
 CACHE_SECONDS = 30
 """How long a proxy or a browser may go on showing a clip that has been taken down."""
@@ -17,10 +18,11 @@ _TYPES = {"mp4": "video/mp4", "jpg": "image/jpeg"}
 
 
 class ShareRoutes:
-    def __init__(self, shared: SharedClips, live: LiveSettings) -> None:
+    def __init__(self, shared: SharedClips, live: LiveSettings, marks: Marks) -> None:
         """Blocks."""
         self._shared = shared
         self._live = live
+        self._marks = marks
         self._clip_page, self._missing_page = (
             Template((WEB / "viewer" / name).read_text("utf-8")) for name in ("clip.html", "no-clip.html")
         )
@@ -34,7 +36,7 @@ class ShareRoutes:
             clip = self._shared.clip(request.match_info["id"])
         except Refused:
             return _filled(self._missing_page, 404, name=channel.name)
-        mark = channel.mark(rehearsal=clip.rehearsal)
+        mark = self._marks.mark(clip.generator, rehearsal=clip.rehearsal)
         return _filled(
             self._clip_page,
             200,

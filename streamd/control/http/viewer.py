@@ -6,6 +6,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from streamd.control.http.clients import Clients
 from streamd.control.http.requests import refusals_as_json
 from streamd.control.presence import Presence
 
@@ -16,9 +17,16 @@ _PREFLIGHT = {
 }
 
 
-def viewer_app(routes: Iterable[web.RouteDef], presence: Presence, allowed_origins: Collection[str]) -> web.Application:
+def viewer_app(
+    routes: Iterable[web.RouteDef], presence: Presence, clients: Clients, allowed_origins: Collection[str]
+) -> web.Application:
+    @web.middleware
+    async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+        clients.refuse_a_foreign_host(request)
+        return await presence.on_request(request, handler)
+
     opening = [_open_to(allowed_origins)] if allowed_origins else []
-    app = web.Application(middlewares=[presence.on_request, *opening, refusals_as_json])
+    app = web.Application(middlewares=[*opening, refusals_as_json, check_host])
     app.add_routes(routes)
     return app
 

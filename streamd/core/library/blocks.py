@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from streamd.core.events import ContentBarred, Emit
+from streamd.core.events import BlockListApplied, ContentBarred, Emit
 from streamd.core.library.entry import BlockReason, Entry, Standing
 from streamd.core.library.table import Library
 from streamd.core.prompts.ban_list import BanList
@@ -19,17 +19,29 @@ class Blocks:
         self._bans = bans
         self._emit = emit
         self._is_blocked: Callable[[str], bool] = lambda text: False
+        self._list = ""
         self._has_word = WeakKeyDictionary[Entry, bool]()
         """The block list takes about a millisecond over each clip."""
         self._barred: dict[str, None] = {}
         """The contents of folders' files that were taken off air, oldest first."""
 
-    def restore(self, barred: Iterable[str]) -> None:
+    def restore(self, barred: Iterable[str], applied_list: str | None, entries: Iterable[Entry]) -> None:
+        """Stored clips need no new look at a block list that has been applied to all of them."""
         self._barred = dict.fromkeys(barred)
+        for entry in (entry for entry in entries if entry.clip.from_viewer) if applied_list == self._list else ():
+            self._has_word[entry] = BlockReason.WORD in entry.standing.blocks
 
-    def set_block_list(self, is_blocked: Callable[[str], bool]) -> None:
-        self._is_blocked = is_blocked
+    def set_block_list(self, is_blocked: Callable[[str], bool], digest: str) -> None:
+        self._is_blocked, self._list = is_blocked, digest
         self._has_word.clear()
+
+    def announce_list(self, *, is_applied: bool) -> None:
+        self._emit(BlockListApplied(self._list if is_applied else None))
+
+    def unchecked_texts(self, entry: Entry) -> list[str]:
+        clip = entry.clip
+        texts = clip.title, clip.author, *(cue.text for cue in clip.subtitles)
+        return list(filter(None, texts)) if clip.from_viewer and entry not in self._has_word else []
 
     def bar(self, content: str | None, barred: bool) -> None:
         if content and barred and content not in self._barred:
@@ -54,8 +66,7 @@ class Blocks:
             blocks.add(BlockReason.BAN)
         if clip.from_viewer and not quickly:
             if entry not in self._has_word:
-                texts = clip.title, clip.author, *(cue.text for cue in clip.subtitles)
-                self._has_word[entry] = any(map(self._is_blocked, filter(None, texts)))
+                self._has_word[entry] = any(map(self._is_blocked, self.unchecked_texts(entry)))
             (blocks.add if self._has_word[entry] else blocks.discard)(BlockReason.WORD)
         return standing if blocks == standing.blocks else replace(standing, blocks=frozenset(blocks))
 

@@ -35,6 +35,7 @@ class Hold(StrEnum):
     UNCHECKED = "unchecked"
     APPROVAL = "approval"
     FLAGGED = "flagged"
+    DUD = "dud"
     WITHDRAWN = "withdrawn"
     """Its prompt or its scene was stopped before it had passed or aired."""
 
@@ -84,7 +85,7 @@ class Standing:
     blocks: frozenset[BlockReason] = frozenset()
     hold: Hold | None = None
     flags: tuple[str, ...] = ()
-    """The categories that the moderation endpoint named."""
+    """The categories that the moderation endpoint named, or what a dud shows."""
     pinned: bool = False
     reports: tuple[AbuseReport, ...] = ()
     """No operator has looked at these."""

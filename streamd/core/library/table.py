@@ -77,10 +77,12 @@ class Library:
         ready_gops = ready_gops or entry.ready_gops if standing.state is ClipState.MAKING else None
         self._file(entry, Entry(clip, next_gop, ready_gops, standing), is_new=is_new)
         if standing.state is ClipState.GONE:
-            self._prompts.clip_lost(clip, "its clip was lost")
+            if before.state not in (ClipState.AIRED, ClipState.REJECTED):
+                self._prompts.clip_lost(clip, "its clip was lost")
             self._emit(ClipDropped(clip, was_off_air=before.is_off_air or standing.is_off_air))
         elif not restoring or standing != before:
-            if standing.hold or not standing.takedown:
+            is_arrival = (is_new or before.state is ClipState.MAKING) and standing.hold is not Hold.DUD
+            if is_arrival and (standing.hold or not standing.takedown):
                 self._prompts.clip_ready(clip)
             self._emit(ClipChanged(entry, None if is_new else before, standing))
 

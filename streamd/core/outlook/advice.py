@@ -149,8 +149,7 @@ def _before_it_is_measured(scheduler: Scheduler, now: float) -> Advice | None:
         clip = generator.pace.clip_seconds
         if (first := generator.pace.job_seconds) and first > clip:
             cause = f"The first job on {generator.name} took {first:.0f} s for {clip:.0f} s of footage."
-            action = "A first job also compiles, so wait for the next ones, or declare the share that you expect."
-            return Advice(cause, action, (_expect(round_share(clip / first)),))
+            return Advice(cause, "A first job also compiles, so wait for the next ones.")
         if not first and (running := scheduler.running_on(generator)):
             cause = f"A job on {generator.name} has run for {now - running[0].started:.0f} s, and none is timed yet."
             return Advice(cause, "A first job also compiles. If that is too long for this server, check its log.")

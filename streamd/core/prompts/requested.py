@@ -59,6 +59,8 @@ class RequestedPrompt:
     """A hash of who sent it, for a ban."""
     origin: str | None = None
     """The chat or the bot that it came by, and after a space its message's id, so that it can be withdrawn there."""
+    is_local: bool = False
+    """It was sent from this machine. That is not stored, so after a restart it counts as a stranger's."""
     cleared: bool = False
     """It has passed moderation, so other viewers may see it."""
     expanding: bool = False

@@ -8,7 +8,7 @@ from streamd.core.clips import Clip
 from streamd.core.jobs.job import Job
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.library.blocks import Blocks
-from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold
+from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold, Standing
 from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
@@ -56,6 +56,12 @@ class Review:
         if job.withdrawn and not flags and (hold or (clip.prompt_id and not is_withheld)):
             hold = Hold.WITHDRAWN
         self._move(entry, hold, flags, now, clip)
+
+    def take_dud(self, clip: Clip, what: str) -> None:
+        """Its job has failed. It is kept so that the operator can see for themselves."""
+        standing = Standing(ClipState.REJECTED, hold=Hold.DUD, flags=(what,))
+        entry = self._library.entries.get(clip.id) or Entry(clip)
+        self._library.change(entry, self._blocks.on_arrival(entry, standing), clip=clip)
 
     def forget(self, job: Job) -> None:
         """It has come to nothing."""

@@ -1,6 +1,7 @@
 """One walk through a folder and its subfolders. It blocks."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from streamd.store.layout import MEDIA_FOLDERS, SHARED_FOLDER
 MAX_FILES = 100_000
 """PNGs have as many places again, so that a folder full of stills cannot crowd out its videos."""
 _MOST_NAMED = 20
+_OWN_OUTPUT = re.compile(r"[0-9a-f]{16}_")
+"""What ComfyUI keeps of our jobs, among which are the flagged and the banned."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,10 @@ class Scan:
         self, path: str, within: str, all_included: bool, folders: list[tuple[str, str, bool]]
     ) -> Iterator[tuple[str, os.stat_result]]:
         include, exclude = self._selection.include, self._selection.exclude
+        is_comfyuis = path.endswith("/streamd")
         with os.scandir(path) as entries:
             for entry in entries:
-                if (name := entry.name).startswith("."):
+                if (name := entry.name).startswith(".") or (is_comfyuis and _OWN_OUTPUT.match(name)):
                     continue
                 if exclude and exclude.match(within, name):
                     self.filtered_out += 1

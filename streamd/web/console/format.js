@@ -32,6 +32,6 @@ export function quoted(text) {
   return `“\u2068${characters.slice(0, QUOTED_CHARACTERS).join("")}${characters.length > QUOTED_CHARACTERS ? "…" : ""}\u2069”`;
 }
 
-const HELD = { unchecked: "not checked yet", approval: "waits for approval", flagged: "flagged", withdrawn: "withdrawn before it passed" };
+const HELD = { unchecked: "not checked yet", approval: "waits for approval", flagged: "flagged", dud: "a dud", withdrawn: "withdrawn before it passed" };
 
 export const heldWords = ({ held, flags }) => `${HELD[held]}${flags.length ? ` for ${flags.join(", ")}` : ""}`;

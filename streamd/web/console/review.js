@@ -24,8 +24,8 @@ export const reviewFeed = new Feed({
 export function showReview({ review, reports }) {
   // Once it has come it stays, so that nothing moves under the pointer when the last report is dismissed.
   if (review || reports.clips) element("review").hidden = false;
-  const { unchecked = 0, approval = 0, flagged = 0 } = review?.held ?? {};
-  const counts = [[approval, "to approve"], [flagged, "flagged"], [reports.clips, "reported"], [unchecked, "not checked yet"]]
+  const { unchecked = 0, approval = 0, flagged = 0, dud = 0 } = review?.held ?? {};
+  const counts = [[approval, "to approve"], [flagged, "flagged"], [dud, dud === 1 ? "dud" : "duds"], [reports.clips, "reported"], [unchecked, "not checked yet"]]
     .filter(([number]) => number).map((parts) => parts.join(" ")).join(", ");
   fill(element("review-count"), counts, review?.stops_generation && html("b.warn", {}, ". No new clip is made meanwhile"));
   announce(approval + flagged + reports.clips > 0, approval + flagged + reports.clips ? "A clip needs a look." : "");

@@ -27,6 +27,7 @@ function show({ buffer: { target_seconds: target, expected_fresh_share: share },
   element("share").placeholder = share === "auto" ? share : decimal(100 * share);
   element("share-auto").setAttribute("aria-pressed", share === "auto");
   element("approval").checked = prompts.approval;
+  element("approval").indeterminate = prompts.approval === null; // Only strangers' prompts are held.
   element("approval").dataset.meaning = `approval ${!prompts.approval}`;
   list.show(differences.map((each) => ({ ...each, id: each.key })), !differences.length && "Everything is as in the settings file.");
 }

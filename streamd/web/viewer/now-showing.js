@@ -20,7 +20,7 @@ export function showChannel(channel) {
 }
 
 export function showItem(channel, item) {
-  const notice = [channel.notice, channel.model].filter(Boolean).join(" · ");
+  const notice = [channel.notice, item.model ?? channel.model].filter(Boolean).join(" · ");
   setText(element("notice"), item.rehearsal ? "Rehearsal" : notice);
   element("notice").hidden = !element("notice").textContent;
   const [label, note] = KINDS[item.kind];
