@@ -107,13 +107,11 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
     scenario = Scenario(times, policy, settings.prepare.workers, options["days"] * DAY, *chance)
     caption = f"Simulated: {options['days'] * 24:g} hours on {times.label}"
     caption += f", and {options['failure_rate']:.0%} failures added" if options["failure_rate"] else ""
-    caption += ", paced" if policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
+    is_short = supply * min(counts) * policy.max_stretch < 1
+    caption += ", paced" if is_short and policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
     caption += f", slowed up to {policy.max_stretch:g}x" if policy.max_stretch > 1 else ""
     caption += f", within {format_money(policy.per_day)} a day" if is_priced and policy.per_day is not None else ""
     click.echo(f"{caption}. One server's supply is {supply:.3g}.", err=True)
-    is_capped = is_priced and policy.per_day is not None
-    if policy.expected_fresh_share == 1 and not is_capped and supply * min(counts) * policy.max_stretch < 1:
-        click.echo("Below real time, add --fresh-share auto to see the channel paced.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)

@@ -86,7 +86,7 @@ def test_check_passes_a_good_workflow_and_says_what_it_could_not_ask(channel, co
     flags = "check", "--comfyui", comfy.url, "--workflow", tmp_path / "workflow.json"
     said = channel.command(*flags)
     assert "the prompt goes to node 7:2" in said
-    assert "1344x768, 124 frames" in said
+    assert "864x480, 124 frames" in said
     assert "not checked" not in said
     comfy.reachable = False
     assert "nodes and model files are not checked: cannot reach" in channel.command(*flags)

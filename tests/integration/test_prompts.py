@@ -84,7 +84,7 @@ def test_queued_prompts_are_cancelled_when_the_channel_comes_back_without_a_gene
 
 
 def test_a_forwarded_address_is_ignored_unless_a_trusted_proxy_sends_it(channel):
-    channel.start(STUCK)
+    channel.start("[http]\ntrusted_proxies = []\n" + STUCK)
     assert [channel.post("/api/prompts", {"text": str(n)}, client=viewer(n))[0] for n in (1, 2)] == [202, 429]
 
 

@@ -99,7 +99,7 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
             assert starts[1:] == pytest.approx(ends[:-1], abs=0.002)
             assert ends[-1] == pytest.approx(EPOCH + channel.now, abs=1.01)
         # The fresh clips follow the target, which outages move.
-        assert channel.core.lead_seconds < channel.policy.max_target_seconds + 60
+        assert channel.core.lead_seconds < channel.policy.target_bounds[1] + 60
         sizes.append(sum(lengths_in([channel.core, channel.window], but=channel.core.library.fresh())))
     channel.run(7200)
 

@@ -189,7 +189,7 @@ fragments = st.sampled_from([*'[]{}",:#*\\\n\t', "\\ud800", "prompt", "word", *(
 @given(st.binary() | st.lists(fragments | st.text(max_size=3)).map(lambda parts: "".join(parts).encode()))
 def test_any_file_is_read_or_refused_with_its_name(scratch, data):
     scratch.write_bytes(data)
-    for read in (read_ambient, lambda path: [BlockList(read_blocked(path))]):
+    for read in (read_ambient, lambda path: [BlockList(read_blocked(path)).digest]):
         try:
             assert all(read(scratch))
         except UnreadableText as error:

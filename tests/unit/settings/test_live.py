@@ -30,7 +30,7 @@ def test_a_change_with_a_mistake_in_it_changes_nothing(wanted, fix):
 def test_a_stored_change_that_no_longer_fits_the_file_does_not_take_the_others_with_it():
     file = validate({"buffer": {"max_target_seconds": 60}}, Path())
     live = LiveSettings(file, print)
-    live.restore({"buffer.min_target_seconds": 100, "prompts.approval": True})
+    live.restore({"buffer.min_target_seconds": 100, "prompts.approval": True}, {})
     assert (live.changes, "min_target_seconds" in live.problems()["settings file"]) == (
         {"prompts.approval": True},
         True,

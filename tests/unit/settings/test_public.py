@@ -10,6 +10,7 @@ from streamd.control.http.theme import theme_css
 from streamd.playout.slate import make_slate
 from streamd.settings.inputs import read_inputs
 from streamd.settings.loading import validate
+from streamd.settings.marks import Marks
 from streamd.settings.sections import ChannelSettings
 from tests.support.media import FORMAT, decode, rgb
 
@@ -69,8 +70,8 @@ def test_a_pasted_address_names_its_chat(tmp_path, keys, name):
     [
         ("", [], 0),
         ("", ["--host", "::1", "--admin-host", "0.0.0.0"], 0),
-        ("", ["--host", "0.0.0.0"], 5),
-        (PUSH, [], 3),
+        ("", ["--host", "0.0.0.0"], 4),
+        (PUSH, [], 1),
         ('[channel]\ncaption = "notice"\n[review]\napproval = true\n[prompts]\nviewers = false\n' + PUSH, [], 0),
         (
             '[channel]\ncaption = true\nnotice = ""\n[review]\napproval = true\n[prompts]\nviewers = false\n' + PUSH,
@@ -95,8 +96,10 @@ def test_the_host_flags_win_over_the_file(tmp_path):
     ("caption", "text"),
     [(False, None), ("notice", "AI-generated · MiniMax H3"), (True, "AI-generated · MiniMax H3 · A lake")],
 )
-def test_the_notice_can_be_burnt_in_without_the_prompt(caption, text):
-    assert ChannelSettings(caption=caption).caption_for("A lake", rehearsal=False) == text
+def test_the_notice_can_be_burnt_in_without_the_prompt(tmp_path, caption, text):
+    generators = [{"kind": "vllm-omni", "url": "http://127.0.0.1:1"}]
+    settings = validate({"channel": {"caption": caption}, "generators": generators}, tmp_path)
+    assert Marks(lambda: settings, {}).caption("vllm-omni", "A lake") == text
 
 
 @pytest.mark.parametrize(("accent", "is_lightened", "ink"), [("#003", True, "#fff"), ("FFD700", False, "#000")])

@@ -46,10 +46,8 @@ def test_a_flapping_channel_is_one_incident(supply):
 
 def test_the_first_page_of_a_slow_server_says_why_before_supply_is_measured():
     (page,) = Simulation([steady("gpu", 85)], 10, alarms=True).run(100).alerts
-    assert (page.cause, page.action.split()[-1]) == (
-        "The first job on gpu took 85 s for 5 s of footage.",
-        "expected_fresh_share=0.061",
-    )
+    assert page.cause == "The first job on gpu took 85 s for 5 s of footage."
+    assert "expected_fresh_share" not in page.action  # A cold job is no sample.
 
 
 def test_a_first_job_that_hangs_behind_a_stored_buffer_gives_a_warning():
