@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamd.h3 import rules as h3
 from streamd.settings.generators import ComfySettings
-from streamd.settings.workflow_file import Graph, needed_for, node_name, read_graph, title_of
+from streamd.settings.workflow_file import Graph, is_link, needed_for, node_name, read_graph, title_of
 from streamd.settings.workflow_samples import leave_samples_out
 from streamd.settings.workflow_shape import number_in
 
@@ -66,7 +66,7 @@ def read_workflow(settings: ComfySettings, ratio: float = 16 / 9) -> Workflow:
     for key, names in settings.inputs:
         with _blaming(f"inputs.{key}"):
             named[key] = [_input(graph, name, may_be_absent=key == "first_frame") for name in names]
-    h3_node = _h3_node(graph, required=not named["prompt"])
+    h3_node = _h3_node(graph, required=not named["prompt"]) or _custom_h3_node(graph, named["prompt"])
     width, height, frames = (_set_shape(graph, k, getattr(settings, k), named[k], h3_node, ratio) for k in _SHAPE)
     prompt = _with_the_same_text(graph, named["prompt"] or [Input(str(h3_node), "prompt")])
     for node, name in prompt:
@@ -87,10 +87,13 @@ def read_workflow(settings: ComfySettings, ratio: float = 16 / 9) -> Workflow:
                     f"What the workflow loads in {', '.join(samples)} is left out; keep_media = true keeps it."
                 )
     graph = needed_for(graph, output)
+    for each in graph:
+        if graph[each]["class_type"] in H3_NODES and _has_its_own_text(graph, each, prompt):
+            notes.append(f'The prompt in {node_name(graph, each)} stays, unless inputs.prompt names "{each}.prompt".')
     seeds = (Input(each, name) for each, node in graph.items() for name in SEED_INPUTS if name in node["inputs"])
     if not (seed := named["seed"] or list(seeds)):
         notes.append("The workflow has no seed, so a prompt always gives the same clip. Name one in inputs.seed.")
-    is_h3 = any(node["class_type"].startswith("MiniMaxH3") for node in graph.values())
+    is_h3 = any(_is_h3(graph, each) for each in graph)
     takes_h3_format = settings.prompt_format == "h3" if settings.prompt_format else is_h3
     is_known = bool(width and height and frames)
     width, height, frames = width or 1344, height or 768, frames or 124
@@ -125,6 +128,22 @@ def _h3_node(graph: Graph, *, required: bool) -> str | None:
         raise WorkflowError("inputs.prompt", f"the workflow has {cause}; say where the prompt goes, such as {example}")
     # Of several passes, the first sets the size.
     return min(found, key=lambda each: len(needed_for(graph, each)), default=None)
+
+
+def _custom_h3_node(graph: Graph, prompt: list[Input]) -> str | None:
+    """One that was named for the prompt, and takes a size and a length as ComfyUI's own do."""
+    shaped = (each for each, _ in prompt if graph[each]["inputs"].keys() >= {*_SHAPE.values()})
+    return next((each for each in shaped if _is_h3(graph, each)), None)
+
+
+def _is_h3(graph: Graph, node_id: str) -> bool:
+    return "MiniMaxH3" in graph[node_id]["class_type"]
+
+
+def _has_its_own_text(graph: Graph, node_id: str, prompt: list[Input]) -> bool:
+    text = graph[node_id]["inputs"].get("prompt")
+    sources = needed_for(graph, text[0]) if is_link(text) else {}
+    return bool(text) and not any(place.node in sources for place in prompt)
 
 
 def _with_the_same_text(graph: Graph, places: list[Input]) -> list[Input]:
@@ -199,9 +218,9 @@ def _set_shape(
             raise WorkflowError(key, f"the workflow works out its {_SHAPE[key]} in a way that is not known; set {ask}")
         with _blaming(key):
             value = h3.check_frames(value) if key == "frames" else h3.check_side(value)
-        # Another pass of the same shape must stay so. One of its own, such as an upscale, keeps that.
-        passes = (each for each, node in graph.items() if node["class_type"] in H3_NODES)
-        inputs = [Input(each, _SHAPE[key]) for each in passes if graph[each]["inputs"].get(_SHAPE[key]) == exported]
+        # A latent or another pass of the same shape must stay so. One of its own, such as an upscale, keeps that.
+        same = (each for each, node in graph.items() if node["inputs"].get(_SHAPE[key], ()) == exported)
+        inputs += [Input(each, _SHAPE[key]) for each in same if is_link(exported) or _is_h3(graph, each)]
     for node, name in inputs if wanted or not named else ():
         graph[node]["inputs"][name] = value
     return value

@@ -34,8 +34,8 @@ def read_graph(path: Path) -> Graph:
         if not (isinstance(node, dict) and isinstance(node.get("inputs"), dict)):
             raise ValueError(f'{path} is not a workflow in API format, since "{node_id[:40]}" is no node; {EXPORT}')
         if not isinstance(node.get("class_type"), str):
-            fix = "install it in the ComfyUI that exports the workflow, and export again"
-            raise ValueError(f"node {node_id} in {path} has no class, so its custom node was missing; {fix}")
+            fix = "update the ComfyUI that exports the workflow, or install the custom node there, and export again"
+            raise ValueError(f"node {node_id} in {path} has no class, so ComfyUI did not know it; {fix}")
     return graph
 
 

@@ -20,7 +20,7 @@ def number_in(graph: Graph, value: object, key: str, ratio: float) -> float | No
             break
         kind, inputs = graph[value[0]]["class_type"], graph[value[0]]["inputs"]
         if kind in ("ResolutionSelector", "ImageScaleToTotalPixels") and key != "frames":
-            pixels = _plain(inputs.get("megapixels"))
+            pixels = _plain(_followed(graph, inputs.get("megapixels")))
             return pixels and 32 * round(math.sqrt(pixels * MEGAPIXEL * (ratio if key == "width" else 1 / ratio)) / 32)
         if kind == "ComfyMathExpression" and _SECONDS_AS_FRAMES.search(str(inputs.get("expression")).replace(" ", "")):
             seconds = _plain(_followed(graph, inputs.get("values.a")))

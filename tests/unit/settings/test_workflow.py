@@ -35,8 +35,8 @@ def test_links_are_replaced_and_the_nodes_that_fed_them_are_left_out(tmp_path):
     assert workflow.graph["7:2"]["inputs"] == {
         "vae": ["7:1", 0],
         "prompt": "",
-        "width": 1344,
-        "height": 768,
+        "width": 864,
+        "height": 480,
         "length": 124,
     }
     assert h3_graph().keys() - workflow.graph.keys() == {"2", "3", "4", "7:9"}
@@ -48,11 +48,38 @@ def test_a_number_in_the_workflow_holds_unless_a_setting_replaces_it(tmp_path):
     assert (workflow.width, workflow.height, workflow.frames) == (864, 480, 124)
 
 
-def test_a_reference_workflow_keeps_its_pictures(tmp_path):
-    graph = h3_graph() | {
-        "7:2": node("MiniMaxH3ReferenceToVideo", **{"prompt": "", "ref_images.ref_image_0": ["4", 0]})
-    }
-    assert "4" in read(tmp_path, graph).graph
+def test_a_pixel_count_may_come_through_a_link(tmp_path):
+    graph = h3_graph() | {"3": node("ResolutionSelector", megapixels=["8", 0]), "8": node("PrimitiveFloat", value=0.4)}
+    assert read(tmp_path, graph).width == 864
+
+
+@pytest.mark.parametrize(("kind", "width"), [("EmptyMiniMaxH3LatentAV", 832), ("ImageScale", ["3", 0])])
+def test_a_node_that_had_the_same_size_keeps_in_step(tmp_path, kind, width):
+    graph = with_h3(width=width) | {"8": node(kind, width=width)}
+    graph["7:4"]["inputs"] |= {"guider": ["7:2", 0], "latent_image": ["8", 0]}
+    assert read(tmp_path, graph, width=640).graph["8"]["inputs"]["width"] == 640
+
+
+def test_a_custom_h3_node_gives_its_shape_once_it_is_named_for_the_prompt(tmp_path):
+    graph = with_h3(width=736, height=416, length=243)
+    graph["7:2"]["class_type"] = "MiniMaxH3Custom"
+    workflow = read(tmp_path, graph, inputs={"prompt": "7:2.prompt"})
+    assert (workflow.width, workflow.height, workflow.frames, workflow.shape_is_known) == (736, 416, 243, True)
+
+
+def test_a_pass_that_keeps_another_prompt_is_named(tmp_path):
+    graph = h3_graph() | {"8": node("MiniMaxH3ImageToVideo", prompt="Another example")}
+    graph["7:4"]["inputs"]["guider"] = ["8", 0]
+    graph["8"]["inputs"] |= {"width": 832, "height": 480, "length": 124}
+    [note] = [note for note in read(tmp_path, graph, inputs={"prompt": "2.value"}).notes if "prompt" in note]
+    assert '"8.prompt"' in note
+
+
+def test_a_reference_workflow_keeps_its_pictures_only_if_asked(tmp_path):
+    graph = h3_graph()
+    graph["7:2"]["class_type"] = "MiniMaxH3ReferenceToVideo"
+    graph["7:2"]["inputs"]["ref_images.ref_image_0"] = graph["7:2"]["inputs"].pop("first_frame")
+    assert ["4" in read(tmp_path, graph, keep_media=keep).graph for keep in (False, True)] == [False, True]
     with pytest.raises(BadSettings, match="no place for a first frame"):
         read(tmp_path, graph, chain=True)
 
@@ -77,7 +104,7 @@ def test_a_workflow_reads_the_same_however_it_was_saved(tmp_path, encoding):
     [
         ({"nodes": [], "links": []}, {}, r"workflow: .* ordinary save.*Export \(API\)"),
         ([1], {}, "workflow: .* not a workflow in API format"),
-        ({"1": {"inputs": {}}}, {}, "workflow: node 1 .* custom node was missing"),
+        ({"1": {"inputs": {}}}, {}, "workflow: node 1 .* update the ComfyUI .* install the custom node"),
         ({"1": node("SaveImage")}, {}, "output: the workflow has no Save Video node"),
         (h3_graph() | {"8": node("SaveWEBM")}, {}, r'output: several .* 1 \("Save Video"\), 8'),
         (wan_graph(), {}, 'inputs.prompt: .* no MiniMax H3 node; .* "6.text", "7.text"'),
@@ -87,6 +114,12 @@ def test_a_workflow_reads_the_same_however_it_was_saved(tmp_path, encoding):
         (wan_graph(), {"inputs": {"prompt": "6.text"}, "width": 832}, "width: .* inputs.width"),
         (wan_graph() | {"7": node("X", "Positive")}, {"inputs": {"prompt": "Positive.text"}}, "the ids 6, 7"),
         (h3_graph(), {"width": 850}, "width: H3 needs a multiple of 32"),
+        (
+            h3_graph() | {"7:2": with_h3(task_type="I2VA")["7:2"] | {"class_type": "MiniMaxH3Custom"}},
+            {"inputs": {"prompt": "7:2.prompt"}},
+            'workflow: node 7:2 .* task_type "I2VA"; choose "auto"',
+        ),
+        (h3_graph() | {"7:3": node("LoadLatent", latent="a.latent")}, {}, "node 7:3 .* workflow, or set keep_media"),
         (with_h3(length=53), {}, "frames: H3 makes 4-15 s clips"),
     ],
 )
