@@ -115,7 +115,7 @@ async def first_playable(directory: Path) -> dict[bool, list[float]]:
     for path, _, checks in product(sorted(sample_clips().glob("*.mp4")), range(5), seconds):
         started, playable = time.monotonic(), []
         await preparer.prepare(
-            Footage(MediaFile(path)),
+            Footage(MediaFile(path), path.stem, path.name),
             directory / "clip.mp4",
             Priority.REQUESTED,
             check="moving" if checks else None,

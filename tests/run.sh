@@ -14,7 +14,7 @@ $isolated --numprocesses 2 --timeout 900 -m "$gate and (slow or not system)" || 
 wait "$types_and_install" || failed=1
 
 # These mostly wait for the clock.
-$isolated --numprocesses 5 -m "$gate and not (slow or browser)" tests/system || failed=1
+$isolated --numprocesses 6 -m "$gate and not (slow or browser)" tests/system || failed=1
 # Starved of CPU, a browser stalls through no fault of the stream.
-$isolated --numprocesses 3 -m "$gate and browser" tests/system || failed=1
+$isolated --numprocesses 2 -m "$gate and browser" tests/system || failed=1
 exit "$failed"

@@ -20,7 +20,7 @@ from streamd.settings.fields import (
     matching,
 )
 
-LOOPBACK = ["127.0.0.0/8", "::1"]
+LOOPBACK = ["127.0.0.0/8", "::1/128"]
 
 
 class MqttSettings(Section):

@@ -10,7 +10,9 @@ _PASSED_ON = {"MiniMaxH3AddGuide": "positive", "MiniMaxH3FunControlNetApply": "m
 """Nodes that only add a sample to one of their inputs."""
 _TASKS_WITH_MEDIA = ("i2va", "l2va", "fl2va", "ref2va", "hybrid")
 """A custom node that is set to one passes validation without its media, and then fails every job."""
-_LOADER = re.compile(r"load_?(?:image|audio|video|latent)|(?:image|audio|video)s?_?loader$", re.IGNORECASE)
+_LOADER = re.compile(
+    r"context_?load|load_?(?:image|audio|video|latent)|(?:image|audio|video)s?_?loader$", re.IGNORECASE
+)
 _MEDIA_FILE = re.compile(r"\.(?:png|jpe?g|webp|gif|mp4|mov|webm|mkv|wav|mp3|flac|ogg|m4a)(?: \[\w+\])?$", re.IGNORECASE)
 
 

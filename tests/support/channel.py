@@ -32,7 +32,7 @@ def generator(kind, **keys):
 def open_and_unpaced(settings):
     """Most tests are about neither strangers nor pacing. One that is says so, or has AS_SHIPPED in its settings."""
     for table, key, value in (("prompts", "approval", "false"), ("buffer", "expected_fresh_share", 1)):
-        section = re.search(rf"^\[{table}\]\n((?!\[).*\n?)*", settings, re.MULTILINE)
+        section = re.search(rf"^ *\[{table}\]\n((?! *\[).*\n?)*", settings, re.MULTILINE)
         if AS_SHIPPED not in settings and not (section and key in section[0]):
             line = f"[{table}]\n{key} = {value}\n"
             settings = settings.replace(f"[{table}]\n", line) if section else f"{settings}\n{line}"

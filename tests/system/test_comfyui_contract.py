@@ -64,7 +64,7 @@ async def http(request):
 async def generator_for(http, directory, workflow, **inputs):
     """On leaving, none of its jobs may be left in the queue or the history."""
     keys = {"url": http.url, "workflow": write_workflow(directory, workflow), "inputs": INPUTS | inputs, "frames": None}
-    async with driven(directory, kind="comfyui", **keys) as generator:
+    async with driven(directory, kind="comfyui", keep_media=True, **keys) as generator:
         yield generator
         for job in generator.remote_ids:
             await state_becomes(http, job, None)

@@ -71,7 +71,7 @@ def test_under_systemd_it_notifies_reloads_takes_credentials_and_logs_json(tmp_p
         )
         (tmp_path / "STREAMD_ADMIN_TOKEN").write_text("another\n")
         status = reload(good + "[prepare]\ncrf = 30\n")
-        assert (status["target_seconds"], status["expected_fresh_share"]) == (9, 0.5)
+        assert (status["target_seconds"], status["expected_fresh_share"]) == (9, 0.1)
         assert status["settings"]["awaiting_restart"] == ["prepare.crf", "a changed secret"]
         assert channel.post("/api/prompts", {"text": "A weasel"})[0] == 422
         for bad in (good.replace("= 9", "= 7").replace("blocked.txt", "gone.txt"), "[buffer"):

@@ -128,4 +128,7 @@ def test_a_blocked_clip_does_not_air_while_the_review_has_yet_to_reach_it():
             Clip(str(number), "bad", 24, 24, 1, "gpu", prompt_id=str(number), from_viewer=True), 1
         )
     simulation.core.set_block_list(lambda text: True)
-    assert ({slot.kind for slot in simulation.run(5).slots}, len(clips_in(simulation.core)["rerun"])) == ({"slate"}, 100)
+    assert ({slot.kind for slot in simulation.run(5).slots}, len(clips_in(simulation.core)["rerun"])) == (
+        {"slate"},
+        100,
+    )
