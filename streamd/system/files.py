@@ -31,7 +31,9 @@ def read_text(path: Path) -> str:
     """Blocks. Every line ends in a line feed. It may guess the encoding, so it is not for secrets."""
     from chardet import EncodingEra, detect  # Here, so that child processes do not load it.
 
-    encoding = detect(data := read_bytes(path), encoding_era=EncodingEra.MODERN_WEB, max_bytes=MAX_BYTES)["encoding"]
+    data = read_bytes(path)
+    # By default chardet reads only the start, and would take a long list with one late accent for ASCII.
+    encoding = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=MAX_BYTES)["encoding"]
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding or "no text").read()
     except (LookupError, UnicodeError):
