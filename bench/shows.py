@@ -21,7 +21,7 @@ def live(channel, days):
     channel.observers.append(lambda event: isinstance(event, PromptOnAir) and waits.append(event.seconds))
     while channel.now < days * DAY:
         channel.run(random.expovariate(1 / 600)).ask()
-    return channel.core.aired_seconds(AirKind.FRESH) / channel.now, waits
+    return channel.core.director.aired.seconds(AirKind.FRESH) / channel.now, waits
 
 
 def main() -> None:

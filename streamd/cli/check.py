@@ -12,7 +12,7 @@ from streamd.cli.check_shows import missing_music, show_lines, show_notes
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
-from streamd.settings.generators import PythonSettings
+from streamd.settings.generators import PromptedSettings, PythonSettings
 from streamd.settings.inputs import Inputs, missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
@@ -66,7 +66,7 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
         notes += [f"{name}: {note}" for note in workflow.notes]
     for line in show_lines(settings, inputs):
         click.echo(f"  show        {line}")
-    for line in _spending(settings):
+    for line in _spending(settings, inputs):
         click.echo(f"  budget      {line}")
     if (review := settings.review).is_on:
         steps = [f"a picture every {review.sample_seconds:g} s goes to {review.url}"] if review.url else []
@@ -97,7 +97,7 @@ def _described(workflow: Workflow) -> str:
     return f"the prompt goes to {prompt}, and {output} saves the clip{shape}"
 
 
-def _spending(settings: Settings) -> Iterator[str]:
+def _spending(settings: Settings, inputs: Inputs) -> Iterator[str]:
     per_day = settings.budget.per_day
     prices = {name: each.price for name, each in settings.named_generators.items() if each.price}
     if prices or per_day is not None:
@@ -108,6 +108,11 @@ def _spending(settings: Settings) -> Iterator[str]:
             yield f"at most {int(round((per_day or 0) / price.per_clip, 6)):,} clips a day from {name}"
         else:
             yield f"at most {format_duration(3600 * min((per_day or 0) / price.per_hour, 24))} a day on {name}"
+        section = settings.named_generators[name]
+        scenes = [len(scene.clips) for show in inputs.shows.values() for scene in show.scenes]
+        clips = max([section.chain_clips if isinstance(section, PromptedSettings) else 1, *scenes])
+        if (least := price.least_budget(clips, settings.budget.kept_for_prompts)) > (per_day or 0):
+            yield f"too little for a whole scene on {name}; raise budget.per_day to at least {format_money(least)}"
 
 
 def _missing_functions(settings: Settings) -> Iterator[Mistake]:

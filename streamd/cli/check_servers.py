@@ -2,7 +2,7 @@
 
 import asyncio
 
-from streamd.core.jobs.failures import JobFailed
+from streamd.core.values.failures import JobFailed
 from streamd.generators.comfyui.backend import comfyui_generator
 from streamd.generators.context import GeneratorContext
 from streamd.generators.examining import examine

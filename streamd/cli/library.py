@@ -15,7 +15,7 @@ from streamd.cli.filters import filter_options, take_filter
 from streamd.cli.offline import find_state, progress, refusals
 from streamd.cli.options import config_option, state_dir_option
 from streamd.cli.status import LISTED, clip_line
-from streamd.core.library.entry import ClipState
+from streamd.core.values.entry import ClipState
 from streamd.generators.folder.file import FolderFile, fingerprint
 from streamd.prepare import offline
 from streamd.prepare.errors import BadFootage

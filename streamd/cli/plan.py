@@ -20,15 +20,18 @@ from streamd.cli.options import (
     state_dir_option,
     state_dirs,
 )
-from streamd.core.jobs.spec import Price
-from streamd.core.outlook.sizing import more_to_keep_up
+from streamd.core.forecast.sizing import more_to_keep_up
 from streamd.core.policy import MOST_STRETCH, Policy
+from streamd.core.values.spec import Price
 from streamd.h3.timings import TIMINGS
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
-from streamd.plan.prediction import DAY, Prediction, Scenario, predict
-from streamd.settings.loading import BadSettings
+from streamd.plan.prediction import APPROVAL_SECONDS, DAY, Prediction, Scenario, predict
+from streamd.settings.generators import PromptedSettings
+from streamd.settings.inputs import read_shows, read_workflows
+from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
+from streamd.settings.show_file import Show
 from streamd.store.layout import DATABASE_FILE
 from streamd.system.money import format_money
 
@@ -92,7 +95,7 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
         raise click.UsageError("--plot: the plot is an SVG; give a name that ends in .svg")
     try:
         settings = settings_from(options["config"], state_dir=options["state_dir"])
-        times = _priced(_times(settings, options), settings, options)
+        times, shows = _with_traits(_priced(_times(settings, options), settings, options), settings), _shows(settings)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     except sources.NoTimes as error:
@@ -104,17 +107,24 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
     if options["budget"] is not None and not is_priced:
         raise click.UsageError("--budget needs a price; add --price-per-hour or --price-per-second")
     chance = options["prompts_per_hour"], options["failure_rate"], options["seed"]
-    scenario = Scenario(times, policy, settings.prepare.workers, options["days"] * DAY, *chance)
+    scenario = Scenario(
+        times, policy, settings.prepare.workers, options["days"] * DAY, *chance, (shows, settings.timetable)
+    )
     caption = f"Simulated: {options['days'] * 24:g} hours on {times.label}"
     caption += f", and {options['failure_rate']:.0%} failures added" if options["failure_rate"] else ""
     is_short = supply * min(counts) * policy.max_stretch < 1
     caption += ", paced" if is_short and policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
+    caption += ", with its shows" if shows else ""
+    caption += f", each clip approved after {APPROVAL_SECONDS:g} s" if policy.approves_clips else ""
     caption += f", slowed up to {policy.max_stretch:g}x" if policy.max_stretch > 1 else ""
     caption += f", within {format_money(policy.per_day)} a day" if is_priced and policy.per_day is not None else ""
     click.echo(f"{caption}. One server's supply is {supply:.3g}.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)
+        # Left to end by themselves, since a worker that has inherited a handler for SIGTERM would outlive that.
+        pool.close()
+        pool.join()
     report = {"simulated": True, "source": times.label, "supply": round(supply, 4), "plan": list(map(asdict, lines))}
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_table(lines)))
     if not plot:
@@ -142,6 +152,25 @@ def _times(settings: Settings, options: dict[str, Any]) -> sources.Times:
     with_history = (folder for folder in state_dirs(settings) if any(folder.glob(DATABASE_FILE)))
     prices = {name: section.price for name, section in settings.named_generators.items()}
     return sources.from_history(next(with_history, settings.state_dir), prices)
+
+
+def _shows(settings: Settings) -> dict[str, Show]:
+    mistakes: list[Mistake] = []
+    shows = read_shows(settings, read_workflows(settings, []), mistakes)
+    if mistakes:
+        raise BadSettings(mistakes)
+    return shows
+
+
+def _with_traits(times: sources.Times, settings: Settings) -> sources.Times:
+    """Each server takes those of the file's generator of its name. One that has no name takes the first's."""
+    prompted = {name: each for name, each in settings.named_generators.items() if isinstance(each, PromptedSettings)}
+
+    def of(server: sources.Server) -> sources.Server:
+        section = prompted.get(server.name or next(iter(prompted), ""))
+        return replace(server, can_cancel=section.can_cancel, chain_clips=section.chain_clips) if section else server
+
+    return replace(times, servers=list(map(of, times.servers)))
 
 
 def _priced(times: sources.Times, settings: Settings, options: dict[str, Any]) -> sources.Times:

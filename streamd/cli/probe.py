@@ -24,7 +24,7 @@ from streamd.cli.options import (
     server_options,
     settings_from,
 )
-from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape

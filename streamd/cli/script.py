@@ -9,7 +9,7 @@ import click
 
 from streamd.cli.options import SettingsRefused, config_option, json_option, server_options, settings_from
 from streamd.core.clips import Prompt
-from streamd.core.shows.scene import OpenScene
+from streamd.core.values.shows import OpenScene
 from streamd.generators.fal.backend import with_fal_labels
 from streamd.h3.plan import Reference
 from streamd.h3.prompt_format import description_of

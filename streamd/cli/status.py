@@ -14,8 +14,8 @@ import click
 from streamd.cli.client import Client, client_options, say
 from streamd.cli.filters import date_of, filter_options, take_filter
 from streamd.cli.review import HELD
-from streamd.core.library.entry import BLOCK_WORDS
-from streamd.core.outlook.verdict import Remedy, Verdict
+from streamd.core.values.entry import BLOCK_WORDS
+from streamd.core.values.verdict import Remedy, Verdict
 from streamd.settings.loading import shown
 from streamd.system.durations import format_duration
 from streamd.system.money import format_money
@@ -215,7 +215,10 @@ def _spending_rows(spending: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _expected(status: dict[str, Any]) -> str:
     if (share := status["expected_fresh_share"]) is None:
         return "the share to expect is not yet measured"
-    source = " (learnt)" if status["share_is_learnt"] else " (still learning)" if status["share_is_auto"] else ""
+    is_learning = (
+        status["share_is_auto"] and status["expected_fresh_share"] != 0
+    )  # Folders alone have nothing to learn.
+    source = " (learnt)" if status["share_is_learnt"] else " (still learning)" if is_learning else ""
     return f"{100 * share:g}% is expected{source}"
 
 

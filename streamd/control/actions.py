@@ -9,11 +9,11 @@ from streamd.control.outcomes import outcome
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, OperatorActed
-from streamd.core.interface.library import ClipAction
-from streamd.core.library.entry import Budget, ClipState, Entry
-from streamd.core.prompts.ban import Ban
-from streamd.core.prompts.requested import REJECTED_BY_OPERATOR, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.review.clip_actions import ClipAction
+from streamd.core.values.ban import Ban
+from streamd.core.values.entry import ClipState, DiskBudget, Entry
+from streamd.core.values.requested import REJECTED_BY_OPERATOR, PromptState, RequestedPrompt
 from streamd.ingest.filler import Filler
 from streamd.prepare.preparer import Preparer
 from streamd.prompts.intake import Intake
@@ -67,18 +67,18 @@ class OperatorActions:
         except BadSettings as error:
             raise Refused(RefusalReason.INVALID, "; ".join(map(str, error.mistakes))) from error
         if wanted.get("buffer.expected_fresh_share") == "auto":
-            self._core.learn_share_again()
+            self._core.meter.expected_share.forget()
         for key in wanted:
             old, new = (shown(value_of(settings, key)) for settings in (before, live.current))
             self._emit(OperatorActed(via, "set" if key in live.changes else "reset", f"{key} = {new} (was {old})"))
         return await self._saved()
 
     async def hold_slate(self, on: bool, via: str) -> bool:
-        self._core.hold_slate(on)
+        self._core.director.force_slate(on)
         return await self._record(via, "slate", "on" if on else "off")
 
     async def choose_show(self, show: str | None, via: str) -> bool:
-        self._core.choose_show(show)
+        self._core.schedule.choose(show)
         return await self._record(via, "show", show or "by the timetable")
 
     async def skip(self, clip_id: str | None, via: str) -> bool:
@@ -87,19 +87,18 @@ class OperatorActions:
 
     async def act_on_clip(self, action: ClipAction, clip_id: str, via: str) -> tuple[str, bool]:
         """Returns what it has done, in a sentence."""
-        library = self._core.library
         if action == "remove" and self._preparer.cancel(clip_id):
             return "Its job is stopped.", await self._record(via, action, f"{clip_id}, while it was being prepared")
-        title, entry = library.act(action, clip_id, self._clock.now()), library.get(clip_id)
+        title, entry = self._core.clips.act(action, clip_id, self._clock.now()), self._core.library.get(clip_id)
         if action == "remove" and not entry and self._filler:
             self._filler.exclude(clip_id)
         done = outcome(action, entry)
         saved = await self._record(via, "dismiss reports" if action == "dismiss" else action, f"{clip_id}: {title}")
         return done, (bool(entry) or await self._clip_store.removed(clip_id)) and saved
 
-    async def preview_trim(self) -> list[tuple[Budget, Entry]]:
+    async def preview_trim(self) -> list[tuple[DiskBudget, Entry]]:
         found = []
-        for number, (budget, scene) in enumerate(self._core.library.preview_cut()):
+        for number, (budget, scene) in enumerate(self._core.library.shelves.preview_cut()):
             found += [(budget, entry) for entry in scene]
             if number % SCENES_AT_ONCE == 0:
                 await asyncio.sleep(0)
@@ -107,13 +106,13 @@ class OperatorActions:
 
     async def trim(self, via: str) -> bool:
         """The clips go over the next moments."""
-        size_bytes, _ = self._core.library.waiting_cut()
-        self._core.library.confirm_cut()
+        size_bytes, _ = self._core.library.shelves.waiting_cut()
+        self._core.library.shelves.confirm_cut()
         self._core.library.evict()
         return await self._record(via, "trim", f"{size_bytes / MEGABYTE:.1f} MB")
 
     async def drain(self, generator: str, drained: bool, via: str) -> bool:
-        self._core.jobs.drain(generator, drained)
+        self._core.scheduler.drain(generator, drained)
         return await self._record(via, "drain" if drained else "resume", generator)
 
     async def submit_prompt(
@@ -124,14 +123,14 @@ class OperatorActions:
         return prompt
 
     async def act_on_prompt(self, action: PromptAction, prompt_id: str, via: str) -> tuple[RequestedPrompt, bool]:
-        prompt = self._core.prompts.get(prompt_id)
+        prompt = self._core.prompts.require(prompt_id)
         match action:
             case "approve":
                 self._screener.release(prompt, prompt.author)
             case "reject":
-                self._core.prompts.reject(prompt, REJECTED_BY_OPERATOR)
+                self._core.takedowns.stop_prompt(prompt, PromptState.REJECTED, REJECTED_BY_OPERATOR)
             case "cancel":
-                self._core.prompts.cancel(prompt, "the operator withdrew it")
+                self._core.takedowns.stop_prompt(prompt, PromptState.CANCELLED, "the operator withdrew it")
         return prompt, await self._record(via, action, f"{prompt.id}: {prompt.text}")
 
     async def ban(
@@ -143,7 +142,7 @@ class OperatorActions:
             fix = "have it send X-Forwarded-For, and list it in http.trusted_proxies"
             raise Refused(RefusalReason.CONFLICT, f"that sender is a proxy, so this would ban all its viewers; {fix}")
         wanted = Ban(sender, author, secrets.token_hex(4), self._clock.date(), text and text[:BAN_TEXT_CHARACTERS])
-        if (ban := self._core.prompts.ban(wanted)) is wanted:
+        if (ban := self._core.takedowns.ban(wanted)) is wanted:
             whom = f"the sender of {f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'}" if sender else author
             self._emit(OperatorActed(via, "ban", f"{ban.id}: {whom}"))
         await self._screener.recheck()
@@ -151,8 +150,8 @@ class OperatorActions:
 
     async def unban(self, ban_id: str, via: str) -> tuple[list[Clip], bool]:
         """Returns the clips that may air again."""
-        withheld = self._core.library.withheld()
-        self._core.prompts.lift_ban(ban_id)
+        withheld = list(self._core.library.shelves.withheld.values())
+        self._core.takedowns.lift_ban(ban_id)
         self._emit(OperatorActed(via, "unban", ban_id))
         await self._screener.recheck()
         back = [each.clip for each in withheld if each.state is ClipState.AIRED and not each.standing.is_off_air]
@@ -167,7 +166,7 @@ class OperatorActions:
     ) -> tuple[str | None, str | None, str | None]:
         """The sender, the name and the prompt."""
         if prompt_id:
-            if not (prompt := self._core.prompts.get(prompt_id)).sender:
+            if not (prompt := self._core.prompts.require(prompt_id)).sender:
                 raise Refused(RefusalReason.CONFLICT, "that prompt is an operator's, or its sender is not known")
             return prompt.sender, prompt.author, prompt.text
         if clip_id:

@@ -1,7 +1,7 @@
 """What an operator is told that an action on a clip has done."""
 
-from streamd.core.interface.library import ClipAction
-from streamd.core.library.entry import BLOCK_WORDS, ClipState, Entry
+from streamd.core.review.clip_actions import ClipAction
+from streamd.core.values.entry import BLOCK_WORDS, ClipState, Entry
 
 _DONE = {
     "reinstate": "It is no longer withheld",

@@ -21,12 +21,12 @@ class Presence:
     async def on_request(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Pages and HLS players keep sending requests. Health checks, shared clips and unknown routes do not count."""
         if request.match_info.http_exception is None and not request.path.startswith(UNATTENDED_PATHS):
-            self._core.players.audience_seen()
+            self._core.idling.wake()
         return await handler(request)
 
     async def run(self) -> None:
         """A WHEP client makes no request once it is playing."""
         while True:
             if self._webrtc.sessions:
-                self._core.players.audience_seen()
+                self._core.idling.wake()
             await asyncio.sleep(SESSION_CHECK_SECONDS)

@@ -7,18 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.library.entry import Budget, Entry, Hold, Standing
-from streamd.core.outlook.alerts import Alert, Incident, OpenAlert
-from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.prompts.ban import Ban
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
-from streamd.core.shows.memory import ShowMemory
-from streamd.core.shows.scene import OpenScene
-from streamd.core.spending.charge import Charge
 from streamd.core.stages import JobStage, PromptStage
+from streamd.core.values.alerts import Alert, Incident, OpenAlert
+from streamd.core.values.ban import Ban
+from streamd.core.values.charge import Charge
+from streamd.core.values.entry import DiskBudget, Entry, Hold, Standing
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.learnt_supply import LearntSupply
+from streamd.core.values.requested import PromptState, RequestedPrompt
+from streamd.core.values.shows import OpenScene, ShowMemory
+from streamd.core.values.slot import Slot
 
 
 class Event:
@@ -59,7 +58,7 @@ class ClipDropped(Event):
 
 @dataclass(frozen=True)
 class ClipsEvicted(Event):
-    budget: Budget
+    budget: DiskBudget
     clips: list[Clip]
 
 
@@ -125,7 +124,7 @@ class JobDelivered(Event):
 
 @dataclass(frozen=True)
 class JobMeasured(Event):
-    """A job that says something about the usual pace: not a cold or cancelled one, nor a trial of a down generator."""
+    """A job's times. There are none for a cold or cancelled job, or for a half-open probe."""
 
     generator: str
     generating_seconds: float

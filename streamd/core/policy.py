@@ -35,7 +35,7 @@ class Policy:
     """Even where a free generator could, but later."""
     checks_pictures: bool
     approves_clips: bool
-    most_held: int
+    most_pending: int
     """No job starts while this many clips wait for review."""
     flagged_bytes: int
     reports_to_withhold: int

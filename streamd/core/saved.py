@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamd.core.events import JobMeasured
-from streamd.core.library.entry import Entry
-from streamd.core.outlook.alerts import Incident
-from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.prompts.ban import Ban
-from streamd.core.prompts.requested import RequestedPrompt
-from streamd.core.shows.scene import OpenScene
-from streamd.core.spending.charge import Charge
+from streamd.core.values.alerts import Incident
+from streamd.core.values.ban import Ban
+from streamd.core.values.charge import Charge
+from streamd.core.values.entry import Entry
+from streamd.core.values.learnt_supply import LearntSupply
+from streamd.core.values.requested import RequestedPrompt
+from streamd.core.values.shows import OpenScene
 
 
 @dataclass(frozen=True, kw_only=True)

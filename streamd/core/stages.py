@@ -29,7 +29,7 @@ class Delay(StrEnum):
     PAUSED = "paused"
     """The operator has drained the generators."""
     DOWN = "down"
-    HELD = "held"
+    SLATE = "held"
     """The operator holds the slate."""
     BUDGET = "budget"
     """There is no money for it yet."""

@@ -17,9 +17,9 @@ from streamd.control.http.bot_routes import BotRoutes
 from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
 from streamd.control.http.clip_routes import ClipRoutes
+from streamd.control.http.connection_slots import ConnectionSlots
 from streamd.control.http.health_routes import HealthRoutes
 from streamd.control.http.history_routes import HistoryRoutes
-from streamd.control.http.places import Places
 from streamd.control.http.player_routes import PlayerRoutes
 from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
 from streamd.control.http.prompt_views import PromptViews
@@ -106,7 +106,7 @@ class Daemon:
     """In the order in which to start them."""
     viewer_routes: list[web.RouteDef]
     admin_routes: list[web.RouteDef]
-    viewer_places: Places
+    viewer_slots: ConnectionSlots
     clients: Clients
     air_loop: AirLoop
     hls: HlsOutput
@@ -208,7 +208,7 @@ async def build(
     alerts = AlertRoutes(inputs.webhook_url, inputs.notify_urls, channel.name, clock, bus.emit)
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
     clients = Clients(settings.http.trusted_proxies, settings.http.allowed_origins, lambda: live.current.channel.url)
-    places = Places(settings.http.max_connections, clients, clock)
+    slots = ConnectionSlots(settings.http.max_connections, clients, clock)
     reporters = [*core.reporters, copier, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
     reporters += [
         live,
@@ -221,9 +221,9 @@ async def build(
         bus,
         *filter(None, [beds, writing]),
     ]
-    reporters += [ChatReport(chats), shared, places, recovery, supervisor, loop_lag, rates := Rates(clock)]
+    reporters += [ChatReport(chats), shared, slots, recovery, supervisor, loop_lag, rates := Rates(clock)]
     reporters.append(watch := Watch([*reporters], clock, bus.emit))
-    status, metrics = Status(reporters, core.verdict, clock), Metrics(reporters, clock)
+    status, metrics = Status(reporters, core.health.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
     bus.observe(standings.on_event, copier.on_event)
     bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
@@ -343,7 +343,7 @@ async def build(
         loops,
         viewer_routes,
         admin_routes,
-        places,
+        slots,
         clients,
         air_loop,
         hls,

@@ -9,12 +9,12 @@ from functools import partial
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import JobMeasured
-from streamd.core.jobs.pace import JOBS_KEPT
-from streamd.core.library.entry import BlockReason, Entry
-from streamd.core.outlook.alerts import Incident
-from streamd.core.prompts.requested import TAKEN_OFF_AIR, PromptState, RequestedPrompt
+from streamd.core.pool.job_times import JOBS_KEPT
 from streamd.core.saved import SavedState
-from streamd.core.spending.charge import Charge
+from streamd.core.values.alerts import Incident
+from streamd.core.values.charge import Charge
+from streamd.core.values.entry import BlockReason, Entry
+from streamd.core.values.requested import TAKEN_OFF_AIR, PromptState, RequestedPrompt
 from streamd.ingest.admission import Admission
 from streamd.ingest.copier import Copier
 from streamd.ingest.filler import Filler
@@ -99,12 +99,14 @@ async def restore(
     )
     stopped = set(standings.marked("prompt"))
     for prompt in (prompt for prompt in core.prompts.having(*PromptState) if prompt.id in stopped):
-        core.prompts.cancel(prompt, TAKEN_OFF_AIR)  # It was stopped after this database was backed up.
+        core.takedowns.stop_prompt(
+            prompt, PromptState.CANCELLED, TAKEN_OFF_AIR
+        )  # It was stopped after this database was backed up.
     if stored.get("ledger_lost") or ("generators" not in stored and recovered):
         for name in (
             name for name, each in live.current.named_generators.items() if each.price and live.policy().per_day
         ):
-            core.jobs.drain(name, True)
+            core.scheduler.drain(name, True)
             log.error("the day's spending is not known, so %s gets no jobs until: streamd set --resume %s", name, name)
         meta.write(ledger_lost=False)
     lineup.restore(stored.get("show_memories", {}), screener.blocks)
@@ -114,7 +116,7 @@ async def restore(
     copier.add(clips)
     if waiting := sum(BlockReason.COPY in entry.standing.blocks for entry in clips):
         log.info("%d stored clips need a copy for these settings; their masters stay as they are", waiting)
-    if size_bytes := core.library.waiting_cut()[0]:
+    if size_bytes := core.library.shelves.waiting_cut()[0]:
         log.warning(
             "the library is %.1f MB over its budget, and stays so until: streamd state trim", size_bytes / MEGABYTE
         )

@@ -12,9 +12,9 @@ from random import Random
 
 from streamd.control.http.admin import admin_app
 from streamd.control.http.clients import Clients
+from streamd.control.http.connection_slots import ADMIN_CONNECTIONS, ConnectionSlots
 from streamd.control.http.listener import serve
 from streamd.control.http.pages import console_pages, viewer_pages
-from streamd.control.http.places import ADMIN_CONNECTIONS, Places
 from streamd.control.http.viewer import viewer_app
 from streamd.daemon.build import MakePreparer, build
 from streamd.daemon.resources import StartupResources
@@ -73,8 +73,8 @@ async def run_daemon(
         await daemon.air_loop.on_air.wait()
         await daemon.hls.wait_until(lambda: daemon.hls.window.playable)
         async with (
-            serve(for_viewers, resources.viewer, daemon.viewer_places),
-            serve(for_operators, resources.admin, Places(ADMIN_CONNECTIONS, Clients(()), clock, admin=True)),
+            serve(for_viewers, resources.viewer, daemon.viewer_slots),
+            serve(for_operators, resources.admin, ConnectionSlots(ADMIN_CONNECTIONS, Clients(()), clock, admin=True)),
             held_for_players(resources.viewer, daemon.hls.plain_players.present, settings.http.hold_port_seconds),
         ):
             with contextlib.suppress(TimeoutError):  # Else a page opened at once would fall back to HLS.

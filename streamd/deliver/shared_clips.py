@@ -77,7 +77,7 @@ class SharedClips(Reporter):
 
     def clip(self, clip_id: str) -> Clip:
         """Filler is the operator's own footage, which may not be theirs to give away."""
-        clip = self._core.library.rerun(clip_id) if self._live.current.audience.sharing else None
+        clip = self._core.clips.rerun(clip_id) if self._live.current.audience.sharing else None
         if not clip or clip.filler:
             raise Refused(RefusalReason.NOT_FOUND, "there is no such clip, or it is no longer kept")
         return clip
@@ -117,7 +117,7 @@ class SharedClips(Reporter):
         finally:
             del self._making[clip.id]
         self._sizes[clip.id], self._bytes, self._made, self._failing = size, self._bytes + size, self._made + 1, False
-        if not self._core.library.rerun(clip.id):
+        if not self._core.clips.rerun(clip.id):
             self._evict(clip.id)
         self._trim()
         return True

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from streamd.core.jobs.progress import JobProgress
+from streamd.core.values.progress import JobProgress
 from streamd.generators.protocol import JobRequest
 from streamd.generators.server_http import JOB_ID
 

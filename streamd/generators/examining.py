@@ -2,7 +2,7 @@
 
 import asyncio
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import Generator
 from streamd.generators.remote import RemoteGenerator
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators import H3Settings

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from datetime import UTC
 from typing import TypeVar
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import Progress
 from streamd.system.clock import Clock
 
@@ -31,7 +31,7 @@ class LocalFault(JobFailed):
     """This machine cannot write a file or open a connection. Making the clip again would not help."""
 
 
-class Patience:
+class RetryPolicy:
     """Repeats the requests of one job. The caller's deadline is the limit of every wait."""
 
     def __init__(self, clock: Clock, job_started: float, progress: Progress | None = None) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from streamd.core.jobs.progress import JobProgress
-from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.values.progress import JobProgress
+from streamd.core.values.spec import GeneratorSpec
 from streamd.h3.plan import Reference
 from streamd.media.footage import Footage
 

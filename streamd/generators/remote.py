@@ -12,11 +12,11 @@ from pathlib import Path
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
-from streamd.generators.outages import Patience, Unanswered, saving
+from streamd.generators.outages import RetryPolicy, Unanswered, saving
 from streamd.generators.polling import PollSchedule
 from streamd.generators.protocol import Announce, Generator, JobRequest, Progress, ResumedJob
 from streamd.generators.server_http import LOST
@@ -57,7 +57,7 @@ class RemoteGenerator:
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         started, resumed = self._clock.now(), request.resumed
-        patiently = Patience(self._clock, self._start_of(resumed) if resumed else started, progress)
+        patiently = RetryPolicy(self._clock, self._start_of(resumed) if resumed else started, progress)
         destination = self._spool / f"{request.job_id}.mp4"
         found = None
         if resumed:
@@ -105,7 +105,7 @@ class RemoteGenerator:
             if resumed.remote_job_id:
                 return resumed.remote_job_id if self._backend.could_own(resumed.remote_job_id) else None
             await self._running.wait()  # By then the jobs that go on have claimed their ids.
-            return await Patience(self._clock, self._start_of(resumed))(partial(self._find, request, resumed))
+            return await RetryPolicy(self._clock, self._start_of(resumed))(partial(self._find, request, resumed))
 
         if request.resumed:
             self._cancel_soon(asyncio.create_task(left(request.resumed)))
@@ -119,7 +119,7 @@ class RemoteGenerator:
             return found or await self._send(request)
         except Unanswered:
             # The server may have taken the job, and a second one would cost its GPU time again.
-            if found := await Patience(self._clock, self._clock.now())(partial(self._find, request, sent)):
+            if found := await RetryPolicy(self._clock, self._clock.now())(partial(self._find, request, sent)):
                 return found
             raise
 
@@ -147,7 +147,7 @@ class RemoteGenerator:
         return None
 
     async def _completion(
-        self, remote_job_id: str, started: float | None, patiently: Patience, request: JobRequest, progress: Progress
+        self, remote_job_id: str, started: float | None, patiently: RetryPolicy, request: JobRequest, progress: Progress
     ) -> Completed:
         """`started` is None for the job of an earlier run, whose length says nothing about the next."""
         since, age = self._clock.now() if started is None else started, 0.0

@@ -15,7 +15,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.outages import LocalFault, Outage, Unanswered, retry_after, saving
 from streamd.system.clock import Clock
 from streamd.system.plain_text import one_line

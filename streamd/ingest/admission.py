@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from streamd.core.library.entry import BlockReason, Entry
+from streamd.core.values.entry import BlockReason, Entry
 from streamd.prompts.senders import Senders
 from streamd.settings.model import Settings
 from streamd.store.clip_records import StoredClip

@@ -9,7 +9,7 @@ from pathlib import Path
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import ClipChanged, Event
-from streamd.core.library.entry import BlockReason, ClipState, Entry
+from streamd.core.values.entry import BlockReason, ClipState, Entry
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage
@@ -89,7 +89,7 @@ class Copier(Reporter):
                 self._clip_store.remove(entry.clip.id)  # The worker has written its copy since.
             elif copy:
                 self._clip_store.add_copy(entry.clip, copy.frames, copy.fps, copy.size_bytes)
-                library.use_copy(entry, copy.frames, copy.fps, copy.size_bytes)
+                self._core.clips.use_copy(entry, copy.frames, copy.fps, copy.size_bytes)
         return list(filter(self._waits, made))
 
     async def _copy(self, entry: Entry) -> Prepared | None:
@@ -112,7 +112,7 @@ class Copier(Reporter):
                 log.error("cannot make a copy of clip %s: %s; the clip is kept", clip.id, error)
         except DamagedClip as error:
             await store.set_aside(clip, str(error))
-            self._core.library.drop(clip)
+            self._core.takedowns.drop(clip)
         except OSError as error:
             if entry.state is not ClipState.GONE:
                 if not self._problem:

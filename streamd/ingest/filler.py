@@ -61,7 +61,7 @@ class Filler(Reporter):
     def restore(self, stored: Iterable[StoredClip], removed: list[str]) -> None:
         for each in (each for each in stored if each.clip.filler):
             if not each.source_key or self._clips.setdefault(each.source_key, each.clip) is not each.clip:
-                self._core.library.drop(each.clip)
+                self._core.takedowns.drop(each.clip)
         self._removed = removed
 
     def original_of(self, clip: Clip) -> Path | None:
@@ -95,7 +95,7 @@ class Filler(Reporter):
         for key, clip in list(self._clips.items()):
             replaced = listing.replaced.get(key) in self._clips
             if key not in listing.present or replaced or not self._core.library.get(clip.id):
-                self._core.library.drop(self._clips.pop(key))
+                self._core.takedowns.drop(self._clips.pop(key))
 
     async def _take(self, file: FolderFile) -> None:
         try:
@@ -126,7 +126,7 @@ class Filler(Reporter):
         clip = clip_of(made.frames, made.fps, made.size_bytes)
         await self._clip_store.add(clip, file.key)
         self._clips[file.key] = clip
-        self._core.library.add(clip)
+        self._core.clips.add(clip)
 
     def _report(self, problem: str | None) -> None:
         if problem and problem != self._problem:

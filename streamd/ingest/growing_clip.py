@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
-from streamd.core.jobs.job import Job
+from streamd.core.pool.job import Job
 from streamd.media.format import Gop
 from streamd.prepare.tasks import Progressed
 from streamd.store.clips import ClipStore

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from streamd.core.jobs.job import Order
+from streamd.core.pool.job import Order
 from streamd.generators.protocol import JobRequest, ResumedJob
 from streamd.h3.prompt_format import description_of
 from streamd.prompts.scripts import script_for

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import ClipChanged, Event
-from streamd.core.jobs.job import Job
-from streamd.core.library.entry import Hold
+from streamd.core.pool.job import Job
+from streamd.core.values.entry import Hold
 from streamd.media.footage import Footage, MediaFile, RawSource
 from streamd.prepare.samples import take_samples
 from streamd.prepare.tasks import Recipe
@@ -53,6 +53,8 @@ class PictureChecks:
         self._changed = asyncio.Event()
         self._failing = False
         self._at_once = REQUESTS_AT_ONCE
+        self._one_clip = asyncio.Lock()
+        """Clips take turns while the endpoint is known to have a limit."""
         self._passed: dict[str, set[int]] = {}
         """Of each clip that has no verdict yet, the hashes of the pictures that have passed."""
 
@@ -122,7 +124,8 @@ class PictureChecks:
         passed = self._passed.setdefault(clip_id, set())
         flags: list[str] = []
         while not flags and (left := [picture for picture in pictures if hash(picture) not in passed][: self._at_once]):
-            answers = await asyncio.gather(*map(self._ask, left))
+            async with self._one_clip if self._at_once < REQUESTS_AT_ONCE else contextlib.nullcontext():
+                answers = await asyncio.gather(*map(self._ask, left))
             passed.update(hash(picture) for picture, answer in zip(left, answers, strict=True) if answer == [])
             flags = sorted({flag for answer in answers if isinstance(answer, list) for flag in answer})
             errors = [answer for answer in answers if isinstance(answer, EndpointFailed)]

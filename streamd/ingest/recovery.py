@@ -47,7 +47,7 @@ class Recovery(Reporter):
         for stored in (stored for stored in found if stored.clip.filler):
             self._clip_store.remove(stored.clip.id)  # By now it is being made again from its folder.
         new = (stored for stored in found if not (stored.clip.filler or library.get(stored.clip.id)))
-        library.take_back(self._admission.entries_of(new, from_files=True), self._clock.now())
+        self._core.clips.take_back(self._admission.entries_of(new, from_files=True), self._clock.now())
         return unreadable
 
     async def run(self) -> None:

@@ -10,10 +10,11 @@ from functools import partial
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import ClipChanged, Event, JobWithdrawn, PromptChanged
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.job import Job
-from streamd.core.library.entry import Hold
+from streamd.core.pool.job import Job
 from streamd.core.stages import JobStage
+from streamd.core.values.entry import Hold
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.outcomes import Dud, Made, Outcome, Removed
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
 from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
@@ -89,7 +90,7 @@ class JobRunner:
             # A generator without a name gets a number when a second of its kind is added, and loses it again.
             names = (left.generator, f"{left.generator}-1", left.generator.removesuffix("-1"))
             name = next(filter(self._generators.__contains__, names), left.generator)
-            if job := self._core.jobs.adopt(left.id, left.order, name, left.seed, self._clock.now()):
+            if job := self._core.adopt_job(left.id, left.order, name, left.seed, self._clock.now()):
                 self._resumed[job] = resumed
             else:
                 if left.remote_job_id and name not in self._generators:
@@ -131,7 +132,7 @@ class JobRunner:
                 deadline.reschedule(0)
 
     def _announce(self, name: str, has_work: bool, problem: str | None) -> None:
-        self._core.jobs.set_availability(name, has_work, problem)
+        self._core.scheduler.generators[name].set_availability(has_work, problem)
         self._changed.set()
 
     def _accept(self, job: Job, request: JobRequest, remote_job_id: str | None = None) -> None:
@@ -145,7 +146,7 @@ class JobRunner:
 
     def _hold_up(self, job: Job, problem: str | None, seconds: float) -> None:
         """Names the fault in the status, and starts the job's deadline anew."""
-        self._core.jobs.set_availability(job.generator.name, True, problem)
+        self._core.scheduler.generators[job.generator.name].set_availability(True, problem)
         if self._is_wanted(job):
             self._deadlines[job].reschedule(asyncio.get_running_loop().time() + seconds + job.deadline_seconds)
 
@@ -158,33 +159,28 @@ class JobRunner:
 
     async def _run_job(self, job: Job) -> None:
         with self._supervisor.guard("scheduling"):
-            await self._see_through(job)
+            self._core.jobs.finish(job, await self._see_through(job), self._clock.now())
             self._changed.set()
             await self._open_jobs.remove(job.id)  # Not when the daemon stops: the next run goes on with the job.
 
-    async def _see_through(self, job: Job) -> None:
+    async def _see_through(self, job: Job) -> Outcome:
         try:
             request = self._requests.make(job.id, job.order, job.generator.name, job.seed, self._resumed.pop(job, None))
             footage = await self._generate(job, request)
             self._advance(job, JobStage.AWAITING_WORKER)
             clip, made = await self._prepare(job, footage, speech=has_speech(request.script, job.order.prompt.text))
         except JobFailed as failure:
-            self._core.jobs.failed(job, failure, self._clock.now())
+            return failure
         except Cancelled:
-            self._core.jobs.removed(job)
+            return Removed()
         except Exception as error:
             log.exception("job %s failed in a way that is a bug in streamd", job.id)
-            self._core.jobs.failed(
-                job, JobFailed(FailureReason.CRASHED, f"internal error: {error!r}"), self._clock.now()
-            )
-        else:
-            if made.dud:
-                causes = f". {USUAL_CAUSES}" if job.generator.spec.takes_prompts else ""
-                cause = f"its clip is a dud, with {made.dud}; it is kept as rejected clip {clip.id}{causes}"
-                self._core.review.take_dud(clip, made.dud)
-                self._core.jobs.failed(job, JobFailed(FailureReason.BAD_OUTPUT, cause), self._clock.now())
-            else:
-                self._core.jobs.prepared(job, clip, made.last_frame, self._clock.now(), slow=made.slow)
+            return JobFailed(FailureReason.CRASHED, f"internal error: {error!r}")
+        if not made.dud:
+            return Made(clip, made.last_frame, made.slow)
+        causes = f". {USUAL_CAUSES}" if job.generator.spec.takes_prompts else ""
+        cause = f"its clip is a dud, with {made.dud}; it is kept as rejected clip {clip.id}{causes}"
+        return Dud(clip, made.dud, JobFailed(FailureReason.BAD_OUTPUT, cause))
 
     async def _generate(self, job: Job, request: JobRequest) -> Footage:
         resumed = request.resumed
@@ -200,7 +196,7 @@ class JobRunner:
         try:
             # A job is cancelled by bringing its deadline forward.
             async with asyncio.timeout(0 if job.cancelled else job.deadline_seconds) as self._deadlines[job]:
-                if not resumed and (charge := self._core.jobs.charge_for(job)):
+                if not resumed and (charge := self._core.scheduler.budget.ledger.get(job.id)):
                     await self._charges.secure(charge)
                 return await self._generators[job.generator.name].generate(request, progress)
         except TimeoutError:
@@ -215,7 +211,7 @@ class JobRunner:
         caption = self._marks.caption(job.generator.name, title, rehearsal=footage.rehearsal)
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
         clip_of = partial(clip_of, content=footage.content, marked=bool(caption))
-        hold, expected = self._core.review.first_hold, clip_of(round(job.generator.pace.clip_seconds * FPS), FPS, 0)
+        hold, expected = self._core.review.first_hold, clip_of(round(job.generator.times.clip_seconds * FPS), FPS, 0)
         if self._checks:
             await self._checks.begin(job, footage)
         with contextlib.closing(GrowingClip(job, self._core, self._clip_store, self._clock, clip_of)) as growing:

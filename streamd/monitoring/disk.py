@@ -7,7 +7,7 @@ from typing import Any
 
 from streamd.prepare.preparer import Preparer
 from streamd.store.directory import StateDirectory
-from streamd.system.reports import Concern, Fault, Metric, Reporter, counter, gauge
+from streamd.system.reports import Fault, Metric, Problem, Reporter, counter, gauge
 
 LOW_BYTES = 1e9
 _NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
@@ -36,12 +36,12 @@ class DiskReport(Reporter):
     def problems(self) -> dict[str, str | None]:
         return {"state directory": str(self.write_problem() or "")}
 
-    def concerns(self, now: float) -> Iterator[Concern]:
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
         summary, free = "The state directory's disk is nearly full, or takes no writes.", self._state.free_bytes
         if fault := self.write_problem():
-            yield Concern(
+            yield Problem(
                 "disk", summary, f"The last error: {fault.cause}.", f"To mend it, {fault.fix}.", "disk_low", 60
             )
         elif free is not None and free < LOW_BYTES:
             action = "Free some space, or lower rerun_megabytes and run: streamd state trim"
-            yield Concern("disk", summary, f"{free / 1e6:.0f} MB are free.", action, "disk_low", 60)
+            yield Problem("disk", summary, f"{free / 1e6:.0f} MB are free.", action, "disk_low", 60)

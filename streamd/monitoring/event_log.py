@@ -19,14 +19,14 @@ from streamd.core.events import (
     SupplyLearnt,
     Underrun,
 )
-from streamd.core.library.entry import Budget, ClipState, Hold, Standing
-from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.prompts.requested import PromptState
+from streamd.core.values.entry import ClipState, DiskBudget, Hold, Standing
+from streamd.core.values.learnt_supply import LearntSupply
+from streamd.core.values.requested import PromptState
 
 log = logging.getLogger(__name__)
 
 _ALERT_LEVELS = {"ticket": logging.WARNING, "page": logging.ERROR}
-_BUDGETS = {Budget.RERUNS: "reruns", Budget.WITHHELD: "withheld clips", Budget.REJECTED: "rejected clips"}
+_BUDGETS = {DiskBudget.RERUNS: "reruns", DiskBudget.WITHHELD: "withheld clips", DiskBudget.REJECTED: "rejected clips"}
 
 
 def log_event(event: Event) -> None:
@@ -37,7 +37,7 @@ def log_event(event: Event) -> None:
             log.log(logging.INFO if kind is AirKind.FRESH else logging.DEBUG, "on air (%s): %s", kind, clip.title)
         case ClipsEvicted(budget, clips):
             level, ids = (
-                logging.INFO if budget is Budget.RERUNS else logging.WARNING,
+                logging.INFO if budget is DiskBudget.RERUNS else logging.WARNING,
                 " ".join(clip.id for clip in clips),
             )
             log.log(level, "evicted to fit the budget for %s: %s", _BUDGETS[budget], ids)

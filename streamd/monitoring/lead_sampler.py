@@ -20,9 +20,9 @@ class LeadSampler:
             return
         core = self._core
         self._unsampled_seconds += event.seconds
-        self._lowest_lead = min(self._lowest_lead, core.lead_seconds)
+        self._lowest_lead = min(self._lowest_lead, core.buffer.lead_seconds)
         if self._unsampled_seconds >= SAMPLE_SECONDS:
-            underruns = core.underruns - self._underruns_sampled
-            self._emit(LeadSampled(round(self._lowest_lead, 1), core.target_seconds, underruns))
+            underruns = core.director.underruns - self._underruns_sampled
+            self._emit(LeadSampled(round(self._lowest_lead, 1), core.target.seconds, underruns))
             self._unsampled_seconds -= SAMPLE_SECONDS
-            self._lowest_lead, self._underruns_sampled = math.inf, core.underruns
+            self._lowest_lead, self._underruns_sampled = math.inf, core.director.underruns

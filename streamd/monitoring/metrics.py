@@ -18,8 +18,8 @@ from streamd.core.events import (
     PromptOnScreen,
     StageEnded,
 )
-from streamd.core.prompts.requested import PromptState
 from streamd.core.stages import PromptStage
+from streamd.core.values.requested import PromptState
 from streamd.monitoring.families import families
 from streamd.system.clock import Clock
 from streamd.system.reports import Metric, Reporter, counter

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from streamd import __version__
-from streamd.core.outlook.verdict import Level, Verdict
+from streamd.core.values.verdict import Level, Verdict
 from streamd.system.clock import Clock
 from streamd.system.reports import LOOK_AT_THE_LOG, Reporter
 

@@ -1,23 +1,33 @@
 """One line of a plan: a channel with one target and one number of servers, simulated and summed up."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 from streamd.core.clips import AirKind
-from streamd.core.events import Event, PromptOnAir
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.job import CANCEL_SECONDS
-from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.events import ClipChanged, Event, PromptOnAir
 from streamd.core.policy import Policy
+from streamd.core.pool.job import CANCEL_SECONDS
+from streamd.core.values.entry import Hold
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.spec import Chaining, GeneratorSpec
 from streamd.plan.simulation import JobOutcome, SimulatedGenerator, Simulation
 from streamd.plan.sources import Server, Times
+from streamd.prompts.shows.lineup import Lineup
+from streamd.settings.show_file import Show
+from streamd.settings.timetable import Timetable
 
 DAY = 86_400
 WARM_UP_SECONDS = 3600
 """Left out of the figures: the buffer fills, and "auto" leaves its starting value."""
 SHORTEST_JOB_SECONDS = 0.001
 RERUN_CLIPS = 400
+CHECK_SECONDS, APPROVAL_SECONDS = 0.5, 60.0
+"""How long the review's endpoint and a person are taken to need. They pass every clip."""
+MONDAY = 1_799_625_600
+"""The timetable starts at this Unix time, a Monday's midnight in UTC."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Scenario:
     prompts_per_hour: float
     failure_rate: float
     seed: int
+    shows: tuple[Mapping[str, Show], Timetable] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,22 +60,20 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     random, waits = Random(scenario.seed), list[float]()
     pool = enumerate(itertools.islice(itertools.cycle(scenario.times.servers), servers))
     simulation = Simulation(
-        [
-            SimulatedGenerator(
-                GeneratorSpec(str(n), s.clip_seconds, price=s.price), _drawing(s, scenario.failure_rate, random)
-            )
-            for n, s in pool
-        ],
+        [SimulatedGenerator(_spec(str(n), each), _drawing(each, scenario.failure_rate, random)) for n, each in pool],
         replace(scenario.policy, target_seconds=target, rerun_bytes=RERUN_CLIPS, idle_after_seconds=None),
         prepare_seconds=scenario.times.prepare_seconds,
         prepare_workers=scenario.prepare_workers,
         cancel_seconds=CANCEL_SECONDS,
         seed=scenario.seed,
-    ).run(WARM_UP_SECONDS)
+        shows=Lineup(*scenario.shows, lambda now: MONDAY + now, lambda event: None) if scenario.shows else None,
+    )
+    simulation.observers.append(partial(_review, simulation))
+    simulation.run(WARM_UP_SECONDS)
     core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
-    underruns_before, fresh_before = core.underruns, core.aired_seconds(AirKind.FRESH)
+    underruns_before, fresh_before = core.director.underruns, core.director.aired.seconds(AirKind.FRESH)
 
-    spent_before = core.jobs.spent_in_all
+    spent_before = core.scheduler.budget.spent_in_all
 
     def note_wait(event: Event) -> None:
         if isinstance(event, PromptOnAir):
@@ -76,12 +85,15 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
     simulation.run(scenario.seconds)
     waits.sort()
-    fresh, spent = core.aired_seconds(AirKind.FRESH) - fresh_before, core.jobs.spent_in_all - spent_before
+    fresh, spent = (
+        core.director.aired.seconds(AirKind.FRESH) - fresh_before,
+        core.scheduler.budget.spent_in_all - spent_before,
+    )
     is_priced = any(server.price for server in scenario.times.servers[:servers])
     return Prediction(
         servers=servers,
         target_seconds=target or "auto",
-        underruns_per_day=round((core.underruns - underruns_before) * DAY / scenario.seconds, 1),
+        underruns_per_day=round((core.director.underruns - underruns_before) * DAY / scenario.seconds, 1),
         fresh_share=round(min(1, fresh / scenario.seconds), 4),
         mean_lead_seconds=round((simulation.lead_integral - lead_before) / scenario.seconds, 1),
         input_to_air_median_seconds=round(waits[len(waits) // 2], 1) if waits else None,
@@ -90,6 +102,26 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         spend_per_day=round(spent * DAY / scenario.seconds, 2) if is_priced else None,
         cost_per_fresh_minute=round(60 * spent / fresh, 4) if is_priced and fresh else None,
     )
+
+
+def _spec(name: str, server: Server) -> GeneratorSpec:
+    chaining = Chaining(server.chain_clips, (0, 0)) if server.chain_clips > 1 else None
+    return GeneratorSpec(name, server.clip_seconds, chaining=chaining, can_cancel=server.can_cancel, price=server.price)
+
+
+def _review(simulation: Simulation, event: Event) -> None:
+    if not isinstance(event, ClipChanged):
+        return
+    core, entry = simulation.core, event.entry
+
+    def approve() -> None:
+        if entry.standing.hold is Hold.APPROVAL:  # Otherwise another take has passed.
+            core.review.release(entry, simulation.now)
+
+    if event.new_hold is Hold.UNCHECKED:
+        simulation.after(CHECK_SECONDS, lambda: core.review.checked(entry.clip.id, (), simulation.now))
+    elif event.new_hold is Hold.APPROVAL:
+        simulation.after(APPROVAL_SECONDS, approve)
 
 
 def _drawing(server: Server, failure_rate: float, random: Random) -> JobOutcome:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.progress import JobProgress
-from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.progress import JobProgress
+from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.examining import examine
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage

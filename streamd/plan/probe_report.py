@@ -5,8 +5,8 @@ from dataclasses import asdict
 from statistics import fmean, median
 from typing import Any
 
-from streamd.core.jobs.spec import Price
-from streamd.core.outlook.sizing import round_share, size_channel, stretch_to_keep_up
+from streamd.core.forecast.sizing import round_share, size_channel, stretch_to_keep_up
+from streamd.core.values.spec import Price
 from streamd.plan.probe import ProbeSpec, ProfileCheck, Trial
 from streamd.system.money import format_money
 

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, Event
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.job import Job
-from streamd.core.jobs.spec import GeneratorSpec
 from streamd.core.policy import Policy
-from streamd.core.prompts.requested import RequestedPrompt
-from streamd.core.shows.source import ShowSource
+from streamd.core.pool.job import Job
 from streamd.core.stages import JobStage
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.outcomes import Made
+from streamd.core.values.requested import RequestedPrompt
+from streamd.core.values.shows import ShowSource
+from streamd.core.values.slot import Slot
+from streamd.core.values.spec import GeneratorSpec
 from streamd.h3.rules import FPS
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.settings.ambient_list import BUILT_IN_PROMPTS
@@ -96,12 +97,14 @@ class Simulation:
 
     def ask(self, text: str = "wish", *, operator: bool = False, votes: int = 1) -> RequestedPrompt | None:
         """A requested prompt, or None if the queue is full or the budget is spent."""
-        if not self.core.prompts.has_room(operator=operator) or (not operator and self.core.prompts.open_in()):
+        if not self.core.prompts.has_room(operator=operator) or (
+            not operator and self.core.dispatcher.prompts_open_in()
+        ):
             return None
         voters = set(map(str, range(votes)))
         prompt = RequestedPrompt(str(next(self._order)), text, self.now, operator=operator, voters=voters)
-        self.core.prompts.add(prompt)
-        self.core.prompts.release(prompt, None)
+        self.core.add_prompt(prompt)
+        self.core.prompts.admit(prompt, None)
         self.after(0, lambda: None)
         return prompt
 
@@ -112,7 +115,7 @@ class Simulation:
     def _air(self) -> Slot:
         slot, air_time = self.core.next_slot(_always_loaded), self.now + COMMIT_AHEAD_SECONDS
         self.core.slot_committed(slot, air_time, date=air_time)
-        self.lead_integral += self.core.lead_seconds * slot.frames / FPS
+        self.lead_integral += self.core.buffer.lead_seconds * slot.frames / FPS
         self.after(slot.frames / FPS, self._air)
         return slot
 
@@ -132,7 +135,7 @@ class Simulation:
         self._generating.remove(job)
         self.gpu_seconds += self.now - job.started
         if failure or job.cancelled:
-            self.core.jobs.failed(job, failure or job.deadline_failure, self.now)
+            self.core.jobs.finish(job, failure or job.deadline_failure, self.now)
         else:
             self.core.jobs.reached(job, JobStage.AWAITING_WORKER, self.now)
             self._to_prepare.append(job)
@@ -149,7 +152,7 @@ class Simulation:
     def _prepared(self, job: Job, stretch: float) -> None:
         frames = round(job.generator.spec.clip_seconds * stretch * FPS)
         clip = job.clip(job.order.prompt.text, frames, FPS, size_bytes=1, stretch=stretch)
-        self.core.jobs.prepared(job, clip, b"simulated", self.now)
+        self.core.jobs.finish(job, Made(clip, b"simulated"), self.now)
         self._idle_workers += 1
         self._prepare_next()
 

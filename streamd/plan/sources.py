@@ -9,8 +9,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.spec import Price
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.spec import Price
 from streamd.generators.kinds import GENERATOR_KINDS
 from streamd.h3.timings import TIMINGS
 from streamd.store.database import DatabaseFailed
@@ -35,6 +35,10 @@ class Server:
     clip_seconds: float
     jobs: Sequence[tuple[float, FailureReason | None]]
     price: Price | None = None
+    can_cancel: bool = True
+    chain_clips: int = 1
+    name: str | None = None
+    """Of the generator whose history this is."""
 
     @property
     def supply(self) -> float:
@@ -110,6 +114,8 @@ def from_history(state_dir: Path, prices: Mapping[str, Price | None]) -> Times:
             fmean(job.clip_seconds for job in made if job.generator == name),
             [(job.generating_seconds, job.failure) for job in jobs if job.generator == name],
             prices.get(name),
+            getattr(sections[name], "can_cancel", True),
+            name=name,
         )
         for name in dict.fromkeys(job.generator for job in made)
     ]

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from streamd.core.air.slot import Slot
 from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
+from streamd.core.values.slot import Slot
 from streamd.media.format import Format, Gop
 from streamd.media.subtitles import Cue
 from streamd.playout.chunks import split_into_chunks
@@ -19,7 +19,7 @@ from streamd.playout.readahead import ReadAhead
 from streamd.playout.soundtrack import Soundtrack
 from streamd.store.sequences import Start
 from streamd.system.clock import Clock
-from streamd.system.reports import Concern, Metric, Reporter, counter
+from streamd.system.reports import Metric, Problem, Reporter, counter
 from streamd.system.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -81,14 +81,14 @@ class AirLoop(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         yield counter("late_gops", "GOPs with frames that were committed after their air time.", self._late_gops)
 
-    def concerns(self, now: float) -> Iterator[Concern]:
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
         if not self.advancing:
             action = "Restart streamd, and report it as a bug."
-            yield Concern("playout", "The timeline has stopped.", None, action, "playout_stalled", pages=True)
+            yield Problem("playout", "The timeline has stopped.", None, action, "playout_stalled", pages=True)
 
     async def run(self) -> None:
         for _ in range(self._preroll):
-            self._begin(self._core.on_air, self._slate, range(self._slate.frames))
+            self._begin(self._core.director.on_air, self._slate, range(self._slate.frames))
             self._sequence += 1
             await asyncio.sleep(0)
         await self._until_due()
@@ -110,7 +110,7 @@ class AirLoop(Reporter):
         with self._supervisor.guard("logging what airs"):
             self._core.slot_committed(slot, air_time, date)
         with self._supervisor.guard("alarms"):
-            self._core.review_alarms(self._clock.now())
+            self._core.health.tick(self._clock.now())
         await self._until_due()
         for span in later:
             if gop.missing_frames and latest().extends(gop):
@@ -132,7 +132,7 @@ class AirLoop(Reporter):
     def _begin(self, slot: Slot, gop: Gop, span: range) -> None:
         self._sequence_used(self._sequence, (self.timeline.frame + gop.frames) / self._format.fps)
         self._soundtrack.begin(slot, gop.pcm)
-        self.programme.record(slot, self._commit(gop, span, slot.subtitles), self._core.show_on_air)
+        self.programme.record(slot, self._commit(gop, span, slot.subtitles), self._core.schedule.on_air)
 
     def _commit(self, gop: Gop, span: range, subtitles: tuple[Cue, ...] = ()) -> Chunk:
         timeline = self.timeline

@@ -5,8 +5,8 @@ import contextlib
 from collections import deque
 from dataclasses import dataclass, replace
 
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind, Clip
+from streamd.core.values.slot import Slot
 from streamd.media.subtitles import Cue, cues_within
 from streamd.playout.feed import Chunk
 

@@ -86,7 +86,7 @@ class ReadAhead:
                 failures += 1
                 if self._core.library.get(clip.id) and not self._failed:
                     log.error("cannot read clips for now: %s; they are kept, and tried again", error.strerror)
-                self._core.library.mark_unreadable(clip.id, error.strerror or str(error))
+                self._core.buffer.mark_unreadable(clip.id, error.strerror or str(error))
                 self._failed.append(_FailedRead(clip, first, self._clock.now()))
 
     async def _retry(self, failed: _FailedRead) -> None:
@@ -100,13 +100,13 @@ class ReadAhead:
             long_gone = isinstance(error, FileNotFoundError) and self._last_good_read > failed.since + MISSING_SECONDS
             if long_gone and await self._clip_store.is_at_home():
                 log.warning("the file of clip %s has gone; forgetting the clip", failed.clip.id)
-                self._core.library.drop(failed.clip)
+                self._core.takedowns.drop(failed.clip)
             else:
                 self._failed.append(failed)
         else:
             log.info("clips can be read again")
             self._failed.clear()
-            self._core.library.mark_all_readable()
+            self._core.buffer.mark_all_readable()
 
     async def _read(self, clip: Clip, first: int) -> None:
         try:
@@ -114,12 +114,12 @@ class ReadAhead:
         except (DamagedClip, FileNotFoundError) as error:
             if clip.copy_bytes:
                 log.warning("the copy of clip %s is damaged or gone; making it again", clip.id)
-                self._core.library.lose_copy(clip.id)
+                self._core.clips.lose_copy(clip.id)
             elif isinstance(error, FileNotFoundError):
                 raise
             elif self._core.library.get(clip.id):
                 await self._clip_store.set_aside(clip, str(error))
-                self._core.library.drop(clip)
+                self._core.takedowns.drop(clip)
         else:
             self._last_good_read = self._clock.now()
             self._gops.update(((clip.id, index), gop) for index, gop in enumerate(gops, first))

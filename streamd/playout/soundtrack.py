@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamd.core.air.slot import Slot
+from streamd.core.values.slot import Slot
 from streamd.media.format import CHANNELS, Format
 from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.mixer import Mixer, MusicPiece, eased

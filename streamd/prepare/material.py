@@ -10,7 +10,7 @@ from streamd.prepare import files, sound, webp
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.files import Note
 from streamd.prepare.frames import convert_all
-from streamd.prepare.survey import survey
+from streamd.prepare.media_info import read_media_info
 from streamd.prepare.tasks import Recipe
 
 
@@ -33,7 +33,7 @@ def from_file(file: MediaFile, recipe: Recipe, note: Note, *, roughly: bool = Fa
         raise BadFootage(f"it is larger than {recipe.max_bytes / 1e6:g} MB; raise prepare.max_clip_megabytes")
     if animation := webp.read(file.path, recipe.max_seconds):
         return Material(animation.pictures(), (), animation.seconds, animation.frame_seconds)
-    found = survey(file.path, recipe.max_seconds)
+    found = read_media_info(file.path, recipe.max_seconds)
     for remark in found.notes:
         note(remark)
     tracks = files.pictures(file.path, found, roughly=roughly), files.sound(file.path, found, note)

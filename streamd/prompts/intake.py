@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from streamd.core.channel import ChannelCore
 from streamd.core.prompts.cooldown import Cooldown
-from streamd.core.prompts.requested import OPEN_STATES, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.requested import OPEN_STATES, PromptState, RequestedPrompt
 from streamd.h3.plan import ClipPlan
 from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, title_of
 from streamd.prompts.screening import Screener
@@ -73,8 +73,8 @@ class Intake:
     async def run(self) -> None:
         """Cancels the prompts that a restart found unstarted, if no generator can make them any more."""
         if self._closed_because:
-            for prompt in self._core.prompts.having(PromptState.HELD, PromptState.QUEUED):
-                self._core.prompts.cancel(prompt, self._closed_because)
+            for prompt in self._core.prompts.having(PromptState.PENDING, PromptState.QUEUED):
+                self._core.takedowns.stop_prompt(prompt, PromptState.CANCELLED, self._closed_because)
         await self._tasks.run()
 
     async def submit(
@@ -114,7 +114,7 @@ class Intake:
             duplicate = self._core.prompts.duplicate_of(text)
         if duplicate:
             self._core.prompts.vote(duplicate, voter, operator=operator)
-            if operator and duplicate.state is PromptState.HELD:
+            if operator and duplicate.state is PromptState.PENDING:
                 # The operator has vouched for the text, but has not seen the viewer's name.
                 self._screener.release(duplicate, author)
             await self._store.settled()
@@ -131,13 +131,13 @@ class Intake:
             plan=plan,
             is_local=is_local,
         )
-        self._core.prompts.add(prompt)
+        self._core.add_prompt(prompt)
         self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
         await self._until_stored(storing, client, operator=operator)
         return prompt
 
     async def vote(self, prompt_id: str, client: str, author: str | None = None) -> RequestedPrompt:
-        prompt, voter = self._core.prompts.get(prompt_id), self._senders.of(client)
+        prompt, voter = self._core.prompts.require(prompt_id), self._senders.of(client)
         self._refuse_if_banned(voter, author)
         if not self._core.prompts.vote(prompt, voter):
             raise Refused(RefusalReason.CONFLICT, "your vote for this prompt is counted already")
@@ -146,20 +146,21 @@ class Intake:
 
     async def withdraw(self, prompt: RequestedPrompt, reason: str) -> None:
         """For the place that it came from. Its clip is withheld too."""
-        self._core.prompts.reject(prompt, reason)
+        self._core.takedowns.stop_prompt(prompt, PromptState.REJECTED, reason)
         await self._store.settled()
 
     def withdraw_all_of(self, client: str, since: float, reason: str) -> int:
         """Their open prompts, and their clips from that date on. Returns how many that is."""
-        return self._core.prompts.stop_sender(self._senders.of(client), since, reason)
+        return self._core.takedowns.stop_sender(self._senders.of(client), since, reason)
 
     def _refuse_if_closed(self, text: str, sender: str | None, author: str | None, *, is_local: bool) -> None:
         self._refuse_if_banned(sender, author)
         if self._core.prompts.duplicate_of(text):
             return
         self._refuse_if_full(operator=False)
-        if opens_in := self._core.prompts.open_in():
-            raise Refused(RefusalReason.UNAVAILABLE, _OUT_OF_MONEY, min(opens_in, LONGEST_RETRY_SECONDS))
+        if opens_in := self._core.dispatcher.prompts_open_in():
+            why = _OUT_OF_MONEY if opens_in < math.inf else "the channel has no budget for new clips"
+            raise Refused(RefusalReason.UNAVAILABLE, why, min(opens_in, LONGEST_RETRY_SECONDS))
         theirs = sum(prompt.sender == sender for prompt in self._core.prompts.having(*OPEN_STATES))
         if sender and not is_local and theirs >= MOST_OPEN:
             wait = f"you have {theirs} prompts waiting; send another once one has aired"
@@ -171,7 +172,7 @@ class Intake:
             raise Refused(RefusalReason.UNAVAILABLE, f"the queue is full; {instead}", FULL_RETRY_SECONDS)
 
     def _refuse_if_banned(self, sender: str | None, author: str | None) -> None:
-        if self._core.prompts.is_banned(sender, author):
+        if self._core.bans.covering(sender, author):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes prompts or votes from you")
 
     def _cleaned(self, text: str) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_chain, wait_fixed
 
 from streamd.core.channel import ChannelCore
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.values.requested import PromptState, RequestedPrompt
 from streamd.prompts.blocklist import BlockList
 from streamd.prompts.endpoint import EndpointFailed, OpenAiEndpoint
 from streamd.prompts.shows.lineup import Lineup
@@ -55,7 +55,7 @@ class Screener(Reporter):
 
         It also applies the block list to the library, which would take too long before the channel is on air.
         """
-        for prompt in self._core.prompts.having(PromptState.HELD):
+        for prompt in self._core.prompts.having(PromptState.PENDING):
             if prompt.reason != AWAITING_APPROVAL:
                 self.screen(prompt)
         await self.recheck()
@@ -78,17 +78,17 @@ class Screener(Reporter):
     async def _recheck(self) -> None:
         while True:
             # Core then finds the answers remembered.
-            await asyncio.to_thread(list, map(self.blocks, self._core.texts_to_recheck()))
-            if not self._core.recheck_library():
+            await asyncio.to_thread(list, map(self.blocks, self._core.takedowns.texts_to_recheck()))
+            if not self._core.takedowns.go_on_rechecking():
                 return
 
     def _use(self, block_list: BlockList) -> None:
         self._block_list, self.blocks = block_list, lru_cache(TEXTS_REMEMBERED)(block_list.blocks)
-        self._core.set_block_list(self.blocks, block_list.digest)
+        self._core.takedowns.set_block_list(self.blocks, block_list.digest)
 
     def screen(self, prompt: RequestedPrompt) -> None:
-        if self._moderator and not prompt.operator and prompt.state is PromptState.HELD:
-            self._core.prompts.hold(prompt, "it is being checked")
+        if self._moderator and not prompt.operator and prompt.state is PromptState.PENDING:
+            self._core.prompts.keep_pending(prompt, "it is being checked")
             self._tasks.start(self._moderate(prompt, self._moderator))
         else:
             self._after_moderation(prompt)
@@ -96,8 +96,8 @@ class Screener(Reporter):
     def release(self, prompt: RequestedPrompt, author: str | None) -> None:
         """Queue a held prompt under that name, whatever it was held for."""
         expander = None if prompt.is_verbatim else self._expander
-        self._core.prompts.release(prompt, author, expanding=expander is not None)
-        show = self._lineup.shows.get(self._core.show_due or "")
+        self._core.prompts.admit(prompt, author, expanding=expander is not None)
+        show = self._lineup.shows.get(self._core.schedule.due or "")
         if expander and show and show.writer:
             self._tasks.start(self._fold(prompt, expander, show, show.writer))
         elif expander:
@@ -116,12 +116,12 @@ class Screener(Reporter):
 
     async def _moderate(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> None:
         retrying = AsyncRetrying(wait=_MODERATION_BACKOFF, retry=retry_if_exception_type(EndpointFailed))
-        if await retrying(self._is_flagged, prompt, moderator) and prompt.state is PromptState.HELD:
-            self._core.prompts.reject(prompt, "moderation turned it down")
+        if await retrying(self._is_flagged, prompt, moderator) and prompt.state is PromptState.PENDING:
+            self._core.takedowns.stop_prompt(prompt, PromptState.REJECTED, "moderation turned it down")
         self._after_moderation(prompt)
 
     async def _is_flagged(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> bool:
-        if prompt.state is not PromptState.HELD:
+        if prompt.state is not PromptState.PENDING:
             return False  # An operator has decided meanwhile.
         try:
             flagged = await moderator.flags("\n".join(filter(None, [prompt.text, prompt.author])))
@@ -134,7 +134,7 @@ class Screener(Reporter):
         return flagged
 
     def _after_moderation(self, prompt: RequestedPrompt) -> None:
-        if prompt.state is not PromptState.HELD:
+        if prompt.state is not PromptState.PENDING:
             return
         approval = self._live.current.prompts.approval
         by_default = approval is None and not (prompt.is_local or self._moderator)
@@ -142,7 +142,7 @@ class Screener(Reporter):
             if by_default and not self._has_explained:
                 self._has_explained = True
                 log.warning(_HOW_TO_OPEN)
-            self._core.prompts.hold(prompt, AWAITING_APPROVAL)
+            self._core.prompts.keep_pending(prompt, AWAITING_APPROVAL)
         else:
             self.release(prompt, prompt.author)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
-from streamd.core.jobs.spec import Chaining, GeneratorSpec, Price
+from streamd.core.values.spec import Chaining, GeneratorSpec, Price
 from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
 from streamd.settings.fields import (
@@ -57,12 +57,21 @@ class GeneratorSection(Section):
 
 
 class PromptedSettings(GeneratorSection):
+    is_a_server: ClassVar[bool] = True
+    can_cancel: ClassVar[bool] = True
+
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
     retries: Annotated[int, Field(ge=0, le=20)] = 3
+
+    @property
+    def chain_clips(self) -> int:
+        """The most clips in one of its chains."""
+        return int(getattr(self, "chain_links", 1)) if getattr(self, "chain", False) else 1
 
     def spec(self, name: str) -> GeneratorSpec:
         """What the scheduler needs to know of this generator."""
         limits: dict[str, Any] = {"deadline_seconds": self.deadline_seconds, "retries": self.retries}
+        limits |= {"is_a_server": self.is_a_server, "can_cancel": self.can_cancel}
         return GeneratorSpec(name, price=self.price, needs_picture=self.needs_picture, **limits, **self._traits())
 
     def _traits(self) -> dict[str, Any]:
@@ -256,6 +265,8 @@ class FalSettings(PromptedSettings):
 
 
 class LocalOmniSettings(H3Settings):
+    is_a_server = False
+
     kind: Literal["vllm-omni-local"]
     model: str = "MiniMaxAI/MiniMax-H3"
     engine: dict[str, JsonValue] = Field(default_factory=dict)
@@ -271,6 +282,9 @@ class LocalOmniSettings(H3Settings):
 
 
 class PythonSettings(GpuSettings):
+    is_a_server = False
+    can_cancel = False  # Cancelling would mean loading the model again.
+
     kind: Literal["python"]
     function: FunctionName
     path: LocalPath = Path()
@@ -288,7 +302,7 @@ class PythonSettings(GpuSettings):
         return self.references
 
     def _traits(self) -> dict[str, Any]:
-        return {**_clip_traits(self), "can_cancel": False}  # Cancelling would mean loading the model again.
+        return _clip_traits(self)
 
 
 class FolderSettings(GeneratorSection):
@@ -303,6 +317,7 @@ class FolderSettings(GeneratorSection):
 
 class RehearsalSettings(GpuSettings):
     simulated = True
+    is_a_server = False
 
     kind: Literal["rehearsal"]
     profile: str = "default"

@@ -173,7 +173,7 @@ class Settings(Section):
             paid_answers_prompts=self.budget.use != "gap",
             checks_pictures=bool(self.review.url),
             approves_clips=self.review.approval,
-            most_held=self.review.max_held,
+            most_pending=self.review.max_held,
             flagged_bytes=int(self.review.flagged_megabytes * MEGABYTE),
             reports_to_withhold=self.audience.reports_to_withhold,
         )

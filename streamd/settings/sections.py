@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from streamd.core.library.entry import MOST_REPORTS
+from streamd.core.values.entry import MOST_REPORTS
 from streamd.h3.prompt_format import Style
 from streamd.media.format import Profile
 from streamd.settings.fields import (

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamd.core.library.entry import Entry
+from streamd.core.values.entry import Entry
 from streamd.store import faults, layout
 from streamd.store.clip_records import read_clips
 from streamd.store.database import StateError, refuse_a_later_format

@@ -3,8 +3,8 @@
 import sqlite3
 
 from streamd.core.events import ChargeChanged, Event, GopCommitted
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.spending.charge import DAY, Charge
+from streamd.core.values.charge import DAY, Charge
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.store.database import Database, DatabaseFailed
 from streamd.system.clock import Clock
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamd.core.clips import Clip
-from streamd.core.library.entry import Entry
+from streamd.core.values.entry import Entry
 from streamd.store.backlog import Statement
 from streamd.store.json_columns import cues_as_json, cues_from_json
 from streamd.store.standing_records import GUESSED, key_of, standing_as_json

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from streamd.core.clips import Clip
-from streamd.core.library.entry import BlockReason, Entry, Hold, Standing
-from streamd.core.prompts.requested import STOPPED
+from streamd.core.values.entry import BlockReason, Entry, Hold, Standing
+from streamd.core.values.requested import STOPPED
 from streamd.media.subtitles import Cue, cues_within
 from streamd.store.clip_records import StoredClip
 from streamd.store.clipfile import describe

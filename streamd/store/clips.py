@@ -11,13 +11,13 @@ from pathlib import Path
 
 from streamd.core.clips import AirKind, Clip
 from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipRewound, Event
-from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold, Standing
+from streamd.core.values.entry import BlockReason, ClipState, Entry, Hold, Standing
 from streamd.media.format import Gop
 from streamd.store.clip_folder import ClipFolder
 from streamd.store.clip_records import AT_THE_END, Copy, StoredClip, insertion, read_clips
 from streamd.store.clip_tags import as_recorded_elsewhere, clip_from_file
 from streamd.store.clipfile import read_gops
-from streamd.store.database import PATIENCE_SECONDS
+from streamd.store.database import WRITE_TIMEOUT_SECONDS
 from streamd.store.directory import StateDirectory
 from streamd.system.files import remove_files
 from streamd.system.reports import Metric, Reporter, counter
@@ -151,7 +151,7 @@ class ClipStore(Reporter):
     async def removed(self, clip_id: str) -> bool:
         """Takes a clip's removal ahead of the evictions, and says whether its record and its file have gone."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(2 * PATIENCE_SECONDS):
+            async with asyncio.timeout(2 * WRITE_TIMEOUT_SECONDS):
                 return not await self._remove([clip_id])
         return False
 

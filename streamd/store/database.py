@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 WRITES_AT_ONCE = 200
 LOCK_SECONDS = 1
-PATIENCE_SECONDS = 2
+WRITE_TIMEOUT_SECONDS = 2
 """The longest that a request or a job waits for the disk."""
 RETRY_SECONDS = 1
 HUNG_SECONDS = 5
@@ -132,9 +132,9 @@ class Database:
             self._thread.submit(self._flush)
 
     async def settled(self) -> bool:
-        """Whether every write so far has been made. Waits PATIENCE_SECONDS at the most."""
+        """Whether every write so far has been made. Waits WRITE_TIMEOUT_SECONDS at the most."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(WRITE_TIMEOUT_SECONDS):
                 return not self._hung and await self._on_thread(self._settle)
         return False
 

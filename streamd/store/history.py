@@ -46,7 +46,11 @@ class History:
                 self._lengthen_item(-seconds)
             case GopCommitted(slot, seconds, date):
                 self._item_date, self._item_seconds = date, seconds
-                item: dict[str, object] = {"time": date, "seconds": seconds, "kind": "held" if slot.held else slot.kind}
+                item: dict[str, object] = {
+                    "time": date,
+                    "seconds": seconds,
+                    "kind": "held" if slot.is_forced else slot.kind,
+                }
                 if clip := slot.clip:
                     item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}
                     item |= {"title": clip.title[:TITLE_CHARACTERS], "generator": clip.generator}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from streamd.core.events import JobMeasured
-from streamd.core.jobs.failures import FailureReason
+from streamd.core.values.failures import FailureReason
 from streamd.store.database import DatabaseFailed
 from streamd.store.database_file import connect_read_only
 from streamd.store.meta import read_meta

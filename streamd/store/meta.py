@@ -28,17 +28,16 @@ from streamd.core.events import (
     SupplyLearnt,
     UnsentAlertsChanged,
 )
-from streamd.core.outlook.alerts import Incident, OpenAlert, Trouble
-from streamd.core.outlook.learnt_supply import LearntSupply
-from streamd.core.shows.memory import ShowMemory
-from streamd.core.shows.scene import OpenScene
+from streamd.core.values.alerts import Incident, IncidentKind, OpenAlert
+from streamd.core.values.learnt_supply import LearntSupply
+from streamd.core.values.shows import OpenScene, ShowMemory
 from streamd.media.format import Format, Profile
 from streamd.store.database import Database
 from streamd.system.clock import Clock
 
 
 class StoredIncident(TypedDict):
-    trouble: Trouble
+    trouble: IncidentKind
     opened: float
     """Unix time."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from streamd.core.clips import Prompt
 from streamd.core.events import Event, JobWithdrawn
-from streamd.core.jobs.job import ChainLink, Job, Order
+from streamd.core.pool.job import ChainLink, Job, Order
 from streamd.store.directory import StateDirectory
 from streamd.store.json_columns import plan_as_json, plan_from_json
 from streamd.store.layout import OWN_NAME

@@ -5,7 +5,7 @@ import json
 import sqlite3
 
 from streamd.core.events import Event, PromptChanged, PromptEdited
-from streamd.core.prompts.requested import FINISHED_KEPT, PromptState, RequestedPrompt
+from streamd.core.values.requested import FINISHED_KEPT, PromptState, RequestedPrompt
 from streamd.store import faults
 from streamd.store.database import Database, DatabaseFailed
 from streamd.store.json_columns import plan_as_json, plan_from_json

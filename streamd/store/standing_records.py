@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from streamd.core.clips import Clip
-from streamd.core.library.entry import TAKEDOWNS, AbuseReport, BlockReason, ClipState, Entry, Hold, Standing
-from streamd.core.prompts.ban import Ban
+from streamd.core.values.ban import Ban
+from streamd.core.values.entry import TAKEDOWNS, AbuseReport, BlockReason, ClipState, Entry, Hold, Standing
 
 GUESSED = -1
 """The revision of what is known of a clip when it is first recorded. Any other record wins over it."""

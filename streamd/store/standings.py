@@ -16,10 +16,10 @@ from streamd.core.events import (
     Event,
     PromptChanged,
 )
-from streamd.core.library.entry import BlockReason, ClipState, Standing
-from streamd.core.prompts.ban import Ban
-from streamd.core.prompts.requested import STOPPED
-from streamd.store.database import PATIENCE_SECONDS, RETRY_SECONDS
+from streamd.core.values.ban import Ban
+from streamd.core.values.entry import BlockReason, ClipState, Standing
+from streamd.core.values.requested import STOPPED
+from streamd.store.database import RETRY_SECONDS, WRITE_TIMEOUT_SECONDS
 from streamd.store.directory import StateDirectory
 from streamd.store.layout import STANDING_FILE
 from streamd.store.standing_records import (
@@ -109,7 +109,7 @@ class Standings(Reporter):
     async def saved(self) -> bool:
         """Whether every change so far is in both places."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(WRITE_TIMEOUT_SECONDS):
                 await asyncio.shield(self._write())
         return await self._database.saved() and not self._unwritten
 

@@ -39,7 +39,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Concern:
+class Problem:
     """Something that a person is told of, once it has lasted `after_seconds`. The texts are whole sentences."""
 
     subject: str
@@ -69,10 +69,10 @@ class Reporter:
         """By subject, what an operator should look into, in plain words. None means that all is well."""
         return {}
 
-    def concerns(self, now: float) -> Iterable[Concern]:
+    def problems_to_alert(self, now: float) -> Iterable[Problem]:
         """What calls for an alert if it lasts. Unless a part says otherwise, each of its problems does."""
         return [
-            Concern(subject, f"There is a problem: {subject}.", f"{problem[0].upper()}{problem[1:]}.", LOOK_AT_THE_LOG)
+            Problem(subject, f"There is a problem: {subject}.", f"{problem[0].upper()}{problem[1:]}.", LOOK_AT_THE_LOG)
             for subject, problem in self.problems().items()
             if problem
         ]

@@ -49,6 +49,6 @@ def test_the_as_run_log_keeps_what_it_had_and_counts_each_second_once(channel, s
 def test_the_days_spending_outlasts_a_corrected_clock_and_a_restart(channel, step, days):
     channel.start("[budget]\nper_day = 100\n[buffer]\ntarget_seconds = 1\n" + rehearsal(price_per_hour=3600)).run(9)
     channel.command("set", "--drain", "rehearsal")
-    spent = channel.run(9).status()["budget"]["spent"]
+    spent = channel.run(9).status()["spending"]["spent"]
     step(days * 86_400)
-    assert channel.run(3).kill().start().status()["budget"]["spent"] == pytest.approx(spent) != 0
+    assert channel.run(3).kill().start().status()["spending"]["spent"] == pytest.approx(spent) != 0

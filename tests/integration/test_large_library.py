@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 
-from streamd.core.interface.prompts import PromptsInterface
+from streamd.core.dispatch.dispatcher import Dispatcher
 from streamd.core.library.table import EVICTED_AT_ONCE
 from tests.support.channel import STUCK, rehearsal
 from tests.support.library import multiply_clips
@@ -24,9 +24,9 @@ def test_a_deep_cut_of_the_budget_goes_in_steps_and_leaves_a_record_for_each_fil
 
 def test_polling_every_prompt_estimates_the_queue_once(channel, monkeypatch):
     channel.start("[prompts]\ncooldown_seconds = 0\n" + rehearsal(job_seconds=20)).run(25)
-    asked, estimates, estimate = [channel.ask(f"Wish {number}") for number in range(40)], [], PromptsInterface.estimates
+    asked, estimates, estimate = [channel.ask(f"Wish {number}") for number in range(40)], [], Dispatcher.estimates
     channel.run(2)
-    monkeypatch.setattr(PromptsInterface, "estimates", lambda *arguments: estimates.append(1) or estimate(*arguments))
+    monkeypatch.setattr(Dispatcher, "estimates", lambda *arguments: estimates.append(1) or estimate(*arguments))
     assert all(channel.prompt(prompt_id)["eta_seconds"] for prompt_id in asked)
     assert len(estimates) == 1
 

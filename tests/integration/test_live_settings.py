@@ -33,7 +33,7 @@ def test_a_reset_hands_the_key_back_to_the_file_for_good(changed):
 
 
 def test_a_change_holds_when_another_key_of_the_file_is_reloaded(changed):
-    status = changed.reload("[buffer]\nexpected_fresh_share = 0.5\n" + rehearsal()).status()
+    status = changed.reload("[buffer]\ntarget_seconds = 6\nexpected_fresh_share = 0.5\n" + rehearsal()).status()
     assert (status["target_seconds"], status["expected_fresh_share"]) == (15, 0.5)
 
 

@@ -82,9 +82,9 @@ def test_a_slate_picture_does_not_have_the_library_encoded_again(channel, tmp_pa
 
 def test_the_status_and_the_log_warn_of_a_public_channel_until_it_is_put_right(channel):
     channel.start(ORIGINS + STUCK)
-    assert (len(channel.status()["warnings"]), "nothing checks its pictures" in channel.log) == (5, True)
+    assert (len(channel.status()["warnings"]), "nothing checks its pictures" in channel.log) == (4, True)
     assert "Warning     the channel is public with no mark" in channel.command("status")
-    channel.command("set", "approval=true", "reports=true")
+    channel.command("set", "reports=true")
     assert len(channel.status()["warnings"]) == 3
     marked = 'caption = "notice"\nterms_url = "https://example.org/terms"\n[review]\napproval = true\n'
     assert channel.stop().start(marked + ORIGINS + STUCK).status()["warnings"] == []

@@ -1,9 +1,9 @@
 """Taking things off air over HTTP and with the commands, and what a restart makes of it."""
 
-import asyncio
 import contextlib
 import shutil
 import sqlite3
+import traceback
 
 import pytest
 
@@ -103,12 +103,13 @@ def test_a_word_that_is_blocked_later_withholds_the_rerun_until_it_is_allowed_ag
 
 
 def test_a_block_list_is_applied_off_the_event_loop_and_only_once(channel, aired, blocked, monkeypatch):
-    asked, blocks = [], BlockList.blocks
+    asked, on_the_loop, blocks = [], [], BlockList.blocks
 
     def spy(self, text):
         asked.append(text)
-        with pytest.raises(RuntimeError):
-            asyncio.get_running_loop()
+        # On the simulated clock, a thread's work is done inside this call.
+        if not any(frame.name == "run_in_executor" for frame in traceback.extract_stack()):
+            on_the_loop.append(text)
         return blocks(self, text)
 
     monkeypatch.setattr(BlockList, "blocks", spy)
@@ -117,6 +118,7 @@ def test_a_block_list_is_applied_off_the_event_loop_and_only_once(channel, aired
     blocked.write_text("weasel")
     channel.stop().start().run(5).ask("A heron", client=TROLL)
     assert ({BAD, "A heron"} <= set(asked), airs(channel)) == (True, False)
+    assert on_the_loop == []
 
 
 def test_a_blocked_word_leaves_the_operators_own_clips_alone(channel, blocked):

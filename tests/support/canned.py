@@ -14,8 +14,8 @@ from streamd.media.format import BYTES_PER_SAMPLE, Gop, part_frames, split_into_
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder, SoundPacket
 from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.media_info import read_media_info
 from streamd.prepare.preparer import Preparer
-from streamd.prepare.survey import survey
 from streamd.prepare.tasks import CannotWrite, Prepared, Progressed, Stop, Stopped, Task, Unreadable
 from streamd.store.clipfile import ClipWriter
 from streamd.system.connection import ChildDied
@@ -38,7 +38,9 @@ def _last_frame():
 def _messages(task):
     format, source = task.recipe.format, task.source
     try:
-        seconds = survey(source.path, math.inf).seconds if isinstance(source, MediaFile) else source.frames / 24
+        seconds = (
+            read_media_info(source.path, math.inf).seconds if isinstance(source, MediaFile) else source.frames / 24
+        )
     except BadFootage as error:
         yield Unreadable(str(error), may_pass=isinstance(error, ReadFailed))
         return

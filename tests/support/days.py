@@ -6,9 +6,9 @@ from random import Random
 
 from streamd.core.clips import AirKind
 from streamd.core.events import JobMeasured
-from streamd.core.jobs.pace import JOBS_KEPT
-from streamd.core.prompts.requested import PromptState
+from streamd.core.pool.job_times import JOBS_KEPT
 from streamd.core.saved import SavedState
+from streamd.core.values.requested import PromptState
 from streamd.h3.rules import FPS
 from tests.support.simulation import DAY, Simulation, model, saved_entries
 
@@ -86,7 +86,7 @@ def live_through(kind, channel, seed, seconds=DAY):
     while (now := simulation.run(2).now) < seconds:
         if now >= next_restart:
             simulation, next_restart = restarted(simulation, models, **options), now + random.uniform(30, 3600)
-        verdict = simulation.core.verdict(now)
+        verdict = simulation.core.health.verdict(now)
         findings.verdicts += 1
         if "more server" in (verdict.advice or ""):
             if now < slow_from:
@@ -97,8 +97,8 @@ def live_through(kind, channel, seed, seconds=DAY):
         if not any(start < now < end for start, end in hangs):
             named = None
         elif named is None and "overdue" in (verdict.cause or ""):
-            named = now, simulation.outlook.empty_in
-        elif named and not simulation.core.lead_seconds:
+            named = now, simulation.forecast.empty_in
+        elif named and not simulation.core.buffer.lead_seconds:
             findings.forecasts += [(named[1], now - named[0])] if now - named[0] > 10 else []
             named = ()
     return findings
@@ -116,7 +116,7 @@ def first_estimates(channel, seed, *, restarts, seconds=DAY):
         asked = []
         for _ in range(random.randint(1, 4)):
             prompt = simulation.run(random.uniform(0, 3)).ask()
-            asked.append((prompt, simulation.core.prompts.estimates(simulation.now).get(prompt.id)))
+            asked.append((prompt, simulation.core.dispatcher.estimates(simulation.now).get(prompt.id)))
         simulation.run_until(lambda last=prompt: last.state is PromptState.AIRED)
         found += [(estimate, prompt.air_time - prompt.received) for prompt, estimate in asked]
     return found

@@ -12,7 +12,7 @@ from PIL import Image
 
 from streamd.core.clips import AirKind
 from streamd.core.events import AlertRaised, OpenScenesChanged
-from streamd.core.jobs.failures import FailureReason
+from streamd.core.values.failures import FailureReason
 from streamd.h3.plan import Character, ClipPlan, Reference, ScenePlan
 from streamd.h3.prompt_format import Style
 from streamd.h3.rules import FPS
@@ -169,7 +169,7 @@ class ShowSimulation(Simulation):
 
     def _note(self, event):
         if is_arrival(event) and event.entry.clip.running_order:
-            aired = event.entry.clip.scene in self.core._buffer.reruns.scenes
+            aired = event.entry.clip.scene in self.core.buffer.reruns.scenes
             self.witness.faults += [f"{event.entry.clip.title} aired before it was whole"] * aired
             self.witness.made[event.entry.clip.scene].append(event.entry.clip.running_order)
         elif isinstance(event, AlertRaised):
@@ -178,9 +178,9 @@ class ShowSimulation(Simulation):
             self.open_scenes = event.scenes
 
     def _air(self):
-        lead = self.core.lead_seconds
-        self.witness.see(super()._air(), self.start + self.now, max(lead, self.core.lead_seconds))
-        self.core.review_alarms(self.now)
+        lead = self.core.buffer.lead_seconds
+        self.witness.see(super()._air(), self.start + self.now, max(lead, self.core.buffer.lead_seconds))
+        self.core.health.tick(self.now)
 
     def status(self):
         return self.core.reporters[-1].status(self.now)["shows"]

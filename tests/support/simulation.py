@@ -4,8 +4,8 @@ from dataclasses import replace
 from random import Random
 
 from streamd.core.events import AlertRaised, ClipChanged
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.spec import GeneratorSpec
 from streamd.h3.rules import FPS
 from streamd.monitoring.status import Status
 from streamd.plan import simulation
@@ -39,9 +39,9 @@ class Simulation(simulation.Simulation):
         no_cutting = {} if cutting else {"cut_after_seconds": None, "cancel_ambient": False}
         super().__init__(models, policy(target, expected_fresh_share=share, **no_cutting, **changes or {}), **options)
         core = self.core
-        self.buffer, self.director, self.scheduler = core._buffer, core._director, core._scheduler
-        self.prompts, self.dispatcher, self.auto_target = core._prompts, core._dispatcher, core._target
-        self.alarms, self.fresh_share = core._assessor.alarms, core._assessor.fresh_share
+        self.buffer, self.director, self.scheduler = core.buffer, core.director, core.scheduler
+        self.prompts, self.dispatcher, self.auto_target = core.prompts, core.dispatcher, core.target
+        self.alarms, self.fresh_share = core.health.alarms, core.meter.fresh_share
         self.events, self.slots, self.started, self.leads = [], [], [], []
         self._reviews_alarms = alarms
         self.observers.append(self.events.append)
@@ -55,11 +55,11 @@ class Simulation(simulation.Simulation):
         return [event.alert for event in self.of(AlertRaised)]
 
     @property
-    def outlook(self):
-        return self.core._assessor.forecast.outlook(self.now)
+    def forecast(self):
+        return self.core.health.view(self.now).forecast
 
     def status(self):
-        return Status(self.core.reporters, self.core.verdict, Clock(lambda: self.now)).read()
+        return Status(self.core.reporters, self.core.health.verdict, Clock(lambda: self.now)).read()
 
     def run_until(self, condition, seconds=DAY):
         deadline = self.now + seconds
@@ -75,9 +75,9 @@ class Simulation(simulation.Simulation):
 
     def _air(self):
         self.slots.append(super()._air())
-        self.leads.append(self.core.lead_seconds)
+        self.leads.append(self.core.buffer.lead_seconds)
         if self._reviews_alarms:
-            self.core.review_alarms(self.now)
+            self.core.health.tick(self.now)
 
     def _start(self, job):
         self.started.append(job)
@@ -92,14 +92,14 @@ def is_arrival(event):
 
 def clips_in(core):
     """The fresh clips in their order, the reruns, and the withheld clips."""
-    reruns = [entry for entry in core.library.entries() if entry.state == "aired" and entry.may_air]
-    lists = {"fresh": core.library.fresh(), "rerun": reruns, "withheld": core.library.withheld()}
+    reruns = [entry for entry in core.library.entries.values() if entry.state == "aired" and entry.may_air]
+    lists = {"fresh": core.buffer.fresh, "rerun": reruns, "withheld": core.library.shelves.withheld.values()}
     return {kind: [entry.clip for entry in entries] for kind, entries in lists.items()}
 
 
 def saved_entries(core):
     """The library as a restart would find it."""
-    return [replace(entry, aired_order=int(entry.finished)) for entry in core.library.entries()]
+    return [replace(entry, aired_order=int(entry.finished)) for entry in core.library.entries.values()]
 
 
 HANG, REFUSAL = (FOREVER, None), (0.01, FailureReason.CONNECTION)

@@ -6,10 +6,10 @@ from functools import partial
 from random import Random
 
 from streamd.core.events import AlertRaised, ChargeChanged, JobMeasured
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.pace import JOBS_KEPT
-from streamd.core.jobs.spec import Price
+from streamd.core.pool.job_times import JOBS_KEPT
 from streamd.core.saved import SavedState
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.spec import Price
 from streamd.plan.simulation import Simulation
 from tests.support.simulation import DAY, model, policy, saved_entries
 
@@ -59,10 +59,10 @@ class _Run(Simulation):
         self._account.alerts += [event.alert] if isinstance(event, AlertRaised) else []
 
     def _air(self):
-        if not (self.on_air or self.core.lead_seconds):
+        if not (self.on_air or self.core.buffer.lead_seconds):
             return self.after(QUIET_SECONDS, self._air)
         super()._air()
-        return self.on_air and self.core.review_alarms(self.now)
+        return self.on_air and self.core.health.tick(self.now)
 
     def _start(self, job):
         seconds, failure = self._outcomes[job.generator.name](job, self.now)
@@ -104,11 +104,11 @@ def _crashed(old, new, away, random):
             jobs=new.measured,
             charges=[*new.charges.values()],
             clips=clips,
-            prompts=list(old.core._prompts.open.values()),
+            prompts=list(old.core.prompts.open.values()),
         )
     )
     for job in sorted(old._generating, key=lambda job: job.id):
-        if random.random() < 0.5 and (kept := new.core.jobs.adopt(job.id, job.order, job.generator.name, 0, new.now)):
+        if random.random() < 0.5 and (kept := new.core.adopt_job(job.id, job.order, job.generator.name, 0, new.now)):
             new._follow(kept)
         else:
             old.bill(job, abandoned=True)

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from streamd.core.jobs.failures import FailureReason
+from streamd.core.values.failures import FailureReason
 from streamd.plan.simulation import Simulation
 from tests.support.simulation import DAY, model, policy
 
@@ -50,7 +50,7 @@ def outcome(condition, target, days, seed=1):
     """Underruns and mean lead."""
     simulation = Simulation(condition(Random(seed), days), policy(target), prepare_seconds=0.9, seed=seed)
     simulation.run(days * DAY)
-    return simulation.core.underruns, simulation.lead_integral / simulation.now
+    return simulation.core.director.underruns, simulation.lead_integral / simulation.now
 
 
 def best_fixed(condition, days, seed=1, targets=FIXED_TARGETS):

@@ -16,7 +16,7 @@ import pytest
 from aiohttp.test_utils import TestServer
 from PIL import Image
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.comfyui.jobs import Jobs
 from streamd.generators.server_http import ServerHttp
 from streamd.system.clock import Clock

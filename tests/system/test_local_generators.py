@@ -12,7 +12,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from tests.support.channel import SMALL, Channel
 from tests.support.generators import driven
 from tests.support.media import decode, number_of, pcm_of, pitch, prepared, rgb

@@ -7,7 +7,7 @@ import json
 import av
 import pytest
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.vllm_omni.client import OmniClient
 from streamd.system.clock import Clock
 from tests.support.channel import SMALL, Channel

@@ -6,6 +6,11 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
+
+from streamd.cli import main
+from tests.support.channel import generator
+from tests.support.shows import KITCHEN, show_table
 
 
 def plan(directory, *flags):
@@ -46,3 +51,24 @@ def test_a_price_gives_the_spend_and_a_budget_limits_it_and_the_fresh_share(tmp_
     assert (free["spend_per_day"], free["cost_per_fresh_minute"]) == pytest.approx((0.04 * 86_400, 2.4), rel=0.03)
     assert 0.88 * 345.6 <= capped["spend_per_day"] <= 345.6
     assert (capped["fresh_share"], capped["underruns_per_day"]) == (pytest.approx(0.093, abs=0.006), 0)
+
+
+@pytest.mark.slow
+def test_it_runs_the_review_and_the_shows_of_the_settings(tmp_path):
+    settings = '[review]\nurl = "http://127.0.0.1:1"\napproval = true\nmax_held = 50\n'
+    (tmp_path / "s.toml").write_text(settings + show_table(tmp_path, "kitchen", KITCHEN))
+    flags = "--profile", "default", "--servers", "1", "--targets", "120", "--days", "0.01", "--json"
+    result = CliRunner().invoke(main, ["plan", "--config", str(tmp_path / "s.toml"), *flags])
+    assert "with its shows, each clip approved after 60 s" in result.stderr
+    assert json.loads(result.stdout)["plan"][0]["fresh_share"] > 0.9
+
+
+@pytest.mark.slow
+def test_a_functions_jobs_are_not_cancelled_for_a_prompt(tmp_path):
+    def wait(kind, **keys):
+        (tmp_path / "s.toml").write_text(generator(kind, **keys))
+        flags = "--profile", "h3-8xb300", "--servers", "1", "--targets", "120", "--days", "0.05", "--json"
+        result = CliRunner().invoke(main, ["plan", "--config", str(tmp_path / "s.toml"), *flags])
+        return json.loads(result.stdout)["plan"][0]["input_to_air_median_seconds"]
+
+    assert wait("python", function="a:b") > wait("vllm-omni", url="http://127.0.0.1:1") + 2

@@ -134,7 +134,8 @@ def test_targets_that_stall_are_dropped_and_disturb_nothing(tmp_path):
         proxy.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65_536)
         threading.Thread(target=relay_while_reading, args=(proxy, int(relay.rtmp.split(":")[2])), daemon=True).start()
         settings = (
-            SMALL + '[prepare]\ncrf = 10\nmax_kbps = 9000\n[[generators]]\nkind = "python"\nfunction = "noise:make"\n'
+            SMALL + '[prepare]\ncrf = 10\nmax_kbps = 9000\n[[generators]]\nkind = "python"\n'
+            'function = "noise:make"\ncheck_output = false\n'
         )
         for name, listener in (("mute", mute), ("stalling", proxy)):
             settings += target(name, f"rtmp://127.0.0.1:{listener.getsockname()[1]}/live", "stall_seconds = 4")

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from streamd.cli import main
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import JobRequest, ResumedJob
 from tests.support.client import fetch
 from tests.support.generators import driven

@@ -18,7 +18,7 @@ def assigned_attributes(paths):
 def test_nothing_outside_core_assigns_a_field_of_its_objects():
     inside = set((SOURCE / "core").rglob("*.py"))
     fields = {node.attr for _, node in assigned_attributes(inside)}
-    assert {"state", "drained", "cancelled", "holding_slate"} <= fields
+    assert {"state", "drained", "cancelled", "slate_is_forced"} <= fields
     outside = assigned_attributes(set(SOURCE.rglob("*.py")) - inside)
     foreign = [
         (path, node) for path, node in outside if ast.unparse(node.value) not in OWN_STATE and node.attr in fields

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from streamd.control.http.clients import Clients
 from streamd.control.http.requests import read_body
 from streamd.core.channel import ChannelCore
-from streamd.core.library.entry import AbuseReport
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.entry import AbuseReport
 from streamd.prompts.senders import Senders
 from streamd.settings.live import LiveSettings
 from streamd.system.clock import Clock
@@ -43,13 +43,13 @@ class AbuseReportRoutes:
         if not self._live.current.audience.reports:
             raise Refused(RefusalReason.NOT_FOUND, "this channel takes no reports")
         sender, body = self._senders.of(self._clients.of(request)), await read_body(request, AbuseReportBody)
-        if self._core.prompts.is_banned(sender, None):
+        if self._core.bans.covering(sender, None):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes reports from you")
         entry = self._core.library.require(request.match_info["id"])
         if all(earlier.sender != sender for earlier in entry.standing.reports):
             self._take_a_turn(sender)
             report = AbuseReport(sender, self._clock.date(), one_line(body.reason or "") or None)
-            self._core.library.report(entry.clip.id, report)
+            self._core.takedowns.report(entry, report)
         return web.json_response({"received": True}, status=HTTPStatus.ACCEPTED)
 
     def _take_a_turn(self, sender: str) -> None:

@@ -1,4 +1,8 @@
-"""Accepts connections. The event loop's own server would take a whole burst before any could be refused."""
+"""The loop that accepts a listener's connections, and answers 503 to those for which there is no slot.
+
+While the process is out of descriptors, uvloop's own server, and so aiohttp's site, resets every client that waits in
+the kernel's queue (100 of 100, with uvloop 0.24). Here they go on waiting, and are served afterwards.
+"""
 
 import asyncio
 import contextlib
@@ -7,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from streamd.control.http.places import Places, Refusal
+from streamd.control.http.connection_slots import ConnectionSlots, Refusal
 
 ACCEPTED_AT_ONCE = 32
 MOST_LINGERING = 32
@@ -20,9 +24,11 @@ _BODIES = {
 
 
 class Acceptor:
-    def __init__(self, listener: socket.socket, places: Places, new_handler: Callable[[], asyncio.Protocol]) -> None:
+    def __init__(
+        self, listener: socket.socket, slots: ConnectionSlots, new_handler: Callable[[], asyncio.Protocol]
+    ) -> None:
         self._listener = listener
-        self._places = places
+        self._slots = slots
         self._new_handler = new_handler
         self._loop = asyncio.get_running_loop()
         self._opening: set[asyncio.Task[None]] = set()
@@ -51,14 +57,14 @@ class Acceptor:
                 self._resumption = self._loop.call_later(PAUSE_SECONDS, self._listen)
                 return
             connection.setblocking(False)
-            if refusal := self._places.take(holder := self._places.holder(host)):
+            if refusal := self._slots.take(holder := self._slots.holder(host)):
                 self._refuse(connection, _BODIES[refusal])
             else:
                 self._opening.add(task := self._loop.create_task(self._open(connection, holder)))
                 task.add_done_callback(self._opening.discard)
 
     async def _open(self, connection: socket.socket, holder: str | None) -> None:
-        protocol = _Occupant(self._new_handler(), partial(self._places.release, holder))
+        protocol = _Occupant(self._new_handler(), partial(self._slots.release, holder))
         try:
             await self._loop.connect_accepted_socket(lambda: protocol, connection)
         except OSError:
@@ -84,7 +90,7 @@ class Acceptor:
 
 
 class _Occupant(asyncio.Protocol):
-    """Hands everything on to the HTTP handler, and gives its place back at the end."""
+    """Hands everything on to the HTTP handler, and gives its slot back at the end."""
 
     def __init__(self, handler: asyncio.Protocol, release: Callable[[], None]) -> None:
         self._handler = handler

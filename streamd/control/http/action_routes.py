@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, RootModel
 from streamd.control.actions import OperatorActions
 from streamd.control.http.requests import MOST_ROWS, VIA, read_body
 from streamd.core.channel import ChannelCore
-from streamd.core.interface.library import ClipAction
-from streamd.core.prompts.ban import Ban
+from streamd.core.review.clip_actions import ClipAction
+from streamd.core.values.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
 from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
 
@@ -92,7 +92,7 @@ class ActionRoutes:
         return _done(await self._actions.drain(name, drained, request[VIA]), drained=drained)
 
     async def _bans(self, request: web.Request) -> web.Response:
-        return web.json_response({"bans": list(map(_ban_view, self._core.prompts.bans))})
+        return web.json_response({"bans": list(map(_ban_view, self._core.bans.bans))})
 
     async def _ban(self, request: web.Request) -> web.Response:
         body = await read_body(request, BanRequest)

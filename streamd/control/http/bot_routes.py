@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from streamd.control.http.prompt_views import PromptViews
 from streamd.control.http.requests import bears, read_body
 from streamd.core.channel import ChannelCore
-from streamd.core.prompts.requested import RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.requested import RequestedPrompt
 from streamd.prompts.intake import Intake
 from streamd.system.plain_text import one_line
 
@@ -63,7 +63,7 @@ class BotRoutes:
 
     async def _withdraw(self, request: web.Request) -> web.Response:
         self._require_token(request)
-        if (prompt := self._core.prompts.get(request.match_info["id"])).origin != ORIGIN or prompt.operator:
+        if (prompt := self._core.prompts.require(request.match_info["id"])).origin != ORIGIN or prompt.operator:
             raise Refused(RefusalReason.FORBIDDEN, "the bot can withdraw only the prompts that it sent")
         await self._intake.withdraw(prompt, "it was withdrawn where it was sent")
         return self._show(prompt)

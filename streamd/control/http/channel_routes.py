@@ -76,10 +76,10 @@ class ChannelRoutes:
             "model": self._marks.model(),
             "run": self._run_token,
             "webrtc": {"ice_servers": ice_servers, "profile": self._profile} if settings.webrtc.enabled else None,
-            "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.players.heartbeat_one_in},
+            "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.audience.one_in},
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,
-                "paused": {"seconds": rounded(wait, 0)} if (wait := self._core.prompts.open_in()) else None,
+                "paused": {"seconds": rounded(wait, 0)} if (wait := self._core.dispatcher.prompts_open_in()) else None,
                 "max_characters": settings.prompts.max_characters,
                 **self._views.public(),
             },
@@ -90,17 +90,17 @@ class ChannelRoutes:
         }
 
     def _coming(self, now: float) -> dict[str, Any]:
-        opening = self._core.opening
-        return asdict(self._core.next_fresh(now)) | {
-            "first": not self._core.has_been_fresh,
+        opening = self._core.opening.progress
+        return asdict(self._core.coming.next_fresh(self._core.health.view(now))) | {
+            "first": not self._core.director.has_been_fresh,
             "opening": opening and asdict(opening),
-            "making": list(map(asdict, self._core.making(now))),
+            "making": list(map(asdict, self._core.coming.making(now))),
         }
 
     def _shows(self, now: float) -> dict[str, Any]:
-        coming = self._core.next_show
+        coming = self._core.schedule.next_show
         return {
-            "now": self._title(self._core.show_on_air),
+            "now": self._title(self._core.schedule.on_air),
             "next": coming and {"title": self._title(coming[0]), "date": _start(self._clock.date_of(now), coming[1])},
         }
 
@@ -111,7 +111,7 @@ class ChannelRoutes:
         if (
             (clip := item.clip)
             and (clip.sender or clip.from_viewer)
-            and self._core.prompts.is_banned(clip.sender, clip.author)
+            and self._core.bans.covering(clip.sender, clip.author)
         ):
             item = replace(item, clip=replace(clip, title=""), subtitles=())
         return {

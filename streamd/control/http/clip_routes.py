@@ -10,10 +10,10 @@ from streamd.control.actions import OperatorActions
 from streamd.control.http.requests import MOST_ROWS, VIA, read_choice, read_number, read_search
 from streamd.core.channel import ChannelCore
 from streamd.core.clips import AirKind
-from streamd.core.interface.library import ClipAction
-from streamd.core.library.entry import ClipState, Entry
 from streamd.core.library.filter import STATES, WITHHELD, ClipFilter
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.review.clip_actions import ClipAction
+from streamd.core.values.entry import ClipState, Entry
 from streamd.ingest.recovery import Recovery
 from streamd.prepare.thumbnails import Thumbnails
 from streamd.store.clips import ClipStore
@@ -36,7 +36,7 @@ class ClipRoutes:
         recovery: Recovery,
         actions: OperatorActions,
     ) -> None:
-        self._library = core.library
+        self._library, self._clips = core.library, core.clips
         self._clip_store = clip_store
         self._thumbnails = thumbnails
         self._recovery = recovery
@@ -68,9 +68,11 @@ class ClipRoutes:
         limit = int(read_number(request, "limit", 1, 1, MOST_ROWS)) if "limit" in query else MOST_CLIPS
         library = self._library
         if kind == REVIEW:
-            entries = [*library.reported(), *library.held()]
+            entries = [*library.reported.values(), *library.unpassed()]
+        elif kind == WITHHELD:
+            entries = [*library.shelves.withheld.values()]
         else:
-            entries = library.withheld() if kind == WITHHELD else [*library.fresh(), *library.entries()]
+            entries = [*library.buffer.fresh, *library.entries.values()]
         found = await asyncio.to_thread(_listed, entries, kind, wanted, newest_first)
         clips = map(_view, found[offset : offset + limit])
         return web.json_response(text=await sliced_json({"clips": clips, "total": len(found)}))
@@ -78,7 +80,7 @@ class ClipRoutes:
     async def _check(self, request: web.Request) -> web.Response:
         """So that a command with several actions can find its mistakes before it carries out any."""
         action = read_choice(request, "action", get_args(ClipAction)) or "unpin"
-        self._library.check(cast(ClipAction, action), request.match_info["id"])
+        self._clips.check(cast(ClipAction, action), request.match_info["id"])
         return web.json_response({"possible": True})
 
     async def _thumbnail(self, request: web.Request) -> web.Response:

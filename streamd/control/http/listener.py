@@ -10,17 +10,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from streamd.control.http.acceptor import Acceptor
-from streamd.control.http.places import Places
+from streamd.control.http.connection_slots import ConnectionSlots
 
 MAX_BODY_BYTES = 64 * 1024
 NOT_SENDING_SECONDS = 10
 
 
 @contextlib.asynccontextmanager
-async def serve(app: web.Application, listener: socket.socket, places: Places) -> AsyncIterator[None]:
+async def serve(app: web.Application, listener: socket.socket, slots: ConnectionSlots) -> AsyncIterator[None]:
     limits = _ConnectionLimits(app)
     await limits.runner.setup()
-    acceptor = Acceptor(listener, places, limits.admit)
+    acceptor = Acceptor(listener, slots, limits.admit)
     try:
         yield
     finally:

@@ -43,15 +43,15 @@ class PlayerRoutes:
         report = await read_body(request, Report)
         client, now = self._clients.of(request), self._clock.now()
         if report.event == "shown":
-            seconds = self._core.players.showed(report.prompt, report.transport, client, now)
+            seconds = self._core.latency.shown(report.prompt, report.transport, client, now)
             return web.json_response({"seconds": round(seconds, 3)})
         if report.event == "stalled":
-            self._core.players.stalled(report.transport, client, now)
+            self._core.latency.player_stalled(report.transport, client, now)
         elif report.seconds is not None:
-            self._core.players.started(report.transport, report.seconds, client, now)
+            self._core.latency.player_started(report.transport, report.seconds, client, now)
         return web.Response(status=HTTPStatus.NO_CONTENT)
 
     async def _heartbeat(self, request: web.Request) -> web.Response:
         beat = await read_body(request, Heartbeat)
-        self._core.players.heartbeat(beat.page_id, beat.transport, self._clients.of(request), self._clock.now())
+        self._core.audience.beat(beat.page_id, beat.transport, self._clients.of(request), self._clock.now())
         return web.Response(status=HTTPStatus.NO_CONTENT)

@@ -11,7 +11,7 @@ from streamd.control.http.clients import Clients
 from streamd.control.http.prompt_views import PromptViews
 from streamd.control.http.requests import VIA, read_body, read_number
 from streamd.core.channel import ChannelCore
-from streamd.core.prompts.requested import OPEN_STATES, RequestedPrompt
+from streamd.core.values.requested import OPEN_STATES, RequestedPrompt
 from streamd.prompts.intake import Intake, OperatorSubmission, Submission
 
 MOST_ENDED = 200
@@ -39,7 +39,7 @@ class ViewerPromptRoutes:
         return self._show(prompt, HTTPStatus.ACCEPTED)
 
     async def _get(self, request: web.Request) -> web.Response:
-        return self._show(self._core.prompts.get(request.match_info["id"]))
+        return self._show(self._core.prompts.require(request.match_info["id"]))
 
     async def _list(self, request: web.Request) -> web.Response:
         headers = {"Cache-Control": "max-age=1"}
@@ -69,12 +69,12 @@ class OperatorPromptRoutes:
         return web.json_response(self._view(prompt), status=HTTPStatus.ACCEPTED)
 
     async def _list(self, request: web.Request) -> web.Response:
-        ended = self._core.prompts.ended(int(read_number(request, "ended", 0, 0, MOST_ENDED)))
+        ended = self._core.prompts.last_ended(int(read_number(request, "ended", 0, 0, MOST_ENDED)))
         lists = {"prompts": self._core.prompts.having(*OPEN_STATES), "ended": ended}
         return web.json_response({name: list(map(self._view, prompts)) for name, prompts in lists.items()})
 
     async def _get(self, request: web.Request) -> web.Response:
-        return web.json_response(self._view(self._core.prompts.get(request.match_info["id"])))
+        return web.json_response(self._view(self._core.prompts.require(request.match_info["id"])))
 
     async def _act(self, request: web.Request) -> web.Response:
         action = cast(PromptAction, request.match_info["action"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import ClipChanged, DrainedChanged, Event, PromptChanged, PromptEdited, SlateChanged
-from streamd.core.prompts.requested import PromptState, RequestedPrompt
+from streamd.core.values.requested import PromptState, RequestedPrompt
 from streamd.system.clock import Clock
 
 LISTED = 20
@@ -22,6 +22,7 @@ class PromptViews:
         self._clock = clock
         self._positions: dict[RequestedPrompt, int] = {}
         self._estimates: Mapping[str, float] = {}
+        self._view = core.health.view(clock.now())
         self._whole_queue = b""
         self._good_until = float("-inf")
 
@@ -32,9 +33,7 @@ class PromptViews:
 
     def one(self, prompt: RequestedPrompt, *, for_operator: bool = False) -> dict[str, Any]:
         self._refresh()
-        is_banned = (prompt.sender or not prompt.operator) and self._core.prompts.is_banned(
-            prompt.sender, prompt.author
-        )
+        is_banned = (prompt.sender or not prompt.operator) and self._core.bans.covering(prompt.sender, prompt.author)
         visible = for_operator or (prompt.cleared and not is_banned)
         estimate = None if prompt.state is PromptState.AIRING else self._estimates.get(prompt.id)
         return {
@@ -42,7 +41,7 @@ class PromptViews:
             "state": prompt.state,
             "position": self._positions.get(prompt),
             "eta_seconds": None if estimate is None else round(estimate, 1),
-            "delay": None if estimate is not None else self._core.prompts.delay(prompt, self._clock.now()),
+            "delay": None if estimate is not None else self._core.coming.delay(prompt, self._view),
             "to_air_seconds": None if prompt.air_time is None else round(prompt.air_time - prompt.received, 1),
             "reason": prompt.reason,
             "votes": prompt.votes,
@@ -74,7 +73,7 @@ class PromptViews:
         return {
             "time": round(self._clock.date_of(prompt.received), 3),
             "can_ban": prompt.sender is not None,
-            "banned": prompt.sender is not None and core.prompts.is_banned(prompt.sender, prompt.author),
+            "banned": bool(prompt.sender and core.bans.covering(prompt.sender, prompt.author)),
             "clip": entry and entry.clip.id,
             "held": entry and entry.standing.hold,
             "source": prompt.origin and prompt.origin.partition(" ")[0],
@@ -83,6 +82,6 @@ class PromptViews:
 
     def _refresh(self) -> None:
         if (now := self._clock.now()) >= self._good_until:
-            self._positions = {prompt: position for position, prompt in enumerate(self._core.prompts.queued(), 1)}
-            self._estimates, self._good_until = self._core.prompts.estimates(now), now + REUSED_SECONDS
-            self._whole_queue = b""
+            self._positions = {prompt: position for position, prompt in enumerate(self._core.prompts.in_order(), 1)}
+            self._estimates, self._good_until = self._core.dispatcher.estimates(now), now + REUSED_SECONDS
+            self._view, self._whole_queue = self._core.health.view(now), b""

@@ -26,9 +26,9 @@ from streamd.core.events import (
     PromptChanged,
     Underrun,
 )
-from streamd.core.library.entry import Hold
-from streamd.core.outlook.alerts import Alert, AlertName
 from streamd.core.refusals import Refused
+from streamd.core.values.alerts import Alert, AlertName
+from streamd.core.values.entry import Hold
 from streamd.monitoring.alerts.outbox import Answer
 from streamd.prompts.intake import Intake, Submission
 from streamd.settings.network import MqttSettings

@@ -1,1 +1,1 @@
-"""What airs next: the buffer, the director and the timeline."""
+"""What airs next: the director, pacing, the show on air and the timeline."""

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
+from streamd.core.values.slot import Slot
 
 
 class Airtime:
@@ -14,6 +14,9 @@ class Airtime:
         self.added_seconds = 0.0
         """The part of the fresh airtime that slow motion added."""
         self._fps = fps
+
+    def seconds(self, kind: AirKind) -> float:
+        return self.frames[kind] / self._fps
 
     def add(self, slot: Slot) -> None:
         self.frames[slot.kind] += slot.frames

@@ -5,16 +5,15 @@ from dataclasses import replace
 from itertools import islice
 
 from streamd.core.air.airtime import Airtime
-from streamd.core.air.buffer import Buffer
 from streamd.core.air.opening import Opening
 from streamd.core.air.pacer import Choice, Pacer
-from streamd.core.air.slot import IsLoaded, Slot
 from streamd.core.air.unbroken import begun_scene, is_unbroken, unbroken_seconds
 from streamd.core.clips import AirKind, Clip
 from streamd.core.events import Emit, FreshResumed, GopCut, SlateChanged, Underrun
-from streamd.core.library.entry import Cursor, Entry
 from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
+from streamd.core.values.entry import Cursor, Entry
+from streamd.core.values.slot import IsLoaded, Slot
 
 WORTH_RESUMING_SECONDS = 2.0
 SEAMS_FORESEEN = 32
@@ -27,7 +26,6 @@ class Director:
     def __init__(
         self,
         library: Library,
-        buffer: Buffer,
         pacer: Pacer,
         opening: Opening,
         fps: int,
@@ -37,12 +35,12 @@ class Director:
     ) -> None:
         """`should_bridge` says that a requested clip is about to land, and a rerun may fill the time until then."""
         self.on_air = Slot(AirKind.SLATE, None, 0, fps, continues=True)
-        self.holding_slate = False
+        self.slate_is_forced = False
         self.has_been_fresh = False
         self.underruns = 0
         self.aired = Airtime(fps)
         self._library = library
-        self._buffer = buffer
+        self._buffer = library.buffer
         self._pacer = pacer
         self._opening = opening
         self._airtime = 0.0
@@ -67,10 +65,10 @@ class Director:
 
     @property
     def is_between_scenes(self) -> bool:
-        """A held slate may be in the middle of one."""
+        """A forced slate may be in the middle of one."""
         playing = self._playing
         goes_on = playing and playing.clip in self._buffer and not self.on_air.ends_scene
-        return not (self.holding_slate or goes_on or begun_scene(self._buffer))
+        return not (self.slate_is_forced or goes_on or begun_scene(self._buffer))
 
     @property
     def seconds_to_scene_end(self) -> float:
@@ -80,24 +78,24 @@ class Director:
 
     def next(self, is_loaded: IsLoaded) -> Slot:
         """Commit the next GOP. Only one that `is_loaded` is chosen, so a slow disk cannot make playout late."""
-        for kind, cursor in () if self.holding_slate else self._candidates():
+        for kind, cursor in () if self.slate_is_forced else self._candidates():
             if is_loaded(cursor.clip, cursor.next_gop):
                 slot = self._advance(kind, cursor)
                 break
         else:
             self._bridging = False
-            self._playing, held = None, self.holding_slate
-            continues = self.on_air.kind is AirKind.SLATE and self.on_air.held == held
-            slot = Slot(AirKind.SLATE, None, 0, self.fps, continues, held)
+            self._playing, forced = None, self.slate_is_forced
+            continues = self.on_air.kind is AirKind.SLATE and self.on_air.is_forced == forced
+            slot = Slot(AirKind.SLATE, None, 0, self.fps, continues, forced)
         self._account(slot)
         return slot
 
     def wants_cut(self, frames: int, is_loaded: IsLoaded) -> bool:
         """Whether the slot on air should end after so many frames, and not at the end of its GOP."""
         slot, playing = self.on_air, self._playing
-        if self.holding_slate:
-            return not slot.held
-        if slot.held or (slot.clip and not playing):
+        if self.slate_is_forced:
+            return not slot.is_forced
+        if slot.is_forced or (slot.clip and not playing):
             return True
         requested = next(self._buffer.fresh.readable_requested(), None)
         if not (requested and is_loaded(requested.clip, requested.next_gop)):
@@ -108,8 +106,8 @@ class Director:
         """Only so many frames of the slot on air will air. Its other frames cannot be decoded without those."""
         slot, unaired = self.on_air, self.on_air.frames - frames
         if slot.clip and slot.kind is AirKind.FRESH:
-            self._library.rewind(slot.clip, slot.gop, even_from_reruns=self.holding_slate and bool(self._playing))
-        if self._dry_frames is not None and not slot.held:
+            self._library.rewind(slot.clip, slot.gop, even_from_reruns=self.slate_is_forced and bool(self._playing))
+        if self._dry_frames is not None and not slot.is_forced:
             self._dry_frames -= unaired
         self._pacer.record(slot, -unaired / self.fps, underrun=self.in_underrun)
         self._airtime -= unaired / self.fps
@@ -118,12 +116,12 @@ class Director:
         self.on_air, self._was_cut = replace(slot, frames=frames), True
         self._emit(GopCut(unaired / self.fps))
 
-    def hold_slate(self, held: bool) -> None:
-        self.holding_slate = held
-        self._emit(SlateChanged(held))
+    def force_slate(self, forced: bool) -> None:
+        self.slate_is_forced = forced
+        self._emit(SlateChanged(forced))
 
-    def restore(self, holding_slate: bool) -> None:
-        self.holding_slate = holding_slate
+    def restore(self, slate_is_forced: bool) -> None:
+        self.slate_is_forced = slate_is_forced
 
     def skip(self) -> None:
         """Leave the clip on air. What is left of a fresh one counts as aired."""
@@ -162,19 +160,22 @@ class Director:
                 chance += cursor.seconds_left
         return max(chance, seconds)
 
-    def next_ambient_in(self, arrival: tuple[float, float] | None) -> tuple[Clip, float] | None:
-        """The next ambient clip that is ready and not on air, and the seconds until it airs.
+    def next_ambient_in(self, arrival: tuple[float, float] | None) -> tuple[Clip | None, float] | None:
+        """The next ambient clip that is not on air, and the seconds until it airs.
 
-        `arrival` is when the next clip will be ready, and its length.
+        `arrival` is when the next clip will be ready, and its length. If that one is meant, the clip is None.
         """
-        others = (cursor for cursor in self._buffer.fresh.readable_ambient() if cursor is not self._playing)
-        if not (cursor := next(others, None)):
+        fresh, playing = self._buffer.fresh, self._playing
+        cursor = next((cursor for cursor in fresh.readable_ambient() if cursor is not playing), None)
+        if cursor and playing and playing.clip.scene == cursor.clip.scene:
+            return cursor.clip, self._next_seam_after(0)
+        if not (cursor or arrival):
             return None
-        follows_on = self._playing and self._playing.clip.scene == cursor.clip.scene
-        wait = 0 if follows_on else self._pacer.wait_for(cursor, self._airtime, arrival)
-        return cursor.clip, self.next_seam_after(wait)
+        ahead = {*fresh.readable_requested(), *fresh.of_scene(playing.clip.scene if playing else "")}
+        wait = self._pacer.wait_for(cursor, sum(each.seconds_left for each in ahead), self._airtime, arrival)
+        return cursor.clip if cursor else None, self._next_seam_after(wait)
 
-    def next_seam_after(self, seconds: float) -> float:
+    def _next_seam_after(self, seconds: float) -> float:
         """How far from now an ambient clip that may air in `seconds` would start. It waits for a rerun to end."""
         requested = sum(
             each.seconds_left for each in self._buffer.fresh.readable_requested() if each is not self._playing
@@ -212,7 +213,9 @@ class Director:
             yield AirKind.FRESH, ambient.cursor
         if rerun:
             yield AirKind.RERUN, Cursor(rerun.clips[0])
-        if ambient and not goes_first and (ambient.before_reruns or not self._pacer.is_idle):
+        # An idle channel keeps its fresh clips, but airs one that will give it something to rerun.
+        keeps_fresh = self._pacer.is_idle and (rerun or not self._policy().rerun_bytes)
+        if ambient and not goes_first and (ambient.before_reruns or not keeps_fresh):
             yield AirKind.FRESH, ambient.cursor
 
     def _due_ambient(self) -> Choice | None:
@@ -274,7 +277,7 @@ class Director:
             self.has_been_fresh, self._dry_frames = not self._opening.pending, None
         elif self._pacer.is_idle:
             self._dry_frames = None
-        elif self.has_been_fresh and not slot.held:
+        elif self.has_been_fresh and not slot.is_forced:
             if self._dry_frames is None and self._is_unplanned(slot):
                 self.underruns, self._dry_frames = self.underruns + 1, 0
                 self._emit(Underrun(slot.kind))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from streamd.core.air.buffer import Buffer
 from streamd.core.events import ChannelOpened, Emit
+from streamd.core.library.buffer import Buffer
 from streamd.core.policy import CurrentPolicy
 
 

@@ -4,16 +4,17 @@ Footage above the target airs at once. The reserve is spent only when a scene is
 DUE_PART of the expected share. So in normal running the reserve stays whole, and after a fault it drains slowly.
 """
 
+import math
 from collections.abc import Callable, Collection, Container, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from streamd.core.air.buffer import Buffer
 from streamd.core.air.idling import Idling
 from streamd.core.air.opening import Opening
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
-from streamd.core.library.entry import Cursor
+from streamd.core.library.buffer import Buffer
+from streamd.core.values.entry import Cursor
+from streamd.core.values.slot import Slot
 
 DUE_PART = 0.8
 JUST_AIRED_SECONDS = 30.0
@@ -38,7 +39,7 @@ class Pacer:
         awaited_clips: Callable[[], Container[str]],
         file_generators: Collection[str],
     ) -> None:
-        """`awaited_clips` gives those that a further link will follow. Clips of `file_generators` are never held."""
+        """`awaited_clips` gives those that a further link will follow. Clips of `file_generators` never wait."""
         self.share: float | None = None
         """None while the channel is not paced."""
         self.waits_for_money = False
@@ -114,16 +115,24 @@ class Pacer:
             unfinished = unfinished or Choice(first, False)
         return unfinished
 
-    def wait_for(self, cursor: Cursor, airtime: float, arrival: tuple[float, float] | None) -> float:
-        """The seconds until that ambient scene may start. An `arrival` of so much footage can make it spare sooner."""
-        scene = list(self._buffer.fresh.of_scene(cursor.clip.scene))
-        if not (rate := self.spending_rate) or self.share is None or cursor.next_gop:
-            return 0
-        if cursor.clip.generator in self._file_generators or self._may_start(scene, airtime):
-            return 0
-        due = -self._owed / rate
-        short = self._target_seconds() + sum(each.seconds_left for each in scene) - self._buffer.lead_seconds
-        return min(due, arrival[0]) if arrival and arrival[1] >= short else due
+    def wait_for(
+        self, cursor: Cursor | None, ahead: float, airtime: float, arrival: tuple[float, float] | None
+    ) -> float:
+        """The seconds until that ambient scene may start, or else the one that is to arrive.
+
+        So many seconds of fresh footage are `ahead` of it. An `arrival` is a time and a length, and can make it spare.
+        """
+        arrives_in, arriving = arrival or (math.inf, 0)
+        ready_in = 0 if cursor else arrives_in
+        is_free = cursor and (cursor.next_gop or cursor.clip.generator in self._file_generators)
+        if not (rate := self.spending_rate) or self.share is None or is_free:
+            return ready_in
+        scene = self._buffer.fresh.of_scene(cursor.clip.scene) if cursor else ()
+        short = self._target_seconds() + sum(each.seconds_left for each in scene) + ahead - self._buffer.lead_seconds
+        if short <= 0 or self._lacks_a_rerun(airtime + max(ahead, ready_in)):
+            return ready_in
+        due = ahead + max(0, ahead * (1 - rate) - self._owed) / rate
+        return min(due, arrives_in) if cursor and arriving >= short else max(due, ready_in)
 
     def seconds_until_spent(self, supply: float) -> float:
         """How long the reserve lasts at a supply under `spending_rate`. What is over the target airs at once."""
@@ -149,7 +158,7 @@ class Pacer:
             self._scene_on_air = None
         if self.share is None or underrun or self._idling.active:
             self._owed = 0  # What could not air is not made up for later, and a viewer who arrives need not wait.
-        elif not slot.held and (clip or self._owed < 0):
+        elif not slot.is_forced and (clip or self._owed < 0):
             # Requested clips earn credit, so that with a full prompt queue a failed job does not spend the reserve.
             most_credit = max(self._target_seconds(), HEADROOM_SCENES * self._longest_scene)
             self._owed = max(self._owed + (self.spending_rate - fresh) * seconds, -most_credit)
@@ -159,6 +168,9 @@ class Pacer:
     def _may_start(self, scene: Sequence[Cursor], airtime: float) -> bool:
         if self._idling.active:
             return False
-        rerun = self._buffer.reruns.next()
         is_spare = self._buffer.lead_seconds - sum(cursor.seconds_left for cursor in scene) >= self._target_seconds()
-        return is_spare or self.is_due or not rerun or airtime - rerun.last_aired < JUST_AIRED_SECONDS
+        return is_spare or self.is_due or self._lacks_a_rerun(airtime)
+
+    def _lacks_a_rerun(self, airtime: float) -> bool:
+        rerun = self._buffer.reruns.next()
+        return not rerun or airtime - rerun.last_aired < JUST_AIRED_SECONDS

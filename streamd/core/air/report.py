@@ -4,26 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from streamd.core.air.buffer import Buffer
-from streamd.core.air.director import Director
-from streamd.core.air.idling import Idling
-from streamd.core.air.opening import Opening
-from streamd.core.air.pacer import Pacer
+from streamd.core.air.air import Air
 from streamd.core.clips import AirKind
 from streamd.core.policy import CurrentPolicy
-from streamd.system.reports import Concern, Metric, Reporter, counter, gauge
+from streamd.system.reports import Metric, Reporter, counter, gauge
 
 
 class AirReport(Reporter):
-    def __init__(
-        self, buffer: Buffer, director: Director, pacer: Pacer, opening: Opening, idling: Idling, policy: CurrentPolicy
-    ) -> None:
-        self._pacer = pacer
-        self._opening = opening
-        self._idling = idling
+    def __init__(self, air: Air, policy: CurrentPolicy) -> None:
+        self._buffer, self._director, self._pacer, _, self._opening, self._idling = air
         self._policy = policy
-        self._buffer = buffer
-        self._director = director
 
     def status(self, now: float) -> dict[str, Any]:
         buffer, director, clip = self._buffer, self._director, self._director.on_air.clip
@@ -42,7 +32,7 @@ class AirReport(Reporter):
             "opening": self._opening_status(),
             "idle": self._idle_status(),
             "stretch": {"added_seconds": round(director.aired.added_seconds, 3)},
-            "slate_held": director.holding_slate,
+            "slate_held": director.slate_is_forced,
             "underruns": director.underruns,
             "aired_seconds": {
                 kind: round(seconds, 3) for kind, seconds in self._seconds(director.aired.frames).items()
@@ -69,7 +59,7 @@ class AirReport(Reporter):
         yield counter("aired_seconds", "Airtime by kind.", self._seconds(director.aired.most_frames), "kind")
         on_air = {kind: kind is director.on_air.kind for kind in AirKind}
         yield gauge("on_air", "1 for the kind that is on air.", on_air, "kind")
-        yield gauge("slate_held", "1 while an operator holds the slate on air.", director.holding_slate)
+        yield gauge("slate_held", "1 while an operator holds the slate on air.", director.slate_is_forced)
         yield gauge("paced", "1 while the target is held as a reserve.", self._pacer.share is not None)
         yield gauge("opening", "1 while a new channel waits for open_after_seconds of footage.", self._opening.pending)
         yield gauge("idle", "1 while nobody is watching.", self._idling.active)
@@ -79,19 +69,6 @@ class AirReport(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         return {"stored clips": self._buffer.problem}
-
-    def concerns(self, now: float) -> Iterator[Concern]:
-        yield from super().concerns(now)
-        director = self._director
-        is_normal = self._opening.pending or self._idling.active
-        if (
-            director.on_air.kind is AirKind.SLATE
-            and (director.has_been_fresh or director.holding_slate)
-            and not is_normal
-        ):
-            cause = "An operator holds it on air." if director.holding_slate else "There is no rerun to air."
-            action = "Go back on air." if director.holding_slate else "Add filler, or raise rerun_megabytes."
-            yield Concern("slate", "Viewers see the slate.", cause, action, "slate_on_air", 60)
 
     def _opening_status(self) -> dict[str, float] | None:
         progress = self._opening.progress

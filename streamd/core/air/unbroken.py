@@ -2,9 +2,9 @@
 
 from itertools import dropwhile
 
-from streamd.core.air.buffer import Buffer
 from streamd.core.clips import Clip
-from streamd.core.library.entry import Cursor
+from streamd.core.library.buffer import Buffer
+from streamd.core.values.entry import Cursor
 
 
 def is_unbroken(clip: Clip, buffer: Buffer) -> bool:
@@ -21,7 +21,7 @@ def unbroken_seconds(playing: Cursor | None, buffer: Buffer) -> float:
 
 
 def begun_scene(buffer: Buffer) -> Cursor | None:
-    """Where a show's fresh scene goes on that is partly aired, as after a skip, a held slate or a restart."""
+    """Where a show's fresh scene goes on that is partly aired, as after a skip, a forced slate or a restart."""
     first = next(buffer.fresh.readable_ambient(), None)
     if not (first and first.clip.running_order and is_unbroken(first.clip, buffer)):
         return None

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.generator_state import Activity, GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.jobs.supply import hangs, supply_of
+from streamd.core.jobs.supply import supply_of
+from streamd.core.pool.generator_state import Activity, GeneratorState
 from streamd.core.stages import JobStage
-from streamd.system.reports import Concern, Metric, Reporter, counter, gauge, rounded
+from streamd.core.values.failures import FailureReason
+from streamd.system.reports import Metric, Problem, Reporter, counter, gauge, rounded
 
 
 class JobsReport(Reporter):
@@ -21,7 +21,7 @@ class JobsReport(Reporter):
         return {
             "in_flight_seconds": round(scheduler.in_flight_seconds, 3),
             "retries": sum(generator.retries.total() for generator in generators),
-            "dropped_prompts": scheduler.orders.dropped,
+            "dropped_prompts": scheduler.scenes.dropped,
             "generators": [self._generator(generator, now) for generator in generators],
             "preparing": {"behind": scheduler.preparing_is_behind},
         }
@@ -30,7 +30,7 @@ class JobsReport(Reporter):
         scheduler, generators = self._scheduler, self._scheduler.generators.items()
         up = {name: generator.up for name, generator in generators}
         yield gauge("generator_up", "0 while a generator is unreachable or keeps failing.", up, "generator")
-        overdue = {name: hangs(generator, scheduler, now) for name, generator in generators}
+        overdue = {name: generator.hangs for name, generator in generators}
         yield gauge("generator_overdue", "1 while a generator's jobs hang.", overdue, "generator")
         states = {(name, s): s is scheduler.activity(g, now) for name, g in generators for s in Activity}
         yield gauge("generator_state", "1 for what a generator is doing.", states, "generator", "state")
@@ -42,18 +42,18 @@ class JobsReport(Reporter):
         yield counter(
             "generation_wasted_seconds", "Generator time spent on failed and cancelled jobs.", wasted, "generator"
         )
-        yield counter("prompts_dropped", "Prompts that were given up on.", scheduler.orders.dropped)
+        yield counter("prompts_dropped", "Prompts that were given up on.", scheduler.scenes.dropped)
         jobs = {stage: sum(job.stage is stage for job in scheduler.jobs) for stage in JobStage}
         yield gauge("jobs", "Jobs in each stage.", jobs, "stage")
 
     def problems(self) -> dict[str, str | None]:
         return {f"generator {name}": generator.problem for name, generator in self._scheduler.generators.items()}
 
-    def concerns(self, now: float) -> Iterator[Concern]:
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
         for name, generator in self._scheduler.generators.items():
             if generator.problem and not generator.drained:
                 cause, action = f"The last error: {generator.problem}.", "Check it. streamd takes it back by itself."
-                yield Concern(f"generator {name}", f"Generator {name} is down.", cause, action, "generator_down", 120)
+                yield Problem(f"generator {name}", f"Generator {name} is down.", cause, action, "generator_down", 120)
 
     def _generator(self, generator: GeneratorState, now: float) -> dict[str, Any]:
         return {
@@ -61,12 +61,12 @@ class JobsReport(Reporter):
             "up": generator.up,
             "state": self._scheduler.activity(generator, now),
             "drained": generator.drained,
-            "overdue": hangs(generator, self._scheduler, now),
+            "overdue": generator.hangs,
             "supply": rounded(supply_of(generator, self._scheduler, now), 4),
             "last_error": generator.last_error,
             "clips": generator.delivered,
-            "clip_seconds": round(generator.pace.clip_seconds, 3),
-            "generation_seconds": rounded(generator.pace.job_seconds, 3),
+            "clip_seconds": round(generator.times.clip_seconds, 3),
+            "generation_seconds": rounded(generator.times.job_seconds, 3),
             "deadline_seconds": round(generator.deadline_seconds, 1),
             "failures": dict(generator.failures),
             "retries": dict(generator.retries),

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from streamd.core.clips import Clip
-from streamd.core.jobs.job import Job
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.supply import usual_supply
 from streamd.core.policy import CurrentPolicy
+from streamd.core.pool.job import Job
 
 MOST_STEP = 0.1
 """From one clip to the next."""
@@ -74,7 +74,7 @@ class Stretcher:
             self._recent.append(None)
             return 1
         supply, wanted = usual_supply(self._scheduler), 1.0
-        if job.generator.pace.supply is None:  # A cold job says too little.
+        if job.generator.times.supply is None:  # A cold job says too little.
             wanted = self.current
         elif supply and supply < 1:
             wanted = min(max(1 + GAIN * (AIMED_LEAD - lead_share), LEAST_FACTOR), MOST_FACTOR) / supply

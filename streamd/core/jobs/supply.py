@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.pool.generator_state import GeneratorState
 from streamd.core.spending.funding import Funding
 
 
@@ -13,11 +13,11 @@ def supply_of(generator: GeneratorState, scheduler: Scheduler, now: float) -> fl
     if not generator.usable:
         return 0
     if generator.spec.takes_prompts:
-        usual = 0 if hangs(generator, scheduler, now) else generator.pace.supply
+        usual = 0 if generator.hangs else generator.times.supply
         return usual and usual * scheduler.funding.part_of(generator)
     if generator.has_work:
         return math.inf  # A folder with files to give.
-    usual = generator.pace.supply
+    usual = generator.times.supply
     return None if usual is None else min(usual, best_case_supply(generator, scheduler, now))
 
 
@@ -27,7 +27,7 @@ def presumed_supply(generator: GeneratorState, scheduler: Scheduler, now: float)
         return supply
     if not generator.spec.takes_prompts:
         return 0
-    return generator.pace.likely_supply or best_case_supply(generator, scheduler, now)
+    return generator.times.likely_supply or best_case_supply(generator, scheduler, now)
 
 
 def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float) -> float:
@@ -38,20 +38,7 @@ def best_case_supply(generator: GeneratorState, scheduler: Scheduler, now: float
         waited += now - max(running[0].started, generator.last_freed)
     elif not generator.spec.takes_prompts:
         waited = now - generator.last_freed
-    return generator.pace.clip_seconds * max(1, len(running)) / waited if waited > 0 else math.inf
-
-
-def hangs(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
-    """A job is overdue, or was given up with no clip since. One that fails, or is a little slow, is no hang."""
-    if generator.missed_a_deadline:
-        return True
-    # Where jobs run side by side, one may stick while the others go on.
-    is_silent = now - generator.last_freed > (generator.pace.overdue_seconds or 0)
-    return is_silent and any(job.is_overdue(now) for job in scheduler.jobs_of(generator))
-
-
-def is_stalled(generator: GeneratorState, scheduler: Scheduler, now: float) -> bool:
-    return generator.up is False or hangs(generator, scheduler, now)
+    return generator.times.clip_seconds * max(1, len(running)) / waited if waited > 0 else math.inf
 
 
 def usual_supply(scheduler: Scheduler, *, at_any_cost: bool = False) -> float | None:
@@ -68,11 +55,11 @@ def afforded_supply(scheduler: Scheduler) -> float | None:
 
 
 def _sum_of(generators: Sequence[GeneratorState], funding: Funding | None) -> float | None:
-    each = [generator.pace.likely_supply for generator in generators]
+    each = [generator.times.likely_supply for generator in generators]
     if not (known := [supply for supply in each if supply is not None]):
         return None
     # Those that are not yet timed are taken to be like the others.
     if not funding or funding.afforded == 1:
         return sum(known) * len(each) / len(known)
-    free = [g.pace.likely_supply or sum(known) / len(known) for g in generators if not g.spec.price]
-    return sum(free) + funding.afforded * sum(g.pace.likely_supply or 1 for g in generators if g.spec.price)
+    free = [g.times.likely_supply or sum(known) / len(known) for g in generators if not g.spec.price]
+    return sum(free) + funding.afforded * sum(g.times.likely_supply or 1 for g in generators if g.spec.price)

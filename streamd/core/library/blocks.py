@@ -5,9 +5,9 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from streamd.core.events import BlockListApplied, ContentBarred, Emit
-from streamd.core.library.entry import BlockReason, Entry, Standing
 from streamd.core.library.table import Library
 from streamd.core.prompts.ban_list import BanList
+from streamd.core.values.entry import BlockReason, Entry, Standing
 
 MOST_BARRED = 10_000
 _OF_THE_SCENE = {BlockReason.OPERATOR, BlockReason.REPORTS}
@@ -16,7 +16,7 @@ _OF_THE_SCENE = {BlockReason.OPERATOR, BlockReason.REPORTS}
 class Blocks:
     def __init__(self, library: Library, bans: BanList, emit: Emit) -> None:
         self._library = library
-        self._bans = bans
+        self.bans = bans
         self._emit = emit
         self._is_blocked: Callable[[str], bool] = lambda text: False
         self._list = ""
@@ -54,7 +54,7 @@ class Blocks:
             self._emit(ContentBarred(each, False))
 
     def against_viewer(self, sender: str | None, author: str | None, text: str) -> BlockReason | None:
-        if self._bans.covering(sender, author):
+        if self.bans.covering(sender, author):
             return BlockReason.BAN
         return BlockReason.WORD if self._is_blocked(text) or (author and self._is_blocked(author)) else None
 
@@ -62,7 +62,7 @@ class Blocks:
         """With the blocks that the bans and the block list now call for. `quickly` leaves the block list out."""
         clip, blocks = entry.clip, set(standing.blocks) - {BlockReason.BAN}
         # A viewer's prompt that the operator has typed too keeps its sender.
-        if (clip.from_viewer or clip.sender) and self._bans.covering(clip.sender, clip.author):
+        if (clip.from_viewer or clip.sender) and self.bans.covering(clip.sender, clip.author):
             blocks.add(BlockReason.BAN)
         if clip.from_viewer and not quickly:
             if entry not in self._has_word:

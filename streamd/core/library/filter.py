@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamd.core.library.entry import ClipState, Entry
+from streamd.core.values.entry import ClipState, Entry
 
 WITHHELD = "withheld"
 STATES = (ClipState.FRESH, ClipState.AIRED, ClipState.PENDING, ClipState.REJECTED, WITHHELD)

@@ -6,9 +6,9 @@ Settings never shrink the library. Under a lower budget it keeps its present siz
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from streamd.core.library.entry import BlockReason, Budget, ClipState, Entry
 from streamd.core.policy import CurrentPolicy
-from streamd.core.shows.source import ShowSource
+from streamd.core.values.entry import BlockReason, ClipState, DiskBudget, Entry
+from streamd.core.values.shows import ShowSource
 
 
 class Shelf(OrderedDict[str, Entry]):
@@ -22,15 +22,15 @@ class Shelves:
         self.pending, self.rejected, self.withheld, self.shelved = Shelf(), Shelf(), Shelf(), Shelf()
         self._aired = {(rehearsal, show): Shelf() for rehearsal in (True, False) for show in (None, *shows.names)}
         self._of_budget = {
-            Budget.RERUNS: [self.shelved, *self._aired.values()],
-            Budget.WITHHELD: [self.withheld],
-            Budget.REJECTED: [self.rejected],
+            DiskBudget.RERUNS: [self.shelved, *self._aired.values()],
+            DiskBudget.WITHHELD: [self.withheld],
+            DiskBudget.REJECTED: [self.rejected],
         }
         self._shows = shows
         self._policy = policy
         self._of_scene = of_scene
-        self._settings = {budget: self.setting(budget) for budget in Budget}
-        self._kept: dict[Budget, int] = {}
+        self._settings = {budget: self.setting(budget) for budget in DiskBudget}
+        self._kept: dict[DiskBudget, int] = {}
         """The size that is kept in place of a lower setting."""
 
     def shelf_of(self, entry: Entry) -> Shelf | None:
@@ -47,22 +47,28 @@ class Shelves:
             return None
         return self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None]
 
-    def size(self, budget: Budget) -> int:
+    def size(self, budget: DiskBudget) -> int:
         return sum(shelf.size_bytes for shelf in self._of_budget[budget])
 
-    def setting(self, budget: Budget) -> int:
+    def setting(self, budget: DiskBudget) -> int:
         """A mistaken ban can withhold the whole library, so there is as much room for that."""
         reruns, rejected = self._policy().rerun_bytes, self._policy().flagged_bytes
-        return reruns if budget is Budget.RERUNS else rejected if budget is Budget.REJECTED else max(reruns, rejected)
+        return (
+            reruns
+            if budget is DiskBudget.RERUNS
+            else rejected
+            if budget is DiskBudget.REJECTED
+            else max(reruns, rejected)
+        )
 
     def make_room(self, added_bytes: int) -> None:
         """For copies, and for the clips that a start finds or a fault brings back. They must push no master out."""
-        for budget in Budget:
+        for budget in DiskBudget:
             if (size := self.size(budget)) > (limit := self._limit(budget)):
                 self._kept[budget] = min(size, limit + added_bytes)
 
     def confirm_cut(self) -> None:
-        self._settings, self._kept = {budget: self.setting(budget) for budget in Budget}, {}
+        self._settings, self._kept = {budget: self.setting(budget) for budget in DiskBudget}, {}
 
     def waiting_cut(self) -> tuple[int, int]:
         """The bytes that a confirmed cut would delete, and about how many clips that is."""
@@ -73,7 +79,7 @@ class Shelves:
                 clips -= sum(map(len, shelves)) * (setting - size) // size
         return size_bytes, clips
 
-    def overflow(self, budget: Budget, *, preview: bool = False) -> Iterator[list[Entry]]:
+    def overflow(self, budget: DiskBudget, *, preview: bool = False) -> Iterator[list[Entry]]:
         """The scenes that do not fit. A `preview` is of a confirmed cut, and may be read while the library changes."""
         limit = self.setting(budget) if preview else self._limit(budget)
         excess, is_kept = self.size(budget) - limit, limit > self.setting(budget)
@@ -85,7 +91,7 @@ class Shelves:
             excess -= size
             yield scene
 
-    def _limit(self, budget: Budget) -> int:
+    def _limit(self, budget: DiskBudget) -> int:
         setting, size = self.setting(budget), self.size(budget)
         if size <= setting:
             self._kept.pop(budget, None)
@@ -95,12 +101,12 @@ class Shelves:
         return max(setting, self._kept.get(budget, 0))
 
     def _eviction_order(
-        self, budget: Budget, read: Callable[[Iterable[Entry]], Iterable[Entry]]
+        self, budget: DiskBudget, read: Callable[[Iterable[Entry]], Iterable[Entry]]
     ) -> Iterator[list[Entry]]:
         """Among the reruns: those that are shelved, rehearsals, and then the oldest of whichever show has most."""
         first = self._of_budget[budget][0]
         yield from self._evictable(first, read(first.values()))
-        for rehearsal in (True, False) if budget is Budget.RERUNS else ():
+        for rehearsal in (True, False) if budget is DiskBudget.RERUNS else ():
             shelves = {show: shelf for (kind, show), shelf in self._aired.items() if kind is rehearsal}
             sizes = {show: float(shelf.size_bytes) for show, shelf in shelves.items()}
             if self._shows.fills_the_week:
@@ -122,3 +128,7 @@ class Shelves:
             goes_on = any(each.state is ClipState.FRESH and each.clip.id not in shelf for each in whole)
             if scene[:1] == [entry] and (shelf is self.rejected or not goes_on):
                 yield scene
+
+    def preview_cut(self) -> Iterator[tuple[DiskBudget, list[Entry]]]:
+        """The scenes that `confirm_cut` would have deleted. The library may change while this is read."""
+        return ((budget, scene) for budget in DiskBudget for scene in self.overflow(budget, preview=True))

@@ -4,19 +4,23 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from random import Random
 from typing import Literal
 
-from streamd.core.air.buffer import Buffer
 from streamd.core.clips import AirKind, Clip
 from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipRewound, ClipsEvicted, Emit
-from streamd.core.library.entry import TRANSITIONS, BlockReason, Budget, ClipState, Entry, Hold, Standing
+from streamd.core.library.buffer import Buffer
 from streamd.core.library.shelves import Shelves
 from streamd.core.policy import CurrentPolicy
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.shows.source import ShowSource
+from streamd.core.values.entry import TRANSITIONS, BlockReason, ClipState, DiskBudget, Entry, Hold, Standing
+from streamd.core.values.requested import BLOCKED_WORD, REJECTED_BY_OPERATOR, PromptState
+from streamd.core.values.shows import ShowSource
 
 EVICTED_AT_ONCE = 250
+_TO_ITS_SENDER = {BlockReason.BAN: REJECTED_BY_OPERATOR, BlockReason.WORD: BLOCKED_WORD}
+"""These blocks end a clip's prompt."""
 Key = Literal["scene", "prompt_id", "sender", "content"]
 _KEYS: tuple[Key, ...] = ("scene", "prompt_id", "sender", "content")
 
@@ -25,18 +29,21 @@ class Library:
     """The buffer and the shelves are its views."""
 
     def __init__(
-        self, buffer: Buffer, prompts: PromptQueue, shows: ShowSource, policy: CurrentPolicy, emit: Emit
+        self, prompts: PromptQueue, shows: ShowSource, policy: CurrentPolicy, random: Random, emit: Emit
     ) -> None:
         self.entries: dict[str, Entry] = {}
+        self.buffer = Buffer(shows.names, random)
         self.shelves = Shelves(shows, policy, self.of_scene)
         self.reported: dict[str, Entry] = {}
         self.block_counts: Counter[BlockReason] = Counter()
         self.hold_counts: Counter[Hold] = Counter(dict.fromkeys(Hold, 0))
-        self.evicted: Counter[Budget] = Counter(dict.fromkeys(Budget, 0))
+        self.evicted: Counter[DiskBudget] = Counter(dict.fromkeys(DiskBudget, 0))
         self._indexes: dict[Key, dict[str, list[Entry]]] = {key: {} for key in _KEYS}
-        self._buffer = buffer
         self._prompts = prompts
         self._emit = emit
+
+    def get(self, clip_id: str) -> Entry | None:
+        return self.entries.get(clip_id)
 
     def require(self, clip_id: str) -> Entry:
         if entry := self.entries.get(clip_id):
@@ -52,6 +59,10 @@ class Library:
 
     def of_prompt(self, prompt_id: str) -> Entry | None:
         return next(reversed(self.having("prompt_id", prompt_id)), None)
+
+    def unpassed(self) -> list[Entry]:
+        """The pending clips, and then the rejected ones."""
+        return [*self.shelves.pending.values(), *self.shelves.rejected.values()]
 
     def requested_prompts(self) -> list[str]:
         """The ids of those that have a clip, oldest first."""
@@ -76,6 +87,8 @@ class Library:
             raise Refused(RefusalReason.CONFLICT, f"the clip is {before.state}, and cannot become {standing.state}")
         ready_gops = ready_gops or entry.ready_gops if standing.state is ClipState.MAKING else None
         self._file(entry, Entry(clip, next_gop, ready_gops, standing), is_new=is_new)
+        if reason := next((words for block, words in _TO_ITS_SENDER.items() if block in standing.blocks), None):
+            self._prompts.end(clip.prompt_id, PromptState.REJECTED, reason)
         if standing.state is ClipState.GONE:
             if before.state not in (ClipState.AIRED, ClipState.REJECTED):
                 self._prompts.clip_lost(clip, "its clip was lost")
@@ -94,12 +107,12 @@ class Library:
     def move_on(self, entry: Entry, next_gop: int, airtime: float) -> None:
         """A fresh clip has aired up to that GOP. At its end it becomes a rerun."""
         entry.plays = entry.plays or 1
-        self._buffer.fresh.move_on(entry, next_gop)
+        self.buffer.fresh.move_on(entry, next_gop)
         self._prompts.clip_advanced(entry.clip, finished=entry.finished)
         self._emit(ClipAdvanced(entry.clip, AirKind.FRESH, next_gop, entry.plays))
         if entry.finished:
             self.change(entry, entry.standing)
-            self._buffer.reruns.mark_aired(entry.clip.scene, airtime)
+            self.buffer.reruns.mark_aired(entry.clip.scene, airtime)
             self.evict()
 
     def rerun(self, clip: Clip, next_gop: int, airtime: float) -> None:
@@ -107,7 +120,7 @@ class Library:
         entry = self.entries[clip.id]
         entry.plays += next_gop == 1
         self._emit(ClipAdvanced(clip, AirKind.RERUN, next_gop, entry.plays))
-        self._buffer.reruns.mark_aired(clip.scene, airtime)
+        self.buffer.reruns.mark_aired(clip.scene, airtime)
 
     def rewind(self, clip: Clip, gop: int, *, even_from_reruns: bool) -> None:
         """A fresh clip was cut within that GOP. If it was the last, the clip has become a rerun already."""
@@ -115,9 +128,9 @@ class Library:
             return
         if not entry.finished:
             self.change(entry, entry.standing, next_gop=gop, restoring=True)
-        elif even_from_reruns and entry.may_air and clip.id not in self._buffer.unreadable:
+        elif even_from_reruns and entry.may_air and clip.id not in self.buffer.unreadable:
             self.change(entry, replace(entry.standing, state=ClipState.FRESH), next_gop=gop)
-            self._buffer.fresh.put_first(entry)
+            self.buffer.fresh.put_first(entry)
         else:
             return
         self._emit(ClipRewound(clip, gop))
@@ -125,7 +138,7 @@ class Library:
     def evict(self) -> bool:
         """Delete whole scenes until the rest fit. A deep cut takes many calls. Returns whether another is needed."""
         has_more = False
-        for budget in Budget:
+        for budget in DiskBudget:
             scenes = list(islice(self.shelves.overflow(budget), EVICTED_AT_ONCE))
             if clips := [entry.clip for scene in scenes for entry in scene]:
                 for clip in clips:
@@ -137,22 +150,22 @@ class Library:
 
     def _file(self, entry: Entry, new: Entry, *, is_new: bool) -> None:
         """Give the entry the values of `new`. It keeps its place in each view that it stays in."""
-        clip_id, pins = entry.clip.id, self._buffer.reruns.pinned
+        clip_id, pins = entry.clip.id, self.buffer.reruns.pinned
         old_shelf, shelf = None if is_new else self.shelves.shelf_of(entry), self.shelves.shelf_of(new)
-        was = AirKind.FRESH if entry in self._buffer.fresh else AirKind.RERUN if entry.clip in self._buffer else None
+        was = AirKind.FRESH if entry in self.buffer.fresh else AirKind.RERUN if entry.clip in self.buffer else None
         will_be = None if not new.may_air else AirKind.RERUN if new.state is ClipState.AIRED else AirKind.FRESH
         if not is_new:
             self._count(entry, -1)
         if was and was is not will_be:
-            self._buffer.remove(entry, keeps_airing=bool(will_be))
+            self.buffer.remove(entry, keeps_airing=bool(will_be))
         if old_shelf is not None and old_shelf is not shelf:
             del old_shelf[clip_id]
         if was is will_be is AirKind.FRESH:
-            self._buffer.fresh.update(entry, new)
+            self.buffer.fresh.update(entry, new)
         entry.clip, entry.next_gop, entry.ready_gops = new.clip, new.next_gop, new.ready_gops
         entry.standing = new.standing
         if will_be and was is not will_be:
-            self._buffer.add(entry, will_be)
+            self.buffer.add(entry, will_be)
         if shelf is not None:
             shelf[clip_id] = entry
         self._count(entry, 1)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from streamd.core.events import BansChanged, Emit
-from streamd.core.prompts.ban import Ban
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.ban import Ban
 
 MOST_BANS = 1000
 

@@ -5,8 +5,9 @@ from collections import OrderedDict
 from streamd.core.events import Emit, PlayerStalled, PlayerStarted, PromptOnAir, PromptOnScreen
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.prompts.requested import STOPPED
+from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.stages import PromptStage
+from streamd.core.values.requested import STOPPED
 
 MOST_DELIVERY_SECONDS = 10.0
 """No player of ours is further behind than this, so holding a report back cannot add more."""
@@ -35,13 +36,11 @@ class Latency:
         stages = {stage: end - start for stage, start, end in spans if start is not None and end is not None}
         self._emit(PromptOnAir(prompt, air_time - prompt.received, stages))
 
-    def shown(self, prompt_id: str, transport: str, client: str, now: float) -> float | None:
-        """A player has shown the first frame. Returns input-to-screen, or None if that cannot be true."""
-        prompt = self._queue.get(prompt_id)
-        if not prompt or prompt.air_time is None or prompt_id not in self._reported_by:
-            return None
-        if not 0 <= now - prompt.air_time <= MOST_DELIVERY_SECONDS:
-            return None
+    def shown(self, prompt_id: str, transport: str, client: str, now: float) -> float:
+        """A player has shown the first frame of a prompt's clip. Returns input-to-screen."""
+        prompt = self._queue.get(prompt_id) if prompt_id in self._reported_by else None
+        if not prompt or prompt.air_time is None or not 0 <= now - prompt.air_time <= MOST_DELIVERY_SECONDS:
+            raise Refused(RefusalReason.CONFLICT, "that prompt's clip has not just gone on air")
         clients = self._reported_by[prompt_id]
         if (client, transport) not in clients and len(clients) < MOST_SAMPLES_PER_PROMPT:
             clients.add((client, transport))

@@ -7,10 +7,10 @@ from typing import Any
 
 from streamd.core.clips import Clip
 from streamd.core.events import Emit, PromptChanged, PromptEdited
-from streamd.core.jobs.failures import FailureReason
 from streamd.core.policy import CurrentPolicy
-from streamd.core.prompts.requested import FINISHED_KEPT, NEXT, OPEN_STATES, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.requested import FINISHED_KEPT, NEXT, OPEN_STATES, PromptState, RequestedPrompt
 from streamd.h3.plan import ClipPlan
 from streamd.system.reports import Metric, Reporter, gauge
 
@@ -37,6 +37,11 @@ class PromptQueue(Reporter):
     def get(self, prompt_id: str | None) -> RequestedPrompt | None:
         return self.open.get(prompt_id or "") or self._finished.get(prompt_id or "")
 
+    def require(self, prompt_id: str) -> RequestedPrompt:
+        if prompt := self.get(prompt_id):
+            return prompt
+        raise Refused(RefusalReason.NOT_FOUND, "there is no such prompt, or it ended long ago")
+
     def having(self, *states: PromptState) -> list[RequestedPrompt]:
         return [prompt for prompt in self.open.values() if prompt.state in states]
 
@@ -44,7 +49,7 @@ class PromptQueue(Reporter):
         return list(islice(reversed(self._finished.values()), count))
 
     def unstarted(self) -> list[RequestedPrompt]:
-        return self.having(PromptState.HELD, PromptState.QUEUED)
+        return self.having(PromptState.PENDING, PromptState.QUEUED)
 
     def in_order(self) -> list[RequestedPrompt]:
         """The queued prompts: operators' first, then by votes, then by age."""
@@ -75,14 +80,14 @@ class PromptQueue(Reporter):
         """After a restart. A prompt whose clip was not stored whole takes its place in the queue again."""
         with_clips = {clip.prompt_id for clip in unaired}
         for prompt in stored:
-            if not (prompt.state.final or prompt.state is PromptState.HELD):
+            if not (prompt.state.final or prompt.state is PromptState.PENDING):
                 kept = PromptState.AIRING if prompt.state is PromptState.AIRING else PromptState.READY
                 prompt.state = kept if prompt.id in with_clips else PromptState.QUEUED
             self.add(prompt)
 
     def vote(self, prompt: RequestedPrompt, voter: str, *, operator: bool = False) -> bool:
         """False if this voter has been counted already."""
-        if prompt.state not in (PromptState.HELD, PromptState.QUEUED):
+        if prompt.state not in (PromptState.PENDING, PromptState.QUEUED):
             raise Refused(RefusalReason.CONFLICT, f"the prompt is {prompt.state}, so votes no longer count")
         counts = voter not in prompt.voters and prompt.votes < MOST_VOTES
         if counts:
@@ -103,13 +108,13 @@ class PromptQueue(Reporter):
                 self._finished.popitem(last=False)
         self._emit(PromptChanged(prompt, state))
 
-    def hold(self, prompt: RequestedPrompt, reason: str) -> None:
+    def keep_pending(self, prompt: RequestedPrompt, reason: str) -> None:
         prompt.reason = reason
         self._emit(PromptEdited(prompt))
 
-    def release(self, prompt: RequestedPrompt, author: str | None, *, expanding: bool) -> None:
-        """Let a held prompt into the queue. While it is `expanding`, it keeps its place but does not start."""
-        if prompt.state is not PromptState.HELD:
+    def admit(self, prompt: RequestedPrompt, author: str | None, *, expanding: bool = False) -> None:
+        """Let a pending prompt into the queue. While it is `expanding`, it keeps its place but does not start."""
+        if prompt.state is not PromptState.PENDING:
             raise Refused(RefusalReason.CONFLICT, f"the prompt is {prompt.state}, not held")
         prompt.author, prompt.expanding = author, expanding
         self.move(prompt, PromptState.QUEUED)
@@ -149,9 +154,10 @@ class PromptQueue(Reporter):
         else:
             self.move(prompt, PromptState.FAILED, _FAILURES.get(reason, "the generator was out of order"))
 
-    def fail(self, prompt_id: str | None, reason: str) -> None:
+    def end(self, prompt_id: str | None, state: PromptState, reason: str) -> None:
+        """Unless it has ended already."""
         if prompt := self.open.get(prompt_id or ""):
-            self.move(prompt, PromptState.FAILED, reason)
+            self.move(prompt, state, reason)
 
     def note_generated(self, prompt_id: str | None, now: float) -> None:
         if prompt := self.get(prompt_id):

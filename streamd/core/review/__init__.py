@@ -1,1 +1,1 @@
-"""Clips between preparing and the buffer."""
+"""What keeps a clip off air: the review, takedowns, reports and operators' actions."""

@@ -1,8 +1,8 @@
 """The clips that wait for review, as they bear on generation and on the verdict."""
 
-from streamd.core.library.entry import ClipState, Entry, Hold
 from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
+from streamd.core.values.entry import ClipState, Entry, Hold
 
 
 class PendingClips:
@@ -29,7 +29,7 @@ class PendingClips:
 
     @property
     def is_full(self) -> bool:
-        return len(self.waiting) >= self._policy().most_held
+        return len(self.waiting) >= self._policy().most_pending
 
     @property
     def is_stuck(self) -> bool:
@@ -44,6 +44,12 @@ class PendingClips:
     @property
     def last_failure(self) -> str | None:
         return next(reversed(self.failures), None)
+
+    @property
+    def failure_in_words(self) -> tuple[str, str]:
+        """The cause, and what to do."""
+        fix = "Check the server of review.url. streamd asks again by itself. To watch and release clips: streamd review"
+        return f"Clips are held because they cannot be checked: {self.last_failure}.", fix
 
     def has_clip_of(self, prompt_id: str) -> bool:
         return (entry := self._library.of_prompt(prompt_id)) is not None and entry.state is ClipState.PENDING

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamd.core.clips import Clip
-from streamd.core.jobs.job import Job
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.library.blocks import Blocks
-from streamd.core.library.entry import BlockReason, ClipState, Entry, Hold, Standing
 from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
+from streamd.core.pool.job import Job
 from streamd.core.prompts.queue import PromptQueue
-from streamd.core.prompts.requested import CLIP_FLAGGED, PromptState
 from streamd.core.review.pending import PendingClips
+from streamd.core.values.entry import BlockReason, ClipState, Entry, Hold, Standing
+from streamd.core.values.requested import CLIP_FLAGGED, PromptState
 
 
 class Review:
@@ -106,7 +106,7 @@ class Review:
     def _move(
         self, entry: Entry, hold: Hold | None, flags: Sequence[str], now: float, whole: Clip | None = None
     ) -> None:
-        clip, orders, next_gop = whole or entry.clip, self._scheduler.orders, None
+        clip, scenes, next_gop = whole or entry.clip, self._scheduler.scenes, None
         standing = replace(entry.standing, state=hold.state if hold else ClipState.FRESH, hold=hold, flags=tuple(flags))
         if hold and entry.state is ClipState.MAKING:
             # The hold takes the place of the block that stopped its job, so one release is enough.
@@ -120,9 +120,12 @@ class Review:
             next_gop = len(clip.gops) if any(each.next_gop for each in scene) else None
         self._library.change(entry, self._blocks.on_arrival(entry, standing), clip=clip, next_gop=next_gop)
         if not entry.standing.hold:
-            orders.passed(clip, now)
-        elif not self._pending.is_awaited(entry):
-            orders.refused(clip)
-        if hold is Hold.FLAGGED and (prompt := self._prompts.open.get(clip.prompt_id or "")):
-            self._prompts.move(prompt, PromptState.REJECTED, CLIP_FLAGGED)
+            for surplus in filter(None, map(self._library.get, scenes.passed(clip, now))):
+                self._library.drop(surplus.clip)
+        elif self._pending.is_awaited(entry):
+            scenes.bring_in()
+        else:
+            scenes.refused(clip)
+        if hold is Hold.FLAGGED:
+            self._prompts.end(clip.prompt_id, PromptState.REJECTED, CLIP_FLAGGED)
         return None

@@ -7,7 +7,7 @@ clips then wait until that is paid off.
 import math
 from typing import NamedTuple
 
-from streamd.core.spending.charge import DAY
+from streamd.core.values.charge import DAY
 
 AMBIENT_BURST = 0.02
 """Of the budget. It lets a new channel make its first reruns and its reserve at once."""
@@ -19,14 +19,21 @@ class Limits(NamedTuple):
     """For requested prompts."""
     job: float
     """The usual cost of the dearest job."""
+    scene: float
+    """The same of the longest scene."""
 
     @property
     def ambient_debt(self) -> float:
         return AMBIENT_BURST * self.per_day
 
     @property
+    def scene_debt(self) -> float:
+        """The most at which a scene goes on that began at `ambient_debt`."""
+        return self.ambient_debt + self.scene - self.job
+
+    @property
     def requested_debt(self) -> float:
-        return self.ambient_debt + max(self.kept, self.job)
+        return self.scene_debt + max(self.kept, self.job)
 
     @property
     def ambient_rate(self) -> float:
@@ -44,7 +51,7 @@ class Allowance:
     def pay_off(self, seconds: float, limits: Limits) -> None:
         """What only requested prompts can have run up is paid off at the whole budget's rate."""
         debt = min(self.debt, limits.requested_debt + limits.job)  # The budget may have been lowered.
-        if (beyond := debt - limits.ambient_debt - limits.job) > 0 and limits.per_day:
+        if (beyond := debt - limits.ambient_debt - limits.scene) > 0 and limits.per_day:
             paid = min(beyond, seconds * limits.per_day / DAY)
             debt, seconds = debt - paid, seconds - paid * DAY / limits.per_day
         self.debt = max(0, debt - seconds * limits.ambient_rate)
@@ -53,7 +60,7 @@ class Allowance:
         """Until the debt has fallen to that."""
         if self.debt <= debt:
             return 0
-        turn = min(max(limits.ambient_debt + limits.job, debt), self.debt)
+        turn = min(max(limits.ambient_debt + limits.scene, debt), self.debt)
         if not limits.per_day or (turn > debt and not limits.ambient_rate):
             return math.inf
         return (self.debt - turn) * DAY / limits.per_day + ((turn - debt) / limits.ambient_rate if turn > debt else 0)

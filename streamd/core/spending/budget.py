@@ -10,18 +10,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from streamd.core.events import ChargeChanged, Emit
-from streamd.core.jobs.generator_state import GeneratorState
-from streamd.core.jobs.job import Job
 from streamd.core.policy import CurrentPolicy
+from streamd.core.pool.generator_state import GeneratorState
+from streamd.core.pool.job import Job
 from streamd.core.spending.allowance import Allowance, Limits
-from streamd.core.spending.charge import DAY, Charge
 from streamd.core.spending.ledger import Ledger
+from streamd.core.values.charge import DAY, Charge
+from streamd.core.values.spec import LEAST_UNTIMED_SECONDS, STOPPING_SECONDS
 
-STOPPING_SECONDS = 5.0
-"""A job that has passed its deadline holds its GPU for a little longer."""
 UNTIMED_PART = 0.5
 """Of the budget: the most that must be left for a first job whose length nobody knows."""
-LEAST_UNTIMED_SECONDS = 60.0
+ROUNDING = 1e-9
 
 
 class _Running(NamedTuple):
@@ -35,6 +34,7 @@ class Budget:
         self.ledger = Ledger()
         self.totals = dict.fromkeys(self.prices, 0.0)
         """The cost of the jobs that have ended in this run."""
+        self._longest_scene = max((g.spec.chaining.links for g in self.prices if g.spec.chaining), default=1)
         self._allowance = Allowance()
         self._policy = policy
         self._emit = emit
@@ -48,15 +48,30 @@ class Budget:
         if policy.per_day is None or not self.prices:
             return None
         job, kept = max(map(self.usual_cost, self.prices)), policy.kept_for_prompts * policy.per_day
-        return Limits(policy.per_day, max(kept, min(job, policy.per_day / 2)) if kept else 0, job)
+        return Limits(
+            policy.per_day, max(kept, min(job, policy.per_day / 2)) if kept else 0, job, job * self._longest_scene
+        )
 
     @property
     def spent(self) -> float:
         """In the last 24 hours, with running jobs at their likely cost."""
-        return max(0, self.ledger.amount - self._held_in_case)
+        return max(0, self.ledger.amount - self._reserved)
+
+    @property
+    def spent_in_all(self) -> float:
+        """On the jobs that have ended in this run."""
+        return sum(self.totals.values())
+
+    @property
+    def least_per_day(self) -> float:
+        """The smallest budget that pays for a scene on some generator."""
+        kept = self._policy().kept_for_prompts
+        return min(
+            price.least_budget(self._longest_scene, kept, g.times.job_seconds) for g, price in self.prices.items()
+        )
 
     def usual_cost(self, generator: GeneratorState) -> float:
-        return self.prices[generator].of(generator.pace.charged_seconds or generator.pace.job_seconds or 0)
+        return self.prices[generator].of(generator.times.charged_seconds or generator.times.job_seconds or 0)
 
     def restore(self, charges: Sequence[Charge]) -> None:
         self.ledger.restore(charges)
@@ -70,13 +85,17 @@ class Budget:
         self._now = now
         self.ledger.expire(now)
 
-    def allows(self, generator: GeneratorState, *, requested: bool, continues: bool = False) -> bool:
-        """A job that `continues` a scene need not wait its turn, but may not touch what is kept for prompts."""
+    def allow_for_scenes(self, clips: int) -> None:
+        self._longest_scene = max(self._longest_scene, clips)
+
+    def allows(self, generator: GeneratorState, *, requested: bool, continues: bool = False, clips: int = 1) -> bool:
+        """Whether so many `clips` can be paid for. A job that `continues` a scene need not wait its turn."""
         if generator not in self.prices or not (limits := self.limits):
             return True
-        most_debt = limits.requested_debt if requested or continues else limits.ambient_debt
-        room = limits.per_day - (0 if requested else limits.kept) - self._least_charge(generator, limits)
-        return self._allowance.debt <= most_debt and not self.ledger.exceeds(room)
+        most_debt = limits.requested_debt if requested else limits.scene_debt if continues else limits.ambient_debt
+        cost = self._least_charge(generator, limits) + (clips - 1) * self.usual_cost(generator)
+        room = limits.per_day - (0 if requested else limits.kept) - cost
+        return self._allowance.debt <= most_debt + ROUNDING and not self.ledger.exceeds(room)
 
     def seconds_until_requested(self, generator: GeneratorState, ahead: int) -> float:
         """Until it can pay for a requested job, after so many others. Infinite if the budget is too small for one."""
@@ -86,7 +105,7 @@ class Budget:
         if room < 0:
             return math.inf
         others = ahead * self.usual_cost(generator)
-        by_cap = self.ledger.falls_to(max(0, room - others + self._held_in_case)) - (self._now or 0)
+        by_cap = self.ledger.falls_to(max(0, room - others + self._reserved)) - (self._now or 0)
         return max(0, by_cap, self._allowance.seconds_until(limits.requested_debt - others, limits))
 
     def deadline_for(self, generator: GeneratorState, *, requested: bool) -> float:
@@ -107,7 +126,7 @@ class Budget:
             self._running[job.id] = _Running(expected, earlier)
             self._put(Charge(job.id, job.generator.name, most, 0, job.started + seconds + DAY))
 
-    def release(self, job_id: str, generator: GeneratorState, now: float) -> float:
+    def reopen(self, job_id: str, generator: GeneratorState, now: float) -> float:
         """For a job of an earlier run, before it is charged anew. Returns what its time has cost so far."""
         price, charge = self.prices.get(generator), self.ledger.get(job_id)
         if not (price and price.per_hour and charge):
@@ -117,10 +136,10 @@ class Budget:
         self.ledger.put(replace(charge, amount=(used := max(0, charge.amount - unused))))
         return used
 
-    def settle(self, job: Job, held_seconds: float, *, unbilled: bool = False) -> None:
-        """The job has left its generator, which it held for so long in this run."""
+    def settle(self, job: Job, busy_seconds: float, *, unbilled: bool = False) -> None:
+        """The job has left its generator, which it kept busy for so long in this run."""
         if (running := self._running.pop(job.id, None)) and (charge := self.ledger.get(job.id)):
-            cost = running.earlier + (0 if unbilled else self.prices[job.generator].of(held_seconds))
+            cost = running.earlier + (0 if unbilled else self.prices[job.generator].of(busy_seconds))
             self.totals[job.generator] += cost
             self._allowance.add(cost - running.expected)
             self._put(replace(charge, amount=cost))
@@ -132,13 +151,13 @@ class Budget:
             self._put(replace(charge, footage_seconds=seconds))
 
     @property
-    def _held_in_case(self) -> float:
+    def _reserved(self) -> float:
         charges = ((self.ledger.get(job_id), running) for job_id, running in self._running.items())
         return sum(charge.amount - max(running) for charge, running in charges if charge)
 
     def _least_charge(self, generator: GeneratorState, limits: Limits) -> float:
         """A deadline is cut to what the money covers, but not so far that the job is likely to be wasted."""
-        price, slowest = self.prices[generator], generator.pace.slowest_seconds
+        price, slowest = self.prices[generator], generator.times.slowest_seconds
         in_full = price.of(generator.deadline_seconds + STOPPING_SECONDS)
         if not price.per_hour:
             return in_full

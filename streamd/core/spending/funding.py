@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from streamd.core.jobs.generator_state import GeneratorState
 from streamd.core.policy import CurrentPolicy
+from streamd.core.pool.generator_state import GeneratorState
 from streamd.core.spending.budget import Budget
 
 RECOVERY_JOBS = 3
@@ -20,14 +20,14 @@ class Funding:
         self.is_the_limit = False
         """Fresh footage would be short even if every generator worked, and only for lack of money."""
         self._free = [generator for generator in generators if not generator.spec.price]
-        self._budget = budget
+        self.budget = budget
         self._policy = policy
         self._free_takes_prompts = False
         self._waited_until = -math.inf
 
-    def review(self, now: float, supply_now: Callable[[GeneratorState], float]) -> None:
+    def tick(self, now: float, supply_now: Callable[[GeneratorState], float]) -> None:
         """Call it before deciding on jobs. `supply_now` is 0 for a generator that is down, drained or hangs."""
-        policy, budget = self._policy(), self._budget
+        policy, budget = self._policy(), self.budget
         budget.advance(now)
         supplies = {generator: supply_now(generator) for generator in self._free}
         self.fills_gap = policy.paid_fills_gap and sum(supplies.values()) * policy.max_stretch < 1
@@ -35,9 +35,9 @@ class Funding:
         paid = [generator for generator in budget.prices if not generator.drained]
         self.afforded = self._afforded(paid) if policy.paid_fills_gap else 0
         if paid and not any(budget.allows(generator, requested=False) for generator in paid):
-            self._waited_until = now + RECOVERY_JOBS * max(generator.pace.overdue_seconds or 0 for generator in paid)
-        usual = sum(g.pace.likely_supply or 0 for g in self._free if g.spec.takes_prompts and not g.drained)
-        bought = self.afforded * sum(generator.pace.likely_supply or 1 for generator in paid)
+            self._waited_until = now + RECOVERY_JOBS * max(generator.times.overdue_seconds or 0 for generator in paid)
+        usual = sum(g.times.likely_supply or 0 for g in self._free if g.spec.takes_prompts and not g.drained)
+        bought = self.afforded * sum(generator.times.likely_supply or 1 for generator in paid)
         is_short = self.afforded < 1 and (usual + bought) * policy.max_stretch < 1
         self.is_the_limit = bool(paid) and usual < 1 and (is_short or now <= self._waited_until)
 
@@ -47,28 +47,28 @@ class Funding:
             return True
         return (self._policy().paid_answers_prompts or not self._free_takes_prompts) if requested else self.fills_gap
 
-    def may_start(self, generator: GeneratorState, *, requested: bool, continues: bool = False) -> bool:
+    def may_start(self, generator: GeneratorState, *, requested: bool, continues: bool = False, clips: int = 1) -> bool:
         return not generator.spec.price or (
             self.may_use(generator, requested=requested)
-            and self._budget.allows(generator, requested=requested, continues=continues)
+            and self.budget.allows(generator, requested=requested, continues=continues, clips=clips)
         )
 
     def prompts_open_in(self, queued: int) -> float:
         """The seconds until there is money for one more prompt. A free generator never closes them."""
-        if not self._budget.prices or any(generator.spec.takes_prompts for generator in self._free):
+        if not self.budget.prices or any(generator.spec.takes_prompts for generator in self._free):
             return 0
-        in_use = [generator for generator in self._budget.prices if not generator.drained] or self._budget.prices
-        return min(self._budget.seconds_until_requested(generator, queued) for generator in in_use)
+        in_use = [generator for generator in self.budget.prices if not generator.drained] or self.budget.prices
+        return min(self.budget.seconds_until_requested(generator, queued) for generator in in_use)
 
     def part_of(self, generator: GeneratorState) -> float:
         return self.afforded if generator.spec.price else 1
 
     def _afforded(self, paid: Sequence[GeneratorState]) -> float:
-        if not (limits := self._budget.limits):
+        if not (limits := self.budget.limits):
             return 1
-        prices = [(self._budget.prices[generator], generator.pace) for generator in paid]
+        prices = [(self.budget.prices[generator], generator.times) for generator in paid]
         flat_out = sum(
-            price.per_hour / 3600 + price.per_clip * (pace.likely_supply or 1) / pace.clip_seconds
-            for price, pace in prices
+            price.per_hour / 3600 + price.per_clip * (times.likely_supply or 1) / times.clip_seconds
+            for price, times in prices
         )
         return min(1, limits.ambient_rate / flat_out) if flat_out else 1

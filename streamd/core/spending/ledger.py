@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Iterable
 
-from streamd.core.spending.charge import Charge
+from streamd.core.values.charge import Charge
 
 _UNITS = 1_000_000
 """Sums are kept in whole millionths, so that months of adding and taking away leave no rounding error."""

@@ -44,6 +44,17 @@ class SpendingReport(Reporter):
         yield gauge("cost_per_fresh_minute", "The last 24 hours' cost over their footage.", self._per_fresh_minute)
         yield gauge("budget_limits_supply", "1 while only money keeps footage short.", self._funding.is_the_limit)
 
+    def problems(self) -> dict[str, str | None]:
+        per_day = (policy := self._policy()).per_day
+        if (
+            per_day
+            and self._budget.prices
+            and policy.paid_fills_gap
+            and per_day < (least := self._budget.least_per_day)
+        ):
+            return {"budget": f"budget.per_day pays for no whole scene; raise it to at least {least:g}"}
+        return {}
+
     @property
     def _per_fresh_minute(self) -> float | None:
         footage = self._budget.ledger.footage_seconds

@@ -13,7 +13,7 @@ from streamd.settings.network import PushSettings
 from streamd.system.children import supervise
 from streamd.system.clock import Clock
 from streamd.system.connection import ChildDied, Connection
-from streamd.system.reports import Concern, Metric, Reporter, counter, gauge
+from streamd.system.reports import Metric, Problem, Reporter, counter, gauge
 
 QUEUE_DEPTH = 8
 STALE_SECONDS = 5.0
@@ -40,11 +40,11 @@ class PushOutputs(Reporter):
     def problems(self) -> dict[str, str | None]:
         return {f"push to {push.name}": push.problem for push in self._pushes}
 
-    def concerns(self, now: float) -> Iterator[Concern]:
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
         for push in (push for push in self._pushes if push.problem):
             summary, cause = f"The push to {push.name} is down.", f"The last error: {push.problem}."
             action = "Check the target and its stream key. streamd keeps reconnecting."
-            yield Concern(f"push to {push.name}", summary, cause, action, "push_down", 60, pages=True)
+            yield Problem(f"push to {push.name}", summary, cause, action, "push_down", 60, pages=True)
 
 
 class _Push:

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from streamd.core.refusals import RefusalReason
+from streamd.deliver.webrtc.connection_slots import ConnectionSlots, Shortage
 from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
-from streamd.deliver.webrtc.places import Places, Shortage
 from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.media.format import Format
 from streamd.playout.feed import Feed, Subscription
@@ -52,7 +52,7 @@ class WebRtcOutput(Reporter):
         self._problem: str | None = None
         self._format = format
         self._clock = clock
-        self._places = Places(settings)
+        self._slots = ConnectionSlots(settings)
         self._processes: list[_Process] = []
         self._running = asyncio.Event()
 
@@ -68,11 +68,11 @@ class WebRtcOutput(Reporter):
         enabled = self.settings.enabled
         yield gauge("webrtc_sessions", "WHEP sessions, of any client.", self.sessions if enabled else None)
         yield counter("webrtc_restarts", "WebRTC processes that were replaced.", self._restarts if enabled else None)
-        refusals = {shortage.value: count for shortage, count in self._places.refusals.items()} if enabled else None
+        refusals = {shortage.value: count for shortage, count in self._slots.refusals.items()} if enabled else None
         yield counter("webrtc_refusals", "WHEP offers that got no place.", refusals, "reason")
 
     def problems(self) -> dict[str, str | None]:
-        return {"WebRTC": self._problem, "WebRTC places": self._places.problem(self._clock.now())}
+        return {"WebRTC": self._problem, "WebRTC places": self._slots.problem(self._clock.now())}
 
     async def run(self, feed: Feed) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -157,16 +157,16 @@ class WebRtcOutput(Reporter):
 
     def _take_place(self, address: str | None) -> Shortage | None:
         now = self._clock.now()
-        known = self._places.problem(now)
-        shortage = self._places.take(address, now)
-        if (problem := self._places.problem(now)) != known:
+        known = self._slots.problem(now)
+        shortage = self._slots.take(address, now)
+        if (problem := self._slots.problem(now)) != known:
             log.warning("WebRTC places: %s", problem)
         return shortage
 
     def _forget(self, process: _Process, session: str) -> bool:
         """Returns whether the process had it."""
         if held := process.sessions.pop(session, None):
-            self._places.give_back(held.address)
+            self._slots.give_back(held.address)
         return held is not None
 
     def _note(self, reply: Answer | Refusal) -> None:

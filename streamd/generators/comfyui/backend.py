@@ -13,9 +13,9 @@ from urllib.parse import quote, urlencode
 
 import aiohttp
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.progress import JobProgress
-from streamd.core.jobs.spec import Chaining
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.progress import JobProgress
+from streamd.core.values.spec import Chaining
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.comfyui import faults
 from streamd.generators.comfyui.graph import FOLDER, graph_for

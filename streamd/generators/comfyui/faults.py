@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.comfyui.jobs import Record, entries, table
 from streamd.generators.server_http import ServerHttp
 from streamd.settings.workflow_file import Graph, node_name

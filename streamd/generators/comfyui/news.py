@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator
 
 import aiohttp
 
-from streamd.core.jobs.progress import JobProgress
+from streamd.core.values.progress import JobProgress
 from streamd.generators.comfyui.jobs import table
 from streamd.generators.server_http import ServerHttp
 

@@ -6,8 +6,8 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.progress import JobProgress
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.progress import JobProgress
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
 from streamd.generators.fal import faults

@@ -3,7 +3,7 @@
 import re
 from http import HTTPStatus
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.server_http import Reply, ServerHttp
 
 NO_BALANCE_REST_SECONDS = 300.0

@@ -3,8 +3,8 @@
 import asyncio
 from functools import partial
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.spec import GeneratorSpec
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.spec import GeneratorSpec
 from streamd.generators.context import GeneratorContext
 from streamd.generators.folder.file import FolderFile, fingerprint
 from streamd.generators.folder.patterns import Patterns

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from streamd.api import Request
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.local.messages import Failed, HeldUp, Load, Loaded, Made, Make
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.settings.generators import PythonSettings

@@ -5,8 +5,8 @@ import contextlib
 import sys
 from collections.abc import AsyncIterator
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.context import GeneratorContext
 from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Made, Make, Rendered
 from streamd.generators.local.receipt import read_receipt, write_receipt

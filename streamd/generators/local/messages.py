@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from streamd.core.jobs.failures import JobFailed
+from streamd.core.values.failures import JobFailed
 from streamd.generators.protocol import JobRequest
 from streamd.media.footage import MediaFile, RawSource
 

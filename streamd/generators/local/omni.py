@@ -7,8 +7,8 @@ import traceback
 from typing import Any
 
 from streamd.api import Video
-from streamd.core.jobs.failures import FailureReason, JobFailed
-from streamd.core.jobs.spec import COLD_DEADLINE_SECONDS
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators import h3_request
 from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Loaded, Made, Make, Rendered
 from streamd.generators.local.output import describe, first_frame, hand_over

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from streamd.api import Video
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.local.messages import Failed, HeldUp, Made, Make
 from streamd.generators.protocol import JobRequest
 from streamd.media.footage import MediaFile

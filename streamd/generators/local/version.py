@@ -7,7 +7,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE
 
 from streamd import __version__
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.system.secrets import child_environment
 
 # It must work with every release, so it uses nothing but the public name.

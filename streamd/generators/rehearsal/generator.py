@@ -3,7 +3,7 @@
 import asyncio
 from random import Random
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.generators.rehearsal.landscape import Landscape

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.h3_request import explain_refusal
 from streamd.generators.server_http import Reply
 from streamd.generators.vllm_omni.client import OmniClient

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from streamd.core.jobs.progress import JobProgress
+from streamd.core.values.progress import JobProgress
 from streamd.generators import h3_request
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext

@@ -8,7 +8,7 @@ from typing import Any
 
 import aiohttp
 
-from streamd.core.jobs.failures import FailureReason, JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.h3_request import explain_refusal
 from streamd.generators.server_http import JOB_ID, Reply, ServerHttp
 from streamd.h3.plan import Reference

@@ -1,4 +1,4 @@
-"""The concerns that go by a span of time: too many retries, and prompts that wait too long."""
+"""The problems that go by a span of time: too many retries, and prompts that wait too long."""
 
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from statistics import fmean
 from streamd.core.events import AttemptFailed, Event, JobDelivered, PromptOnAir
 from streamd.system.clock import Clock
 from streamd.system.durations import format_duration
-from streamd.system.reports import Concern, Reporter
+from streamd.system.reports import Problem, Reporter
 
 MOST_KEPT = 2000
 RETRY_SPAN, LEAST_RETRIES, CLIPS_A_RETRY = 600, 10, 4
@@ -32,14 +32,14 @@ class Rates(Reporter):
             case PromptOnAir(_, seconds):
                 self._waits.append((self._clock.now(), seconds))
 
-    def concerns(self, now: float) -> Iterator[Concern]:
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
         for name, retries in Counter(name for at, name in self._retries if at > now - RETRY_SPAN).items():
             clips = sum(at > now - RETRY_SPAN and other == name for at, other, _ in self._jobs)
             if retries >= LEAST_RETRIES and clips < CLIPS_A_RETRY * retries:
                 summary, cause = f"Many jobs on {name} fail and are retried.", f"{retries} did in ten minutes."
-                yield Concern(f"retries on {name}", summary, cause, "Check that server's log.", "retry_storm", 120)
+                yield Problem(f"retries on {name}", summary, cause, "Check that server's log.", "retry_storm", 120)
         waits = [seconds for at, seconds in self._waits if at > now - WAIT_SPAN]
         jobs = [seconds for at, _, seconds in self._jobs if at > now - WAIT_SPAN] if waits else []
         if jobs and (wait := fmean(waits)) > SPARE_WAIT_SECONDS + JOBS_OF_WAIT * fmean(jobs):
             cause, action = f"They wait {format_duration(wait)} on average.", "Lower queue_limit, or add servers."
-            yield Concern("latency", "Prompts wait unusually long to air.", cause, action, "latency_high", 600)
+            yield Problem("latency", "Prompts wait unusually long to air.", cause, action, "latency_high", 600)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from streamd.core.events import AlertRaised, Emit, Event, UnsentAlertsChanged
-from streamd.core.outlook.alerts import Alert, AlertName
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.alerts import Alert, AlertName
 from streamd.monitoring.alerts import webhook
 from streamd.monitoring.alerts.apprise_route import AppriseRoute
 from streamd.monitoring.alerts.outbox import Answer, Body, Outbox, Route

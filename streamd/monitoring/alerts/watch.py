@@ -1,14 +1,14 @@
-"""Raises an alert for each concern that has lasted, and another when it has gone."""
+"""Raises an alert for each problem that has lasted, and another when it has gone."""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from streamd.core.events import AlertRaised, Emit, OpenAlertsChanged
-from streamd.core.outlook.alerts import Alert, AlertName, OpenAlert
+from streamd.core.values.alerts import Alert, AlertName, OpenAlert
 from streamd.system.clock import Clock
 from streamd.system.durations import format_duration
-from streamd.system.reports import Concern, Metric, Reporter, gauge
+from streamd.system.reports import Metric, Problem, Reporter, gauge
 
 LOOK_SECONDS = 5
 CLEAR_SECONDS = 60
@@ -47,20 +47,22 @@ class Watch(Reporter):
         yield gauge("alert_open", "1 for each problem that the daemon has alerted on.", alerts, "kind", "subject")
 
     def _look(self, now: float) -> None:
-        concerns = {concern.subject: concern for reporter in self._reporters for concern in reporter.concerns(now)}
-        self._since = {subject: self._since.get(subject, now) for subject in concerns}
-        for subject, concern in concerns.items():
-            if subject not in self._open and now - self._since[subject] >= concern.after_seconds:
-                self._begin(concern, now)
-        self._last_seen = {subject: now if subject in concerns else self._last_seen[subject] for subject in self._open}
+        problems = {
+            problem.subject: problem for reporter in self._reporters for problem in reporter.problems_to_alert(now)
+        }
+        self._since = {subject: self._since.get(subject, now) for subject in problems}
+        for subject, problem in problems.items():
+            if subject not in self._open and now - self._since[subject] >= problem.after_seconds:
+                self._begin(problem, now)
+        self._last_seen = {subject: now if subject in problems else self._last_seen[subject] for subject in self._open}
         for subject in [subject for subject, seen in self._last_seen.items() if now - seen >= CLEAR_SECONDS]:
             self._end(self._open.pop(subject))
 
-    def _begin(self, concern: Concern, now: float) -> None:
-        subject, began = concern.subject, self._clock.date_of(self._since[concern.subject])
-        self._open[subject] = OpenAlert(subject, concern.kind, concern.summary, concern.pages, began)
-        texts = concern.summary, concern.cause, concern.action
-        self._announce(Alert(AlertName.PROBLEM_STARTED, *texts, subject=subject, urgent=concern.pages))
+    def _begin(self, problem: Problem, now: float) -> None:
+        subject, began = problem.subject, self._clock.date_of(self._since[problem.subject])
+        self._open[subject] = OpenAlert(subject, problem.kind, problem.summary, problem.pages, began)
+        texts = problem.summary, problem.cause, problem.action
+        self._announce(Alert(AlertName.PROBLEM_STARTED, *texts, subject=subject, urgent=problem.pages))
 
     def _end(self, alert: OpenAlert) -> None:
         lasted = format_duration(max(0, self._clock.date() - CLEAR_SECONDS - alert.date))

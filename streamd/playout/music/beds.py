@@ -36,8 +36,8 @@ class MusicBeds(Reporter):
         running: dict[MusicBed, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as tasks:
             while True:
-                coming = self._core.next_show
-                shows = [self._core.show_on_air, *([coming[0]] if coming and coming[1] < EARLY_SECONDS else [])]
+                coming = self._core.schedule.next_show
+                shows = [self._core.schedule.on_air, *([coming[0]] if coming and coming[1] < EARLY_SECONDS else [])]
                 wanted = set(filter(None, map(self._bed_of, shows)))
                 for bed in running.keys() - wanted:
                     running.pop(bed).cancel()
@@ -46,7 +46,7 @@ class MusicBeds(Reporter):
 
     def take(self, samples: int) -> MusicPiece | None:
         """As `MusicBed.take`. After a change of show, the first piece is the last of the old music."""
-        bed = self._bed_of(self._core.show_on_air)
+        bed = self._bed_of(self._core.schedule.on_air)
         self._taken_from, self._playing = self._playing or bed, bed
         piece = self._taken_from.take(samples) if self._taken_from else None
         return replace(piece, is_last=True) if piece and self._taken_from is not self._playing else piece

@@ -6,8 +6,8 @@ from collections import OrderedDict
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import Emit, OperatorActed
-from streamd.core.prompts.requested import FINISHED_KEPT, OPEN_STATES, PromptState, RequestedPrompt
 from streamd.core.refusals import RefusalReason, Refused
+from streamd.core.values.requested import FINISHED_KEPT, OPEN_STATES, PromptState, RequestedPrompt
 from streamd.prompts.chat.events import ChatCleared, ChatEvent, Message, MessageDeleted, UserBanned
 from streamd.prompts.chat.state import ChatState, Outcome
 from streamd.prompts.intake import Intake
@@ -49,7 +49,7 @@ class Room:
         self._clock = clock
         self._emit = emit
         self._prompts, self._votes = _Allowance(PROMPTS_A_SECOND), _Allowance(VOTES_A_SECOND)
-        known = [*reversed(core.prompts.ended(FINISHED_KEPT)), *core.prompts.having(*OPEN_STATES)]
+        known = [*reversed(core.prompts.last_ended(FINISHED_KEPT)), *core.prompts.having(*OPEN_STATES)]
         self._prompt_of = OrderedDict((p.origin, p.id) for p in known if p.origin and self._came_from_here(p))
         """By origin, the prompt that each message began."""
 
@@ -57,7 +57,7 @@ class Room:
         await asyncio.sleep(0)  # A burst that has been read already must not keep the event loop to itself.
         match event:
             case Message():
-                self._core.players.audience_seen()
+                self._core.idling.wake()
                 try:
                     self._state.count(await self._obey(event))
                 except Refused as refusal:
@@ -103,7 +103,7 @@ class Room:
             return self._prompt_of.get(self._origin(vote.reply_to), "")
         if argument.removeprefix("#").isdecimal():
             place = int(argument.removeprefix("#"))
-            meant = self._core.prompts.queued()[place - 1 : place] if place else []
+            meant = self._core.prompts.in_order()[place - 1 : place] if place else []
         elif name := argument.removeprefix("@").casefold():
             queued = self._core.prompts.having(PromptState.QUEUED)
             meant = [p for p in queued if (p.author or "").removeprefix("@").casefold() == name]
@@ -115,7 +115,7 @@ class Room:
 
     async def _withdraw(self, prompt_id: str, cause: str) -> None:
         with contextlib.suppress(Refused):  # It has ended, and left no clip.
-            if not (prompt := self._core.prompts.get(prompt_id)).operator:
+            if not (prompt := self._core.prompts.require(prompt_id)).operator:
                 await self._intake.withdraw(prompt, REMOVED)
                 self._record(f"{prompt.id}: {cause}")
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from streamd.core.clips import Prompt
 from streamd.core.events import Emit, ShowMemoriesChanged
-from streamd.core.shows.memory import ShowMemory
-from streamd.core.shows.source import Period
+from streamd.core.values.shows import Period, ShowMemory
 from streamd.h3.lint import lint_clip
 from streamd.h3.plan import ScenePlan
 from streamd.prompts.scripts import pictured_in

@@ -2,7 +2,7 @@
 
 import json
 
-from streamd.core.shows.memory import ShowMemory
+from streamd.core.values.shows import ShowMemory
 from streamd.h3.plan import ClipPlan, ScenePlan
 from streamd.h3.prompt_format import title_of
 from streamd.h3.speech import most_words

@@ -34,4 +34,4 @@ export function quoted(text) {
 
 const HELD = { unchecked: "not checked yet", approval: "waits for approval", flagged: "flagged", dud: "a dud", withdrawn: "withdrawn before it passed" };
 
-export const heldWords = ({ held, flags }) => `${HELD[held]}${flags.length ? ` for ${flags.join(", ")}` : ""}`;
+export const heldWords = ({ held, flags }) => `${HELD[held]}${flags.length ? ` ${held === "dud" ? "with" : "for"} ${flags.join(", ")}` : ""}`;

@@ -43,7 +43,7 @@ function supply(status, overdue) {
 
 function expectedNote({ expected_fresh_share: expected, share_is_auto: auto, share_is_learnt: learnt }) {
   if (expected === null) return "share not yet learnt";
-  return `${percent(expected)} expected${learnt ? ", learnt" : auto ? ", learning" : ""}`;
+  return `${percent(expected)} expected${learnt ? ", learnt" : auto && expected !== 0 ? ", learning" : ""}`;
 }
 
 function supplyNote({ generators, bottleneck, stretch, paced, more_servers: servers, spending }) {

@@ -86,8 +86,8 @@ function progressWords(progress) {
 
 // `seconds` is null if waiting will not help.
 export function pausedWords({ seconds }) {
-  const opens = seconds === null ? "Prompts are closed for now" : `Prompts open again in ${seconds < 2 ? "a moment" : about(seconds)}`;
-  return `The channel’s budget for new clips is used up. ${opens}.`;
+  if (seconds === null) return "The channel has no budget for new clips. Prompts are closed for now.";
+  return `The channel’s budget for new clips is used up. Prompts open again in ${seconds < 2 ? "a moment" : about(seconds)}.`;
 }
 
 // A title, a detail, and the fraction that is done if that is known.

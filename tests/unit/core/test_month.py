@@ -9,8 +9,8 @@ import pytest
 from streamd.core.air.timeline import Timeline
 from streamd.core.clips import AirKind
 from streamd.core.events import PromptChanged
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.prompts.requested import FINISHED_KEPT
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.requested import FINISHED_KEPT
 from streamd.deliver.hls import playlist
 from streamd.deliver.hls.window import Part, Segment, Window
 from streamd.h3.rules import FPS
@@ -38,7 +38,7 @@ class OnAir(Simulation):
         timeline.advance(slot.frames)
         self.sequence += 1
         if self.sequence % 50 == 0:
-            self.core.review_alarms(self.now)
+            self.core.health.tick(self.now)
 
     def playlist(self):
         return check_playlist(playlist.media(self.window, "0", "0"))
@@ -86,10 +86,10 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
     for _ in range(30):
         for _ in range(12):
             asked += [channel.run(random.uniform(0, 5)).ask(votes=random.randrange(1, 4)) for _ in range(12)]
-            channel.core.hold_slate(random.random() < 0.1)
-            if channel.run(30).core.on_air.clip:
+            channel.core.director.force_slate(random.random() < 0.1)
+            if channel.run(30).core.director.on_air.clip:
                 channel.core.skip()
-            channel.core.hold_slate(False)
+            channel.core.director.force_slate(False)
             before = channel.run(period - channel.now % period - 5).playlist()
             after = channel.run(5.001).playlist()
             check_succession(before, after)
@@ -99,15 +99,15 @@ def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounde
             assert starts[1:] == pytest.approx(ends[:-1], abs=0.002)
             assert ends[-1] == pytest.approx(EPOCH + channel.now, abs=1.01)
         # The fresh clips follow the target, which outages move.
-        assert channel.core.lead_seconds < channel.policy.target_bounds[1] + 60
-        sizes.append(sum(lengths_in([channel.core, channel.window], but=channel.core.library.fresh())))
+        assert channel.core.buffer.lead_seconds < channel.policy.target_bounds[1] + 60
+        sizes.append(sum(lengths_in([channel.core, channel.window], but=channel.core.buffer.fresh)))
     channel.run(7200)
 
     assert channel.now > days * DAY
     assert channel.worst_drift < 0.001
-    aired = [channel.core.aired_seconds(kind) for kind in AirKind]
+    aired = [channel.core.director.aired.seconds(kind) for kind in AirKind]
     assert round(sum(aired) * FPS) == channel.timeline.frame - FIRST_FRAME
-    assert min(channel.core.underruns, *aired) > 0
+    assert min(channel.core.director.underruns, *aired) > 0
     assert endings == Counter(prompt.id for prompt in asked if prompt)
     assert len(endings) > 2 * FINISHED_KEPT
     # The list of ended prompts is the last to fill, halfway through. From then on the sum wavers by 5%.

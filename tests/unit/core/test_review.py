@@ -9,13 +9,13 @@ import pytest
 
 from streamd.core.clips import AirKind
 from streamd.core.events import ClipChanged
-from streamd.core.jobs.spec import Chaining
-from streamd.core.library.entry import Hold
-from streamd.core.prompts.requested import PromptState
+from streamd.core.values.entry import Hold
+from streamd.core.values.requested import PromptState
+from streamd.core.values.spec import Chaining
 from tests.support.shows import ShowSimulation, unreliable
 from tests.support.simulation import Simulation, hardware
 
-REVIEW = {"checks_pictures": True, "most_held": 10, "flagged_bytes": 20}
+REVIEW = {"checks_pictures": True, "most_pending": 10, "flagged_bytes": 20}
 
 
 class Endpoint:
@@ -29,7 +29,7 @@ class Endpoint:
     def on_event(self, event):
         if isinstance(event, ClipChanged) and event.new_hold is Hold.UNCHECKED:
             self.simulation.after(self.random.expovariate(1), partial(self.answer, event.entry.clip.id))
-            waiting = sum(held.state == "pending" for held in self.simulation.core.library.held())
+            waiting = sum(held.state == "pending" for held in self.simulation.core.library.unpassed())
             self.most_waiting = max(self.most_waiting, waiting)
         elif clip := getattr(getattr(event, "slot", None), "clip", None):
             assert clip.id in self.passed
@@ -66,20 +66,20 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
         asked.append(prompt := channel.run(random.uniform(0, 120)).ask())
         channel.run(random.uniform(0, 30))
         if prompt and random.random() < 0.3 and not prompt.state.final:
-            core.prompts.reject(prompt, "no")
-        if (clips := core.library.held()) and random.random() < 0.5:
+            core.takedowns.stop_prompt(prompt, PromptState.REJECTED, "no")
+        if (clips := core.library.unpassed()) and random.random() < 0.5:
             if (clip := random.choice(clips).clip).id.endswith(tuple("01234567")):
-                core.library.act("remove", clip.id, 0)
+                core.clips.act("remove", clip.id, 0)
             else:
                 endpoint.passed.add(clip.id)
-                core.library.act("release", clip.id, channel.now)
+                core.clips.act("release", clip.id, channel.now)
         core.library.evict()
-    fresh = core.aired_seconds(AirKind.FRESH)
-    assert channel.run(900).core.aired_seconds(AirKind.FRESH) > fresh + 60
+    fresh = core.director.aired.seconds(AirKind.FRESH)
+    assert channel.run(900).core.director.aired.seconds(AirKind.FRESH) > fresh + 60
     states = Counter(prompt.state for prompt in asked if prompt)
     assert (all(state.final for state in states), states[PromptState.AIRED] > 0) == (True, True)
     assert (endpoint.most_waiting <= 10 + 4, len(endpoint.flagged) > 10) == (True, True)
-    assert sum(held.state == "pending" for held in core.library.held()) <= 2
+    assert sum(held.state == "pending" for held in core.library.unpassed()) <= 2
 
 
 @pytest.mark.slow
@@ -88,7 +88,7 @@ def test_a_working_review_costs_no_fresh_share_and_raises_no_alert(supply):
     reviewed, plain = slow_channel(supply), slow_channel(supply)
     plain.change_policy(replace(plain.policy, checks_pictures=False))
     Endpoint(reviewed, 1)
-    shares = [each.run(3600).core.aired_seconds(AirKind.FRESH) for each in (reviewed, plain)]
+    shares = [each.run(3600).core.director.aired.seconds(AirKind.FRESH) for each in (reviewed, plain)]
     assert (shares[0] == pytest.approx(shares[1], rel=0.03), reviewed.alerts) == (True, [])
 
 
@@ -96,7 +96,7 @@ def test_at_supply_025_an_outage_warns_before_the_reserve_is_spent_and_names_the
     channel = slow_channel(0.25)
     Endpoint(channel, 1, down=lambda now: now > 3600)
     (warning,) = channel.run(3600).run_until(lambda: channel.alerts).alerts
-    assert (warning.name, "cannot be checked" in warning.cause, channel.core.lead_seconds > 30) == (
+    assert (warning.name, "cannot be checked" in warning.cause, channel.core.buffer.lead_seconds > 30) == (
         "warning",
         True,
         True,

@@ -8,15 +8,15 @@ import pytest
 
 from streamd.core.clips import Clip
 from streamd.prepare import files
-from streamd.prepare.survey import survey as survey_of
+from streamd.prepare.media_info import read_media_info
 from streamd.store.clipfile import read_gops
 from tests.support.paths import FIXTURES
 
 CLIP_FILE = min((FIXTURES / "format-2" / "clips").iterdir())
 READS = {
-    "a stored GOP": lambda survey: read_gops(CLIP_FILE, Clip("a", "", 48, 24, 1, "gpu"), 0, 1),
-    "the first picture": lambda survey: next(files.pictures(CLIP_FILE, survey)),
-    "the first sound": lambda survey: next(files.sound(CLIP_FILE, survey)),
+    "a stored GOP": lambda info: read_gops(CLIP_FILE, Clip("a", "", 48, 24, 1, "gpu"), 0, 1),
+    "the first picture": lambda info: next(files.pictures(CLIP_FILE, info)),
+    "the first sound": lambda info: next(files.sound(CLIP_FILE, info)),
 }
 
 
@@ -27,11 +27,11 @@ class MallInfo(ctypes.Structure):
 @pytest.mark.slow
 @pytest.mark.parametrize("part", READS)
 def test_reading_part_of_a_file_leaks_nothing(part):
-    mallinfo, in_use, survey = ctypes.CDLL(None).mallinfo2, [], survey_of(CLIP_FILE, 60)
+    mallinfo, in_use, info = ctypes.CDLL(None).mallinfo2, [], read_media_info(CLIP_FILE, 60)
     mallinfo.restype = MallInfo
     for _ in range(4):
         for _ in range(100):
-            READS[part](survey)
+            READS[part](info)
         gc.collect()
         in_use.append(mallinfo().in_use)
     assert min(abs(later - earlier) for earlier, later in pairwise(in_use)) < 100 * 50

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from streamd.core.events import AlertRaised
-from streamd.core.outlook.alerts import Alert, AlertName
+from streamd.core.values.alerts import Alert, AlertName
 from streamd.monitoring.alerts.apprise_process import deliver
 from streamd.monitoring.alerts.apprise_route import AppriseRoute
 from streamd.monitoring.alerts.routes import AlertRoutes

@@ -11,7 +11,7 @@ def kinds(events, now=1):
     rates = Rates(Clock(lambda: 0))
     for event in events:
         rates.on_event(event)
-    return [concern.kind for concern in rates.concerns(now)]
+    return [problem.kind for problem in rates.problems_to_alert(now)]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from streamd.core.events import AlertRaised
-from streamd.core.outlook.alerts import Alert, AlertName
+from streamd.core.values.alerts import Alert, AlertName
 from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.system.clock import Clock
 from tests.support.receiver import receiver

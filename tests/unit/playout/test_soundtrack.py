@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import av
 import numpy as np
 
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
+from streamd.core.values.slot import Slot
 from streamd.playout.music.bed import MusicBed
 from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.messages import as_bytes
@@ -22,7 +22,7 @@ def heard(folder, lengths):
     """The music under GOPs of a second, each of which is cut after so many frames."""
     bed = MusicBed(folder, -24, folder, Clock())
     bed._pcm += as_bytes(tone(10, 48_000, 437, 0.1))
-    beds = MusicBeds(SimpleNamespace(show_on_air=None), lambda show: folder, lambda folder: bed)
+    beds = MusicBeds(SimpleNamespace(schedule=SimpleNamespace(on_air=None)), lambda show: folder, lambda folder: bed)
     soundtrack, packets, frame = Soundtrack(FORMAT, (beds, Mixer(FORMAT, -18)), lambda: True), [], 240
     for frames in lengths:
         soundtrack.begin(Slot(AirKind.SLATE, None, 0, 24, continues=False), SILENT_GOP)

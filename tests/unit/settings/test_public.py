@@ -115,3 +115,8 @@ def test_the_slate_shows_the_whole_picture_upright(tmp_path):
     settings = validate({"channel": {"width": 224, "height": 128, "slate_picture": "card.jpg"}}, tmp_path)
     frame = rgb(decode([make_slate(FORMAT, "Test", read_inputs(settings).slate_picture)])[0])
     assert [frame[10, x, 1] > 140 for x in (60, 112, 164)] == [False, True, False]
+
+
+def test_check_names_the_least_budget(tmp_path):
+    settings = '[budget]\nper_day = 0.02\n[[generators]]\nkind = "rehearsal"\nprice_per_hour = 3\n'
+    assert "raise budget.per_day to at least 0.06" in check(tmp_path, settings)

@@ -1,8 +1,8 @@
 """The bounds of the history's tables."""
 
-from streamd.core.air.slot import Slot
 from streamd.core.clips import AirKind
 from streamd.core.events import GopCommitted, JobMeasured, LeadSampled, OperatorActed
+from streamd.core.values.slot import Slot
 from streamd.store import history
 from streamd.store.database import Database
 from streamd.store.history import History

@@ -63,7 +63,7 @@ reads("what is being made", (making) => lines(makingWords({ making })), [
 
 reads("a spent budget", (seconds) => pausedWords({ seconds }), [
   [1700, "The channel’s budget for new clips is used up. Prompts open again in about 28 min."],
-  [null, "The channel’s budget for new clips is used up. Prompts are closed for now."],
+  [null, "The channel has no budget for new clips. Prompts are closed for now."],
 ]);
 
 reads("the slate", (coming) => slateWords(coming).slice(0, 2).join(" | "), [

@@ -48,7 +48,7 @@ def test_a_clip_that_an_operator_stops_ends_at_the_next_chunk(action):
     air.add("b")
     air.play(1)
     assert not air.core.cut_slot(3, loaded)
-    air.core.skip("a") if action == "skip" else air.core.library.act(action, "a", 0)
+    air.core.skip("a") if action == "skip" else air.core.clips.act(action, "a", 0)
     assert (air.core.cut_slot(6, loaded), air.play(2)) == (True, "BB")
 
 
@@ -65,9 +65,9 @@ def test_a_withheld_clip_goes_on_from_the_gop_that_was_cut():
     air = Air()
     air.add("a", 240)
     air.play(3)
-    air.core.library.act("withhold", "a", 0)
+    air.core.clips.act("withhold", "a", 0)
     air.core.cut_slot(3, loaded)
-    air.core.library.act("reinstate", "a", 0)
+    air.core.clips.act("reinstate", "a", 0)
     assert (air.play(1), air.director.on_air.gop) == ("A", 2)
 
 
@@ -88,13 +88,13 @@ def test_the_slate_comes_at_the_next_chunk_and_costs_no_frame(lengths, presses):
         for span in split_into_chunks(slot.frames, 24):
             if span.start and air.core.cut_slot(span.start, loaded):
                 break
-            assert slot.held == air.director.holding_slate
+            assert slot.is_forced == air.director.slate_is_forced
             if slot.kind is AirKind.FRESH:
                 shown[slot.clip.id].update(slot.clip.gops[slot.gop][span.start : span.stop])
                 order.append(slot.clip.id)
             if (chunk := chunk + 1) in presses or chunk == 155:
-                air.core.hold_slate(chunk != 155 and not air.director.holding_slate)
-        counted.append(air.core.aired_seconds(AirKind.FRESH))
+                air.core.director.force_slate(chunk != 155 and not air.director.slate_is_forced)
+        counted.append(air.core.director.aired.seconds(AirKind.FRESH))
     assert shown == {f"c{index}": set(range(frames)) for index, frames in enumerate(lengths)}
     assert (order, counted) == (sorted(order), sorted(counted))
 
@@ -103,13 +103,13 @@ def test_frames_that_were_cut_do_not_count_as_aired():
     air = Air()
     air.add("a", 240)
     air.core.next_slot(loaded)
-    air.core.hold_slate(True)
+    air.core.director.force_slate(True)
     air.core.cut_slot(6, loaded)
-    assert (air.core.aired_seconds(AirKind.FRESH), air.director.aired.most_frames[AirKind.FRESH]) == (0.25, 24)
+    assert (air.core.director.aired.seconds(AirKind.FRESH), air.director.aired.most_frames[AirKind.FRESH]) == (0.25, 24)
     air.core.next_slot(loaded)
-    air.core.hold_slate(False)
+    air.core.director.force_slate(False)
     air.core.next_slot(loaded)
-    assert air.core.aired_seconds(AirKind.FRESH) == 1.25
+    assert air.core.director.aired.seconds(AirKind.FRESH) == 1.25
 
 
 def asked_every_while(simulation, count=40):
@@ -124,12 +124,14 @@ def test_no_requested_clip_waits_for_an_ambient_one_that_has_only_just_begun():
     simulation = asked_every_while(Simulation([steady("gpu", 3)], alarms=True))
     waits = [event.stages["waiting_for_air"] for event in simulation.of(PromptOnAir)]
     assert (len(waits), max(waits) < 1.1) == (40, True), "the simulation cuts only between GOPs"
-    assert 0 < simulation.core.aired_seconds(AirKind.RERUN) < 40
-    assert (simulation.core.underruns, simulation.alerts) == (0, [])
+    assert 0 < simulation.core.director.aired.seconds(AirKind.RERUN) < 40
+    assert (simulation.core.director.underruns, simulation.alerts) == (0, [])
 
 
 def test_without_cutting_no_rerun_stands_in():
-    assert asked_every_while(Simulation([steady("gpu", 3)], cutting=False)).core.aired_seconds(AirKind.RERUN) == 0
+    assert (
+        asked_every_while(Simulation([steady("gpu", 3)], cutting=False)).core.director.aired.seconds(AirKind.RERUN) == 0
+    )
 
 
 def test_the_rerun_gives_way_if_the_requested_clip_does_not_come():

@@ -91,7 +91,7 @@ def test_a_dropped_rerun_leaves_the_air_at_once():
     air = Air()
     air.add("f", 96, filler=True)
     assert air.play(1) == "f"
-    air.core.library.drop(air.get("f"))
+    air.core.takedowns.drop(air.get("f"))
     assert air.play(1) == "-"
 
 
@@ -152,9 +152,9 @@ def test_every_fresh_gop_airs_once_and_in_order(arrivals, rerun_bytes, random):
 def test_a_held_slate_airs_from_the_next_gop_is_no_underrun_and_loses_no_footage():
     simulation = Simulation([steady("gpu", 2)], alarms=True).run(100)
     before, count = simulation.slots[-1], len(simulation.slots)
-    simulation.core.hold_slate(True)
-    assert {(slot.kind, slot.held) for slot in simulation.run(600).slots[count:]} == {(AirKind.SLATE, True)}
-    simulation.core.hold_slate(False)
+    simulation.core.director.force_slate(True)
+    assert {(slot.kind, slot.is_forced) for slot in simulation.run(600).slots[count:]} == {(AirKind.SLATE, True)}
+    simulation.core.director.force_slate(False)
     count = len(simulation.slots)
     after = simulation.run(60).slots[count]
     assert (after.clip, after.gop, after.continues) == (before.clip, before.gop + 1, False)

@@ -10,7 +10,7 @@ IDLING = {"idle_after_seconds": 600}
 
 def watched(simulation, seconds):
     for _ in range(seconds // 5):
-        simulation.run(5).core.players.audience_seen()
+        simulation.run(5).core.idling.wake()
     return simulation
 
 
@@ -24,16 +24,16 @@ def idle(request):
 
 @pytest.mark.slow
 def test_it_makes_no_clip_beyond_the_reserve_and_keeps_that(idle):
-    made, lead = len(idle.made), idle.core.lead_seconds
-    assert (len(idle.run(7200).made), idle.core.lead_seconds) == (made, lead)
+    made, lead = len(idle.made), idle.core.buffer.lead_seconds
+    assert (len(idle.run(7200).made), idle.core.buffer.lead_seconds) == (made, lead)
     assert 60 <= lead < 80
 
 
 @pytest.mark.slow
 def test_it_airs_reruns_with_no_underrun_and_pages_nobody(idle):
-    underruns = idle.core.underruns
+    underruns = idle.core.director.underruns
     assert {slot.kind for slot in idle.run(7200).slots[-7000:]} == {AirKind.RERUN}
-    assert (idle.core.underruns, idle.alerts, idle.status()["verdict"]["level"]) == (underruns, [], "ok")
+    assert (idle.core.director.underruns, idle.alerts, idle.status()["verdict"]["level"]) == (underruns, [], "ok")
 
 
 @pytest.mark.slow
@@ -43,14 +43,14 @@ def test_the_fresh_share_stays_honest(idle):
 
 @pytest.mark.slow
 def test_it_reports_the_gpu_time_that_a_watched_channel_would_have_used(idle):
-    before, job_seconds = idle.status()["idle"]["gpu_seconds_saved"], idle.scheduler.generators["gpu"].pace.job_seconds
+    before, job_seconds = idle.status()["idle"]["gpu_seconds_saved"], idle.scheduler.generators["gpu"].times.job_seconds
     saved = idle.run(1000).status()["idle"]["gpu_seconds_saved"] - before
     assert saved == pytest.approx(1000 * min(1, job_seconds / (124 / 24)), rel=0.05)
 
 
 @pytest.mark.slow
 def test_a_viewer_who_arrives_gets_fresh_footage_after_the_scene_on_air(idle):
-    idle.core.players.audience_seen()
+    idle.core.idling.wake()
     assert AirKind.FRESH in {slot.kind for slot in idle.run(6).slots[-7:]}
     made = len(idle.made)
     assert (len(watched(idle, 300).made) > made + 10, idle.alerts) == (True, [])
@@ -82,5 +82,5 @@ def test_an_incident_does_not_end_because_the_viewers_have_left():
 
 def test_with_no_reruns_it_rests_on_the_slate():
     simulation = Simulation([hardware(20)], 60, share=0.25, changes=IDLING | {"rerun_bytes": 0}).run(1200)
-    before = len(simulation.made), simulation.core.underruns
-    assert (len(simulation.run(3600).made), simulation.core.underruns) == before
+    before = len(simulation.made), simulation.core.director.underruns
+    assert (len(simulation.run(3600).made), simulation.core.director.underruns) == before

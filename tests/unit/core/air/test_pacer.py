@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 
 from streamd.core.clips import AirKind, Clip
-from streamd.core.jobs.spec import Chaining, GeneratorSpec
+from streamd.core.values.spec import Chaining, GeneratorSpec
 from streamd.plan.prediction import Scenario, predict
 from streamd.plan.simulation import SimulatedGenerator
 from streamd.plan.sources import Server, Times
@@ -27,7 +27,7 @@ def paced(seconds, target=60, share=None, changes=None, **options):
 
 
 def until_full(simulation):
-    return simulation.run_until(lambda: simulation.core.lead_seconds >= simulation.core.target_seconds)
+    return simulation.run_until(lambda: simulation.core.buffer.lead_seconds >= simulation.core.target.seconds)
 
 
 def pages(simulation):
@@ -69,8 +69,8 @@ def test_fresh_clips_are_spread_evenly():
 
 def test_a_planned_rerun_is_no_underrun_and_still_counts_as_a_rerun():
     simulation = until_full(paced(20, failure_rate=0))
-    underruns = simulation.core.underruns
-    status = simulation.run(3700).run_until(lambda: simulation.core.on_air.kind is AirKind.RERUN).status()
+    underruns = simulation.core.director.underruns
+    status = simulation.run(3700).run_until(lambda: simulation.core.director.on_air.kind is AirKind.RERUN).status()
     assert (status["underruns"], status["on_air"]["planned"], status["verdict"]["level"]) == (underruns, True, "ok")
     assert status["fresh_share"] == pytest.approx(CLIP / 20, rel=0.03)
     assert (status["keeping_up"], status["supply"]) == (True, pytest.approx(CLIP / 20, rel=0.1))
@@ -108,7 +108,7 @@ def test_above_real_time_or_with_pacing_off_each_clip_airs_at_once(seconds, shar
 def test_a_folders_files_are_not_held_back_beside_a_slow_generator():
     folder = SimulatedGenerator(GeneratorSpec("folder", 5, takes_prompts=False), None)
     simulation = Simulation([hardware(20), folder], 60, share=0.25).run(600)
-    simulation.core.library.add(Clip("file", "", 120, 24, 1, "folder"))
+    simulation.core.clips.add(Clip("file", "", 120, 24, 1, "folder"))
     assert "file" in [slot.clip.id for slot in simulation.run(12).slots[-14:]]
 
 
@@ -119,29 +119,35 @@ def test_a_folders_files_are_not_held_back_beside_a_slow_generator():
 def test_a_hang_warns_once_the_job_is_overdue_and_pages_by_the_time_the_reserve_is_gone(seconds, target):
     hang = [FOREVER, FOREVER]
     simulation = paced(seconds, target, hangs=hang, failure_rate=0).run(max(3700, 8 * seconds))
-    for number in range(round(simulation.core.target_seconds / CLIP) + 30):
-        simulation.core.library.add(Clip(f"stored-{number}", "", 124, 24, 1, "gpu"), next_gop=6 * (number < 30))
-    hang[0], before, underruns = simulation.run(4 * seconds).now, len(simulation.alerts), simulation.core.underruns
+    for number in range(round(simulation.core.target.seconds / CLIP) + 30):
+        simulation.core.clips.add(Clip(f"stored-{number}", "", 124, 24, 1, "gpu"), next_gop=6 * (number < 30))
+    hang[0], before, underruns = (
+        simulation.run(4 * seconds).now,
+        len(simulation.alerts),
+        simulation.core.director.underruns,
+    )
     hung = simulation.run_until(lambda: simulation.started[-1].started > hang[0]).started[-1].started
     warned = simulation.run_until(lambda: simulation.alerts[before:]).now
     assert (simulation.alerts[-1].name, warned - hung < 2.2 * seconds + 8) == ("warning", True)
     assert "A job on gpu is overdue" in simulation.alerts[-1].cause
-    simulation.run_until(lambda: not simulation.core.lead_seconds)
+    simulation.run_until(lambda: not simulation.core.buffer.lead_seconds)
     assert [alert.name for alert in simulation.alerts[before:]] == ["warning", "incident_started"]
-    assert simulation.run_until(lambda: simulation.core.underruns > underruns).now - warned >= 60
+    assert simulation.run_until(lambda: simulation.core.director.underruns > underruns).now - warned >= 60
 
 
 def test_the_forecast_of_a_draining_reserve_comes_true():
     simulation = until_full(paced(20, share=0.25, hangs=(3000, FOREVER), failure_rate=0))
-    empty_in, since = simulation.run_until(lambda: simulation.alarms.warning).outlook.empty_in, simulation.now
-    assert simulation.run_until(lambda: not simulation.core.lead_seconds).now - since == pytest.approx(empty_in, abs=30)
+    empty_in, since = simulation.run_until(lambda: simulation.alarms.warning).forecast.empty_in, simulation.now
+    assert simulation.run_until(lambda: not simulation.core.buffer.lead_seconds).now - since == pytest.approx(
+        empty_in, abs=30
+    )
 
 
 def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_again():
     simulation = paced(20, share=0.25, hangs=(3000, 3100), failure_rate=0).run(3000)
-    underruns = simulation.core.underruns
-    assert min(simulation.run(3000).leads[-3400:]) < 45 < 55 < simulation.core.lead_seconds
-    assert ([alert.name for alert in simulation.alerts], simulation.core.underruns) == (["warning"], underruns)
+    underruns = simulation.core.director.underruns
+    assert min(simulation.run(3000).leads[-3400:]) < 45 < 55 < simulation.core.buffer.lead_seconds
+    assert ([alert.name for alert in simulation.alerts], simulation.core.director.underruns) == (["warning"], underruns)
 
 
 @pytest.mark.slow
@@ -151,7 +157,7 @@ def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_ag
 def test_a_saturated_prompt_queue_pages_nobody(seconds, days):
     simulation = paced(seconds)
     while simulation.now < days * DAY:
-        while len(simulation.core.prompts.queued()) < 3:
+        while len(simulation.core.prompts.in_order()) < 3:
             simulation.ask()
         simulation.run(seconds)
         del simulation.slots[:], simulation.leads[:]
@@ -171,7 +177,7 @@ def test_auto_keeps_its_share_so_that_a_lasting_drop_is_noticed():
     slowing = model("gpu", lambda job, now: (20 if now < 3000 else 35, None))
     simulation = Simulation([slowing], 60, share=None, alarms=True).run(9000)
     assert (simulation.status()["expected_fresh_share"], len(pages(simulation))) == (0.26, 1)
-    simulation.core.learn_share_again()
+    simulation.core.meter.expected_share.forget()
     status = simulation.run(1000).status()
     assert (status["expected_fresh_share"], status["incident"]) == (0.15, None)
 
@@ -194,8 +200,8 @@ def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
 
 def test_a_chain_that_cannot_go_on_airs_as_far_as_it_got():
     simulation = paced(10.3, chaining=CHAINING, failure_rate=0).run(2000)
-    simulation.core.jobs.drain("gpu", True)
-    assert simulation.run(600).core.lead_seconds == 0
+    simulation.core.scheduler.drain("gpu", True)
+    assert simulation.run(600).core.buffer.lead_seconds == 0
 
 
 @pytest.mark.parametrize(("seconds", "most"), [(10.3, 2), (10, 2), (5.1, 1)])

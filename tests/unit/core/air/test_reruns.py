@@ -124,5 +124,5 @@ def test_a_scene_comes_back_when_its_unreadable_clip_is_removed():
     air.play(2)
     air.buffer.mark_unreadable("b", "Input/output error")
     assert air.play(1) == "-"
-    air.core.library.drop(air.get("b"))
+    air.core.takedowns.drop(air.get("b"))
     assert air.play(2) == "aa"

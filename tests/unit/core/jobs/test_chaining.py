@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from streamd.core.clips import AirKind
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.spec import Chaining
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.spec import Chaining
 from tests.support.simulation import Simulation, model, steady
 
 CHAINING = Chaining(3, (1344, 768))
@@ -52,4 +52,4 @@ def test_a_failed_link_ends_its_chain_and_its_prompt_starts_another():
     simulation = Simulation([model("gpu", outcome_of, options={"chaining": CHAINING})], prepare_seconds=1).run(900)
     assert max(map(len, chains(simulation.made))) == 2
     assert simulation.scheduler.generators["gpu"].up
-    assert simulation.scheduler.orders.dropped == 0 < simulation.scheduler.generators["gpu"].retries.total()
+    assert simulation.scheduler.scenes.dropped == 0 < simulation.scheduler.generators["gpu"].retries.total()

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamd.core.events import PromptChanged
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.prompts.requested import PromptState
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.requested import PromptState
 from tests.support.simulation import DAY, Simulation, model, steady
 from tests.support.workload import CLIP, a_day_of_prompts, h3
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamd.core.clips import AirKind
+from streamd.core.dispatch.demand import MOST_REPLACED_SECONDS
 from streamd.core.events import AttemptFailed, GeneratorChanged
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.shows.demand import MOST_REPLACED_SECONDS
+from streamd.core.values.failures import FailureReason
 from tests.support.simulation import FOREVER, Simulation, is_arrival, model, steady
 
 CLIP = 124 / 24
@@ -84,7 +84,7 @@ def test_a_server_holds_at_most_max_in_flight_jobs(limit):
 def test_deadlines_are_generous_when_cold_and_then_follow_the_measured_times():
     simulation = Simulation([model("gpu", lambda job, now: (700 if now == 0 else 100, None))]).run(1000)
     assert [job.deadline_seconds for job in simulation.started[:3]] == [1800, 2100, 300]
-    assert simulation.scheduler.generators["gpu"].pace.job_seconds == 100
+    assert simulation.scheduler.generators["gpu"].times.job_seconds == 100
 
 
 def test_a_server_that_has_really_become_slower_is_waited_for_in_the_end():
@@ -102,7 +102,7 @@ def test_retries_back_off_and_are_capped():
     gaps = [later.started - earlier.started - 0.5 for earlier, later in pairwise(attempts)]
     assert all(gap >= least for gap, least in zip(gaps, (1, 2, 4), strict=True))
     gpu, failures = simulation.scheduler.generators["gpu"], simulation.of(AttemptFailed)
-    assert gpu.retries.total() + simulation.scheduler.orders.dropped == gpu.failures.total() == len(failures)
+    assert gpu.retries.total() + simulation.scheduler.scenes.dropped == gpu.failures.total() == len(failures)
     assert gpu.wasted_seconds == 0.5 * len(failures)
 
 
@@ -130,7 +130,7 @@ def test_a_prompt_that_fails_everywhere_is_dropped_and_condemns_no_server(server
     first = next(job.order for job in simulation.started if job.order.prompt.text == "poison")
     assert len(attempts_of(simulation, first)) == 4
     assert len(first.failed_on) == servers
-    assert simulation.scheduler.orders.dropped > 0
+    assert simulation.scheduler.scenes.dropped > 0
     assert all(change.up for change in simulation.of(GeneratorChanged))
 
 
@@ -178,6 +178,6 @@ def test_under_random_faults_every_job_is_accounted_for(speeds, failure_rate, se
 def test_a_disk_that_fails_every_read_is_not_filled_without_end():
     simulation = Simulation([steady("gpu", 1)])
     simulation.observers.append(
-        lambda e: is_arrival(e) and simulation.core.library.mark_unreadable(e.entry.clip.id, "EIO")
+        lambda e: is_arrival(e) and simulation.core.buffer.mark_unreadable(e.entry.clip.id, "EIO")
     )
     assert len(simulation.run(3600).made) * CLIP == pytest.approx(2 * 30 + MOST_REPLACED_SECONDS, abs=2 * CLIP)

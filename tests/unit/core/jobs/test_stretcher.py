@@ -27,9 +27,9 @@ def stretches(simulation):
 @pytest.mark.parametrize("seconds", [7200, pytest.param(DAY, marks=pytest.mark.long)])
 def test_at_supply_058_everything_is_fresh_after_the_warm_up(share, seconds):
     simulation = slowed(0.58, share=share).run(600)
-    count, underruns = len(simulation.slots), simulation.core.underruns
+    count, underruns = len(simulation.slots), simulation.core.director.underruns
     assert {slot.kind for slot in simulation.run(seconds).slots[count:]} == {AirKind.FRESH}
-    assert (simulation.core.underruns, simulation.status()["verdict"]["level"]) == (underruns, "ok")
+    assert (simulation.core.director.underruns, simulation.status()["verdict"]["level"]) == (underruns, "ok")
 
 
 @pytest.mark.slow

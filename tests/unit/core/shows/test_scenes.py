@@ -6,8 +6,8 @@ import pytest
 
 from streamd.core.clips import AirKind
 from streamd.core.events import PromptOnAir
-from streamd.core.jobs.failures import FailureReason
 from streamd.core.refusals import Refused
+from streamd.core.values.failures import FailureReason
 from tests.support.shows import CLIP, ShowSimulation, berlin
 from tests.support.simulation import HANG, clips_in, is_arrival, model, steady
 
@@ -33,8 +33,12 @@ def test_a_scenes_clips_are_made_side_by_side_and_air_in_order_though_the_first_
 
     channel, made = ShowSimulation([model(name, outcome) for name in "ab"], NOON), []
     channel.observers.append(lambda event: is_arrival(event) and made.append(event.entry.clip.running_order))
-    assert (channel.run(29).core.on_air.kind, channel.core.lead_seconds, made[0]) == (AirKind.SLATE, 0, 2)
-    assert channel.run(4).core.on_air.clip.running_order == 1
+    assert (channel.run(29).core.director.on_air.kind, channel.core.buffer.lead_seconds, made[0]) == (
+        AirKind.SLATE,
+        0,
+        2,
+    )
+    assert channel.run(4).core.director.on_air.clip.running_order == 1
     assert channel.run(600).witness.faults == []
 
 
@@ -65,7 +69,7 @@ def test_a_healthy_channel_changes_show_with_a_full_reserve_and_alerts_nobody(su
     assert (day.show, night.show, night.kind, night.lead >= 29) == ("day", "night", AirKind.FRESH, True)
     assert night.date - berlin("2027-01-11 20:00") < 4 * CLIP
     assert (channel.alerts, channel.witness.faults) == ([], [])
-    assert channel.core.aired_seconds(AirKind.FRESH) > 0.93 * share * 7200
+    assert channel.core.director.aired.seconds(AirKind.FRESH) > 0.93 * share * 7200
 
 
 @pytest.mark.slow
@@ -85,25 +89,25 @@ def test_hours_with_no_show_have_the_channels_own_prompts():
 @SUPPLIES
 def test_the_operator_switches_to_a_show_with_no_footage_and_hands_back(supply, share):
     channel = at_supply(supply, share).run(1800)
-    channel.core.choose_show("night")
-    assert (channel.run(0.5).core.show_on_air, channel.core.next_show) == ("day", ("night", 0))
-    assert (channel.run(90).core.show_on_air, channel.core.next_show) == ("night", None)
-    channel.run(900).core.choose_show(None)
-    assert channel.run(4 * CLIP + 1).core.show_on_air == "day"
+    channel.core.schedule.choose("night")
+    assert (channel.run(0.5).core.schedule.on_air, channel.core.schedule.next_show) == ("day", ("night", 0))
+    assert (channel.run(90).core.schedule.on_air, channel.core.schedule.next_show) == ("night", None)
+    channel.run(900).core.schedule.choose(None)
+    assert channel.run(4 * CLIP + 1).core.schedule.on_air == "day"
     assert [alert for alert in channel.run(900).alerts if alert.severity == "page"] == []
     assert channel.witness.faults == []
 
 
 def test_an_unknown_show_is_refused_with_the_known_ones():
     with pytest.raises(Refused, match="use one of day, night"):
-        at_supply(2, 1).core.choose_show("dusk")
+        at_supply(2, 1).core.schedule.choose("dusk")
 
 
 def test_a_show_that_cannot_open_leaves_the_other_on_air_and_the_outage_pages():
     outcome = lambda job, now: (2, None) if now < 600 else (0.01, FailureReason.CONNECTION)  # noqa: E731
     channel = ShowSimulation([model("gpu", outcome)], "2027-01-11 19:00").run(4500)
-    assert (channel.core.show_on_air, channel.core.on_air.kind) == ("day", AirKind.RERUN)
-    assert [concern.subject for concern in channel.core.reporters[-1].concerns(channel.now)] == ["show"]
+    assert (channel.core.schedule.on_air, channel.core.director.on_air.kind) == ("day", AirKind.RERUN)
+    assert [problem.subject for problem in channel.core.reporters[-1].problems_to_alert(channel.now)] == ["show"]
     assert any(alert.severity == "page" for alert in channel.alerts)
 
 
@@ -114,7 +118,7 @@ def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supp
     channel.observers.append(lambda event: isinstance(event, PromptOnAir) and waits.append(event.seconds))
     for number in range(60):
         prompt = channel.run(61 + number % 17).ask()
-        estimate = channel.run(0).core.prompts.estimates(channel.now)[prompt.id]
+        estimate = channel.run(0).core.dispatcher.estimates(channel.now)[prompt.id]
         until(channel, lambda: prompt.state.final)  # noqa: B023
         errors.append(estimate - waits[-1])
     assert channel.witness.faults == []
@@ -123,18 +127,21 @@ def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supp
 
 def test_a_scene_goes_on_after_a_held_slate_before_the_show_changes():
     channel = at_supply(2, 1, "2027-01-11 19:55")
-    until(channel, lambda: channel.now > 240 and (slot := channel.core.on_air).starts_scene and "1" in slot.clip.title)
-    scene = channel.core.on_air.clip.scene
-    channel.core.hold_slate(True)
-    channel.run(120).core.hold_slate(False)
-    assert channel.run(10).core.on_air.clip.scene == scene
-    assert channel.run(15).core.show_on_air == "night"
+    until(
+        channel,
+        lambda: channel.now > 240 and (slot := channel.core.director.on_air).starts_scene and "1" in slot.clip.title,
+    )
+    scene = channel.core.director.on_air.clip.scene
+    channel.core.director.force_slate(True)
+    channel.run(120).core.director.force_slate(False)
+    assert channel.run(10).core.director.on_air.clip.scene == scene
+    assert channel.run(15).core.schedule.on_air == "night"
 
 
 def test_a_withheld_scene_is_made_no_further_and_holds_up_no_other():
     channel = at_supply(0.25, 0.25)
     until(channel, lambda: channel.open_scenes and [3] in channel.witness.made.values())
-    channel.core.library.act("withhold", (clip := clips_in(channel.core)[AirKind.FRESH][-1]).id, 0)
+    channel.core.clips.act("withhold", (clip := clips_in(channel.core)[AirKind.FRESH][-1]).id, 0)
     assert channel.run(600).witness.made[clip.scene] == [3]
     assert [each.id for each in clips_in(channel.core)["withheld"]] == [clip.id]
     assert len(channel.witness.made) > 8
@@ -149,7 +156,7 @@ def test_one_show_does_not_evict_the_others_reruns():
 
 def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
     channel, made = ShowSimulation([steady("text", 4), steady("pictures", 4, needs_picture=True)], NOON), []
-    channel.core._scheduler.orders._has_picture = lambda prompt: prompt.running_order % 2 == 1
+    channel.lineup.has_picture = lambda prompt: prompt.running_order % 2 == 1
     channel.observers.append(lambda event: is_arrival(event) and made.append(event.entry.clip))
     assert channel.run(600).witness.faults == []
     assert {clip.running_order % 2 for clip in made if clip.generator == "pictures"} == {1}
@@ -160,22 +167,22 @@ def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
 def test_a_hung_generator_holds_up_no_scene_while_another_works(hangs_from):
     hanging = model("a", lambda job, now: HANG if hangs_from < now < 6000 else (4, None))
     channel = ShowSimulation([hanging, steady("b", 4)], NOON).run(9000)
-    assert channel.core.aired_seconds(AirKind.FRESH) > 0.99 * 9000
+    assert channel.core.director.aired.seconds(AirKind.FRESH) > 0.99 * 9000
     assert (channel.witness.faults, channel.status()["lost_clips"]) == ([], 0)
-    assert not channel.core._scheduler.generators["a"].missed_a_deadline
+    assert not channel.core.scheduler.generators["a"].hangs
 
 
 def test_of_two_takes_of_a_clip_only_the_first_is_kept():
     late = model("a", lambda job, now: (20 if 300 < now < 400 else 4, None))
     channel = ShowSimulation([late, steady("b", 4)], NOON).run(900)
     made = [number for scene in channel.witness.made.values() for number in scene]
-    delivered = sum(generator.delivered for generator in channel.core._scheduler.generators.values())
+    delivered = sum(generator.delivered for generator in channel.core.scheduler.generators.values())
     assert (channel.witness.faults, len(set(made)), delivered > len(made) + 1) == ([], len(made), True)
 
 
 def test_the_generator_does_not_idle_while_prompts_wait_for_a_scenes_end():
     channel = at_supply(2, 1, target_seconds=3000).run(300)
-    until(channel, lambda: (slot := channel.core.on_air).starts_scene and slot.clip.title == "day 1")
+    until(channel, lambda: (slot := channel.core.director.on_air).starts_scene and slot.clip.title == "day 1")
     busy_before, _, _ = channel.gpu_seconds, channel.ask("a"), channel.ask("b")
     assert channel.run(4 * CLIP).gpu_seconds - busy_before > 15
 
@@ -207,9 +214,9 @@ def test_a_first_scene_that_takes_long_pages_nobody_while_its_clips_come():
 
 def test_a_scene_that_is_withheld_on_air_comes_back_whole_as_a_rerun():
     channel = at_supply(2, 1).run(300)
-    until(channel, lambda: (slot := channel.core.on_air).starts_scene and slot.clip.title == "day 1")
-    clip = channel.run(CLIP + 1).core.on_air.clip
-    channel.core.library.act("withhold", clip.id, 0)
-    channel.run(5).core.library.act("reinstate", clip.id, 0)
+    until(channel, lambda: (slot := channel.core.director.on_air).starts_scene and slot.clip.title == "day 1")
+    clip = channel.run(CLIP + 1).core.director.on_air.clip
+    channel.core.clips.act("withhold", clip.id, 0)
+    channel.run(5).core.clips.act("reinstate", clip.id, 0)
     kinds = [kind for kind, clips in clips_in(channel.core).items() for each in clips if each.scene == clip.scene]
     assert kinds == [AirKind.RERUN] * 4

@@ -38,4 +38,4 @@ def test_scenes_air_whole_and_in_order_and_each_show_opens_on_time(first_day, da
         assert 0 <= change.date - due <= LONGEST_SCENE
     # The run was hard enough to show something.
     assert min(witness.scenes_aired / 5000, witness.cuts / 20, channel.status()["lost_clips"] / 20) > days
-    assert channel.core.aired_seconds(AirKind.SLATE) < 300
+    assert channel.core.director.aired.seconds(AirKind.SLATE) < 300

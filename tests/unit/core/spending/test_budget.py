@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
-from streamd.core.jobs.failures import FailureReason
-from streamd.core.jobs.spec import Chaining, Price
-from streamd.core.outlook.alerts import AlertName
-from streamd.core.prompts.requested import PromptState
+from streamd.core.values.alerts import AlertName
+from streamd.core.values.failures import FailureReason
+from streamd.core.values.requested import PromptState
+from streamd.core.values.spec import Chaining, Price
 from tests.support.simulation import DAY, HANG, REFUSAL, Simulation, dying, model, steady
 from tests.support.spending import BY_CLIP, BY_HOUR, live_on, troubled
 
@@ -65,11 +65,11 @@ def test_the_kept_part_answers_a_burst_of_prompts_and_then_they_open_when_it_sai
         asked.append(prompt)
     assert 20 <= len(asked) <= 21
     simulation.run_until(lambda: asked[-1].state is PromptState.AIRED, 200)
-    assert 0 < (wait := simulation.core.prompts.open_in()) <= 0.2 / 40 * DAY
+    assert 0 < (wait := simulation.core.dispatcher.prompts_open_in()) <= 0.2 / 40 * DAY
     assert simulation.run(wait - 2).ask() is None
     assert simulation.run(3).ask()
     assert len(jobs_on(simulation.run(HOUR), "paid")) == ambient
-    assert (simulation.alerts, simulation.core.underruns) == ([], 0)
+    assert (simulation.alerts, simulation.core.director.underruns) == ([], 0)
 
 
 @pytest.mark.slow
@@ -98,17 +98,17 @@ def test_a_fault_still_warns_and_pages_under_a_budget_and_the_incident_ends(deat
 def test_nothing_is_spent_while_a_free_generator_keeps_up_and_money_bridges_its_outage():
     simulation = channel([dying(2, REFUSAL, 600, 900), paid()], 5000).run(300)
     simulation.ask()
-    assert simulation.run(300).core.jobs.spent_in_all == 0
-    bridged = simulation.run(400).core.jobs.spent_in_all
-    assert (simulation.core.underruns, bridged) == (0, pytest.approx(300 / 5 * 0.2, rel=0.2))
-    assert simulation.run(600).core.jobs.spent_in_all == bridged
+    assert simulation.run(300).core.scheduler.budget.spent_in_all == 0
+    bridged = simulation.run(400).core.scheduler.budget.spent_in_all
+    assert (simulation.core.director.underruns, bridged) == (0, pytest.approx(300 / 5 * 0.2, rel=0.2))
+    assert simulation.run(600).core.scheduler.budget.spent_in_all == bridged
 
 
 def test_with_ample_money_a_slow_free_generator_is_never_idle_and_the_rest_is_bought():
     simulation = channel([steady("free", 20, 120), paid()], 100_000).run(HOUR)
     assert len(jobs_on(simulation, "free")) >= 0.99 * HOUR / 20
     assert len(jobs_on(simulation, "paid")) == pytest.approx(0.75 * HOUR / 5, rel=0.03)
-    assert simulation.core.underruns == 0
+    assert simulation.core.director.underruns == 0
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_prompts_stay_open_on_a_free_generator_when_the_money_is_gone():
     simulation = channel([steady("free", 20), paid()], 0, paid_answers_prompts=True).run(100)
     prompt = simulation.ask()
     simulation.run_until(lambda: prompt.state is PromptState.AIRED, 60)
-    assert simulation.core.jobs.spent_in_all == 0
+    assert simulation.core.scheduler.budget.spent_in_all == 0
 
 
 def test_a_job_that_is_billed_whole_is_not_cancelled_for_a_prompt():
@@ -145,13 +145,13 @@ def test_a_job_that_hangs_is_stopped_where_the_money_ends():
     simulation = channel([model("paid", lambda job, now: HANG, options={"price": Price(per_hour=36)})], 5).run(DAY / 8)
     (job,) = simulation.started
     assert (job.deadline_seconds, job.generator.failures) == (pytest.approx(470), {FailureReason.DEADLINE: 1})
-    assert simulation.core.jobs.spent_in_all == pytest.approx(4.7)
+    assert simulation.core.scheduler.budget.spent_in_all == pytest.approx(4.7)
 
 
 @pytest.mark.parametrize("per_day", [0, 0.04])
 def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
     simulation = channel([paid(20, Price(per_hour=36))], per_day).run(HOUR)
-    assert (simulation.started, simulation.core.prompts.open_in()) == ([], float("inf"))
+    assert (simulation.started, simulation.core.dispatcher.prompts_open_in()) == ([], float("inf"))
 
 
 @pytest.mark.slow
@@ -167,5 +167,5 @@ def test_a_price_without_a_budget_is_only_counted_and_a_live_budget_then_binds()
     simulation.change_policy(replace(simulation.policy, per_day=2))
     started = len(simulation.started)
     assert len(simulation.run(HOUR).started) == started
-    assert simulation.core.prompts.open_in() == pytest.approx(DAY - 2 * HOUR + 0.53 / 2.5 * HOUR, abs=1900)
+    assert simulation.core.dispatcher.prompts_open_in() == pytest.approx(DAY - 2 * HOUR + 0.53 / 2.5 * HOUR, abs=1900)
     assert simulation.alerts == []

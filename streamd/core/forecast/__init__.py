@@ -1,0 +1,1 @@
+"""What to expect: the supply, the fresh share and the buffer target."""

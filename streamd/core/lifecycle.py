@@ -1,0 +1,159 @@
+"""The life of a job. Whoever runs one reports it through these commands, in their order here."""
+
+from collections import deque
+from typing import assert_never
+
+from streamd.core.air.air import Air
+from streamd.core.clips import Clip
+from streamd.core.events import AttemptFailed, Emit, JobDelivered, JobMeasured, StageEnded
+from streamd.core.forecast.meter import Meter
+from streamd.core.jobs.presets import at_fast_preset
+from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.library.table import Library
+from streamd.core.pool.job import Job, JobState
+from streamd.core.prompts.queue import PromptQueue
+from streamd.core.review.review import Review
+from streamd.core.stages import JobStage
+from streamd.core.values.failures import JobFailed
+from streamd.core.values.outcomes import Dud, Made, Outcome, Removed
+from streamd.core.values.progress import JobProgress
+from streamd.core.values.requested import CLIP_REMOVED, PromptState
+
+GOOD_PROMPTS_KEPT = 16
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        library: Library,
+        prompts: PromptQueue,
+        review: Review,
+        meter: Meter,
+        air: Air,
+        emit: Emit,
+    ) -> None:
+        self._scheduler = scheduler
+        self._library = library
+        self._prompts = prompts
+        self._review = review
+        self._meter = meter
+        self._director = air.director
+        self._emit = emit
+        self._good_prompts: deque[str] = deque(maxlen=GOOD_PROMPTS_KEPT)
+
+    def accepted(self, job: Job, earlier_seconds: float = 0) -> None:
+        """`earlier_seconds` is how long before this run its server took it, if it has been there all along."""
+        job.state = JobState.GENERATING if job.is_running else job.state
+        if job.earlier_seconds is not None:
+            # Capped, because the job may well have ended while the daemon was away.
+            job.earlier_seconds = min(earlier_seconds, job.generator.times.job_seconds or 0)
+        job.generator.accepted()
+
+    def progressed(self, job: Job, progress: JobProgress) -> None:
+        job.server_progress = progress if progress.is_known else None
+
+    def reached(self, job: Job, stage: JobStage, now: float) -> None:
+        """Its generator is free from FETCHING on, which may be left out. Reaching a stage again changes nothing."""
+        if stage is JobStage.AWAITING_WORKER:
+            self._prompts.note_generated(job.order.prompt.id, now)
+        if job.stage is stage:
+            return
+        is_timed = job.earlier_seconds is None
+        if job.is_running:
+            job.rendered_at, job.server_progress = now, None
+            self._charge(job, now)
+            if is_timed:
+                job.generator.rendered(now - job.started)
+        if stage is JobStage.AWAITING_WORKER:
+            job.generator.count_delivery()
+            if is_timed:
+                self._emit(JobDelivered(job.generator.name, now - job.started))
+        self._emit(StageEnded(job.stage, now - job.stage_started))
+        job.state, job.stage_started = JobState(stage), now
+
+    def choose_stretch(self, job: Job, *, has_speech: bool) -> float:
+        """How much to slow the job's footage. Call it once, when that is in hand."""
+        lead_share = self._library.buffer.lead_seconds / self._meter.target.seconds
+        return self._meter.stretcher.choose(job, lead_share, has_speech=has_speech)
+
+    def playable(self, job: Job, clip: Clip, ready_gops: int, now: float) -> None:
+        """The first GOPs of the job's clip may air, while the rest is encoded. Call it again for each GOP."""
+        if not (clip.running_order or clip.subtitles):  # Those would be cut short if the encoder fell behind.
+            self._review.grow(job, clip, ready_gops, now)
+
+    def finish(self, job: Job, outcome: Outcome, now: float) -> None:
+        """The one end of every job, from any state."""
+        self._scheduler.remove(job)
+        match outcome:
+            case Made():
+                self._made(job, outcome, now)
+            case Dud(clip, what, failure):
+                self._review.take_dud(clip, what)
+                self._failed(job, failure, now)
+            case JobFailed():
+                self._failed(job, outcome, now)
+            case Removed():
+                self._prompts.end(job.order.prompt.id, PromptState.FAILED, CLIP_REMOVED)
+                self._director.leave(lambda playing: playing.id == job.id)
+                self._scheduler.scenes.lose(job.order)
+            case _:
+                assert_never(outcome)
+        self._review.forget(job)
+
+    def _made(self, job: Job, made: Made, now: float) -> None:
+        clip, generator = made.clip, job.generator
+        if job.order.is_closed and not job.withdrawn:
+            self._library.drop(clip)  # Another take has its place in the scene.
+        else:
+            self._scheduler.scenes.made(job, made.last_frame)
+            self._review.take(job, clip, now)
+        self._emit(StageEnded(job.stage, now - job.stage_started))
+        generated = clip.seconds / clip.stretch
+        preparing = at_fast_preset(now - job.stage_started, slow=made.took_slow_preset)
+        self._meter.stretcher.prepared(job, generated, preparing)
+        if job.charged_seconds is not None:
+            self._scheduler.preparing.record(generated, preparing)
+            self._measured(
+                job, JobMeasured(generator.name, job.charged_seconds, preparing, generated, None, job.busy_seconds(now))
+            )
+        if generator.spec.takes_prompts and not job.order.prompt.id:
+            self._good_prompts.append(job.order.prompt.text)
+        generator.succeeded(now if job.rendered_at is None else job.rendered_at)
+        self._scheduler.budget.count_footage(job, clip.seconds, now)
+        self._meter.count_clip(clip.show, generated)
+
+    def _failed(self, job: Job, failure: JobFailed, now: float) -> None:
+        generator, prompt = job.generator, self._prompts.get(job.order.prompt.id)
+        may_retry = not (job.withdrawn or (prompt and prompt.state.final))
+        if job.cancelled:
+            self._scheduler.scenes.cancelled(job)
+            generator.count_cancellation(now - job.started)
+            self._scheduler.budget.settle(job, lost := generator.freed(job.started, now), unbilled=failure.unbilled)
+            self._meter.count_cancellation(lost, generator)
+            self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=may_retry)
+            return
+        if job.is_running:
+            self._charge(job, now, unbilled=failure.unbilled)
+        if job.charged_seconds is not None and generator.up is not False:
+            self._measured(
+                job, JobMeasured(generator.name, job.charged_seconds, 0, 0, failure.reason, job.busy_seconds(now))
+            )
+        takes_prompts, was_accepted = generator.spec.takes_prompts, job.state is not JobState.SENT
+        will_retry = takes_prompts and self._scheduler.scenes.retry(job, failure, now, may_retry=may_retry)
+        generator.count_failure(
+            failure, job.busy_seconds(now) if takes_prompts and was_accepted else 0, retried=will_retry
+        )
+        self._emit(AttemptFailed(generator.name, failure, will_retry))
+        if takes_prompts:
+            generator.failed(failure, job.order.prompt, self._good_prompts, now, was_accepted=was_accepted)
+        self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
+
+    def _measured(self, job: Job, measured: JobMeasured) -> None:
+        job.generator.measured(measured)
+        self._emit(measured)
+
+    def _charge(self, job: Job, now: float, *, unbilled: bool = False) -> None:
+        seconds = job.generator.freed(job.started, now)
+        self._scheduler.budget.settle(job, seconds, unbilled=unbilled)
+        job.charged_seconds = None if job.generator.cold or job.earlier_seconds is not None else seconds

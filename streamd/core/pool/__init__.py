@@ -1,0 +1,1 @@
+"""The generators: the health and the speed of each, and their jobs."""

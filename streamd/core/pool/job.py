@@ -1,0 +1,193 @@
+"""An order is one wanted clip; a job is one attempt at it, on one generator."""
+
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+
+from streamd.core.clips import Clip, Prompt
+from streamd.core.pool.generator_state import GeneratorState
+from streamd.core.pool.job_times import LATE_SECONDS
+from streamd.core.stages import JobStage
+from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.core.values.progress import JobProgress
+from streamd.h3.speech import subtitles_for
+
+CANCEL_SECONDS = 1.0
+"""What cancelling costs: H3 stops only after its current step."""
+LATE = 1.15
+
+
+@dataclass(frozen=True)
+class ChainLink:
+    """Where a chained clip starts from. The first clip of a chain has none, and counts as number 1."""
+
+    number: int
+    follows: str
+    first_frame: bytes
+    size: tuple[int, int]
+    scene: str
+
+
+@dataclass(eq=False)
+class Order:
+    """One wanted clip: a place in a scene's plan, or the clip for a requested prompt. Only `Scenes` writes it."""
+
+    prompt: Prompt
+    link: ChainLink | None = None
+    failures: int = 0
+    not_before: float = float("-inf")
+    failed_on: set[str] = field(default_factory=set)
+    job_id: str | None = None
+    """The job that its scene waits for. An earlier one that ran late may still be running too."""
+    takes: dict[str, ChainLink | None] = field(default_factory=dict)
+    """The ids of its clips that have yet to pass review, each with the link that would follow it."""
+    is_closed: bool = False
+    """A take has filled the place, or the scene goes without it."""
+
+    @property
+    def is_waiting(self) -> bool:
+        return not (self.job_id or self.takes)
+
+
+class JobState(StrEnum):
+    """How far a job has got, in order. It holds its generator in the first two."""
+
+    SENT = "sent"
+    GENERATING = JobStage.GENERATING
+    FETCHING = JobStage.FETCHING
+    AWAITING_WORKER = JobStage.AWAITING_WORKER
+    PREPARING = JobStage.PREPARING
+
+
+class Stop(Enum):
+    """Why core no longer wants a job."""
+
+    GIVE_WAY = auto()
+    """It is cancelled, and its clip is still wanted."""
+    WITHDRAW = auto()
+    """It is cancelled, and its clip must not air."""
+    DISCARD = auto()
+    """Its clip must not air, but cancelling is too late or would cost more than it saves."""
+
+
+@dataclass(eq=False)
+class Job:
+    """One attempt at an order, on one generator. `Scheduler` starts and stops it, and `Lifecycle` moves it on."""
+
+    id: str
+    order: Order
+    generator: GeneratorState
+    seed: int
+    started: float
+    deadline_seconds: float
+    stage_started: float
+    state: JobState = JobState.SENT
+    stop: Stop | None = None
+    rendered_at: float | None = None
+    charged_seconds: float | None = None
+    """Seconds of generator time that it used. None for a cold or resumed job."""
+    earlier_seconds: float | None = None
+    """How long it had been on its server when this run took it over. None for a job that this run started."""
+    server_progress: JobProgress | None = None
+
+    @property
+    def stage(self) -> JobStage:
+        return JobStage.GENERATING if self.state is JobState.SENT else JobStage(self.state)
+
+    @property
+    def is_running(self) -> bool:
+        return self.rendered_at is None
+
+    @property
+    def cancelled(self) -> bool:
+        return self.stop in (Stop.GIVE_WAY, Stop.WITHDRAW)
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.stop in (Stop.WITHDRAW, Stop.DISCARD)
+
+    def age(self, now: float) -> float:
+        return now - self.started + (self.earlier_seconds or 0)
+
+    def busy_seconds(self, now: float) -> float:
+        """How long it has kept its generator busy in this run."""
+        return (now if self.rendered_at is None else self.rendered_at) - self.started
+
+    def is_late(self, now: float) -> bool:
+        """It is so far past its usual time that nobody can say when it will end. It need not be overdue yet."""
+        usual = self.generator.times.job_seconds if self._is_timed else None
+        return usual is not None and self.age(now) > max(LATE * usual, usual + LATE_SECONDS)
+
+    def is_in_doubt(self, now: float) -> bool:
+        """No estimate can rest on it: it is late, or its generator hangs or is down."""
+        return self.is_late(now) or (self.is_running and self.generator.is_stalled)
+
+    def is_overdue(self, now: float) -> bool:
+        limit = self.generator.times.overdue_seconds if self._is_timed else None
+        return limit is not None and self.age(now) > limit
+
+    @property
+    def _is_timed(self) -> bool:
+        return self.is_running and self.generator.spec.takes_prompts and not self.cancelled
+
+    @property
+    def link_number(self) -> int:
+        return self.order.link.number if self.order.link else 1
+
+    @property
+    def scene(self) -> str:
+        return self.order.link.scene if self.order.link else self.order.prompt.scene_id or self.id
+
+    @property
+    def will_be_continued(self) -> bool:
+        chaining, prompt = self.generator.spec.chaining, self.order.prompt
+        return bool(chaining and not (prompt.id or prompt.show or self.withdrawn) and self.link_number < chaining.links)
+
+    @property
+    def deadline_failure(self) -> JobFailed:
+        return JobFailed(FailureReason.DEADLINE, f"no clip after {self.deadline_seconds:.0f} s; cancelled the job")
+
+    def clip(
+        self,
+        title: str,
+        frames: int,
+        fps: int,
+        size_bytes: int,
+        *,
+        rehearsal: bool = False,
+        stretch: float = 1,
+        date: float | None = None,
+        content: str | None = None,
+        marked: bool = False,
+    ) -> Clip:
+        """The clip that this job has made. It takes the job's id."""
+        return Clip(
+            id=self.id,
+            title=title,
+            frames=frames,
+            fps=fps,
+            size_bytes=size_bytes,
+            generator=self.generator.name,
+            rehearsal=rehearsal,
+            follows=self.order.link.follows if self.order.link else None,
+            prompt_id=self.order.prompt.id,
+            scene_id=self.order.link.scene if self.order.link else self.order.prompt.scene_id,
+            stretch=stretch,
+            votes=self.order.prompt.votes,
+            from_viewer=self.order.prompt.from_viewer,
+            sender=self.order.prompt.sender,
+            author=self.order.prompt.author,
+            date=date,
+            content=content,
+            marked=marked,
+            show=self.order.prompt.show,
+            running_order=self.order.prompt.running_order,
+            subtitles=subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else (),
+        )
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The jobs that the caller is to start, and those that it is to cancel."""
+
+    start: list[Job]
+    cancel: list[Job]

@@ -1,1 +1,0 @@
-"""Which show is on, and the scenes that are being made for each."""

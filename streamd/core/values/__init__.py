@@ -1,0 +1,1 @@
+"""Plain values that core and the rest of the daemon share."""
