@@ -95,15 +95,16 @@ class Lifecycle:
                 self._failed(job, outcome, now)
             case Removed():
                 self._prompts.end(job.order.prompt.id, PromptState.FAILED, CLIP_REMOVED)
+                self._review.forget(job)
                 self._director.leave(lambda playing: playing.id == job.id)
                 self._scheduler.scenes.lose(job.order)
             case _:
                 assert_never(outcome)
-        self._review.forget(job)
 
     def _made(self, job: Job, made: Made, now: float) -> None:
         clip, generator = made.clip, job.generator
         if job.order.is_closed and not job.withdrawn:
+            self._review.forget(job)
             self._library.drop(clip)  # Another take has its place in the scene.
         else:
             self._scheduler.scenes.made(job, made.last_frame)
@@ -124,6 +125,7 @@ class Lifecycle:
         self._meter.count_clip(clip.show, generated)
 
     def _failed(self, job: Job, failure: JobFailed, now: float) -> None:
+        self._review.forget(job)  # A clip that had begun to air takes its prompt with it.
         generator, prompt = job.generator, self._prompts.get(job.order.prompt.id)
         may_retry = not (job.withdrawn or (prompt and prompt.state.final))
         if job.cancelled:
