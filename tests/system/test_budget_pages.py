@@ -16,7 +16,7 @@ def test_prompts_close_with_the_budget_and_open_when_the_console_raises_it(tmp_p
             Channel(tmp_path, f"{SMALL}[budget]\nper_day = 0\n{gpu}") as channel,
             Viewer(browser, f"{channel.url}/?transport=hls") as viewer,
         ):
-            closed = viewer.page.get_by_text("budget for new clips is used up").first
+            closed = viewer.page.get_by_text("has no budget for new clips").first
             expect(closed).to_be_visible()
             console = Console(browser, channel)
             card = console.open().locator("#spending")
