@@ -7,7 +7,7 @@ import sys
 
 ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool", "fanout", "latency", "crowd", "steer", "policy")
 ON_A_CPU += ("forecast", "motion", "slow", "auto", "restart", "depth", "busy", "scale", "costly", "soak")
-ON_A_CPU += ("wait", "bits", "kinds", "budget", "shows", "review", "chat", "start", "holes")
+ON_A_CPU += ("wait", "bits", "kinds", "budget", "shows", "review", "chat", "start", "holes", "sizes", "scalers")
 NAMES = (*ON_A_CPU, "tensors")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -4,8 +4,6 @@ Release 1 prepares each clip with its defaults, in a process of its own. This ch
 its default, and its size is interpolated to release 1's VMAF. Only the picture counts.
 """
 
-import contextlib
-import gc
 import math
 import os
 import pickle
@@ -13,17 +11,15 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 import av
-import numpy as np
-from av.filter import Graph
 
-from bench.common import row, sample_clips, scratch, verdict
+from bench.common import row, sample_clips, verdict
 from bench.release1 import release_1
+from bench.vmaf import score
 from streamd.media import h264
 from streamd.media.footage import MediaFile
 from streamd.prepare.pipeline import prepare
@@ -50,25 +46,8 @@ class Encode(NamedTuple):
 def measured(frames: list[bytes], source: Path) -> Encode:
     decoder = av.CodecContext.create("h264", "r")
     ours = (frame for data in (*frames, None) for frame in decoder.decode(data and av.Packet(h264.to_annex_b(data))))
-    with scratch() as folder, av.open(source) as container:
-        graph, video, log = Graph(), container.streams.video[0], folder / "vmaf.csv"
-        scorer = graph.add("libvmaf", f"log_fmt=csv:log_path={log}:n_threads={os.cpu_count()}:n_subsample=5")
-        shape = f"video_size={video.width}x{video.height}:pix_fmt=yuv420p:time_base=1/24:pixel_aspect=1"
-        inputs = [graph.add("buffer", shape) for _ in range(2)]
-        for index, each in enumerate(inputs):
-            each.link_to(scorer, 0, index)
-        scorer.link_to(sink := graph.add("buffersink"))
-        graph.configure()
-        for index, pair in enumerate(zip(ours, container.decode(video), strict=True)):
-            for each, frame in zip(inputs, pair, strict=True):
-                frame.pts, frame.time_base, frame.colorspace, frame.color_range = index, Fraction(1, 24), 2, 0
-                each.push(frame)
-            with contextlib.suppress(av.BlockingIOError):
-                sink.pull()
-        # The filter writes its log as it is freed.
-        del graph, scorer, inputs, each, sink
-        gc.collect()
-        vmaf = np.genfromtxt(log, delimiter=",", names=True)["vmaf"].mean()
+    with av.open(source) as container:
+        vmaf = score(ours, container.decode(video=0))["vmaf"]
     return Encode(sum(map(len, frames)) * 8 * 24 / len(frames) / 1000, float(vmaf))
 
 

@@ -10,9 +10,10 @@ import click
 
 from streamd.cli.check_shows import missing_music, show_lines, show_notes
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
+from streamd.core.values.spec import Price
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
-from streamd.settings.generators import PromptedSettings, PythonSettings
+from streamd.settings.generators import FalSettings, GeneratorSettings, PromptedSettings, PythonSettings
 from streamd.settings.inputs import Inputs, missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
@@ -61,6 +62,9 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
     if settings.prompts.block_file:
         click.echo(f"  block list  {len(inputs.blocked)} {'entry' if len(inputs.blocked) == 1 else 'entries'}")
     click.echo(f"  generators  {', '.join(settings.named_generators)}")
+    for name, section in settings.named_generators.items():
+        if section.listed_sizes:
+            click.echo(f"  sizes       {name}: {', '.join(map(str, section.listed_sizes))}")
     for name, workflow in inputs.workflows.items():
         click.echo(f"  workflow    {name}: {_described(workflow)}")
         notes += [f"{name}: {note}" for note in workflow.notes]
@@ -99,7 +103,7 @@ def _described(workflow: Workflow) -> str:
 
 def _spending(settings: Settings, inputs: Inputs) -> Iterator[str]:
     per_day = settings.budget.per_day
-    prices = {name: each.price for name, each in settings.named_generators.items() if each.price}
+    prices = {name: price for name, each in settings.named_generators.items() if (price := _least_price(each))}
     if prices or per_day is not None:
         cap = "none, so nothing limits spending" if per_day is None else f"{format_money(per_day)} in any 24 hours"
         yield cap if prices else f"{cap}, but no generator has a price"
@@ -113,6 +117,10 @@ def _spending(settings: Settings, inputs: Inputs) -> Iterator[str]:
         clips = max([section.chain_clips if isinstance(section, PromptedSettings) else 1, *scenes])
         if (least := price.least_budget(clips, settings.budget.kept_for_prompts)) > (per_day or 0):
             yield f"too little for a whole scene on {name}; raise budget.per_day to at least {format_money(least)}"
+
+
+def _least_price(section: GeneratorSettings) -> Price | None:
+    return section.price_at([*section.resolutions][-1]) if isinstance(section, FalSettings) else section.price
 
 
 def _missing_functions(settings: Settings) -> Iterator[Mistake]:

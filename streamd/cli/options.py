@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from streamd.media.size import Size, parse_size
+from streamd.settings.fields import MOST_SIZES
 from streamd.settings.loading import BadSettings, Mistake, Table, read_table, validate
 from streamd.settings.model import Settings, default_state_dir
 from streamd.settings.workflow_file import EXPORT
@@ -28,7 +30,7 @@ _SERVER_OPTIONS = (
     click.option(
         "--profile",
         metavar="NAME",
-        help="How the --omni or --sglang servers were launched: h3, fasth3 or fasth3-v2. Alone, a rehearsal's timing.",
+        help="How the --omni or --sglang servers were launched, such as h3 or pi-h3. Alone, a rehearsal's timing.",
     ),
 )
 SERVER_FLAGS = ("omni", "sglang", "comfyui", "workflow", "profile")
@@ -148,3 +150,13 @@ def settings_from(
     if settings.state_dir_is_default and not (in_file or flagged):
         return settings.model_copy(update={"state_dir": rehearsal_state_dir()})
     return settings
+
+
+def sizes_from(context: click.Context, option: click.Parameter, text: str | None) -> list[Size]:
+    try:
+        sizes = [*dict.fromkeys(map(parse_size, text.split(",")))] if text else []
+    except ValueError as error:
+        raise click.BadParameter("expected sizes with commas between them, such as 1344x768,576x320") from error
+    if len(sizes) > MOST_SIZES:
+        raise click.BadParameter(f"give at most {MOST_SIZES} sizes")
+    return sizes

@@ -17,6 +17,7 @@ from streamd.cli.options import (
     config_option,
     json_option,
     settings_from,
+    sizes_from,
     state_dir_option,
     state_dirs,
 )
@@ -24,10 +25,11 @@ from streamd.core.forecast.sizing import more_to_keep_up
 from streamd.core.policy import MOST_STRETCH, Policy
 from streamd.core.values.spec import Price
 from streamd.h3.timings import TIMINGS
+from streamd.media.size import Size
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
 from streamd.plan.prediction import APPROVAL_SECONDS, DAY, Prediction, Scenario, predict
-from streamd.settings.generators import PromptedSettings
+from streamd.settings.generators import FalSettings, PromptedSettings
 from streamd.settings.inputs import read_shows, read_workflows
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
@@ -74,6 +76,9 @@ def _few(values: list[Any]) -> list[Any]:
     "--fresh-share", callback=_share, metavar="SHARE", help='"auto" or 0 to 1. Under 1, it paces the channel.'
 )
 @click.option("--max-stretch", type=Number(1, MOST_STRETCH), help="Allow slow motion up to this.")
+@click.option(
+    "--sizes", callback=sizes_from, metavar="LIST", help="Such as 1344x768,576x320. Default: the generator's."
+)
 @click.option("--price-per-hour", type=Number(0, 1e7), help="Of each server's GPU time.")
 @click.option("--price-per-second", type=Number(0, 1e7), help="Of footage, as fal charges.")
 @click.option("--budget", type=Number(0, 1e7), metavar="PER_DAY", help="In place of budget.per_day.")
@@ -95,7 +100,8 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
         raise click.UsageError("--plot: the plot is an SVG; give a name that ends in .svg")
     try:
         settings = settings_from(options["config"], state_dir=options["state_dir"])
-        times, shows = _with_traits(_priced(_times(settings, options), settings, options), settings), _shows(settings)
+        times, shows = _with_traits(_times(settings, options), settings, options["sizes"]), _shows(settings)
+        times = _priced(times, settings, options)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     except sources.NoTimes as error:
@@ -114,11 +120,12 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
     caption += f", and {options['failure_rate']:.0%} failures added" if options["failure_rate"] else ""
     is_short = supply * min(counts) * policy.max_stretch < 1
     caption += ", paced" if is_short and policy.pacing and policy.expected_fresh_share not in (0, 1) else ""
+    caption += ", choosing among sizes" if any(server.sizes for server in times.servers) else ""
     caption += ", with its shows" if shows else ""
     caption += f", each clip approved after {APPROVAL_SECONDS:g} s" if policy.approves_clips else ""
     caption += f", slowed up to {policy.max_stretch:g}x" if policy.max_stretch > 1 else ""
     caption += f", within {format_money(policy.per_day)} a day" if is_priced and policy.per_day is not None else ""
-    click.echo(f"{caption}. One server's supply is {supply:.3g}.", err=True)
+    click.echo(f"{caption}. One server's supply is {'up to ' * bool(times.servers[0].sizes)}{supply:.3g}.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)
@@ -162,13 +169,21 @@ def _shows(settings: Settings) -> dict[str, Show]:
     return shows
 
 
-def _with_traits(times: sources.Times, settings: Settings) -> sources.Times:
+def _with_traits(times: sources.Times, settings: Settings, sizes: Sequence[Size]) -> sources.Times:
     """Each server takes those of the file's generator of its name. One that has no name takes the first's."""
     prompted = {name: each for name, each in settings.named_generators.items() if isinstance(each, PromptedSettings)}
 
     def of(server: sources.Server) -> sources.Server:
         section = prompted.get(server.name or next(iter(prompted), ""))
-        return replace(server, can_cancel=section.can_cancel, chain_clips=section.chain_clips) if section else server
+        if section:
+            server = replace(server, can_cancel=section.can_cancel, chain_clips=section.chain_clips)
+        chosen = sizes or (section and section.listed_sizes) or server.sizes
+        if chosen and not server.timed_sizes:
+            raise sources.NoTimes("the channel has yet to time a job with its size; use --trace or --profile")
+        if isinstance(section, FalSettings) and section.sizes:
+            prices = {size: section.price_at(size.nearest(section.listed_sizes)) for size in chosen}
+            server = replace(server, price=section.price, size_prices=prices)
+        return replace(server, sizes=chosen)
 
     return replace(times, servers=list(map(of, times.servers)))
 
@@ -179,19 +194,20 @@ def _priced(times: sources.Times, settings: Settings, options: dict[str, Any]) -
     if per_second is None and per_hour is None:
         if len(settings.generators) > 1 or any(server.price for server in times.servers):
             return times
-        per_second, per_hour = (getattr(settings.generators[0], f"price_per_{unit}", 0) for unit in ("second", "hour"))
+        price = (section := settings.generators[0]).price or Price()
+        per_second, per_hour = price.per_clip / getattr(section, "seconds", 1), price.per_hour
 
     def price_of(server: sources.Server) -> Price | None:
         return Price((per_second or 0) * server.clip_seconds, per_hour or 0) if per_second or per_hour else None
 
-    return replace(times, servers=[replace(server, price=price_of(server)) for server in times.servers])
+    return replace(times, servers=[replace(server, price=price_of(server), size_prices={}) for server in times.servers])
 
 
 def _table(lines: Sequence[Prediction]) -> Iterator[str]:
     is_priced = any(line.spend_per_day is not None for line in lines)
-    row = ("{:>7} {:>7} {:>14} {:>7} {:>10} {:>26} {:>8}" + " {:>10} {:>15}" * is_priced).format
+    row = ("{:>7} {:>7} {:>14} {:>7} {:>10} {:>26} {:>8}" + (" {:>10} {:>15}" if is_priced else "") + "  {mix}").format
     headings = "servers", "target", "underruns/day", "fresh", "mean lead", "input-to-air (median, p95)", "GPU use"
-    yield row(*headings, "spend/day", "a fresh minute")
+    yield row(*headings, "spend/day", "a fresh minute", mix="sizes" * any(line.sizes for line in lines)).rstrip()
     for line in lines:
         target, median = line.target_seconds, line.input_to_air_median_seconds
         yield row(
@@ -204,4 +220,5 @@ def _table(lines: Sequence[Prediction]) -> Iterator[str]:
             f"{line.gpu_use:.0%}",
             format_money(line.spend_per_day or 0),
             format_money(line.cost_per_fresh_minute or 0),
-        )
+            mix=", ".join(f"{size} {share:.0%}" for size, share in (line.sizes or {}).items()),
+        ).rstrip()

@@ -29,10 +29,11 @@ from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape
 from streamd.h3 import rules as h3
-from streamd.plan.probe import HostMemory, Probe, ProbeSpec
+from streamd.media.size import Size
+from streamd.plan.probe import HostMemory, Probe, ProbeSpec, clip_file
 from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
-from streamd.prepare.stills import contact_sheet
+from streamd.prepare.stills import comparison_sheet, contact_sheet
 from streamd.prompts.ambient import ambient_prompt
 from streamd.settings.generators import (
     ComfySettings,
@@ -57,9 +58,16 @@ STILL_WAITING_SECONDS = 30
 @server_options
 @click.option("--generator", "name", metavar="NAME", help="Which of the file's generators, if it has several.")
 @click.option("--task", type=click.Choice(["t2va", "fl2va"]), default="t2va", show_default=True)
-@click.option("--frames", type=int, help="In place of the generator's own; so are the next three.")
+@click.option("--frames", type=int, help="In place of the generator's own; so are the next four.")
 @click.option("--width", type=int)
 @click.option("--height", type=int)
+@click.option(
+    "--sizes",
+    is_flag=False,
+    flag_value="",
+    metavar="[LIST]",
+    help="Compare these sizes, or else the generator's own, or else the usual ones.",
+)
 @click.option("--steps", type=int)
 @click.option("--prompt", metavar="TEXT", help="Default: the first ambient prompt.")
 @click.option(
@@ -81,11 +89,16 @@ def probe(as_json: bool, yes: bool, out: Path | None, server_pid: int | None, **
         raise click.UsageError("--stagger needs --co-batch")
     if options["image"] and options["task"] != "fl2va":
         raise click.UsageError("--image needs --task fl2va")
+    if options["sizes"] is not None and (options["co_batch"] or options["task"] == "fl2va"):
+        raise click.UsageError("--sizes times single requests from text; leave out --co-batch and --task")
     if server_pid and not psutil.pid_exists(server_pid):
         raise click.UsageError(f"--server-pid: there is no process {server_pid}")
     try:
         settings = _pinned(settings_from(options["config"], **{flag: options[flag] for flag in SERVER_FLAGS}), options)
         inputs = read_inputs(settings)
+        if options["sizes"] == "" and not settings.generators[0].listed_sizes:
+            settings = _pinned(settings, options | {"sizes": _usual_sizes(settings.generators[0], inputs)})
+            inputs = read_inputs(settings)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
     subject = _subject(settings, inputs, options["task"])
@@ -99,8 +112,11 @@ def probe(as_json: bool, yes: bool, out: Path | None, server_pid: int | None, **
         if report is None:
             raise click.Abort
         (out / "probe.json").write_text(json.dumps(report, indent=2) + "\n")
-        if report["cold_seconds"] is not None:
-            contact_sheet(out / "clip.mp4").save(out / "contact-sheet.jpg", quality=88)
+        if timed := [row for row in report.get("sizes", ()) if row["supply"]]:
+            files = {f"{row['size']}, {row['warm_seconds']:.1f} s": clip_file(out, row["size"]) for row in timed}
+            comparison_sheet(files).save(out / "contact-sheet.jpg", quality=95)
+        elif report["cold_seconds"] is not None and not spec.sizes:
+            contact_sheet(clip_file(out)).save(out / "contact-sheet.jpg", quality=88)
     except OSError as error:
         raise click.ClickException(f"cannot write to {out}: {error.strerror}; choose another with --out") from error
     _tell(f"saved in {out}\n")
@@ -118,8 +134,11 @@ def _agree_on_the_cost(settings: Settings, spec: ProbeSpec, *, yes: bool) -> Non
     if not (isinstance(section, PromptedSettings) and (price := section.price)):
         return
     most = spec.requests * price.of(section.deadline_seconds or COLD_DEADLINE_SECONDS)
+    if spec.sizes and isinstance(section, FalSettings):
+        most = (1 + spec.warm_runs) * sum(section.price_at(size).per_clip for size in spec.sizes)
     rate = f"{format_money(price.per_clip)} each" if price.per_clip else f"{format_money(price.per_hour)} an hour"
     hanging = "" if price.per_clip else ", if every one runs to its deadline"
+    rate = f"up to {rate}" if spec.sizes and price.per_clip else rate
     _tell(f"This probe sends {spec.requests} requests at {rate}: at most {format_money(most)}{hanging}.")
     if price.per_clip and per_day is not None and round(most, 6) > per_day:
         raise click.ClickException(f"that is more than budget.per_day, {per_day:g}; lower --runs, or raise the budget")
@@ -144,11 +163,16 @@ def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
     flags = {key: options[key] for key in ("frames", "width", "height", "steps") if options[key] is not None}
     if options["task"] == "fl2va":
         flags["chain"] = True  # Starting from a frame has the same rules as chaining.
-    section = choices[name].model_dump(exclude_none=True) | flags | {"name": name}
+    if options["sizes"]:
+        flags["sizes"] = [size.strip() for size in options["sizes"].split(",")]
+    elif options["sizes"] is None and flags.keys() & {"width", "height"}:
+        flags["sizes"] = []
+    replaced = {"width", "height", "resolution"} if options["sizes"] else set()
+    section = choices[name].model_dump(exclude_none=True, exclude=replaced) | flags | {"name": name}
     try:
         return validate(settings.model_dump(exclude_none=True) | {"generators": [section]}, Path.cwd())
     except BadSettings as error:
-        keys = [(mistake.key.rpartition(".")[2], mistake.fix) for mistake in error.mistakes]
+        keys = [(mistake.key.rpartition(".")[2].partition("[")[0], mistake.fix) for mistake in error.mistakes]
         known = type(choices[name]).model_fields
         mistakes = [(key, fix if key in known else "this kind of generator cannot do that") for key, fix in keys]
         raise BadSettings(
@@ -168,6 +192,11 @@ def _subject(settings: Settings, inputs: Inputs, task: str) -> dict[str, Any]:
         "height": height,
         "frames": frames,
         "price": section.price and asdict(section.price),
+        **(
+            {"resolutions": {str(s): name for s, name in section.resolutions.items()}}
+            if isinstance(section, FalSettings)
+            else {}
+        ),
         "profile": section.profile if isinstance(section, H3Settings) else None,
         "steps": (section.steps or section.rules.steps) if isinstance(section, H3Settings) else None,
     }
@@ -176,12 +205,18 @@ def _subject(settings: Settings, inputs: Inputs, task: str) -> dict[str, Any]:
 def _shape(section: GeneratorSettings, inputs: Inputs) -> tuple[int, int, int]:
     assert not isinstance(section, FolderSettings)
     if isinstance(section, FalSettings):
-        return *section.size, section.seconds * h3.FPS
+        return *section.size, round(section.seconds * h3.FPS)
     if isinstance(section, ComfySettings):
         workflow = inputs.workflows[str(section.name)]
         return workflow.width, workflow.height, workflow.frames
-    shape = section.timing if isinstance(section, RehearsalSettings) else section
-    return shape.width, shape.height, shape.frames
+    return *section.size, section.timing.frames if isinstance(section, RehearsalSettings) else section.frames
+
+
+def _usual_sizes(section: GeneratorSettings, inputs: Inputs) -> str:
+    if isinstance(section, FalSettings):
+        raise BadSettings([Mistake("--sizes", "each of fal's resolutions needs a price; list them in its sizes first")])
+    own = Size(*_shape(section, inputs)[:2])
+    return ",".join(map(str, [own, *h3.smaller_sizes(own)]))
 
 
 def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: dict[str, Any]) -> ProbeSpec:
@@ -204,9 +239,9 @@ def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
     rules = h3.PROFILES.get(subject["profile"])
     refused_steps = rules.steps + 1 if rules and rules.fixed else None
     runs, co_batch = options["runs"], options["co_batch"] or 0
-    return ProbeSpec(
-        idea, script, first_frame, runs, co_batch, options["stagger"], refused_steps, settings.generators[0].check
-    )
+    section = settings.generators[0]
+    sizes = () if options["sizes"] is None else section.listed_sizes
+    return ProbeSpec(idea, script, first_frame, runs, co_batch, options["stagger"], refused_steps, section.check, sizes)
 
 
 async def _measure(
@@ -224,7 +259,7 @@ async def _measure(
     )
     generator = build_generator(name, settings.generators[0], context)
     preparer, memory = Preparer(recipe_for(settings), workers=1), HostMemory(pid)
-    run = Probe(generator, preparer, spec, out / "clip.mp4", _tell)
+    run = Probe(generator, preparer, spec, out, _tell)
     async with asyncio.TaskGroup() as tasks:
         helpers = [generator.run(lambda *_: None), preparer.run(), memory.watch(), _show_life()]
         running = [tasks.create_task(helper) for helper in helpers]

@@ -80,7 +80,8 @@ def _when(entry: dict[str, Any]) -> str:
 
 
 def _marks(clip: dict[str, Any]) -> str:
-    marks = [f"slowed {clip['stretch']:.2f}x"] if (clip.get("stretch") or 1) > 1 else []
+    marks = [size] if (size := clip.get("generated_size")) else []
+    marks += [f"slowed {clip['stretch']:.2f}x"] if (clip.get("stretch") or 1) > 1 else []
     marks += [BLOCK_WORDS[reason] for reason in clip.get("blocks", ())]
     marks += [HELD[hold]] if (hold := clip.get("held")) else []
     return "".join(f"  ({mark})" for mark in [*marks, *["pinned"] * bool(clip.get("pinned"))])
@@ -128,6 +129,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     for generator in status["generators"]:
         usual = f", {generator['generation_seconds']:.1f} s a job" if generator["generation_seconds"] else ""
+        usual += f" at {generator['size']}" if usual and len(generator["sizes"]) > 1 else ""
+        usual += "".join(f", {each['size']} keeps failing" for each in generator["sizes"] if each["failing"])
         state = "down" if generator["up"] is False else generator["state"].replace("_", " ")
         state = "overdue" if generator["overdue"] and state != "down" else state
         draining = ", draining" if generator["drained"] and state != "drained" else ""
@@ -233,6 +236,9 @@ def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Stretch", f"{stretch['current']:.2f}x of at most {stretch['max']:g}x{limit}; it has added {added}"
     if suggested := stretch["suggested_max"]:
         yield "Stretch", f"slow motion would close the gap: streamd set max_stretch={suggested:g}"
+    if smaller := status["smaller_sizes"]:
+        shares = ", ".join(f"{each['size']} about {each['fresh_share']:.0%}" for each in smaller)
+        yield "Sizes", f"smaller ones would make more airtime fresh: {shares}; to see them: streamd probe --sizes"
     if reruns["clips"]:
         returns = f"; one comes round in about {format_duration(again)}" if (again := reruns["round_seconds"]) else ""
         pinned = f", {reruns['pinned']} pinned" if reruns["pinned"] else ""

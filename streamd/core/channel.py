@@ -21,6 +21,7 @@ from streamd.core.clips import Clip, Prompt
 from streamd.core.dispatch.dispatcher import Dispatcher
 from streamd.core.events import Emit, GopCommitted
 from streamd.core.forecast.meter import Meter
+from streamd.core.forecast.size_chooser import SizeChooser
 from streamd.core.forecast.target import BufferTarget
 from streamd.core.health.coming import Coming
 from streamd.core.health.health import Health
@@ -51,6 +52,7 @@ from streamd.core.values.requested import RequestedPrompt
 from streamd.core.values.shows import NoShows, ShowSource
 from streamd.core.values.slot import IsLoaded, Slot, Upcoming
 from streamd.core.values.spec import GeneratorSpec
+from streamd.media.size import Size
 from streamd.system.reports import Fault, Reporter
 
 
@@ -74,7 +76,7 @@ class ChannelCore:
 
         self.prompts, self.bans, self.audience = PromptQueue(policy, emit), BanList(emit), Audience()
         self.latency = Latency(self.prompts, emit)
-        self.library = library = Library(self.prompts, shows, policy, random, emit)
+        self.library = library = Library(self.prompts, shows, specs, policy, random, emit)
         self.buffer = buffer = library.buffer
         self._blocks, pending = Blocks(library, self.bans, emit), PendingClips(library, policy)
         self.scheduler = scheduler = Scheduler(
@@ -106,13 +108,14 @@ class ChannelCore:
         self.clips = ClipActions(library, self._blocks, self.prompts, scheduler, self.review, self.takedowns, policy)
         self.dispatcher = Dispatcher(self.prompts, scheduler, air, pending, policy)
         self.meter = Meter(air, scheduler, self.dispatcher.demands, self.target, policy, emit)
+        self._sizes = SizeChooser(air, scheduler, self.dispatcher.demands, self.meter, policy)
         self.jobs = Lifecycle(scheduler, library, self.prompts, self.review, self.meter, air, emit)
         self.health = Health(air, scheduler, pending, self.meter, disk_problem, policy, emit)
         self.coming = Coming(self.prompts, air, scheduler, self.dispatcher, pending)
         self.reporters: tuple[Reporter, ...] = (
             JobsReport(scheduler),
             AirReport(air, policy),
-            HealthReport(self.health, self.meter, buffer.reruns, policy),
+            HealthReport(self.health, self.meter, scheduler, buffer.reruns, policy),
             SpendingReport(scheduler.budget, scheduler.funding, policy, self.dispatcher.prompts_open_in),
             ReviewReport(pending, self.review, policy),
             LibraryReport(library, self.takedowns),
@@ -154,13 +157,16 @@ class ChannelCore:
         self.idling.wake()
         self.prompts.add(prompt)
 
-    def adopt_job(self, job_id: str, order: Order, generator: str, seed: int, now: float) -> Job | None:
+    def adopt_job(
+        self, job_id: str, order: Order, generator: str, size: Size | None, seed: int, now: float
+    ) -> Job | None:
         """Take over a job of an earlier run, unless its clip is stored or is no longer wanted."""
-        return None if self.library.get(job_id) else self.dispatcher.adopt(job_id, order, generator, seed, now)
+        return None if self.library.get(job_id) else self.dispatcher.adopt(job_id, order, generator, size, seed, now)
 
     def decide_jobs(self, now: float) -> Decisions:
         """Call it after every change, and at least once a second."""
         self.follow_timetable(now)
+        self._sizes.choose(now)
         return self.dispatcher.decide(now, self.target.seconds)
 
     def follow_timetable(self, now: float) -> None:
@@ -183,6 +189,7 @@ class ChannelCore:
         self.meter.plan_pacing(waits_for_money=self.health.waits_for_money)
         slot = self.director.next(self._may_air(is_loaded))
         self.meter.measure(slot)
+        self._sizes.record(slot)
         return slot
 
     def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:

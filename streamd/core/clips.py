@@ -6,6 +6,7 @@ from functools import cached_property
 
 from streamd.h3.plan import ClipPlan
 from streamd.media.format import split_into_gops
+from streamd.media.size import Size
 from streamd.media.subtitles import Cue
 
 
@@ -82,6 +83,8 @@ class Clip:
     """The fingerprint of the file that it was made from, if that was a folder's."""
     marked: bool | None = None
     """Whether its master has the notice burnt in. Formats 1 to 3 did not record that."""
+    generated_size: Size | None = None
+    """Before it was scaled to the channel's. Formats 1 to 3 did not record that."""
     copy_bytes: int = 0
 
     @property

@@ -18,6 +18,7 @@ from streamd.core.values.learnt_supply import LearntSupply
 from streamd.core.values.requested import PromptState, RequestedPrompt
 from streamd.core.values.shows import OpenScene, ShowMemory
 from streamd.core.values.slot import Slot
+from streamd.media.size import Size
 
 
 class Event:
@@ -133,6 +134,7 @@ class JobMeasured(Event):
     failure: FailureReason | None = None
     elapsed_seconds: float | None = None
     """More than `generating_seconds` if jobs overlapped. Format 2 did not record it."""
+    size: Size | None = None
 
 
 @dataclass(frozen=True)

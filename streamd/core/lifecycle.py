@@ -1,6 +1,7 @@
 """The life of a job. Whoever runs one reports it through these commands, in their order here."""
 
 from collections import deque
+from dataclasses import replace
 from typing import assert_never
 
 from streamd.core.air.air import Air
@@ -14,7 +15,7 @@ from streamd.core.pool.job import Job, JobState
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.review.review import Review
 from streamd.core.stages import JobStage
-from streamd.core.values.failures import JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.outcomes import Dud, Made, Outcome, Removed
 from streamd.core.values.progress import JobProgress
 from streamd.core.values.requested import CLIP_REMOVED, PromptState
@@ -47,7 +48,7 @@ class Lifecycle:
         job.state = JobState.GENERATING if job.is_running else job.state
         if job.earlier_seconds is not None:
             # Capped, because the job may well have ended while the daemon was away.
-            job.earlier_seconds = min(earlier_seconds, job.generator.times.job_seconds or 0)
+            job.earlier_seconds = min(earlier_seconds, job.rung.times.job_seconds or 0)
         job.generator.accepted()
 
     def progressed(self, job: Job, progress: JobProgress) -> None:
@@ -64,7 +65,7 @@ class Lifecycle:
             job.rendered_at, job.server_progress = now, None
             self._charge(job, now)
             if is_timed:
-                job.generator.rendered(now - job.started)
+                job.generator.rendered(job.rung, now - job.started)
         if stage is JobStage.AWAITING_WORKER:
             job.generator.count_delivery()
             if is_timed:
@@ -115,11 +116,10 @@ class Lifecycle:
         self._meter.stretcher.prepared(job, generated, preparing)
         if job.charged_seconds is not None:
             self._scheduler.preparing.record(generated, preparing)
-            self._measured(
-                job, JobMeasured(generator.name, job.charged_seconds, preparing, generated, None, job.busy_seconds(now))
-            )
+            self._measured(job, JobMeasured(generator.name, job.charged_seconds, preparing, generated), now)
         if generator.spec.takes_prompts and not job.order.prompt.id:
             self._good_prompts.append(job.order.prompt.text)
+        generator.count_clip(job.rung)
         generator.succeeded(now if job.rendered_at is None else job.rendered_at)
         self._scheduler.budget.count_footage(job, clip.seconds, now)
         self._meter.count_clip(clip.show, generated)
@@ -138,24 +138,25 @@ class Lifecycle:
         if job.is_running:
             self._charge(job, now, unbilled=failure.unbilled)
         if job.charged_seconds is not None and generator.up is not False:
-            self._measured(
-                job, JobMeasured(generator.name, job.charged_seconds, 0, 0, failure.reason, job.busy_seconds(now))
-            )
+            self._measured(job, JobMeasured(generator.name, job.charged_seconds, failure=failure.reason), now)
         takes_prompts, was_accepted = generator.spec.takes_prompts, job.state is not JobState.SENT
         will_retry = takes_prompts and self._scheduler.scenes.retry(job, failure, now, may_retry=may_retry)
         generator.count_failure(
             failure, job.busy_seconds(now) if takes_prompts and was_accepted else 0, retried=will_retry
         )
         self._emit(AttemptFailed(generator.name, failure, will_retry))
+        if failure.reason.may_be_the_prompt and failure.reason is not FailureReason.CONTENT:
+            generator.ladder.failed(job.rung, now)
         if takes_prompts:
             generator.failed(failure, job.order.prompt, self._good_prompts, now, was_accepted=was_accepted)
         self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=will_retry)
 
-    def _measured(self, job: Job, measured: JobMeasured) -> None:
-        job.generator.measured(measured)
+    def _measured(self, job: Job, measured: JobMeasured, now: float) -> None:
+        measured = replace(measured, elapsed_seconds=job.busy_seconds(now), size=job.rung.size)
+        job.generator.measured(job.rung, measured)
         self._emit(measured)
 
     def _charge(self, job: Job, now: float, *, unbilled: bool = False) -> None:
         seconds = job.generator.freed(job.started, now)
         self._scheduler.budget.settle(job, seconds, unbilled=unbilled)
-        job.charged_seconds = None if job.generator.cold or job.earlier_seconds is not None else seconds
+        job.charged_seconds = None if job.rung.cold or job.earlier_seconds is not None else seconds

@@ -23,6 +23,8 @@ class Policy:
     cut_after_seconds: float | None
     """How long an ambient clip airs before a requested one may cut into it. With None, nothing is cut."""
     cancel_ambient: bool
+    wait_seconds: float
+    """A requested clip takes the largest size that is on air so soon after its prompt."""
     warning_seconds: float
     recovery_seconds: float
     first_clip_seconds: float

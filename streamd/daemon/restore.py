@@ -20,6 +20,7 @@ from streamd.ingest.copier import Copier
 from streamd.ingest.filler import Filler
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.runner import JobRunner
+from streamd.media.size import Size
 from streamd.monitoring.alerts.routes import AlertRoutes
 from streamd.monitoring.alerts.watch import Watch
 from streamd.playout.readahead import ReadAhead
@@ -126,7 +127,8 @@ async def restore(
     # Jobs come after prompts, because a job is taken over only if its prompt is still queued.
     await runner.restore()
     kinds: dict[str, str] = {name: section.kind for name, section in live.current.named_generators.items()}
-    meta.write(generators=kinds, generator_setups=setups)
+    sizes = {g.name: [*map(str, g.spec.sizes)] for g in core.scheduler.prompted if g.ladder.has_choice}
+    meta.write(generators=kinds, generator_setups=setups, generator_sizes=sizes)
 
     # Last, so that the first GOP can be footage and not the slate.
     await read_ahead.fill()
@@ -138,9 +140,10 @@ def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow],
     setups: dict[str, Setup] = {}
     for name, section in settings.named_generators.items():
         setup = section.model_dump_json(
-            exclude={"price_per_hour", "price_per_second", "references", "check_output", "keep_media"}
+            exclude={"price_per_hour", "price_per_second", "references", "check_output", "keep_media", "sizes"}
         )
-        setup += repr(workflows[name].graph) if name in workflows else ""
+        if workflow := workflows.get(name):
+            setup += repr(workflow.graph_at(Size(0, 0)) if section.listed_sizes else workflow.graph)
         digest = hashlib.sha256(setup.encode()).hexdigest()[:16]
         same_kind = stored.get("generators", {}).get(name) == section.kind
         last = stored.get("generator_setups", {}).get(name, Setup(digest=digest if same_kind else "", since=0))

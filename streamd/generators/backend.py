@@ -24,6 +24,10 @@ class RemoteBackend(ABC):
 
     holds_finished_jobs: ClassVar[bool] = True
     """Whether a job must be cancelled even after its clip is fetched."""
+    can_cancel = True
+    """False once `mismatch` has found a server whose cancelled jobs run on."""
+    refused_steps: int | None = None
+    """For a server that cannot be asked: a step count that it refuses if it was launched as its profile says."""
 
     @abstractmethod
     async def submit(self, request: JobRequest) -> str:
@@ -60,6 +64,10 @@ class RemoteBackend(ABC):
     async def examine(self) -> list[str]:
         """What the server says is wrong for these settings, each with its fix. It starts no job."""
         return []
+
+    async def mismatch(self) -> str | None:
+        """A fault that would spoil its clips or fail every job, with the fix. Each new server is asked."""
+        return None
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -29,8 +29,7 @@ def sampling(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
     # The server reads it only as a field of its own, and ignores it among the extra parameters.
     quality = settings.quality or settings.extra_params.get("quality")
     return {
-        "width": settings.width,
-        "height": settings.height,
+        **(request.size or settings.size)._asdict(),
         "num_frames": h3.frames_to_ask(settings.frames),
         "fps": h3.FPS,
         "num_inference_steps": request.steps or settings.steps or settings.rules.steps,
@@ -42,7 +41,7 @@ def sampling(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
 def extra_params(settings: H3Settings, request: JobRequest) -> dict[str, Any]:
     # Only a Turbo adapter needs a shift that is not its server's default.
     shift = {"flow_shift": settings.rules.flow_shift} if settings.profile == "turbo" else {}
-    ratio = h3.aspect_ratio(settings.width, settings.height)
+    ratio = h3.aspect_ratio(*request.size or settings.size)
     return {**shift, **settings.extra_params, "task": task(settings, request), "aspect_ratio": ratio}
 
 

@@ -8,6 +8,7 @@ from streamd.core.values.progress import JobProgress
 from streamd.core.values.spec import GeneratorSpec
 from streamd.h3.plan import Reference
 from streamd.media.footage import Footage
+from streamd.media.size import Size
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class JobRequest:
     """Somebody is waiting to see it."""
     references: tuple[Reference, ...] = ()
     """In the order of the script's labels. They never come with a first frame."""
+    size: Size | None = None
+    """In place of the generator's largest."""
 
 
 class Progress(Protocol):

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Awaitable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.context import GeneratorContext
 from streamd.generators.outages import RetryPolicy, Unanswered, saving
 from streamd.generators.polling import PollSchedule
+from streamd.generators.profile_check import refuses
 from streamd.generators.protocol import Announce, Generator, JobRequest, Progress, ResumedJob
 from streamd.generators.server_http import LOST
 from streamd.media.footage import Footage, MediaFile
@@ -26,6 +28,8 @@ from streamd.system.files import remove_files
 CANCEL_WAIT_SECONDS = 2.0
 CANCEL_TIMEOUT_SECONDS = 60.0
 MOST_PENDING_CANCELS = 100
+MISMATCH_REST_SECONDS = 300.0
+"""Each look at such a server costs a whole job."""
 _CANCEL_BACKOFF = wait_exponential(0.25, max=30)
 
 
@@ -36,7 +40,10 @@ class RemoteGenerator:
         self._clock = context.clock
         self._spool = context.spool
         self._max_bytes = context.limits.max_clip_bytes
-        self._schedule = PollSchedule(always_often=context.measuring)
+        self._schedules = {size: PollSchedule(always_often=context.measuring) for size in (None, *spec.sizes)}
+        self._is_measuring = context.measuring
+        self._is_verified = False
+        self._verifying = asyncio.Lock()
         self._running = asyncio.Event()
         self._cancels: list[asyncio.Task[None]] = []
         self._submissions: set[asyncio.Future[str]] = set()
@@ -56,6 +63,39 @@ class RemoteGenerator:
             await self.close()
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
+        try:
+            if not (request.resumed or self._is_measuring):  # A probe verifies the server itself.
+                await self._verify()
+            return await self._see_through(request, progress)
+        except JobFailed as failure:
+            if failure.reason.is_an_outage:
+                self._is_verified = False  # It may come back with another model.
+            raise
+
+    async def _verify(self) -> None:
+        """A server that does not match its profile counts as unavailable, so that prompts wait for it to be mended."""
+        async with self._verifying:
+            if self._is_verified:
+                return
+            if fault := await self._backend.mismatch():
+                raise JobFailed(FailureReason.UNAVAILABLE, fault, unbilled=True)
+            if (steps := self._backend.refused_steps) and await self._accepts(steps):
+                cause = f"the server does not match its profile, which would refuse {steps} steps"
+                fix = 'launch it for that profile, or set profile = "h3"'
+                raise JobFailed(FailureReason.UNAVAILABLE, f"{cause}; {fix}", MISMATCH_REST_SECONDS)
+            if self.spec.can_cancel != self._backend.can_cancel:
+                self.spec = replace(self.spec, can_cancel=self._backend.can_cancel)
+            self._is_verified = True
+
+    async def _accepts(self, steps: int) -> bool:
+        try:
+            return not await refuses(self._see_through, steps)
+        except JobFailed as failure:
+            if failure.reason.is_an_outage:
+                raise
+            return False  # That proves nothing, and a refusal in new words must not keep a channel dark.
+
+    async def _see_through(self, request: JobRequest, progress: Progress) -> Footage:
         started, resumed = self._clock.now(), request.resumed
         patiently = RetryPolicy(self._clock, self._start_of(resumed) if resumed else started, progress)
         destination = self._spool / f"{request.job_id}.mp4"
@@ -150,14 +190,15 @@ class RemoteGenerator:
         self, remote_job_id: str, started: float | None, patiently: RetryPolicy, request: JobRequest, progress: Progress
     ) -> Completed:
         """`started` is None for the job of an earlier run, whose length says nothing about the next."""
+        schedule = self._schedules[request.size]
         since, age = self._clock.now() if started is None else started, 0.0
         while not isinstance(state := await patiently(partial(self._backend.poll, remote_job_id)), Completed):
             progress.advanced(state)
             age = self._clock.now() - since
-            pause = self._schedule.pause(age, awaited=request.awaited)
+            pause = schedule.pause(age, awaited=request.awaited)
             await self._backend.wait(remote_job_id, pause, progress.advanced)
         if started is not None:
-            self._schedule.record(age, self._clock.now() - started)
+            schedule.record(age, self._clock.now() - started)
         return state
 
     async def _download(self, location: str, destination: Path) -> None:

@@ -6,7 +6,7 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -47,8 +47,16 @@ class Reply:
 class ServerHttp:
     """A `target` is a path on the server, or a whole address. The key goes to the server's own origin alone."""
 
-    def __init__(self, url: str, api_key: str | None, clock: Clock, key_header: tuple[str, str] | None = None) -> None:
-        """`key_header` is a header's name and what precedes the key in it."""
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        clock: Clock,
+        key_header: tuple[str, str] | None = None,
+        also_busy: Sequence[int] = (),
+    ) -> None:
+        """`key_header` is a header's name and what precedes the key in it. `also_busy` are statuses that will pass."""
+        self._busy = (*_BUSY, *also_busy)
         self.url = url
         self._clock = clock
         self._api_key = api_key
@@ -67,10 +75,10 @@ class ServerHttp:
     def is_own(self, address: str) -> bool:
         return _origin(address) == _origin(self.url)
 
-    async def send(self, method: str, target: str, **content: Any) -> Reply:
+    async def send(self, method: str, target: str, headers: Mapping[str, str] | None = None, **content: Any) -> Reply:
         """The reply, whatever it is."""
         address = self._address(target)
-        headers = self._key_header if self.is_own(address) else None
+        headers = {**(headers or {}), **(self._key_header if self.is_own(address) else {})}
         async with self._request(method, address, headers=headers, allow_redirects=False, **content) as response:
             return await self._read(response)
 
@@ -111,7 +119,7 @@ class ServerHttp:
 
     def unless_turned_away(self, reply: Reply) -> Reply:
         """A failed job may have the same status codes as a proxy's error page, but comes with its record."""
-        if (reply.status in _BUSY or reply.status >= 500) and reply.body.get("status") != "failed":
+        if (reply.status in self._busy or reply.status >= 500) and reply.body.get("status") != "failed":
             raise Outage(FailureReason.UNAVAILABLE, self._unavailable(reply), reply.retry_after)
         # The servers answer these in JSON. A proxy may give them as a page while it reloads its routes.
         if reply.status == HTTPStatus.NOT_FOUND and not reply.body:
@@ -131,7 +139,7 @@ class ServerHttp:
             )
         if reply.status == HTTPStatus.NOT_FOUND:
             return JobFailed(FailureReason.LOST, LOST)
-        if reply.status in _BUSY:
+        if reply.status in self._busy:
             return JobFailed(FailureReason.UNAVAILABLE, self._unavailable(reply), reply.retry_after)
         return None
 

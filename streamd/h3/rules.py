@@ -8,7 +8,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+
+from streamd.media.size import Size
 
 FPS = 24
 SAMPLE_RATE = 32_000
@@ -16,6 +17,9 @@ FEWEST_FRAMES_ASKED, MOST_FRAMES_ASKED = 96, 360
 MOST_PIXELS = 1344 * 768
 TASKS = ("t2va", "fl2va", "ref2va")
 ASPECT_RATIOS = {"21:9": 21 / 9, "16:9": 16 / 9, "4:3": 4 / 3, "1:1": 1.0, "3:4": 3 / 4, "9:16": 9 / 16}
+TIME_GROWTH = 1.2
+"""A job's time grows with about this power of the area."""
+_SHORT_EDGES = (480, 384, 320)
 _TURBO_FILE = re.compile(r"minimax_h3_(fl2v|ref2v)_turbo_(\d+)step_v[\d.]+(_768p)?(?:_bf16)?\.safetensors")
 _SET_ELSEWHERE = {
     "task": "tasks",
@@ -36,19 +40,25 @@ class Profile:
     flow_shift: float = 12
     audio_flow_shift: float = 3
     fixed: bool = True
+    other_steps: tuple[int, ...] = ()
+    """Those of its other variants. Asked for none, the server runs the steps that it was launched with."""
 
 
 PROFILES = {
     "h3": Profile("h3", 50, TASKS, fixed=False),
     "fasth3": Profile("fasth3", 4, ("t2va",)),
     "fasth3-v2": Profile("fasth3-v2", 8, ("t2va",), flow_shift=10),
+    "fasth3-omni": Profile("fasth3-omni", 8, ("ref2va",)),
+    "pi-h3": Profile("pi-h3", 4, ("t2va", "fl2va"), other_steps=(2,)),
+    "pika-flex": Profile("pika-flex", 6, TASKS),
+    "vdn-h3": Profile("vdn-h3", 8, ("t2va", "fl2va")),
     "turbo": Profile("turbo", 4, ("t2va", "fl2va"), fixed=False),
 }
 
 
 def profile_for(name: str, lora_path: str | None) -> Profile:
     """A Turbo adapter's file name states its steps and flow shift. A folder's name does not, so those stay free."""
-    match = _TURBO_FILE.fullmatch(PurePosixPath(lora_path or "").name)
+    match = _TURBO_FILE.fullmatch((lora_path or "").rpartition("/")[2])
     if name != "turbo" or not match:
         return PROFILES[name]
     tasks = ("t2va", "fl2va") if match[1] == "fl2v" else ("ref2va",)
@@ -70,13 +80,19 @@ def aspect_ratio(width: int, height: int) -> str:
     return min(ASPECT_RATIOS, key=lambda name: abs(math.log(ASPECT_RATIOS[name] * height / width)))
 
 
-def canvas(short_edge: int, ratio_name: str) -> tuple[int, int]:
+def canvas(short_edge: int, ratio_name: str) -> Size:
     """The width and height that H3 makes when it is given no size."""
     ratio = ASPECT_RATIOS[ratio_name]
     long_over_short = max(ratio, 1 / ratio)
     short = short_edge * min(1, math.sqrt(MOST_PIXELS / long_over_short) / short_edge)
     sides = 32 * round(short * long_over_short / 32), 32 * round(short / 32)
-    return sides if ratio >= 1 else sides[::-1]
+    return Size(*sides) if ratio >= 1 else Size(*sides[::-1])
+
+
+def smaller_sizes(size: Size) -> list[Size]:
+    """The usual ones of that shape, largest first."""
+    ratio = aspect_ratio(*size)
+    return [smaller for edge in _SHORT_EDGES if (smaller := canvas(edge, ratio)).area < 0.9 * size.area]
 
 
 def check_frames(frames: int) -> int:
@@ -97,8 +113,21 @@ def check_shape(width: int, height: int) -> None:
         raise ValueError(f"{width}x{height} is too narrow for H3; keep the sides within 4:1")
 
 
+def check_size(size: Size) -> None:
+    if size.width % 32 or size.height % 32:
+        nearest = Size(*(max(32, 32 * round(side / 32)) for side in size))
+        raise ValueError(f"H3 needs multiples of 32, which {size} is not; use {nearest}")
+    check_shape(*size)
+
+
+def check_sglang_size(size: Size) -> None:
+    """SGLang takes a short edge and a ratio, and works out the rest."""
+    if (made := canvas(min(size), aspect_ratio(*size))) != size:
+        raise ValueError(f"SGLang would make {made} for {size}; use {made}")
+
+
 def check_steps(profile: Profile, steps: int) -> None:
-    if profile.fixed and steps != profile.steps:
+    if profile.fixed and steps not in (profile.steps, *profile.other_steps):
         raise ValueError(f'this "{profile.name}" server runs {profile.steps} steps, not {steps}; remove the key')
     if not 1 <= steps <= 200:
         raise ValueError(f"the server takes 1 to 200 steps, not {steps}")
@@ -113,9 +142,7 @@ def check_tasks(profile: Profile, tasks: tuple[str, ...]) -> None:
 
 def check_chaining(profile_name: str, tasks: Sequence[str], width: int, height: int) -> None:
     if profile_name.startswith("fasth3"):
-        raise ValueError(
-            "FastH3 is text-only and cannot start from a frame; remove chain, or use an h3 or turbo server"
-        )
+        raise ValueError("FastH3 cannot start from a frame; remove chain, or use another model")
     if "fl2va" not in tasks:
         raise ValueError("chaining needs the fl2va task; add it to tasks, or remove chain")
     if min(width, height) < 256 or not 0.4 <= width / height <= 2.5:
@@ -127,8 +154,8 @@ def check_lora(profile_name: str, has_lora: bool) -> None:
         raise ValueError(
             'the "turbo" profile needs its adapter; add lora = { name = "turbo", path = "<on the server>" }'
         )
-    if profile_name.startswith("fasth3") and has_lora:
-        raise ValueError("a FastH3 server refuses a LoRA in the request; remove the key")
+    if PROFILES[profile_name].fixed and has_lora:
+        raise ValueError(f'a "{profile_name}" server refuses a LoRA in the request; remove the key')
 
 
 def check_extra_params(profile: Profile, params: Mapping[str, object]) -> None:

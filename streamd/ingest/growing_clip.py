@@ -25,9 +25,9 @@ def stays_ahead(encoded_seconds: float, total_seconds: float, elapsed: float) ->
 
 class GrowingClip:
     def __init__(
-        self, job: Job, core: ChannelCore, clip_store: ClipStore, clock: Clock, clip_of: Callable[[int, int, int], Clip]
+        self, job: Job, core: ChannelCore, clip_store: ClipStore, clock: Clock, clip_of: Callable[..., Clip]
     ) -> None:
-        """`clip_of` makes the clip from its frame count, rate and size."""
+        """`clip_of` is `Job.clip`, with all that is known before it is encoded."""
         self._job = job
         self._core = core
         self._clip_store = clip_store
@@ -51,7 +51,7 @@ class GrowingClip:
         if not (self._clip or progress.may_be_a_dud) and stays_ahead(
             encoded / progress.fps, seconds, now - self._started
         ):
-            self._clip = self._clip_of(progress.frames, progress.fps, 0)
+            self._clip = self._clip_of(progress.frames, progress.fps, 0, generated_size=progress.source_size)
             self._clip_store.begin_unfinished(self._clip.id, self._gops)
         if self._clip:
             self._core.jobs.playable(self._job, self._clip, len(self._gops), now)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from streamd.core.pool.job import Order
 from streamd.generators.protocol import JobRequest, ResumedJob
 from streamd.h3.prompt_format import description_of
+from streamd.media.size import Size
 from streamd.prompts.scripts import script_for
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.live import LiveSettings
@@ -18,7 +19,9 @@ class JobRequests:
         generators = live.current.named_generators.items()
         self._picture_needers = {name for name, section in generators if section.needs_picture}
 
-    def make(self, job_id: str, order: Order, generator: str, seed: int, resumed: ResumedJob | None) -> JobRequest:
+    def make(
+        self, job_id: str, order: Order, generator: str, size: Size | None, seed: int, resumed: ResumedJob | None
+    ) -> JobRequest:
         prompt, link = order.prompt, order.link
         script = script_for(
             prompt,
@@ -32,5 +35,13 @@ class JobRequests:
         idea = description_of(plan.prompt or plan.action) if plan else prompt.text
         frame = link.first_frame if link else None
         return JobRequest(
-            job_id, idea, script.text, seed, frame, resumed, awaited=bool(prompt.id), references=script.references
+            job_id,
+            idea,
+            script.text,
+            seed,
+            frame,
+            resumed,
+            awaited=bool(prompt.id),
+            references=script.references,
+            size=size,
         )

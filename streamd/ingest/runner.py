@@ -90,13 +90,13 @@ class JobRunner:
             # A generator without a name gets a number when a second of its kind is added, and loses it again.
             names = (left.generator, f"{left.generator}-1", left.generator.removesuffix("-1"))
             name = next(filter(self._generators.__contains__, names), left.generator)
-            if job := self._core.adopt_job(left.id, left.order, name, left.seed, self._clock.now()):
+            if job := self._core.adopt_job(left.id, left.order, name, left.size, left.seed, self._clock.now()):
                 self._resumed[job] = resumed
             else:
                 if left.remote_job_id and name not in self._generators:
                     message = "there is no generator %s any more; if its server has left the settings, delete %s there"
                     log.warning(message, name, left.remote_job_id)
-                request = self._requests.make(left.id, left.order, name, left.seed, resumed)
+                request = self._requests.make(left.id, left.order, name, left.size, left.seed, resumed)
                 discard_everywhere(self._generators.values(), request)
                 await self._open_jobs.remove(left.id)
 
@@ -139,6 +139,7 @@ class JobRunner:
         resumed = request.resumed
         goes_on = resumed and remote_job_id and resumed.remote_job_id == remote_job_id
         self._core.jobs.accepted(job, job.started - self._clock.moment_of(resumed.date) if resumed and goes_on else 0)
+        job.generator.set_can_cancel(self._generators[job.generator.name].spec.can_cancel)
         if resumed and resumed.remote_job_id not in (None, remote_job_id):
             discard_everywhere(self._generators.values(), request)  # Its server may now have another name.
         if remote_job_id:
@@ -165,7 +166,8 @@ class JobRunner:
 
     async def _see_through(self, job: Job) -> Outcome:
         try:
-            request = self._requests.make(job.id, job.order, job.generator.name, job.seed, self._resumed.pop(job, None))
+            resumed = self._resumed.pop(job, None)
+            request = self._requests.make(job.id, job.order, job.generator.name, job.rung.size, job.seed, resumed)
             footage = await self._generate(job, request)
             self._advance(job, JobStage.AWAITING_WORKER)
             clip, made = await self._prepare(job, footage, speech=has_speech(request.script, job.order.prompt.text))
@@ -212,6 +214,7 @@ class JobRunner:
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
         clip_of = partial(clip_of, content=footage.content, marked=bool(caption))
         hold, expected = self._core.review.first_hold, clip_of(round(job.generator.times.clip_seconds * FPS), FPS, 0)
+        section = self._live.current.named_generators[job.generator.name]
         if self._checks:
             await self._checks.begin(job, footage)
         with contextlib.closing(GrowingClip(job, self._core, self._clip_store, self._clock, clip_of)) as growing:
@@ -220,11 +223,12 @@ class JobRunner:
                     footage,
                     self._clip_store.path_of(job.id),
                     Priority.REQUESTED if job.order.prompt.id else Priority.FRESH,
-                    check=self._live.current.named_generators[job.generator.name].check,
+                    check=section.check,
                     caption=caption,
                     skip_first_frame=job.order.link is not None,  # It is a near copy of the frame that aired before it.
                     keep_last_frame=job.will_be_continued,
                     stretch=stretch,
+                    fill=bool(section.listed_sizes),
                     tags=tags_for(expected, footage.source_key, to_review=hold is not None),
                     thumbnail=self._clip_store.thumbnail_of(job.id),
                     spare_seconds=self._core.spare_seconds,
@@ -235,7 +239,7 @@ class JobRunner:
                 raise
             except BadFootage as error:
                 raise JobFailed(FailureReason.BAD_OUTPUT, f"its clip cannot be used: {error}") from error
-            clip = clip_of(made.frames, made.fps, made.size_bytes)
+            clip = clip_of(made.frames, made.fps, made.size_bytes, generated_size=made.source_size)
             if made.dud:  # It is in no scene, whose place a retry will take.
                 clip, hold = replace(clip, scene_id=None, follows=None, running_order=0), Hold.DUD
             await self._clip_store.add(clip, footage.source_key, hold)

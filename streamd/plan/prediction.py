@@ -1,6 +1,7 @@
 """One line of a plan: a channel with one target and one number of servers, simulated and summed up."""
 
 import itertools
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,10 +10,11 @@ from random import Random
 from streamd.core.clips import AirKind
 from streamd.core.events import ClipChanged, Event, PromptOnAir
 from streamd.core.policy import Policy
-from streamd.core.pool.job import CANCEL_SECONDS
+from streamd.core.pool.job import CANCEL_SECONDS, Job
 from streamd.core.values.entry import Hold
 from streamd.core.values.failures import FailureReason
-from streamd.core.values.spec import Chaining, GeneratorSpec
+from streamd.core.values.spec import GeneratorSpec
+from streamd.media.size import Size
 from streamd.plan.simulation import JobOutcome, SimulatedGenerator, Simulation
 from streamd.plan.sources import Server, Times
 from streamd.prompts.shows.lineup import Lineup
@@ -54,6 +56,8 @@ class Prediction:
     gpu_use: float
     spend_per_day: float | None = None
     cost_per_fresh_minute: float | None = None
+    sizes: Mapping[str, float] | None = None
+    """The share of the clips that were made at each, largest first, if there was a choice."""
 
 
 def predict(scenario: Scenario, servers: int, target: float | None) -> Prediction:
@@ -73,7 +77,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
     core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
     underruns_before, fresh_before = core.director.underruns, core.director.aired.seconds(AirKind.FRESH)
 
-    spent_before = core.scheduler.budget.spent_in_all
+    spent_before, made_before = core.scheduler.budget.spent_in_all, _clips_by_size(simulation)
 
     def note_wait(event: Event) -> None:
         if isinstance(event, PromptOnAir):
@@ -90,6 +94,8 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         core.scheduler.budget.spent_in_all - spent_before,
     )
     is_priced = any(server.price for server in scenario.times.servers[:servers])
+    made = _clips_by_size(simulation) - made_before
+    mix = {str(size): round(made[size] / made.total(), 4) for size in sorted(made, key=lambda size: -size.area)}
     return Prediction(
         servers=servers,
         target_seconds=target or "auto",
@@ -101,12 +107,20 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         gpu_use=round(min(1, (simulation.gpu_seconds - gpu_before) / servers / scenario.seconds), 3),
         spend_per_day=round(spent * DAY / scenario.seconds, 2) if is_priced else None,
         cost_per_fresh_minute=round(60 * spent / fresh, 4) if is_priced and fresh else None,
+        sizes=mix if core.scheduler.has_sizes else None,
     )
 
 
+def _clips_by_size(simulation: Simulation) -> Counter[Size]:
+    made = Counter[Size]()
+    for generator in simulation.core.scheduler.prompted:
+        made.update({rung.size: clips for rung, clips in generator.clips.items()})
+    return made
+
+
 def _spec(name: str, server: Server) -> GeneratorSpec:
-    chaining = Chaining(server.chain_clips, (0, 0)) if server.chain_clips > 1 else None
-    return GeneratorSpec(name, server.clip_seconds, chaining=chaining, can_cancel=server.can_cancel, price=server.price)
+    spec = GeneratorSpec(name, server.clip_seconds, chain_links=server.chain_clips, can_cancel=server.can_cancel)
+    return replace(spec, sizes=tuple(server.sizes) or spec.sizes, price=server.price, size_prices=server.size_prices)
 
 
 def _review(simulation: Simulation, event: Event) -> None:
@@ -125,8 +139,10 @@ def _review(simulation: Simulation, event: Event) -> None:
 
 
 def _drawing(server: Server, failure_rate: float, random: Random) -> JobOutcome:
-    def outcome(job: object, now: float) -> tuple[float, FailureReason | None]:
-        seconds, failure = random.choice(server.jobs)
+    by_size = {size: server.jobs_at(size) for size in server.sizes}
+
+    def outcome(job: Job, now: float) -> tuple[float, FailureReason | None]:
+        seconds, failure = random.choice(by_size.get(job.rung.size, server.jobs))
         failure = FailureReason.SERVER_ERROR if random.random() < failure_rate else failure
         return max(seconds, SHORTEST_JOB_SECONDS), failure
 

@@ -4,19 +4,19 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
 import psutil
 
 from streamd.core.values.failures import FailureReason, JobFailed
-from streamd.core.values.progress import JobProgress
 from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.examining import examine
+from streamd.generators.profile_check import ProfileCheck, Unwatched, refuses
 from streamd.generators.protocol import Generator, JobRequest
 from streamd.media.footage import Footage
+from streamd.media.size import Size, size_as_text
 from streamd.prepare.duds import USUAL_CAUSES
 from streamd.prepare.errors import BadFootage
 from streamd.prepare.preparer import Preparer
@@ -38,17 +38,14 @@ class ProbeSpec:
     refused_steps: int | None = None
     """A step count that the server refuses if it was launched as its profile says."""
     check: Check | None = None
+    sizes: Sequence[Size] = ()
+    """Largest first. The smallest is timed first, since a GPU may lack the memory for the others."""
 
     @property
     def requests(self) -> int:
         """At most."""
-        return 1 + bool(self.refused_steps) + self.warm_runs + 2 + self.co_batch
-
-
-class ProfileCheck(StrEnum):
-    MATCH = "match"
-    MISMATCH = "mismatch"
-    UNKNOWN = "unknown"
+        runs = len(self.sizes) * (1 + self.warm_runs) or 1 + self.warm_runs + 2 + self.co_batch
+        return runs + bool(self.refused_steps)
 
 
 @dataclass
@@ -64,22 +61,17 @@ class Trial:
     clip_seconds: float | None = None
     peak_gpu_megabytes: float | None = None
     error: str | None = None
+    size: str | None = None
 
 
 @dataclass
-class _Stopwatch:
+class _Stopwatch(Unwatched):
     trial: Trial
     tell: Callable[[str], None]
     started: float = field(default_factory=time.monotonic)
 
     def now(self) -> float:
         return round(time.monotonic() - self.started, 3)
-
-    def accepted(self, remote_job_id: str | None = None) -> None:
-        pass
-
-    def advanced(self, progress: JobProgress) -> None:
-        pass
 
     def rendered(self) -> None:
         self.trial.rendered = self.now()
@@ -88,9 +80,6 @@ class _Stopwatch:
         if problem:
             self.tell(f"  {problem}")
 
-    def is_kept(self) -> bool:
-        return False
-
     def prepared(self, clip_seconds: float) -> None:
         self.trial.prepared, self.trial.clip_seconds = self.now(), clip_seconds
 
@@ -98,9 +87,13 @@ class _Stopwatch:
         self.trial.playable = self.trial.playable or self.now()
 
 
+def clip_file(folder: Path, size: Size | str | None = None) -> Path:
+    return folder / (f"clip-{size}.mp4" if size else "clip.mp4")
+
+
 class Probe:
     def __init__(
-        self, generator: Generator, preparer: Preparer, spec: ProbeSpec, clip_file: Path, tell: Callable[[str], None]
+        self, generator: Generator, preparer: Preparer, spec: ProbeSpec, folder: Path, tell: Callable[[str], None]
     ) -> None:
         self.trials: list[Trial] = []
         self.profile_check: ProfileCheck | None = None
@@ -110,7 +103,7 @@ class Probe:
         self._generator = generator
         self._preparer = preparer
         self._spec = spec
-        self._clip_file = clip_file
+        self._folder = folder
         self._tell = tell
         self._started = time.monotonic()
         self._deadline_seconds = generator.spec.deadline_seconds or COLD_DEADLINE_SECONDS
@@ -123,13 +116,16 @@ class Probe:
         if self.faults:
             return
         self._tell("the first request, which is cold if the generator has only just started")
-        if (await self._request("cold", prepare=True)).error:
+        if (await self._request("cold", prepare=True, size=next(reversed(spec.sizes), None), run=0)).error:
             return
         if spec.refused_steps:
             self._tell(f"a request for {spec.refused_steps} steps, which a server of this profile refuses")
             self.profile_check = await self._check_profile(spec.refused_steps)
             if self.profile_check is ProfileCheck.MISMATCH:
                 return
+        if spec.sizes:
+            await self._time_sizes()
+            return
         for run in range(1, spec.warm_runs + 1):
             self._tell(f"warm request {run} of {spec.warm_runs}")
             await self._request("warm", prepare=True)
@@ -140,21 +136,28 @@ class Probe:
             await self._together("co-batch", spec.co_batch, spec.stagger_seconds)
 
     async def _check_profile(self, steps: int) -> ProfileCheck:
-        """A base server takes a distilled model's few steps without a word, and gives a poor picture."""
-        request = JobRequest(secrets.token_hex(8), self._spec.idea, self._spec.script, 0, steps=steps)
         try:
             async with asyncio.timeout(self._deadline_seconds):
-                footage = await self._generator.generate(request, _Stopwatch(Trial("profile", 0), self._tell))
+                refused = await refuses(self._generator.generate, steps)
         except TimeoutError:
             self._tell(f"  no answer after {self._deadline_seconds:.0f} s")
             return ProfileCheck.UNKNOWN
         except JobFailed as failure:
-            refused = failure.reason is FailureReason.REFUSED
-            self._tell("  refused, as it should be" if refused else f"  failed, {failure.reason}: {failure}")
-            return ProfileCheck.MATCH if refused else ProfileCheck.UNKNOWN
-        await asyncio.to_thread(remove_files, footage.spooled)
-        self._tell("  it was accepted")
-        return ProfileCheck.MISMATCH
+            self._tell(f"  failed, {failure.reason}: {failure}")
+            return ProfileCheck.UNKNOWN
+        self._tell("  refused, as it should be" if refused else "  it was accepted")
+        return ProfileCheck.MATCH if refused else ProfileCheck.MISMATCH
+
+    async def _time_sizes(self) -> None:
+        """Every size has the same seeds, so that their pictures are as alike as the model makes them."""
+        for size in reversed(self._spec.sizes):
+            if size != self._spec.sizes[-1]:
+                self._tell(f"the first request at {size}, which may compile")
+                if (await self._request("cold", prepare=True, size=size, run=0)).error:
+                    continue
+            for run in range(1, self._spec.warm_runs + 1):
+                self._tell(f"warm request {run} of {self._spec.warm_runs} at {size}")
+                await self._request("warm", prepare=True, size=size, run=run)
 
     async def _together(self, phase: str, count: int, apart: float) -> None:
         async with asyncio.TaskGroup() as requests:
@@ -162,13 +165,14 @@ class Probe:
                 await asyncio.sleep(apart if index else 0)
                 requests.create_task(self._request(phase, prepare=False, ahead=count - 1))
 
-    async def _request(self, phase: str, *, prepare: bool, ahead: int = 0) -> Trial:
-        spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3))
+    async def _request(
+        self, phase: str, *, prepare: bool, ahead: int = 0, size: Size | None = None, run: int | None = None
+    ) -> Trial:
+        spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3), size=size_as_text(size))
         self.trials.append(trial)
         watch = _Stopwatch(trial, self._tell)
-        request = JobRequest(
-            secrets.token_hex(8), spec.idea, spec.script, self._first_seed + len(self.trials), spec.first_frame
-        )
+        seed = self._first_seed + (len(self.trials) if run is None else run)
+        request = JobRequest(secrets.token_hex(8), spec.idea, spec.script, seed, spec.first_frame, size=size)
         deadline = self._deadline_seconds * (1 + ahead)
         try:
             async with asyncio.timeout(deadline):
@@ -177,7 +181,7 @@ class Probe:
             trial.rendered = trial.rendered or trial.completed
             try:
                 if prepare:
-                    await self._prepare(footage, watch)
+                    await self._prepare(footage, watch, size)
             finally:
                 await asyncio.to_thread(remove_files, footage.spooled)
         except TimeoutError:
@@ -189,10 +193,13 @@ class Probe:
         self._tell(f"  failed, {trial.error}" if trial.error else f"  complete after {trial.completed:.2f} s")
         return trial
 
-    async def _prepare(self, footage: Footage, watch: _Stopwatch) -> None:
-        made = await self._preparer.prepare(footage, self._clip_file, check=self._spec.check, on_gop=watch.playable)
+    async def _prepare(self, footage: Footage, watch: _Stopwatch, size: Size | None) -> None:
+        file = clip_file(self._folder, size)
+        made = await self._preparer.prepare(
+            footage, file, check=self._spec.check, fill=bool(size), on_gop=watch.playable
+        )
         if made.dud:
-            raise BadFootage(f"its clip is a dud, with {made.dud}; watch {self._clip_file}. {USUAL_CAUSES}")
+            raise BadFootage(f"its clip is a dud, with {made.dud}; watch {file}. {USUAL_CAUSES}")
         watch.prepared(made.frames / made.fps)
 
 

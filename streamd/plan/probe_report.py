@@ -7,7 +7,9 @@ from typing import Any
 
 from streamd.core.forecast.sizing import round_share, size_channel, stretch_to_keep_up
 from streamd.core.values.spec import Price
-from streamd.plan.probe import ProbeSpec, ProfileCheck, Trial
+from streamd.generators.profile_check import ProfileCheck
+from streamd.plan import probe_sizes
+from streamd.plan.probe import ProbeSpec, Trial
 from streamd.system.money import format_money
 
 TRACE_FORMAT = 1
@@ -47,7 +49,9 @@ def summarize(
         "verdict": None,
         "trace": [asdict(trial) for trial in trials],
     }
-    if warm:
+    if spec.sizes:
+        report |= probe_sizes.summarize(subject, spec, trials)
+    elif warm:
         clip_seconds, completed = fmean(_column(warm, "clip_seconds")), _column(warm, "completed")
         preparing = fmean(_column(warm, "prepared")) - fmean(completed)
         verdict = size_channel(clip_seconds, [max(seconds, 0.001) for seconds in _column(warm, "rendered")], preparing)
@@ -93,11 +97,14 @@ def _co_batch(batch: Sequence[Trial], spec: ProbeSpec, warm_seconds: float) -> d
 
 
 def as_text(report: dict[str, Any]) -> str:
-    shape = f"{report['task']}, {report['width']}x{report['height']}, {report['frames']} frames"
+    size = "" if "sizes" in report else f", {report['width']}x{report['height']}"
+    shape = f"{report['task']}{size}, {report['frames']} frames"
     steps = f", {report['steps']} steps" if report["steps"] else ""
     lines = [f"{report['generator']}: {shape}{steps}"]
     if report["simulated"]:
         lines.append("A rehearsal: the generation times are replayed, not a model's.")
+    if "sizes" in report and report["profile_check"] != ProfileCheck.MISMATCH:
+        return "\n".join([*lines, "", *probe_sizes.as_lines(report)])
     lines += ["", *(f"  {label:<28}{value}" for label, value in _rows(report)), ""]
     mismatch = report["profile_check"] == ProfileCheck.MISMATCH
     return "\n".join([*lines, *(_mismatch(report) if mismatch else _verdict(report["verdict"]))])

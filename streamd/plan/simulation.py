@@ -151,7 +151,7 @@ class Simulation:
 
     def _prepared(self, job: Job, stretch: float) -> None:
         frames = round(job.generator.spec.clip_seconds * stretch * FPS)
-        clip = job.clip(job.order.prompt.text, frames, FPS, size_bytes=1, stretch=stretch)
+        clip = job.clip(job.order.prompt.text, frames, FPS, size_bytes=1, stretch=stretch, date=self.now)
         self.core.jobs.finish(job, Made(clip, b"simulated"), self.now)
         self._idle_workers += 1
         self._prepare_next()

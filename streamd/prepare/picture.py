@@ -15,6 +15,10 @@ from streamd.prepare.filters import filtered
 
 SMPTE170M = 6
 """The channel's matrix, as H.273 numbers it. It is BT.601, so vLLM-Omni's pixels need no conversion."""
+SHARPENING, ENLARGING = "unsharp=3:3:0.3", "lanczos+accurate_rnd"
+"""For a clip that was generated small. docs/performance.md compares the scalers."""
+MOST_CROP = 1.1
+"""In multiples of 32, the sizes of one named ratio differ in shape by less than this."""
 _MATRICES = {1: "bt709", 4: "fcc", 5: "smpte170m", SMPTE170M: "smpte170m", 7: "smpte240m", 9: "bt2020nc"}
 _TURNS = {90: ["transpose=cclock"], 180: ["hflip", "vflip"], 270: ["transpose=clock"]}
 _HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
@@ -49,10 +53,16 @@ class _Traits:
 
 
 def conform(
-    frames: Iterable[VideoFrame], format: Format, pixel_aspect: float = 1, untagged_matrix: str = "bt601"
+    frames: Iterable[VideoFrame],
+    format: Format,
+    pixel_aspect: float = 1,
+    untagged_matrix: str = "bt601",
+    *,
+    fill: bool = False,
 ) -> Iterator[VideoFrame]:
     """The frames as the channel's yuv420p, letterboxed. Those that already conform pass untouched.
 
+    With `fill`, small ones are sharpened, and those of nearly the channel's shape are cropped and not letterboxed.
     A frame that is given several times in a row is converted once, and comes out as one object that many times.
     """
     untagged = "smpte170m" if untagged_matrix == "bt601" else untagged_matrix
@@ -81,7 +91,7 @@ def conform(
             yield frame
 
     for alike, run in groupby(distinct(), traits):
-        for frame in filtered(run, _filters(alike, format, pixel_aspect)):
+        for frame in filtered(run, _filters(alike, format, pixel_aspect, fill=fill)):
             yield from repeat(frame, repeats.popleft())
 
 
@@ -89,7 +99,7 @@ def may_be_transparent(format: VideoFormat) -> bool:
     return format.has_palette or any(component.is_alpha for component in format.components)
 
 
-def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:
+def _filters(source: _Traits, format: Format, pixel_aspect: float, *, fill: bool) -> list[str]:
     filters = ["bwdif=mode=send_frame"] if source.interlaced else []
     if source.transparent:
         # Before scaling, which would mix the hidden colour into the edges.
@@ -98,10 +108,14 @@ def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:
     size, aspect = (source.width, source.height), source.width * pixel_aspect / source.height
     if source.rotation in (90, 270):
         size, aspect = (source.height, source.width), 1 / aspect
-    width = min(format.width, max(2, 2 * round(format.height * aspect / 2)))
-    height = min(format.height, max(2, 2 * round(format.width / aspect / 2)))
+    crops = fill and 1 / MOST_CROP <= aspect * format.height / format.width <= MOST_CROP
+    fit = max if crops else min
+    width = fit(format.width, max(2, 2 * round(format.height * aspect / 2)))
+    height = fit(format.height, max(2, 2 * round(format.width / aspect / 2)))
 
-    scale = f"scale={width}:{height}:flags=bicubic+accurate_rnd:out_range=tv"
+    enlarges = fill and width > size[0]
+    filters += [SHARPENING] if enlarges else []
+    scale = f"scale={width}:{height}:flags={ENLARGING if enlarges else 'bicubic+accurate_rnd'}:out_range=tv"
     if source.hdr and source.matrix and source.width * source.height > width * height:
         # swscale would map the tones at the source's size, in 16-bit RGB.
         filters += [f"scale={width}:{height}:flags=bicubic+accurate_rnd", "format=yuv444p16"]
@@ -117,5 +131,5 @@ def _filters(source: _Traits, format: Format, pixel_aspect: float) -> list[str]:
             change = f"iall=bt709:all=bt709:ispace={source.matrix}:space=smpte170m:irange=tv:range=tv"
             filters.append(f"colorspace={change}:fast=1")
     if (width, height) != (format.width, format.height):
-        filters.append(f"pad={format.width}:{format.height}:-1:-1")
+        filters.append(f"crop={format.width}:{format.height}" if crops else f"pad={format.width}:{format.height}:-1:-1")
     return filters

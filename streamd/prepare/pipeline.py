@@ -32,6 +32,7 @@ def prepare(
     caption: str | None = None,
     skip_first_frame: bool = False,
     stretch: float = 1,
+    fill: bool = False,
     takes_slow_preset: Callable[[int], bool] = lambda frames: False,
     by_part: bool = False,
     on_frame: OnFrame = lambda frame, count: None,
@@ -45,7 +46,7 @@ def prepare(
             on_defect(material.defect)
         skipped = material.frame_seconds if skip_first_frame else 0
         yield from _encode(
-            material, skipped, stretch, recipe, caption, takes_slow_preset, by_part, on_frame, on_defect, note
+            material, skipped, stretch, fill, recipe, caption, takes_slow_preset, by_part, on_frame, on_defect, note
         )
     except MemoryError as error:
         raise BadFootage(NO_MEMORY) from error
@@ -59,6 +60,7 @@ def _encode(
     material: Material,
     skipped: float,
     stretch: float,
+    fill: bool,
     recipe: Recipe,
     caption: str | None,
     takes_slow_preset: Callable[[int], bool],
@@ -89,7 +91,7 @@ def _encode(
             on_frame(frame, aired)
             yield frame
 
-    frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix)
+    frames = conform(shown(), format, material.pixel_aspect, material.untagged_matrix, fill=fill)
     if aired != count:
         from streamd.prepare.motion import slowed
 

@@ -111,6 +111,7 @@ class Preparer(Reporter):
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
         stretch: float = 1,
+        fill: bool = False,
         tags: Mapping[str, str] | None = None,
         thumbnail: Path | None = None,
         spare_seconds: Callable[[], float] = lambda: 0,
@@ -126,7 +127,7 @@ class Preparer(Reporter):
         # What streamd has stored met the limits of its day, and must not be lost to tighter ones.
         recipe = replace(self._recipe, max_seconds=math.inf, max_bytes=sys.maxsize) if is_copy else self._recipe
         options = caption, skip_first_frame, keep_last_frame, requested, stretch, tags or {}, thumbnail, is_copy, check
-        task = Task(footage.source, recipe, destination, *options)
+        task = Task(footage.source, recipe, destination, *options, fill=fill)
         future = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._changed.set())
         self._enqueue(Entry(next(self._arrivals), priority, footage, task, spare_seconds, on_start, on_gop, future))

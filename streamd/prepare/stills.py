@@ -1,6 +1,7 @@
 """Single pictures from video: a frame to chain from, small JPEGs, and a contact sheet."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 import av
@@ -68,9 +69,24 @@ def contact_sheet(clip_file: Path) -> Image.Image:
         sheet = Image.new("RGB", (size[0] * _COLUMNS, size[1] * _ROWS))
         for index, frame in enumerate(container.decode(video)):
             if index in places:
-                picture = as_image(frame).resize(size)
-                style = {"fill": "white", "font": font(14), "anchor": "ld", "stroke_width": 2, "stroke_fill": "black"}
-                ImageDraw.Draw(picture).text((8, size[1] - 6), f"{frame.time:.2f} s", **style)  # type: ignore[arg-type]
+                picture = _labelled(as_image(frame).resize(size), f"{frame.time:.2f} s", 14)
                 row, column = divmod(places[index], _COLUMNS)
                 sheet.paste(picture, (column * size[0], row * size[1]))
     return sheet
+
+
+def comparison_sheet(clip_files: Mapping[str, Path]) -> Image.Image:
+    """The middle frame of each, with its label. They keep their full size, since a smaller one would hide the blur."""
+    pictures = [_labelled(as_image(middle_frame(file)), label, 32) for label, file in clip_files.items()]
+    (width, height), columns = pictures[0].size, min(len(pictures), 2)
+    sheet = Image.new("RGB", (width * columns, height * -(-len(pictures) // columns)))
+    for place, picture in enumerate(pictures):
+        sheet.paste(picture, (place % columns * width, place // columns * height))
+    return sheet
+
+
+def _labelled(picture: Image.Image, label: str, points: int) -> Image.Image:
+    ImageDraw.Draw(picture).text(
+        (8, picture.height - 6), label, "white", font(points), "ld", stroke_width=2, stroke_fill="black"
+    )
+    return picture

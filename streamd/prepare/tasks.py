@@ -7,6 +7,7 @@ from typing import Literal
 
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import Format, Gop
+from streamd.media.size import Size
 
 Check = Literal["moving", "still"]
 """The least that footage must show to be no dud."""
@@ -37,6 +38,8 @@ class Task:
     thumbnail: Path | None = None
     is_copy: bool = False
     check: Check | None = None
+    fill: bool = False
+    """Footage of nearly the channel's shape is cropped, so that no bars come and go as its size changes."""
     spare_seconds: float = 0
     """A clip that is no longer than this takes the slow preset."""
 
@@ -60,6 +63,7 @@ class Progressed:
     fps: int
     gop: Gop | None
     may_be_a_dud: bool = False
+    source_size: Size | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -94,6 +98,7 @@ class Prepared:
     """It took the slow preset."""
     dud: str | None = None
     """What it shows in place of a picture."""
+    source_size: Size | None = None
 
 
 @dataclass(frozen=True)

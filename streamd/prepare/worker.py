@@ -7,6 +7,7 @@ from collections import deque
 
 import av
 
+from streamd.media.size import Size
 from streamd.prepare.duds import Inspector
 from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.pipeline import NO_MEMORY, prepare
@@ -41,12 +42,16 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
     def dud() -> str | None:
         return next(iter(defects), inspector.verdict) if task.check else None
 
+    def source_size() -> Size:
+        return Size(latest[0][0].width, latest[0][0].height)
+
     gops = prepare(
         task.source,
         task.recipe,
         caption=task.caption,
         skip_first_frame=task.skip_first_frame,
         stretch=task.stretch,
+        fill=task.fill,
         takes_slow_preset=task.takes_slow_preset,
         by_part=task.hand_over_gops,
         on_frame=see,
@@ -58,7 +63,12 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
             index = 0
             for gop in gops:
                 progress = Progressed(
-                    index, latest[0][1], task.recipe.format.fps, gop if task.hand_over_gops else None, bool(dud())
+                    index,
+                    latest[0][1],
+                    task.recipe.format.fps,
+                    gop if task.hand_over_gops else None,
+                    bool(dud()),
+                    source_size(),
                 )
                 if not progress.is_whole:
                     connection.send(progress)
@@ -72,7 +82,9 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
             write_thumbnail(task.destination, task.thumbnail)
         last_frame = as_png(latest[0][0]) if task.keep_last_frame else None
         size, slow = task.destination.stat().st_size, task.takes_slow_preset(writer.frames)
-        return Prepared(writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow, dud())
+        return Prepared(
+            writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow, dud(), source_size()
+        )
     except _Unwanted:
         return Stopped()
     except BadFootage as error:

@@ -14,7 +14,7 @@ from streamd.settings import pictures
 
 LEAST_SIDE, MOST_RATIO = 256, 2.5
 MOST_SHORT_SIDE = 2048
-"""H3 scales every picture to this, so more would only make each request larger."""
+"""No server uses a larger picture, so more would only make each request larger."""
 MOST_PICTURE_BYTES = 30 * 2**20
 LEAST_VOICE_SECONDS, MOST_VOICE_SECONDS = 2, 15
 

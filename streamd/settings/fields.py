@@ -16,6 +16,7 @@ from yarl import URL
 
 from streamd.core.policy import MOST_STRETCH
 from streamd.h3 import rules as h3
+from streamd.media.size import parse_size
 from streamd.settings.timetable import check_timezone, parse_hours
 
 
@@ -172,6 +173,12 @@ def _function_name(name: str) -> str:
     return name
 
 
+def _size(text: str) -> str:
+    if not 64 <= min(size := parse_size(text)) <= max(size) <= 4096 or size.width % 2 or size.height % 2:
+        raise ValueError(f"{size} cannot be made; use even sides from 64 to 4096")
+    return str(size)
+
+
 class Applies(Enum):
     """When a changed setting takes effect. A field without one of these marks needs a restart."""
 
@@ -186,6 +193,10 @@ Reloaded = Annotated[T, Applies.ON_RELOAD]
 """A setting that only a reload can change, because the API may not name files."""
 LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
 Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
+MOST_SIZES = 8
+Sizes = Annotated[
+    list[Annotated[str, AfterValidator(_size)]], BeforeValidator(_one_or_more), Field(max_length=MOST_SIZES)
+]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Lead = Annotated[float, Field(ge=1, le=86_400)]

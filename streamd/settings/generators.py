@@ -2,13 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_validator, model_validator
 
-from streamd.core.values.spec import Chaining, GeneratorSpec, Price
+from streamd.core.values.spec import GeneratorSpec, Price
 from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
+from streamd.media.size import Size, parse_size
+from streamd.settings import fal_rules as fal
 from streamd.settings.fields import (
     ChainLinks,
     FunctionName,
@@ -24,6 +26,7 @@ from streamd.settings.fields import (
     Pixels,
     Section,
     Share,
+    Sizes,
     Variable,
     matching,
 )
@@ -55,6 +58,11 @@ class GeneratorSection(Section):
     def needs_picture(self) -> bool:
         return False
 
+    @property
+    def listed_sizes(self) -> tuple[Size, ...]:
+        """Largest first. There are none without `sizes`."""
+        return ()
+
 
 class PromptedSettings(GeneratorSection):
     is_a_server: ClassVar[bool] = True
@@ -68,10 +76,16 @@ class PromptedSettings(GeneratorSection):
         """The most clips in one of its chains."""
         return int(getattr(self, "chain_links", 1)) if getattr(self, "chain", False) else 1
 
+    @property
+    def size(self) -> Size:
+        """The largest that it makes."""
+        raise NotImplementedError
+
     def spec(self, name: str) -> GeneratorSpec:
         """What the scheduler needs to know of this generator."""
         limits: dict[str, Any] = {"deadline_seconds": self.deadline_seconds, "retries": self.retries}
-        limits |= {"is_a_server": self.is_a_server, "can_cancel": self.can_cancel}
+        limits |= {"is_a_server": self.is_a_server, "can_cancel": self.can_cancel, "chain_links": self.chain_clips}
+        limits |= {"sizes": self.listed_sizes or (self.size,)}
         return GeneratorSpec(name, price=self.price, needs_picture=self.needs_picture, **limits, **self._traits())
 
     def _traits(self) -> dict[str, Any]:
@@ -80,6 +94,25 @@ class PromptedSettings(GeneratorSection):
 
 class GpuSettings(PromptedSettings):
     price_per_hour: Money = 0
+    sizes: Sizes = Field(default_factory=list)
+
+    @field_validator("width", "height", check_fields=False)
+    @classmethod
+    def _is_not_overruled(cls, side: int | None, info: ValidationInfo) -> int | None:
+        listed = [getattr(parse_size(size), str(info.field_name)) for size in info.data.get("sizes", ())]
+        if listed and side not in (*listed, cls.model_fields[str(info.field_name)].default):
+            raise ValueError("sizes takes the place of width and height; remove them")
+        return side
+
+    @property
+    def listed_sizes(self) -> tuple[Size, ...]:
+        return tuple(sorted(dict.fromkeys(map(parse_size, self.sizes)), key=lambda size: -size.area))
+
+    @property
+    def size(self) -> Size:
+        """ComfyUI's may be left to its workflow."""
+        width, height = getattr(self, "width", None) or 1344, getattr(self, "height", None) or 768
+        return next(iter(self.listed_sizes), Size(width, height))
 
     @property
     def price(self) -> Price | None:
@@ -95,7 +128,7 @@ class Lora(Section):
 class H3Settings(GpuSettings):
     """A request's shape. Validators see only the keys above their own, so the order matters."""
 
-    profile: Literal["h3", "fasth3", "fasth3-v2", "turbo"] = "h3"
+    profile: Literal["h3", "fasth3", "fasth3-v2", "turbo", "vdn-h3"] = "h3"
     lora: Lora | None = None
     frames: H3Frames = 124
     width: H3Side = 1344
@@ -108,7 +141,7 @@ class H3Settings(GpuSettings):
     chain_links: ChainLinks = 3
 
     def _traits(self) -> dict[str, Any]:
-        return _clip_traits(self)
+        return {"clip_seconds": self.frames / h3.FPS}
 
     @property
     def rules(self) -> h3.Profile:
@@ -117,6 +150,17 @@ class H3Settings(GpuSettings):
     @property
     def needs_picture(self) -> bool:
         return "t2va" not in (self.tasks or self.rules.tasks)
+
+    @field_validator("sizes")
+    @classmethod
+    def _can_be_made(cls, sizes: list[str]) -> list[str]:
+        for size in sizes:
+            cls._check_size(parse_size(size))
+        return sizes
+
+    @classmethod
+    def _check_size(cls, size: Size) -> None:
+        h3.check_size(size)
 
     @field_validator("lora", "height", "steps", "tasks", "extra_params", "chain")
     @classmethod
@@ -138,7 +182,9 @@ class H3Settings(GpuSettings):
                 h3.check_extra_params(rules, value)
             case "chain" if value:
                 tasks = known.get("tasks") or rules.tasks
-                h3.check_chaining(rules.name, tasks, known.get("width", 1344), known.get("height", 768))
+                sizes = [*map(parse_size, known.get("sizes", ()))]
+                for size in sizes or [Size(known.get("width", 1344), known.get("height", 768))]:
+                    h3.check_chaining(rules.name, tasks, *size)
         return value
 
 
@@ -163,7 +209,21 @@ class OmniSettings(H3ServerSettings):
 
 class SglangSettings(H3ServerSettings):
     kind: Literal["sglang"]
-    profile: Literal["h3", "fasth3-v2", "turbo"] = "h3"
+    profile: Literal["h3", "fasth3-v2", "fasth3-omni", "pi-h3", "pika-flex", "turbo", "vdn-h3"] = "h3"  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _quality_is_offered(self) -> Self:
+        """The server accepts any other such job, and then fails it."""
+        if "high" in (self.quality, self.extra_params.get("quality")):
+            shape = self.profile, self.listed_sizes or (self.size,), self.frames, self.steps or self.rules.steps
+            if shape != ("h3", (Size(1344, 768),), 124, 50) or self.chain or self.takes_references:
+                limits = "base H3 from text, at 1344x768, 124 frames and 50 steps, without chain"
+                raise ValueError(f'SGLang offers quality = "high" only for {limits}; remove the key')
+        return self
+
+    @classmethod
+    def _check_size(cls, size: Size) -> None:
+        h3.check_sglang_size(size)
 
 
 class WorkflowInputs(Section):
@@ -207,11 +267,12 @@ class FalSettings(PromptedSettings):
     kind: Literal["fal"]
     url: HttpUrl = "https://queue.fal.run"
     model: str = "minimax/h3-max-turbo"
-    price_per_second: Annotated[Money, Field(gt=0)]
-    seconds: Annotated[int, Field(ge=5, le=15)] = 5
-    resolution: Literal["480P", "768P", "1080P"] = "768P"
+    seconds: Annotated[int | float, Field(ge=fal.LEAST_SECONDS, le=15)] = 5
+    sizes: Annotated[list[fal.Resolution], Field(max_length=len(fal.SHORT_EDGES))] = Field(default_factory=list)
+    resolution: fal.Resolution = "768P"
+    price_per_second: Annotated[float | dict[str, float], BeforeValidator(fal.check_prices)]
     aspect_ratio: Literal["21:9", "16:9", "4:3", "1:1", "3:4", "9:16"] = "16:9"
-    prompt_expansion_mode: Name = "balanced"
+    prompt_expansion_mode: Name | None = None
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
     chain: bool = False
     chain_links: ChainLinks = 3
@@ -226,6 +287,25 @@ class FalSettings(PromptedSettings):
         if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*){1,4}", model):
             raise ValueError('expected a model\'s id on fal, such as "minimax/h3-max-turbo"')
         return re.sub(r"/(text|image|reference)-to-video$", "", model)
+
+    @field_validator("seconds", "sizes", "resolution", "price_per_second", "prompt_expansion_mode")
+    @classmethod
+    def _suits_the_model(cls, value: Any, info: ValidationInfo) -> Any:
+        model, sizes = info.data.get("model", ""), info.data.get("sizes")
+        match info.field_name:
+            case "seconds":
+                return fal.check_seconds(model, value)
+            case "sizes":
+                return [fal.check_resolution(model, each) for each in value]
+            case "resolution" if sizes and value not in (*sizes, "768P"):
+                raise ValueError("sizes takes the place of resolution; remove it")
+            case "resolution":
+                return fal.check_resolution(model, value)
+            case "price_per_second" if sizes is not None and "resolution" in info.data:
+                fal.check_priced(value, sizes or [info.data["resolution"]])
+            case "prompt_expansion_mode":
+                return value or fal.usual_expansion(model)
+        return value
 
     @field_validator("extra_params")
     @classmethod
@@ -252,16 +332,30 @@ class FalSettings(PromptedSettings):
         return variable or (None if info.data.get("api_key_file") else "FAL_KEY")
 
     @property
-    def price(self) -> Price:
-        return Price(per_clip=self.price_per_second * self.seconds)
+    def resolutions(self) -> dict[Size, str]:
+        """Those that it may ask for, largest first."""
+        names = sorted(self.sizes or [self.resolution], key=lambda name: -fal.SHORT_EDGES[name])
+        return {fal.size_of(name, self.aspect_ratio): name for name in names}
 
     @property
-    def size(self) -> tuple[int, int]:
-        return h3.canvas(int(self.resolution[:-1]), self.aspect_ratio)
+    def listed_sizes(self) -> tuple[Size, ...]:
+        return tuple(self.resolutions) if self.sizes else ()
+
+    @property
+    def size(self) -> Size:
+        return next(iter(self.resolutions))
+
+    @property
+    def price(self) -> Price:
+        return self.price_at(self.size)
+
+    def price_at(self, size: Size) -> Price:
+        rate = self.price_per_second
+        return Price(per_clip=self.seconds * (rate[self.resolutions[size]] if isinstance(rate, dict) else rate))
 
     def _traits(self) -> dict[str, Any]:
-        chaining = Chaining(self.chain_links, self.size) if self.chain else None
-        return {"clip_seconds": self.seconds, "max_in_flight": self.max_in_flight, "chaining": chaining}
+        prices = {size: self.price_at(size) for size in self.resolutions}
+        return {"clip_seconds": self.seconds, "max_in_flight": self.max_in_flight, "size_prices": prices}
 
 
 class LocalOmniSettings(H3Settings):
@@ -302,7 +396,7 @@ class PythonSettings(GpuSettings):
         return self.references
 
     def _traits(self) -> dict[str, Any]:
-        return _clip_traits(self)
+        return {"clip_seconds": self.frames / h3.FPS}
 
 
 class FolderSettings(GeneratorSection):
@@ -336,13 +430,27 @@ class RehearsalSettings(GpuSettings):
             raise ValueError(f'"{profile}" is not a rehearsal profile; use one of {", ".join(TIMINGS)}')
         return profile
 
+    @field_validator("sizes")
+    @classmethod
+    def _can_be_made(cls, sizes: list[str]) -> list[str]:
+        for size in sizes:
+            h3.check_size(parse_size(size))
+        return sizes
+
+    @property
+    def size(self) -> Size:
+        base = TIMINGS[self.profile]
+        return next(iter(self.listed_sizes), Size(self.width or base.width, self.height or base.height))
+
     @property
     def timing(self) -> Timing:
         """The profile with this section's changes. Another clip length keeps the profile's supply."""
         base = TIMINGS[self.profile]
-        frames = self.frames or base.frames
-        seconds = base.job_seconds * frames / base.frames if self.job_seconds is None else self.job_seconds
-        return Timing(frames, seconds, self.width or base.width, self.height or base.height)
+        frames, own = self.frames or base.frames, base.seconds_at(self.size)
+        usual = own if self.sizes or base.other_sizes else base.job_seconds
+        seconds = usual * frames / base.frames if self.job_seconds is None else self.job_seconds
+        others = {size: seconds * base.seconds_at(size) / own for size in self.listed_sizes[1:]}
+        return Timing(frames, seconds, *self.size, others)
 
     def _traits(self) -> dict[str, Any]:
         return {"clip_seconds": self.timing.clip_seconds}
@@ -358,11 +466,6 @@ GeneratorSettings = (
     | FolderSettings
     | RehearsalSettings
 )
-
-
-def _clip_traits(section: H3Settings | PythonSettings) -> dict[str, Any]:
-    chaining = Chaining(section.chain_links, (section.width, section.height)) if section.chain else None
-    return {"clip_seconds": section.frames / h3.FPS, "chaining": chaining}
 
 
 def generator_names(generators: list[GeneratorSettings]) -> list[str]:

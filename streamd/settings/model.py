@@ -105,12 +105,10 @@ class Settings(Section):
     def _caps_fal(cls, budget: BudgetSettings, info: ValidationInfo) -> BudgetSettings:
         for fal in (each for each in info.data.get("generators", []) if isinstance(each, FalSettings)):
             if budget.per_day is None:
-                day = f"{86_400 * fal.price_per_second:,.0f}"
+                day = f"{86_400 * fal.price.per_clip / fal.seconds:,.0f}"
                 raise ValueError(f"fal could cost {day} a day; add [budget] with per_day, the most that you will spend")
-            if 0 < budget.per_day < fal.price.per_clip:
-                raise ValueError(
-                    f"per_day does not pay for one clip from fal, which costs {fal.price.per_clip:g}; raise it"
-                )
+            if 0 < budget.per_day < (least := min(fal.price_at(size).per_clip for size in fal.resolutions)):
+                raise ValueError(f"per_day does not pay for one clip from fal, which costs {least:g}; raise it")
         return budget
 
     @field_validator("shows")
@@ -164,6 +162,7 @@ class Settings(Section):
             queue_limit=prompts.queue_limit,
             cut_after_seconds=prompts.cut_after_seconds if prompts.cut_in else None,
             cancel_ambient=prompts.cancel_ambient,
+            wait_seconds=prompts.wait_seconds,
             warning_seconds=alerts.warning_seconds,
             recovery_seconds=alerts.recovery_seconds,
             first_clip_seconds=alerts.first_clip_seconds,

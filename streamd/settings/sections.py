@@ -192,6 +192,7 @@ class PromptSettings(Section):
     cut_in: Live[bool] = True
     cut_after_seconds: Live[Annotated[float, Field(ge=0, le=60)]] = 1.5
     cancel_ambient: Live[bool] = True
+    wait_seconds: Live[Annotated[float, Field(ge=0, le=3600)]] = 10
     bot_token_env: Variable | None = None
     bot_token_file: LocalPath | None = None
     moderation: EndpointSettings | None = None

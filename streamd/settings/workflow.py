@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamd.h3 import rules as h3
+from streamd.media.size import Size
 from streamd.settings.generators import ComfySettings
 from streamd.settings.workflow_file import Graph, is_link, needed_for, node_name, read_graph, title_of
 from streamd.settings.workflow_samples import leave_samples_out
@@ -42,11 +43,25 @@ class Workflow:
     width: int
     height: int
     frames: int
+    size_inputs: tuple[list[Input], list[Input]]
+    """Those that take the width, and those that take the height."""
     shape_is_known: bool
     """If not, some of those three are H3's defaults, and the first clip will show the true length."""
     takes_h3_format: bool
     notes: list[str]
     """What the operator may not expect, in whole sentences."""
+
+    @property
+    def size(self) -> Size:
+        return Size(self.width, self.height)
+
+    def graph_at(self, size: Size) -> Graph:
+        """A copy whose inputs may be changed."""
+        graph = {each: node | {"inputs": dict(node["inputs"])} for each, node in self.graph.items()}
+        for side, places in zip(size, self.size_inputs, strict=True) if size != self.size else ():
+            for node, name in (place for place in places if place.node in graph):
+                graph[node]["inputs"][name] = side
+        return graph
 
     @property
     def reference_node(self) -> str | None:
@@ -67,7 +82,17 @@ def read_workflow(settings: ComfySettings, ratio: float = 16 / 9) -> Workflow:
         with _blaming(f"inputs.{key}"):
             named[key] = [_input(graph, name, may_be_absent=key == "first_frame") for name in names]
     h3_node = _h3_node(graph, required=not named["prompt"]) or _custom_h3_node(graph, named["prompt"])
-    width, height, frames = (_set_shape(graph, k, getattr(settings, k), named[k], h3_node, ratio) for k in _SHAPE)
+    wanted = {key: getattr(settings, key) for key in _SHAPE} | (settings.size._asdict() if settings.sizes else {})
+    with _blaming("sizes"):
+        if settings.sizes and not (h3_node or (named["width"] and named["height"])):
+            raise ValueError(
+                "the workflow has no H3 node to take them; name their places in inputs.width and inputs.height"
+            )
+        for size in settings.listed_sizes if any(_is_h3(graph, each) for each in graph) else ():
+            h3.check_size(size)
+    (width, widths), (height, heights), (frames, _) = (
+        _set_shape(graph, key, wanted[key], named[key], h3_node, ratio) for key in _SHAPE
+    )
     prompt = _with_the_same_text(graph, named["prompt"] or [Input(str(h3_node), "prompt")])
     for node, name in prompt:
         graph[node]["inputs"][name] = ""
@@ -97,7 +122,20 @@ def read_workflow(settings: ComfySettings, ratio: float = 16 / 9) -> Workflow:
     takes_h3_format = settings.prompt_format == "h3" if settings.prompt_format else is_h3
     is_known = bool(width and height and frames)
     width, height, frames = width or 1344, height or 768, frames or 124
-    return Workflow(graph, output, prompt, seed, first_frame, width, height, frames, is_known, takes_h3_format, notes)
+    return Workflow(
+        graph,
+        output,
+        prompt,
+        seed,
+        first_frame,
+        width,
+        height,
+        frames,
+        (widths, heights),
+        is_known,
+        takes_h3_format,
+        notes,
+    )
 
 
 @contextlib.contextmanager
@@ -204,12 +242,12 @@ def _listed(graph: Graph, nodes: list[str]) -> str:
 
 def _set_shape(
     graph: Graph, key: str, wanted: int | None, named: list[Input], h3_node: str | None, ratio: float
-) -> int | None:
-    """A setting comes first, and then the workflow's own. None if that is not known."""
+) -> tuple[int | None, list[Input]]:
+    """The value, if it is known, and where it goes. A setting comes first, and then the workflow's own."""
     if not (inputs := named or ([Input(h3_node, _SHAPE[key])] if h3_node else [])):
         if wanted:
             raise WorkflowError(key, f"the workflow has no H3 node to take it; say where it goes in inputs.{key}")
-        return None
+        return None, []
     exported = graph[inputs[0].node]["inputs"].get(inputs[0].name)
     value = wanted or round(number_in(graph, exported, key, ratio) or 0) or None
     if not named:
@@ -223,4 +261,4 @@ def _set_shape(
         inputs += [Input(each, _SHAPE[key]) for each in same if is_link(exported) or _is_h3(graph, each)]
     for node, name in inputs if wanted or not named else ():
         graph[node]["inputs"][name] = value
-    return value
+    return value, inputs

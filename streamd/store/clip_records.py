@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from streamd.core.clips import Clip
 from streamd.core.values.entry import Entry
+from streamd.media.size import size_as_text, size_from_text
 from streamd.store.backlog import Statement
 from streamd.store.json_columns import cues_as_json, cues_from_json
 from streamd.store.standing_records import GUESSED, key_of, standing_as_json
@@ -48,9 +49,9 @@ def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
 
 def clip_from_row(row: Any) -> StoredClip:
     """Of SELECT_CLIPS. Columns go by place, because a start reads tens of thousands of rows."""
-    cues, content, marked, next_gop, plays, aired_order, encoding, source_key, copy = row[-9:]
-    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-9]]
-    fields += [cues_from_json(cues), content, None if marked is None else bool(marked)]
+    cues, content, marked, size, next_gop, plays, aired_order, encoding, source_key, copy = row[-10:]
+    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-10]]
+    fields += [cues_from_json(cues), content, None if marked is None else bool(marked), size_from_text(size)]
     clip = Clip(*fields)
     if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, plays, aired_order) < 0:
         raise ValueError("a clip's record is invalid")
@@ -61,7 +62,8 @@ def clip_from_row(row: Any) -> StoredClip:
 def insertion(stored: StoredClip) -> Iterator[Statement]:
     """Records the clip, its standing unless that is known, its source as taken and its job as done."""
     entry, clip = stored.entry, stored.clip
-    values = [cues_as_json(clip.subtitles) if name == "subtitles" else getattr(clip, name) for name in _CLIP_COLUMNS]
+    texts = {"subtitles": cues_as_json(clip.subtitles), "generated_size": size_as_text(clip.generated_size)}
+    values: list[object] = [texts.get(name, getattr(clip, name)) for name in _CLIP_COLUMNS]
     values += [AT_THE_END if entry.finished else entry.next_gop, entry.plays, entry.aired_order]
     values += [stored.encoding, stored.source_key, None]
     yield f"INSERT OR IGNORE INTO clips ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values

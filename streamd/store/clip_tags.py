@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from streamd.core.clips import Clip
 from streamd.core.values.entry import BlockReason, Entry, Hold, Standing
 from streamd.core.values.requested import STOPPED
+from streamd.media.size import Size
 from streamd.media.subtitles import Cue, cues_within
 from streamd.store.clip_records import StoredClip
 from streamd.store.clipfile import describe
@@ -37,6 +38,7 @@ class _Origin(BaseModel):
     subtitles: tuple[Cue, ...] = ()
     content: str | None = None
     marked: bool | None = None
+    generated_size: Size | None = None
     source_key: str | None = None
     to_review: bool = False
     """The file cannot say whether it has passed, so without its standing it is reviewed again."""

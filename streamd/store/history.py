@@ -4,8 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from streamd.core.events import Event, GopCommitted, GopCut, JobMeasured, LeadSampled, OperatorActed
+from streamd.media.size import size_as_text
 from streamd.store.database import Database
-from streamd.store.job_times import JOB_COLUMNS, job_from_row
+from streamd.store.job_times import job_from_row
 from streamd.system.clock import Clock
 
 SAMPLE_SECONDS = 5
@@ -15,7 +16,7 @@ STEP_SECONDS = 1
 """If the clock is stepped or playout stops for this long, the item on air goes on in a new row with the right time."""
 AS_RUN_COLUMNS = (
     *("id", "time", "seconds", "kind", "clip", "from_seconds"),
-    *("title", "generator", "prompt", "rehearsal", "stretch"),
+    *("title", "generator", "prompt", "rehearsal", "stretch", "generated_size"),
 )
 ITEMS_AN_HOUR = 3600
 ROWS_SEARCHED_AT_ONCE = 20_000
@@ -55,9 +56,10 @@ class History:
                     item |= {"clip": clip.id, "from_seconds": clip.gops[slot.gop].start / clip.fps}
                     item |= {"title": clip.title[:TITLE_CHARACTERS], "generator": clip.generator}
                     item |= {"prompt": clip.prompt_id, "rehearsal": clip.rehearsal, "stretch": round(clip.stretch, 3)}
+                    item |= {"generated_size": size_as_text(clip.generated_size)}
                 self._append("as_run", **item)
             case JobMeasured():
-                self._append("job_times", time=self._clock.date(), **vars(event))
+                self._append("job_times", time=self._clock.date(), **vars(event) | {"size": size_as_text(event.size)})
             case OperatorActed():
                 self._append("actions", time=self._clock.date(), **vars(event))
             case LeadSampled(lead, target, underruns):
@@ -94,10 +96,11 @@ class History:
         return aired[::-1]
 
     async def job_times(self, generator: str, since: float, limit: int) -> list[JobMeasured]:
-        """The generator's last jobs since that date, oldest first."""
-        select = f"SELECT {JOB_COLUMNS}, elapsed_seconds FROM job_times WHERE generator = ? AND time >= ?"
-        select += " ORDER BY id DESC LIMIT ?"
-        return [job_from_row(row) for row in reversed(await self._database.query(select, generator, since, limit))]
+        """The generator's last jobs at each size since that date, oldest first."""
+        place = "row_number() OVER (PARTITION BY size ORDER BY id DESC) AS place"
+        jobs = f"SELECT *, {place} FROM job_times WHERE generator = ? AND time >= ?"
+        select = f"SELECT * FROM ({jobs}) WHERE place <= ? ORDER BY id"
+        return [job_from_row(dict(row)) for row in await self._database.query(select, generator, since, limit)]
 
     async def samples(self, since: float, step: float) -> list[dict[str, Any]]:
         """One for each `step` seconds in which the daemon ran, with the lowest lead in it."""

@@ -68,6 +68,7 @@ class Meta(TypedDict, total=False):
     unsent_alerts: list[dict[str, Any]]
     generators: dict[str, str]
     """The kind of each generator of the last run, by name."""
+    generator_sizes: dict[str, list[str]]
     generator_setups: dict[str, Setup]
     next_run: int
     next_sequence: int

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from streamd.core.clips import Prompt
 from streamd.core.events import Event, JobWithdrawn
 from streamd.core.pool.job import ChainLink, Job, Order
+from streamd.media.size import Size, size_from_text
 from streamd.store.directory import StateDirectory
 from streamd.store.json_columns import plan_as_json, plan_from_json
 from streamd.store.layout import OWN_NAME
@@ -26,6 +27,7 @@ class OpenJob:
     date: float
     remote_job_id: str | None
     """The server's own id for it, once that is known. Its column is `ticket`."""
+    size: Size | None = None
 
 
 class OpenJobs:
@@ -58,8 +60,8 @@ class OpenJobs:
             link.first_frame if link else None,
         )
         of_show = prompt.show, plan_as_json(prompt.plan), prompt.scene_id, prompt.running_order
-        insert = "REPLACE INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?)"
-        self._database.write(insert, *values, *of_show, key=("job", job.id))
+        insert = "REPLACE INTO open_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?)"
+        self._database.write(insert, *values, *of_show, str(job.rung.size), key=("job", job.id))
         await self._database.settled()
 
     def set_remote_job_id(self, job_id: str, remote_job_id: str) -> None:
@@ -91,9 +93,11 @@ def job_from_row(row: sqlite3.Row) -> OpenJob:
     if row["chain"]:
         number, follows, width, height, *scene = json.loads(row["chain"])
         link = ChainLink(
-            number, follows, row["first_frame"], (width, height), scene[0] if scene else follows
+            number, follows, row["first_frame"], Size(width, height), scene[0] if scene else follows
         )  # Format 2 has no scene.
     of_show = {name: row[name] for name in ("show", "scene_id", "running_order")}
     prompt = Prompt(row["text"], row["prompt"], row["description"], plan=plan_from_json(row["plan"]), **of_show)
     order = Order(prompt, link)
-    return OpenJob(row["id"], row["generator"], order, row["seed"], row["time"], row["ticket"])
+    return OpenJob(
+        row["id"], row["generator"], order, row["seed"], row["time"], row["ticket"], size_from_text(row["size"])
+    )

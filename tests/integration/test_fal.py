@@ -156,3 +156,16 @@ def test_probe_says_what_it_would_cost_and_sends_nothing_without_leave(channel, 
     assert "add --yes" in said
     assert "more than budget.per_day" in channel.probe("--config", channel.config, "--runs", 8, "--yes", exit_code=1)
     assert fal.requests == []
+
+
+def test_a_conflict_on_a_poll_costs_no_job(channel, fal):
+    channel.start(fal.table()).wait_for(lambda: fal.taken)
+    fal.turn_away("job", 409, times=2, body={"detail": "Conflict"})
+    assert channel.wait_for_kind("fresh")["generators"][0]["failures"] == {}
+
+
+def test_fal_is_asked_not_to_rewrite_the_prompt_or_to_keep_the_clip_for_long(channel, fal):
+    (job, *_) = channel.start(fal.table()).wait_for(lambda: fal.taken)
+    (headers, *_) = (request.headers for route, request in fal.requests if route == "submit")
+    assert job.body["prompt_expansion_mode"] == "disabled"
+    assert headers["X-Fal-Object-Lifecycle-Preference"] == '{"expiration_duration_seconds": 86400}'

@@ -252,3 +252,8 @@ def test_having_no_descriptor_for_a_poll_costs_no_job(channel, server, monkeypat
         channel.run(20)
     assert "Too many open files" in channel.log
     check_made_once(channel, server)
+
+
+def test_a_job_behind_another_shows_as_queued(channel, server):
+    jobs = channel.start(server.table(max_in_flight=2)).run(3).status()["generators"][0]["jobs"]
+    assert sorted(bool(job["progress"] and job["progress"]["queued"]) for job in jobs) == [False, True]

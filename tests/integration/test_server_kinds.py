@@ -138,7 +138,10 @@ def test_a_chain_starts_from_the_last_frame_of_its_clip(channel, server):
 
 @pytest.mark.parametrize(
     ("server", "shown", "words"),
-    [("comfyui", {"done": 0.5, "step": 4, "steps": 8}, "step 4 of 8"), ("sglang", {"done": 0.5}, "50%")],
+    [
+        ("comfyui", {"done": 0.5, "step": 4, "steps": 8}, "step 4 of 8"),
+        ("sglang", {"done": 0.5, "queued": False}, "50%"),
+    ],
     indirect=["server"],
 )
 def test_viewers_and_operators_see_the_servers_own_progress(channel, server, shown, words):
@@ -177,8 +180,14 @@ def test_a_failure_on_a_broken_server_is_not_blamed_on_the_prompt(channel, serve
 def test_a_job_of_another_kind_is_not_looked_for_on_this_server(channel, server):
     begin_one_job(channel, server)
     channel.run(1).stop()
-    foreign = "abc-123" if server.kind == "fal" else "abc http://127.0.0.1:9/a http://127.0.0.1:9/b ../queue"
+    foreign = "xyz-123" if server.kind == "fal" else "xyz http://127.0.0.1:9/a http://127.0.0.1:9/b ../queue"
     with contextlib.closing(sqlite3.connect(channel.state_dir / "streamd.db")) as database, database:
         database.execute("UPDATE open_jobs SET ticket = ?", [foreign])
     channel.start().run(20)
-    assert not [request for _, request in server.requests if "abc" in request.path]
+    assert not [request for _, request in server.requests if "xyz" in request.path]
+
+
+@pytest.mark.parametrize("server", ["sglang"], indirect=True)
+def test_a_job_behind_another_shows_as_queued(channel, server):
+    channel.start(server.table(max_in_flight=2)).run(3)
+    assert sorted(bool(job["progress"] and job["progress"]["queued"]) for job in gpu(channel)["jobs"]) == [False, True]

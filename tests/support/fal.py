@@ -51,7 +51,9 @@ class FalServer(EngineServer):
         is_valid = "prompt_expansion_mode" in body and ("image_url" in body) == from_image != ("aspect_ratio" in body)
         is_valid &= ("reference_image_urls" in body) == (request.match_info["task"] == "reference-to-video")
         job = EngineJob(str(uuid.uuid4()), body["prompt"] + ("" if is_valid else " (invalid)"), body)
-        self.start(job, (24 * body["duration"], 224, 128), from_data_url(body["image_url"]) if from_image else None)
+        self.start(
+            job, (round(24 * body["duration"]), 224, 128), from_data_url(body["image_url"]) if from_image else None
+        )
         base = f"{self.handles_url or request.url.origin()}/{application}/requests/{job.id}"
         urls = {"status_url": f"{base}/status", "response_url": base, "cancel_url": f"{base}/cancel"}
         return web.json_response({"status": "IN_QUEUE", "request_id": job.id, **urls})

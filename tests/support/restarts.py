@@ -38,6 +38,7 @@ class Server:
         if self.fault:
             return HANG if self.fault == "hang" else REFUSAL
         seconds, self.slow_jobs = self.seconds * (4 if self.slow_jobs else 1), max(0, self.slow_jobs - 1)
+        seconds *= (job.rung.size.area / job.generator.ladder.smallest.size.area) ** 0.5
         return seconds * self._random.uniform(0.9, 1.1), failure
 
 
@@ -98,7 +99,7 @@ class WholeChannel(Simulation):
         self.core.follow_timetable(now)
         for left in (job for job in jobs if not job.withdrawn):
             order = Order(left.order.prompt, left.order.link)
-            if job := self.core.adopt_job(left.id, order, left.generator.name, left.seed, now):
+            if job := self.core.adopt_job(left.id, order, left.generator.name, left.rung.size, left.seed, now):
                 self._start(job)
         for entry in (entry for entry in self.core.library.unpassed() if entry.standing.hold is Hold.UNCHECKED):
             self._answer(entry.clip.id)

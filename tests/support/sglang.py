@@ -12,7 +12,13 @@ MODELS = {
     "base": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
     "ref2va": ("MiniMaxAI/MiniMax-H3", "MiniMaxH3Pipeline"),
     "fasth3": ("FastVideo/FastVideo-FastH3-8-Step-V2", "FastH3Pipeline"),
+    "fasth3-omni": ("FastVideo/FastVideo-FastH3-Omni-8-Step-V1", "FastH3Pipeline"),
+    "pi-h3": ("Lakonik/pi-H3", "PiH3Pipeline"),
+    "pi-h3-2step": ("Lakonik/pi-H3", "PiH3Pipeline"),
+    "pika-flex": ("Pika-Labs/Pika-H3-Flex", "PikaH3FlexPipeline"),
+    "vdn-h3": ("OpenVDN/vdn-minimax-h3", "VDNH3Pipeline"),
 }
+FIXED_STEPS = {"fasth3": 8, "fasth3-omni": 8, "pi-h3": 4, "pi-h3-2step": 2, "pika-flex": 6, "vdn-h3": 8}
 RATIOS = ("21:9", "16:9", "4:3", "1:1", "3:4", "9:16", "auto")
 
 
@@ -23,13 +29,14 @@ def error(status, detail):
 class SglangServer(EngineServer):
     def __init__(self, *arguments, model="base", **options):
         super().__init__(*arguments, **options)
-        self.model, self.healthy = model, True
+        self.model, self.healthy, self.version = model, True, "1.0.1"
         self.cloud_url = None
 
     def routes(self):
         return [
             web.get("/health", self.health),
             web.get("/model_info", self.model_info),
+            web.get("/server_info", self.server_info),
             web.post("/v1/videos", self.submit),
             web.get("/v1/videos", self.list),
             web.get("/v1/videos/{id}", self.job),
@@ -47,9 +54,13 @@ class SglangServer(EngineServer):
         path, pipeline = MODELS[self.model]
         return web.json_response({"model_path": path, "architectures": [pipeline]})
 
+    async def server_info(self, request):
+        return web.json_response({"version": self.version})
+
     async def submit(self, request):
         body = await request.json()
         target, conditions, is_fast = body.get("target", {}), body.get("conditions", []), self.model == "fasth3"
+        steps = body.get("num_inference_steps", fixed := FIXED_STEPS.get(self.model))
         rules = {
             **{f"{key} is not taken": key not in body for key in ("num_frames", "fps", "guidance_scale")},
             "target.duration_seconds must be in [4, 15]": 4 <= target.get("duration_seconds", 0) <= 15,
@@ -57,9 +68,7 @@ class SglangServer(EngineServer):
             "conditions do not fit": bool(conditions) == (body.get("task") != "t2va"),
             "a role does not fit": all((c["role"] == "reference") == (body["task"] == "ref2va") for c in conditions),
             "this checkpoint does only the task t2va": not is_fast or body["task"] == "t2va",
-            f"it is distilled for 8, got num_inference_steps={(steps := body.get('num_inference_steps', 8))}": (
-                not is_fast or steps == 8
-            ),
+            f"it is distilled for {fixed}, got num_inference_steps={steps}": not fixed or steps == fixed,
         }
         if broken := next((message for message, holds in rules.items() if not holds), None):
             return error(400, broken)

@@ -12,7 +12,7 @@ deleted while it waited gets `cancelled` alone.
 
 FAKE_H3_SECONDS         time one generation takes, without encoding (default 1)
 FAKE_H3_WARMUP_SECONDS  time the warm-up takes, during which /health is 503 (default 0)
-FAKE_H3_MODEL           base (default: t2va and fl2va), ref2va, fasth3 (V2: t2va) or fasth3-omni (ref2va)
+FAKE_H3_MODEL           a key of CHECKPOINTS (default base)
 Words in the prompt: (sleep=N) take N s; (fail) fail after the last step; (hang) stay at the first step until deleted;
 (dead) the scheduler exits and the HTTP server stays up.
 Not modelled: LoRA, previews, several outputs for one prompt, batching, the request watchdog, cloud storage.
@@ -72,6 +72,10 @@ CHECKPOINTS = {
     "ref2va": Checkpoint("MiniMaxAI/MiniMax-H3", "ref2va", "ref2va", ("ref2va",)),
     "fasth3": Checkpoint("FastVideo/FastVideo-FastH3-8-Step-V2", None, "fl2va", ("t2va",)),
     "fasth3-omni": Checkpoint("FastVideo/FastVideo-FastH3-Omni-8-Step-V1", None, "ref2va", ("ref2va",)),
+    "pi-h3": Checkpoint("Lakonik/pi-H3", None, "fl2va", ("t2va", "fl2va")),
+    "pi-h3-2step": Checkpoint("Lakonik/pi-H3", "2step", "fl2va", ("t2va", "fl2va")),
+    "pika-flex": Checkpoint("Pika-Labs/Pika-H3-Flex", "fl2va", "fl2va", ("t2va", "fl2va")),
+    "vdn-h3": Checkpoint("OpenVDN/vdn-minimax-h3", None, "fl2va", ("t2va", "fl2va")),
 }
 CHECKPOINT = CHECKPOINTS[os.environ.get("FAKE_H3_MODEL", "base")]
 FPS = 24

@@ -108,7 +108,9 @@ def _crashed(old, new, away, random):
         )
     )
     for job in sorted(old._generating, key=lambda job: job.id):
-        if random.random() < 0.5 and (kept := new.core.adopt_job(job.id, job.order, job.generator.name, 0, new.now)):
+        if random.random() < 0.5 and (
+            kept := new.core.adopt_job(job.id, job.order, job.generator.name, job.rung.size, 0, new.now)
+        ):
             new._follow(kept)
         else:
             old.bill(job, abandoned=True)

@@ -8,7 +8,7 @@ from tests.support.fal import KEY, MODEL, FalServer
 from tests.support.generators import driven
 
 APPLICATION = f"{MODEL}/text-to-video"
-INPUT = {"duration": 5, "resolution": "768P", "aspect_ratio": "16:9", "prompt_expansion_mode": "balanced", "seed": 1}
+INPUT = {"duration": 5, "resolution": "768P", "aspect_ratio": "16:9", "prompt_expansion_mode": "disabled", "seed": 1}
 
 
 @pytest.fixture

@@ -7,13 +7,16 @@ import shlex
 import string
 import subprocess
 import tomllib
+from typing import get_args
 from urllib.parse import urlsplit
 
 import pytest
 
-from streamd.h3.rules import PROFILES
+from streamd.settings.generators import OmniSettings
 from tests.support.paths import ROOT
 
+PROFILES = [name for name in get_args(OmniSettings.model_fields["profile"].annotation) if name != "vdn-h3"]
+"""VDN-H3 needs a later vLLM-Omni than the one that is tested."""
 MANUAL = (ROOT / "docs" / "generators.md").read_text().replace("\\\n", "")
 UNIT = (ROOT / "systemd" / "vllm-omni.service").read_text().replace("\\\n", "")
 
@@ -72,6 +75,8 @@ def test_each_example_names_the_profile_and_the_adapter_of_the_server_on_its_por
 def test_vllm_omni_accepts_each_launch_and_spreads_one_request_over_its_gpus(tmp_path):
     (local,) = generators_in(ROOT / "config" / "vllm-omni-local.toml")
     launches = {profile: unit_line(profile) for profile in PROFILES}
+    flags = re.search(r"`(--tensor-parallel-size 2[^`]*)`", MANUAL)[1]
+    launches["80 GB"] = " ".join(unit_line("h3")).replace("--usp 4", flags).split()
     launches["local"] = {"model": local["model"], **local["engine"]}
     launches["careless"] = {"model": local["model"], "num_gpus": 4}
     (file := tmp_path / "launches.json").write_text(json.dumps(launches))

@@ -125,6 +125,15 @@ async def test_a_model_that_never_finishes_loading_is_killed(tmp_path, monkeypat
         assert processes("local.function") == []
 
 
+def test_a_function_is_asked_for_each_size(tmp_path):
+    (tmp_path / "sized.py").write_text(
+        "import numpy as np\ndef make(r):\n    return np.full((r.frames, r.height, r.width, 3), 99, np.uint8)\n"
+    )
+    table = '[[generators]]\nkind = "python"\nfunction = "sized:make"\ncheck_output = false\n'
+    with Channel(tmp_path, f'{SMALL}{table}sizes = ["224x128", "112x64"]\n') as channel:
+        channel.wait_for(lambda: {clip["generated_size"] for clip in channel.clips().values()} == {"224x128", "112x64"})
+
+
 def test_the_documented_example_goes_on_air(tmp_path):
     example = (ROOT / "config" / "my_model.py").read_text()
     assert example.partition("\n\n")[2] in (ROOT / "docs" / "generators.md").read_text()

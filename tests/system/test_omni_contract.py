@@ -8,7 +8,9 @@ import av
 import pytest
 
 from streamd.core.values.failures import FailureReason, JobFailed
+from streamd.generators.protocol import JobRequest
 from streamd.generators.vllm_omni.client import OmniClient
+from streamd.media.size import Size
 from streamd.system.clock import Clock
 from tests.support.channel import SMALL, Channel
 from tests.support.client import fetch
@@ -40,7 +42,7 @@ async def generator_for(server, directory, api_key=KEY, **keys):
 
 @pytest.mark.parametrize(
     ("keys", "frames"),
-    [({}, 107), ({"frames": 362}, 362), ({"frames": 120, "profile": "fasth3", "width": 128, "height": 224}, 124)],
+    [({}, 107), ({"frames": 362}, 362), ({"frames": 120, "width": 128, "height": 224}, 124)],
 )
 async def test_a_job_gives_the_clip_that_was_asked_for_and_is_deleted(server, tmp_path, keys, frames):
     async with generator_for(server, tmp_path, **keys) as generator:
@@ -53,6 +55,29 @@ async def test_a_job_gives_the_clip_that_was_asked_for_and_is_deleted(server, tm
         assert (first.colorspace, first.to_ndarray()[0, 0]) == (2, 91), "untagged BT.601"
     assert generator.generator.spec.clip_seconds == frames / 24
     assert generator.steps == ["accepted", "rendered"]
+
+
+@pytest.mark.parametrize("real", BACKENDS)
+async def test_a_fasth3_server_is_verified_and_makes_each_size(tmp_path, real):
+    sizes = [Size(576, 320), Size(128, 224)]
+    with OmniServer(tmp_path, real=real, fasth3=1) as server:
+        async with generator_for(
+            server, tmp_path, None, profile="fasth3", sizes=[*map(str, sizes)], width=1344, height=768
+        ) as generator:
+            for size in sizes:
+                footage = await generator.generator.generate(
+                    JobRequest(f"at-{size}", "x", "x", 1, size=size), generator
+                )
+                with av.open(footage.source.path) as container:
+                    assert (container.streams.video[0].width, container.streams.video[0].height) == size
+        assert len(server.engine("done")) == 2
+
+
+async def test_a_base_server_gets_no_job_under_a_distilled_profile(server, tmp_path):
+    async with generator_for(server, tmp_path, profile="fasth3") as generator:
+        with pytest.raises(JobFailed, match="does not match its profile"):
+            await generator.make("A fox")
+    assert generator.steps == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`streamd probe`."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import av
 import pytest
 from PIL import Image
 
-from tests.support.channel import generator, rehearsal
+from tests.support.channel import PICTURE, generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
 from tests.support.ports import free_port
 from tests.support.servers import SERVERS, ServerProcess, keys_for
@@ -96,7 +97,7 @@ def test_a_server_that_is_not_there_gets_no_verdict(tmp_path):
     ("flags", "words"),
     [
         ([], "--generator: choose one of a, b"),
-        (["--generator", "a", "--task", "fl2va"], "--task: FastH3 is text-only"),
+        (["--generator", "a", "--task", "fl2va"], "--task: FastH3 cannot start from a frame"),
         (["--generator", "a", "--height", 720], "--height: H3 needs a multiple of 32"),
     ],
 )
@@ -115,3 +116,20 @@ def test_each_other_kind_of_server_is_measured_and_left_clean(tmp_path, kind):
         assert (server.jobs(), len(server.engine("done"))) == ([], 4)
     assert ("at most 0.80" in done.stderr, "fresh minute" in done.stdout) == (kind == "fal",) * 2
     assert (tmp_path / "out" / "clip.mp4").exists()
+
+
+def test_sizes_are_timed_and_compared_on_one_sheet_and_a_plan_can_use_them(tmp_path):
+    (config := tmp_path / "s.toml").write_text(PICTURE + rehearsal(job_seconds=0.6))
+    done = probe(tmp_path, "--config", config, "--sizes", "128x64,224x128,160x96", "--runs", 1)
+    rows = json.loads((tmp_path / "out" / "probe.json").read_text())["sizes"]
+    assert [row["size"] for row in rows] == ["224x128", "160x96", "128x64"]
+    assert all(row["warm_seconds"] >= least for row, least in zip(rows, (0.6, 0.28, 0.13), strict=True))
+    assert re.search(r'^sizes = \["224x128"', done.stdout, re.MULTILINE)
+    assert Image.open(tmp_path / "out" / "contact-sheet.jpg").size == (448, 256)
+    plan = ["plan", "--trace", tmp_path / "out", "--days", 0.01, "--servers", 1, "--targets", 20, "--json"]
+    planned = subprocess.run([sys.executable, "-m", "streamd", *map(str, plan)], capture_output=True, check=True)
+    assert "224x128" in json.loads(planned.stdout)["plan"][0]["sizes"]
+
+
+def test_a_size_that_the_generator_cannot_make_is_refused_before_any_request(tmp_path):
+    assert "--sizes: H3 needs multiples of 32" in probe(tmp_path, "--sizes", "854x480", code=2).stderr

@@ -13,6 +13,8 @@ from PIL import Image
 from streamd.cli import main
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import JobRequest, ResumedJob
+from streamd.h3.rules import smaller_sizes
+from streamd.media.size import Size
 from tests.support.client import fetch
 from tests.support.generators import driven
 from tests.support.media import rgb
@@ -21,6 +23,8 @@ from tests.support.shows import PICTURE, VOICE
 from tests.support.waiting import until
 
 KEY = "sk-test-93ce"
+MATCH = {"reference_resize_mode": "match"}
+"""As the Turbo adapter for references is sent, which the fake scheduler cannot load."""
 BACKENDS = [pytest.param(False, id="stand-in"), pytest.param(True, id="real", marks=pytest.mark.sglang)]
 
 
@@ -112,8 +116,35 @@ async def test_fasth3_takes_its_own_profile_and_refuses_another_in_plain_words(f
         assert await generator.generator.examine() == []
         await generator.make("A fox")
     async with generator_for(fast_server, tmp_path) as generator:
-        with pytest.raises(JobFailed, match="wants another step count; set profile"):
+        with pytest.raises(JobFailed, match='set profile = "fasth3-v2"'):
             await generator.make("A fox")
+
+
+async def test_each_size_is_made_as_it_is_listed(server, tmp_path):
+    sizes = [*smaller_sizes(Size(1344, 768)), Size(448, 256), Size(320, 576)]
+    async with generator_for(server, tmp_path, sizes=[*map(str, sizes)], width=1344, height=768) as generator:
+        for size in sizes:
+            footage = await generator.generator.generate(JobRequest(f"at-{size}", "x", "x", 1, size=size), generator)
+            with av.open(footage.source.path) as container:
+                assert (container.streams.video[0].width, container.streams.video[0].height) == size
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("real", BACKENDS)
+@pytest.mark.parametrize("model", ["pi-h3", "pi-h3-2step", "pika-flex", "vdn-h3", "fasth3-omni"])
+async def test_a_quick_model_takes_its_own_profile_and_is_named_to_any_other(tmp_path, tmp_path_factory, real, model):
+    profile, size = model.removesuffix("-2step"), {"width": 448, "height": 256}
+    Image.new("RGB", (448, 256), (20, 200, 60)).save(png := io.BytesIO(), "PNG")
+    with ServerProcess("sglang", tmp_path_factory.mktemp("quick"), real=real, model=model) as server:
+        async with generator_for(server, tmp_path, None, profile=profile, chain=model != "fasth3-omni", **size) as own:
+            if model == "fasth3-omni":
+                await own.make("A cat", references=(PICTURE,))
+            else:
+                await own.make("A fox")
+                await own.make("A fox", png.getvalue())
+        async with generator_for(server, tmp_path, None) as other:
+            with pytest.raises(JobFailed, match=f'set profile = "{profile}"'):
+                await other.make("A fox")
 
 
 @pytest.mark.parametrize("real", BACKENDS)
@@ -122,5 +153,7 @@ async def test_a_casts_picture_and_voice_go_as_references(tmp_path, tmp_path_fac
         async with generator_for(server, tmp_path, None, tasks=["ref2va"]) as generator:
             assert await generator.generator.examine() == []
             footage = await generator.make("A cat", references=(PICTURE, VOICE))
+        async with generator_for(server, tmp_path, None, tasks=["ref2va"], extra_params=MATCH) as generator:
+            await generator.make("A cat", references=(PICTURE,))
     with av.open(footage.source.path) as container:
         assert container.streams.video[0].frames == 107

@@ -51,6 +51,7 @@ class Pacer:
         self._awaited_clips = awaited_clips
         self._file_generators = file_generators
         self._longest_scene = 0.0
+        self._for_sizes = 0.0
         self._owed = 0.0
         """Fresh seconds. A scene is due at 0."""
         self._scene_on_air: str | None = None
@@ -86,6 +87,10 @@ class Pacer:
     def follow(self, share: float | None, longest_scene_seconds: float) -> None:
         self.share, self._longest_scene = share, longest_scene_seconds
 
+    def allow_for_sizes(self, seconds: float) -> None:
+        """Lead that is wanted above the target, to be spent on a larger size."""
+        self._for_sizes = seconds
+
     def begin_show(self) -> None:
         """It opens with a fresh scene, if it has one."""
         self._owed = max(self._owed, 0)
@@ -95,7 +100,7 @@ class Pacer:
 
     def wanted_seconds(self, airing_meanwhile: float) -> float:
         """How much lead and work in flight there should be, given what could air while a job runs."""
-        wanted = self._target_seconds()
+        wanted = self._target_seconds() + self._for_sizes
         if not self._idling.active:
             wanted += airing_meanwhile + (0 if self.share is None else HEADROOM_SCENES * self._longest_scene)
         return max(wanted, self._opening.needed_seconds)

@@ -7,6 +7,7 @@ from typing import Any
 from streamd.core.air.air import Air
 from streamd.core.clips import AirKind
 from streamd.core.policy import CurrentPolicy
+from streamd.media.size import size_as_text
 from streamd.system.reports import Metric, Reporter, counter, gauge
 
 
@@ -23,6 +24,7 @@ class AirReport(Reporter):
                 "clip": clip.id if clip else None,
                 "title": clip.title if clip else None,
                 "rehearsal": bool(clip and clip.rehearsal),
+                "generated_size": size_as_text(clip.generated_size) if clip else None,
                 "planned": director.on_air.kind is AirKind.RERUN
                 and director.has_been_fresh
                 and not director.in_underrun,

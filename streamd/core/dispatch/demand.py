@@ -26,14 +26,15 @@ class Demands:
         """The length of its longest recent scene, as generated."""
         return self._scenes.longest(show) * max(generator.times.clip_seconds for generator in self._scheduler.prompted)
 
-    def in_order(self, target_seconds: float) -> list[Demand]:
-        fresh = self._buffer.fresh
-        unreplaced = max(0, fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS)
-        if not self._schedule.has_shows:
-            return [Demand(None, fresh.readable_seconds + unreplaced, self._pacer.wanted_seconds)]
+    def present(self, target_seconds: float) -> Demand:
+        """Of the show that is due."""
+        unreplaced = max(0, self._buffer.fresh.unreadable_seconds - target_seconds - MOST_REPLACED_SECONDS)
         due = self._schedule.due
-        lead = self._buffer.lead_seconds if due == self._schedule.on_air else fresh.seconds_of(due)
-        present = Demand(due, lead + unreplaced - self._unfinished_seconds(due), self._pacer.wanted_seconds)
+        unfinished = self._unfinished_seconds(due) if self._schedule.has_shows else 0
+        return Demand(due, self._lead_of(due) + unreplaced - unfinished, self._pacer.wanted_seconds)
+
+    def in_order(self, target_seconds: float) -> list[Demand]:
+        fresh, due, present = self._buffer.fresh, self._schedule.due, self.present(target_seconds)
         if not (coming := self._schedule.coming):
             return [present]
         show, starts_in = coming
@@ -42,12 +43,15 @@ class Demands:
         if covered >= target_seconds or starts_in > EARLY * (target_seconds - covered) / supply + MARGIN_SECONDS:
             return [present]
         reserve = Demand(show, covered, lambda airing_meanwhile: target_seconds)
-        if lead >= target_seconds:
+        if self._lead_of(due) >= target_seconds:
             return [reserve, present]
         can_wait = self._schedule.has_footage(due) or starts_in < self.scene_seconds(due) / supply
         if can_wait and covered < opening and starts_in < URGENT * (opening - covered) / supply + MARGIN_SECONDS:
             return [Demand(show, covered, lambda airing_meanwhile: opening), present, reserve]
         return [present, reserve]
+
+    def _lead_of(self, show: str | None) -> float:
+        return self._buffer.lead_seconds if show == self._schedule.on_air else self._buffer.fresh.seconds_of(show)
 
     def _unfinished_seconds(self, show: str | None) -> float:
         """Lead rises only as a scene's last clip is made, so the others are wanted on top of the target."""

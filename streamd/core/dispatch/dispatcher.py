@@ -2,9 +2,11 @@
 
 They wait in the queue, where votes still count, until their clip would be ready just as the requested ones before it
 end. Then they take the generator that is quickest, cancelling its ambient job if the lead can pay for the lost work.
+Each takes the largest size that is on air in time.
 """
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from streamd.core.air.air import Air
@@ -13,13 +15,13 @@ from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.supply import presumed_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.pool.generator_state import GeneratorState
-from streamd.core.pool.job import CANCEL_SECONDS, Decisions, Job, Order
+from streamd.core.pool.job import CANCEL_SECONDS, TO_AIR_SECONDS, Decisions, Job, Order
+from streamd.core.pool.ladder import Rung
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.review.pending import PendingClips
 from streamd.core.values.requested import PromptState, RequestedPrompt
+from streamd.media.size import Size
 
-TO_AIR_SECONDS = 1.0
-"""From a clip in hand to its first frame. It is about twice the usual, to allow for a busy machine."""
 MOST_LANDING_SECONDS = 2.0
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
@@ -30,6 +32,7 @@ class _Way:
     """One way to get a clip made: on `generator` after `wait`, perhaps by cancelling `to_cancel`."""
 
     generator: GeneratorState
+    rung: Rung
     wait: float
     job_seconds: float
     to_cancel: Job | None = None
@@ -95,20 +98,39 @@ class Dispatcher:
             # Money is spent only if it gets the clip on air sooner.
             in_time = booked - TO_AIR_SECONDS - EARLY_SECONDS
             way = min(ways, key=lambda w: (max(w.finish_in, in_time), bool(w.generator.spec.price), w.finish_in))
+            way = self._largest_in_time(way, ways, prompt, booked, now)
             too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
-            if way.generator.times.job_seconds is None:
+            if way.rung.times.job_seconds is None:
                 too_early_by = 0  # Nobody knows how long it would wait behind an ambient job.
             if too_early_by > way.job_seconds:
                 break  # There is time for a whole ambient job first.
             if too_early_by <= 0 and way.wait == 0:
                 self._queue.start(prompt, now)
-                started.append(self._scheduler.start(order, way.generator, now))
+                started.append(self._scheduler.start(order, way.generator, way.rung, now))
             else:
                 kept_free.add(way.generator)
                 if too_early_by <= 0 and way.to_cancel and not way.to_cancel.cancelled:
                     self._scheduler.cancel(way.to_cancel)
             booked = max(booked, way.finish_in + TO_AIR_SECONDS) + way.generator.times.clip_seconds
         return kept_free
+
+    def _largest_in_time(
+        self, quickest: _Way, ways: Sequence[_Way], prompt: RequestedPrompt, booked: float, now: float
+    ) -> _Way:
+        """Of the ways that are as free as the `quickest`. They are given at their smallest sizes."""
+        if not self._scheduler.has_sizes:
+            return quickest
+        left = self._policy().wait_seconds - (now - prompt.received)
+        in_time = [
+            replace(way, rung=rung, job_seconds=seconds)
+            for way in ways
+            if bool(way.generator.spec.price) == bool(quickest.generator.spec.price)
+            for rung in way.generator.ladder.usable
+            if (seconds := rung.times.job_seconds) is not None
+            and max(booked, self._director.next_chance_after(way.wait + seconds + TO_AIR_SECONDS)) <= left
+            and self._scheduler.funding.may_start(way.generator, rung, requested=True)
+        ]
+        return min(in_time, key=lambda way: (-way.rung.size.area, way.finish_in), default=quickest)
 
     def _order_for(self, prompt: RequestedPrompt, show: str | None) -> Order:
         """It keeps the failures of the prompt's earlier jobs."""
@@ -127,7 +149,7 @@ class Dispatcher:
             is_outage = generator.last_reason and generator.last_reason.is_an_outage
             if is_outage and is_fair and self._scheduler.scenes.suits(replace(order, not_before=now), generator, now):
                 self._queue.start(prompt, now)
-                return [self._scheduler.start(order, generator, now)]
+                return [self._scheduler.start(order, generator, generator.ladder.smallest, now)]
         return []
 
     def estimates(self, now: float, most_queued: int | None = None) -> dict[str, float]:
@@ -150,7 +172,7 @@ class Dispatcher:
             if job.is_in_doubt(now):
                 continue
             booked = start(ready_in)
-            if job.generator.times.job_seconds is not None and job.order.prompt.id:
+            if job.rung.times.job_seconds is not None and job.order.prompt.id:
                 found[job.order.prompt.id] = booked
             booked += job.generator.times.clip_seconds
         queued = self._queue.in_order()[:most_queued]
@@ -160,8 +182,10 @@ class Dispatcher:
             if self._scheduler.funding.prompts_open_in(ahead):
                 break
             finish_in, index = finishes[0]
+            way = replace(ways[index], wait=finish_in - ways[index].job_seconds)
+            way = self._largest_in_time(way, [way], prompt, booked, now)
+            finish_in, times = way.finish_in, way.generator.times
             found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
-            times = ways[index].generator.times
             heapq.heapreplace(finishes, (finish_in + (times.charged_seconds or ways[index].job_seconds), index))
             booked += times.clip_seconds
         return found
@@ -179,7 +203,9 @@ class Dispatcher:
         soon = min(protected, MOST_LANDING_SECONDS)
         return any(self._lands_within(soon, job, now) for _, job in self._requested_jobs(now))
 
-    def adopt(self, job_id: str, order: Order, generator_name: str, seed: int, now: float) -> Job | None:
+    def adopt(
+        self, job_id: str, order: Order, generator_name: str, size: Size | None, seed: int, now: float
+    ) -> Job | None:
         """Take over a job of an earlier run, unless its generator or its prompt has gone, or its place is filled."""
         generator, prompt = self._scheduler.generators.get(generator_name), self._queue.get(order.prompt.id)
         is_wanted = prompt.state is PromptState.QUEUED if prompt else not order.prompt.id
@@ -188,7 +214,7 @@ class Dispatcher:
         if prompt:
             self._queue.start(prompt, now)
         own = self._order_for(prompt, order.prompt.show) if prompt else self._scheduler.scenes.adopt(order)
-        return self._scheduler.adopt(job_id, own, generator, seed, now) if own else None
+        return self._scheduler.adopt(job_id, own, generator, size, seed, now) if own else None
 
     def lacks_money(self) -> bool:
         """For a requested prompt."""
@@ -219,22 +245,25 @@ class Dispatcher:
         return booked
 
     def _ways(self, now: float, taken: set[GeneratorState]) -> list[_Way]:
-        """The ways to start a requested job. A generator that is down offers none."""
+        """The ways to start a requested job, at the smallest size. A generator that is down offers none."""
         ways = []
         for generator in self._scheduler.generators.values():
             if not (generator.spec.takes_prompts and generator.usable) or generator in taken:
                 continue
             if not self._scheduler.funding.may_start(generator, requested=True):
                 continue
-            seconds, running = self._scheduler.expected_seconds(generator, now), self._scheduler.running_on(generator)
+            rung, running = generator.ladder.smallest, self._scheduler.running_on(generator)
+            seconds = self._scheduler.expected_seconds(generator, rung, now)
             if len(running) < generator.spec.max_in_flight:
-                ways.append(_Way(generator, max(0, generator.backoff_until - now), seconds))
+                ways.append(_Way(generator, rung, max(0, generator.backoff_until - now), seconds))
                 continue
             wait = max(0.001, min(self._scheduler.time_left(job, now) for job in running))
             to_cancel = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
             cancelling = to_cancel and (to_cancel.cancelled or wait > CANCEL_SECONDS)
             ways.append(
-                _Way(generator, CANCEL_SECONDS, seconds, to_cancel) if cancelling else _Way(generator, wait, seconds)
+                _Way(generator, rung, CANCEL_SECONDS, seconds, to_cancel)
+                if cancelling
+                else _Way(generator, rung, wait, seconds)
             )
         return ways
 

@@ -6,7 +6,7 @@ from streamd.core.events import Emit, SupplyLearnt
 from streamd.core.forecast.sizing import round_share
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.jobs.stretcher import Stretcher
-from streamd.core.jobs.supply import afforded_supply, usual_supply
+from streamd.core.jobs.supply import afforded_supply, supply_at, usual_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.values.learnt_supply import LearntSupply
 
@@ -32,7 +32,10 @@ class ExpectedShare:
         self._policy = policy
         self._emit = emit
         self._prompted = scheduler.prompted
-        self._generators = ", ".join(f"{g.name} {g.spec.clip_seconds:.2f} s" for g in self._prompted)
+        self._generators = ", ".join(
+            f"{g.name} {g.spec.clip_seconds:.2f} s{f' down to {g.ladder.smallest.size}' if g.ladder.has_choice else ''}"
+            for g in self._prompted
+        )
 
     @property
     def known(self) -> float | None:
@@ -90,7 +93,10 @@ class ExpectedShare:
         """None if the channel is not to be paced, as when its generators can keep up with real time."""
         if not (self._policy().pacing and self._prompted and 0 < (share := self.value) < 1):
             return None
-        return share if (usual_supply(self._scheduler) or 0) * self._stretcher.reachable < 1 else None
+        # What a declared share leaves over goes into larger sizes.
+        is_declared = self._policy().expected_fresh_share is not None
+        supply = supply_at(self._scheduler, math.inf) if is_declared else usual_supply(self._scheduler)
+        return share if (supply or 0) * self._stretcher.reachable < 1 else None
 
     def restore(self, learnt: LearntSupply | None) -> None:
         self.learnt = learnt if learnt and learnt.generators == self._generators else None
@@ -103,7 +109,7 @@ class ExpectedShare:
         """Call it after each clip. What is learnt is kept, so that a lasting drop shows as one."""
         if self.learnt or self._policy().expected_fresh_share is not None:
             return
-        counts = [generator.times.warm_clips for generator in self._prompted if generator.usable]
+        counts = [generator.ladder.warm_clips for generator in self._prompted if generator.usable]
         enough = sum(counts) >= CLIPS_TO_LEARN * (1 if all(counts) else len(counts))
         if enough and (supply := usual_supply(self._scheduler, at_any_cost=True)):
             preparing = (self._scheduler.preparing.supply or math.inf) * self._scheduler.prepare_workers

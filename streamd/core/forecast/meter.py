@@ -62,7 +62,7 @@ class Meter:
         prompted = self._scheduler.prompted
         scene = max(self._show_scene_seconds, *(g.scene_seconds for g in prompted)) * self.stretcher.current
         self._pacer.follow(share, scene)
-        until_overdue = max(generator.times.overdue_seconds or 0 for generator in prompted) + WARN_AFTER_SECONDS
+        until_overdue = max(generator.ladder.overdue_seconds for generator in prompted) + WARN_AFTER_SECONDS
         self.target.allow_for_warning(DUE_PART * share * (until_overdue + self._policy().warning_seconds) + scene)
 
     def measure(self, slot: Slot) -> None:

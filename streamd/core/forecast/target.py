@@ -31,6 +31,7 @@ class BufferTarget:
         self._dip = 0.0
         self._bottom = 0.0
         self._for_warning = 0.0
+        self._surplus = 0.0
 
     @property
     def seconds(self) -> float:
@@ -68,7 +69,7 @@ class BufferTarget:
 
     def observe(self, lead: float, seconds: float, *, missed_seconds: float) -> None:
         """`seconds` have aired since the last call, in which `missed_seconds` of fresh footage were wanted in vain."""
-        target = self.seconds
+        target = self.seconds + self._surplus
         self._into_hour += seconds
         if self._into_hour >= 3600:
             self._into_hour = 0
@@ -93,6 +94,10 @@ class BufferTarget:
     def allow_for_warning(self, spent_before_acting: float) -> None:
         """A paced lead hardly dips, so its dips alone would size a reserve that is gone before anybody is warned."""
         self._for_warning = needed_target(spent_before_acting, spare_seconds=0)
+
+    def allow_for_surplus(self, seconds: float) -> None:
+        """Lead that is held above the target. Dips count from there, or it would hide them."""
+        self._surplus = seconds
 
     def forget_dip(self) -> None:
         self._dip = self._bottom = 0

@@ -67,11 +67,11 @@ def _generator_fault(view: View, scheduler: Scheduler) -> Advice | None:
             return Advice(
                 f"A job on {generator.name} has waited for {age:.0f} s behind others' jobs.", "Check its queue."
             )
-        usual = f"where {generator.times.job_seconds:.1f} s is usual"
+        usual = f"where {job.rung.times.job_seconds:.1f} s is usual"
         check = f"A first job may also load the model and compile. If that is too long, check {_log_of(generator)}"
         return Advice(
             f"A job on {generator.name} is overdue: it has run for {age:.0f} s, {usual}.",
-            f"{check if generator.cold else _for_a_hang(generator)}. "
+            f"{check if job.rung.cold else _for_a_hang(generator)}. "
             f"streamd gives the job up at {job.deadline_seconds:.0f} s and tries again.",
         )
     if hung := next((generator for generator in view.in_use if generator.hangs), None):
@@ -144,7 +144,7 @@ def _too_few_servers(prompted: list[GeneratorState], forecast: Forecast, share: 
 
 
 def _not_for_lack_of_servers(prompted: list[GeneratorState], short: str) -> Advice:
-    if (worst := max(prompted, key=lambda generator: generator.times.failures)).times.failures and worst.last_error:
+    if (worst := max(prompted, key=lambda generator: generator.ladder.failures)).ladder.failures and worst.last_error:
         return _failing(worst)
     return Advice(f"The last jobs made {short}.", "Wait for a few more: job times vary, so that may be chance.")
 
@@ -155,10 +155,10 @@ def _failing(generator: GeneratorState) -> Advice:
 
 def _repeated_outages(scheduler: Scheduler) -> Advice | None:
     """They are no part of the supply, so they need naming."""
-    worst = max(scheduler.generators.values(), key=lambda generator: generator.times.outages * generator.usable)
-    if not worst.usable or (outages := worst.times.outages) < REPEATED_OUTAGES:
+    worst = max(scheduler.generators.values(), key=lambda generator: generator.ladder.outages * generator.usable)
+    if not worst.usable or (outages := worst.ladder.outages) < REPEATED_OUTAGES:
         return None
-    cause = f"{outages} of the last {worst.times.jobs} jobs on {worst.name} hung, or took many times as long as usual."
+    cause = f"{outages} of the last {worst.ladder.jobs} jobs on {worst.name} hung, or took many times as long as usual."
     return Advice(cause, f"Check {_log_of(worst)}. A larger target rides out longer hangs.")
 
 

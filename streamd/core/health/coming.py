@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from streamd.core.air.air import Air
-from streamd.core.dispatch.dispatcher import TO_AIR_SECONDS, Dispatcher
+from streamd.core.dispatch.dispatcher import Dispatcher
 from streamd.core.health.view import Cause, View
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.pool.job import Job, JobState
+from streamd.core.pool.job import TO_AIR_SECONDS, Job, JobState
 from streamd.core.prompts.queue import PromptQueue
 from streamd.core.review.pending import PendingClips
 from streamd.core.stages import Delay
@@ -98,7 +98,7 @@ class Coming:
             (self._scheduler.time_left(job, now) + TO_AIR_SECONDS, job)
             for job in jobs
             if not (job.order.prompt.id or job.is_in_doubt(now) or self._pending.wait_is_unknown)
-            and job.generator.times.job_seconds is not None
+            and job.rung.times.job_seconds is not None
             and job.order.prompt.show == self._schedule.due
         ]
         soonest = self._soonest(arrivals)
@@ -116,7 +116,7 @@ class Coming:
         if not (own := [arrival for arrival in arrivals if arrival[1].scene == scene]):
             return None
         seconds, job = max(own, key=lambda arrival: arrival[0])
-        return seconds + math.ceil(unstarted / len(arrivals)) * (job.generator.times.job_seconds or 0), job
+        return seconds + math.ceil(unstarted / len(arrivals)) * (job.rung.times.job_seconds or 0), job
 
     def _jobs(self, now: float) -> list[Job]:
         """Those whose clips are still to come, soonest first. A down generator's probe promises nothing."""
@@ -129,7 +129,7 @@ class Coming:
         return sorted(jobs, key=lambda job: (job.is_in_doubt(now), self._scheduler.time_left(job, now)))
 
     def _making(self, job: Job, now: float) -> Making:
-        prompt, usual = job.order.prompt, job.generator.times.job_seconds
+        prompt, usual = job.order.prompt, job.rung.times.job_seconds
         late = job.is_in_doubt(now)
         return Making(
             prompt.text, prompt.id, round(job.age(now), 1), usual and round(usual, 1), late, job.server_progress

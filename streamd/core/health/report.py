@@ -10,6 +10,8 @@ from streamd.core.forecast.meter import Meter
 from streamd.core.forecast.sizing import round_share, stretch_to_keep_up
 from streamd.core.health.health import Health
 from streamd.core.health.view import Cause
+from streamd.core.jobs.scheduler import Scheduler
+from streamd.core.jobs.supply import supply_at_smaller_sizes
 from streamd.core.library.reruns import Reruns
 from streamd.core.policy import CurrentPolicy
 from streamd.core.stages import JobStage
@@ -20,10 +22,13 @@ _SLATE = "Viewers see the slate."
 
 
 class HealthReport(Reporter):
-    def __init__(self, health: Health, meter: Meter, reruns: Reruns, policy: CurrentPolicy) -> None:
+    def __init__(
+        self, health: Health, meter: Meter, scheduler: Scheduler, reruns: Reruns, policy: CurrentPolicy
+    ) -> None:
         self._health, self._alarms = health, health.alarms
         self._meter, self._target, self._stretcher = meter, meter.target, meter.stretcher
         self._expected, self._fresh_share = meter.expected_share, meter.fresh_share
+        self._scheduler = scheduler
         self._reruns = reruns
         self._policy = policy
 
@@ -47,6 +52,7 @@ class HealthReport(Reporter):
             "share_is_learnt": policy.expected_fresh_share is None and self._expected.learnt is not None,
             "suggested_fresh_share": round_share(airtime) if airtime and airtime < 1 else None,
             "stretch": self._stretch(forecast),
+            "smaller_sizes": self._smaller_sizes(forecast),
             "reruns": {"round_seconds": rounded(self._rerun_round_seconds(), 0)},
             "least_fresh_share": round(self._meter.least_fresh_share, 4),
             "warning": self._alarms.warning,
@@ -89,6 +95,16 @@ class HealthReport(Reporter):
             "limited_by_preparing": self._stretcher.limited_by_preparing,
             "suggested_max": stretch_to_keep_up(forecast.supply) if forecast.supply and would_close else None,
         }
+
+    def _smaller_sizes(self, forecast: Forecast) -> list[dict[str, Any]]:
+        """Down to the first that would make all airtime fresh."""
+        found: list[dict[str, Any]] = []
+        if forecast.bottleneck is JobStage.GENERATING and 0 < (share := forecast.airtime_supply or 0) < 1:
+            for size, supply in supply_at_smaller_sizes(self._scheduler).items():
+                if share < 1 and supply * forecast.stretch > share:
+                    share = min(1, supply * forecast.stretch)
+                    found.append({"size": str(size), "supply": round(supply, 2), "fresh_share": round_share(share)})
+        return found
 
     def _rerun_round_seconds(self) -> float | None:
         """How long a scene takes to come round on average, at the last hour's share of reruns."""

@@ -42,6 +42,11 @@ class JobsReport(Reporter):
         yield counter(
             "generation_wasted_seconds", "Generator time spent on failed and cancelled jobs.", wasted, "generator"
         )
+        rungs = {(g.name, str(rung.size)): (g, rung) for g in scheduler.prompted for rung in g.ladder.rungs}
+        clips = {key: generator.clips[rung] for key, (generator, rung) in rungs.items()}
+        yield counter("generated_clips", "Clips made at each size.", clips, "generator", "size")
+        chosen = {key: rung is generator.ambient for key, (generator, rung) in rungs.items()}
+        yield gauge("ambient_size", "1 for the size of a generator's next ambient scene.", chosen, "generator", "size")
         yield counter("prompts_dropped", "Prompts that were given up on.", scheduler.scenes.dropped)
         jobs = {stage: sum(job.stage is stage for job in scheduler.jobs) for stage in JobStage}
         yield gauge("jobs", "Jobs in each stage.", jobs, "stage")
@@ -66,8 +71,16 @@ class JobsReport(Reporter):
             "last_error": generator.last_error,
             "clips": generator.delivered,
             "clip_seconds": round(generator.times.clip_seconds, 3),
-            "generation_seconds": rounded(generator.times.job_seconds, 3),
-            "deadline_seconds": round(generator.deadline_seconds, 1),
+            "generation_seconds": rounded(generator.ambient.times.job_seconds, 3),
+            "deadline_seconds": round(generator.deadline_seconds(generator.ambient), 1),
+            "size": str(generator.ambient.size) if generator.spec.takes_prompts else None,
+            "sizes": [
+                {"size": str(rung.size), "clips": generator.clips[rung], "measured": bool(rung.times.warm_clips)}
+                | {"generation_seconds": rounded(rung.times.job_seconds, 3), "supply": rounded(rung.times.supply, 4)}
+                | {"failing": rung.rests_until is not None}
+                for rung in generator.ladder.rungs
+                if generator.spec.takes_prompts
+            ],
             "failures": dict(generator.failures),
             "retries": dict(generator.retries),
             "cancelled": generator.cancelled,
@@ -76,6 +89,8 @@ class JobsReport(Reporter):
                 {"id": job.id, "prompt": job.order.prompt.text, "stage": job.stage}
                 | {"seconds": round(job.age(now), 1), "overdue": job.is_overdue(now), "prompt_id": job.order.prompt.id}
                 | {"withdrawn": job.withdrawn, "progress": job.server_progress and asdict(job.server_progress)}
+                | {"size": str(job.rung.size) if generator.spec.takes_prompts else None}
+                | {"usual_seconds": rounded(job.rung.times.job_seconds, 3)}
                 for job in self._scheduler.jobs_of(generator)
             ],
         }

@@ -14,6 +14,7 @@ from streamd.core.events import Emit, OpenScenesChanged
 from streamd.core.library.table import Library
 from streamd.core.pool.generator_state import GeneratorState
 from streamd.core.pool.job import ChainLink, Job, JobState, Order
+from streamd.core.pool.ladder import Rung
 from streamd.core.spending.funding import Funding
 from streamd.core.values.entry import ClipState, Entry, Hold
 from streamd.core.values.failures import JobFailed
@@ -72,6 +73,7 @@ class Scenes:
             plan, stored = self._open(scene), [entry for entry in entries if entry.clip.scene == scene.id]
             plan.is_begun = bool(stored)
             for order in list(plan.orders):
+                order.scene_size = stored[0].clip.generated_size if stored else None
                 takes = [entry for entry in stored if entry.clip.running_order == order.prompt.running_order]
                 order.takes = {entry.clip.id: None for entry in takes if entry.state is ClipState.PENDING}
                 is_filled = any(not entry.standing.hold for entry in takes)
@@ -90,7 +92,7 @@ class Scenes:
 
     def awaited_clips(self, now: float) -> set[str]:
         """The clips that a further link is being made for, or soon will be. A chain with none has ended."""
-        chaining = [generator for generator in self._prompted if generator.usable and generator.spec.chaining]
+        chaining = [generator for generator in self._prompted if generator.usable and generator.spec.chain_links > 1]
         return {
             order.link.follows
             for plan in self._plans
@@ -99,26 +101,26 @@ class Scenes:
         }
 
     def suits(self, order: Order, generator: GeneratorState, now: float) -> bool:
-        chaining = generator.spec.chaining
-        if now < order.not_before or (order.link and not (chaining and chaining.size == order.link.size)):
+        if now < order.not_before:
             return False
-        if self._lacks_picture(order.prompt, generator):
+        if order.link and not (generator.spec.chain_links > 1 and order.link.size in generator.ladder):
+            return False
+        if self._lacks_picture(order.prompt, generator) or self._lacks_size(order, generator):
             return False
         if generator.name not in order.failed_on or now > order.not_before + OTHER_GENERATOR_SECONDS:
             return True
         funded = (g for g in self._prompted if g.usable and self._funding.may_start(g, requested=bool(order.prompt.id)))
         return all(other.name in order.failed_on for other in funded)
 
-    def is_funded(self, order: Order, generator: GeneratorState) -> bool:
+    def is_funded(self, order: Order, generator: GeneratorState, rung: Rung) -> bool:
         """A scene begins only if all of it can be paid for, and what is left of the scenes before it too."""
         if not (generator.spec.price and (plan := self._plan_of(order))):
             return True
         if order.link or (plan.stored and plan.is_begun):
-            return self._funding.may_start(generator, requested=False, continues=True)
+            return self._funding.may_start(generator, rung, requested=False, continues=True)
         clips = len(_waiting(each for each in self._of(plan.show) if each is plan or each.is_begun))
-        if (chaining := generator.spec.chaining) and not plan.stored:
-            clips += chaining.links - 1
-        return self._funding.may_start(generator, requested=False, clips=clips)
+        clips += 0 if plan.stored else generator.spec.chain_links - 1
+        return self._funding.may_start(generator, rung, requested=False, clips=clips)
 
     # Orders
 
@@ -157,6 +159,8 @@ class Scenes:
         job.order.job_id = job.id
         if plan := self._plan_of(job.order):
             plan.is_begun = True
+            for order in plan.orders if plan.stored else ():
+                order.scene_size = order.scene_size or job.rung.size
 
     def reissue(self, job: Job, now: float) -> None:
         """The job may never end, so another generator is to make a second take."""
@@ -168,8 +172,8 @@ class Scenes:
     def made(self, job: Job, last_frame: bytes | None) -> None:
         """Its clip is stored. Follow it with `passed` or `refused`."""
         link = None
-        if last_frame and job.will_be_continued and (chaining := job.generator.spec.chaining):
-            link = ChainLink(job.link_number + 1, job.id, last_frame, chaining.size, job.scene)
+        if last_frame and job.will_be_continued:
+            link = ChainLink(job.link_number + 1, job.id, last_frame, job.rung.size, job.scene)
         job.order.job_id, job.order.takes[job.id] = None, link
 
     def cancelled(self, job: Job) -> None:
@@ -285,6 +289,17 @@ class Scenes:
             return False
         return any(not other.spec.needs_picture for other in self._prompted)
 
+    def _lacks_size(self, order: Order, generator: GeneratorState) -> bool:
+        """It cannot make the scene's size, and another can. Where none has a choice, each makes its own."""
+        if not (size := order.scene_size) or size in generator.ladder:
+            return False
+        able = (g for g in self._prompted if size in g.ladder and g.usable and not g.hangs)
+        return any(generator.ladder.has_choice for generator in self._prompted) and any(
+            self._funding.may_start(other, other.ladder.nearest(size), requested=False, continues=True)
+            for other in able
+            if other.name not in order.failed_on and not self._lacks_picture(order.prompt, other)
+        )
+
 
 def _waiting(plans: Iterable[_Plan]) -> list[Order]:
     return [order for plan in plans for order in plan.orders if order.is_waiting]
@@ -299,4 +314,4 @@ def _is_of(plan: _Plan, scene: str) -> bool:
 
 def _link_has_expired(order: Order, generator: GeneratorState, now: float) -> bool:
     """It has waited for longer than the generator needs for the job that it was busy with."""
-    return now > order.not_before + OTHER_GENERATOR_SECONDS + 2 * (generator.times.job_seconds or 0)
+    return now > order.not_before + OTHER_GENERATOR_SECONDS + 2 * (generator.ambient.times.job_seconds or 0)

@@ -5,7 +5,6 @@ first.
 """
 
 import heapq
-import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -18,12 +17,14 @@ from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
 from streamd.core.pool.generator_state import Activity, GeneratorState
 from streamd.core.pool.job import Job, Order, Stop
-from streamd.core.pool.job_times import JOBS_KEPT, OVERDUE, Throughput
+from streamd.core.pool.job_times import OVERDUE, Throughput
+from streamd.core.pool.ladder import Rung
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.spending.budget import Budget
 from streamd.core.spending.funding import Funding
 from streamd.core.values.shows import ShowSource
 from streamd.core.values.spec import GeneratorSpec
+from streamd.media.size import Size
 
 PLANNING_HORIZON_JOBS = 1000
 
@@ -65,6 +66,7 @@ class Scheduler:
         """Of one worker."""
         self.generators = {spec.name: GeneratorState(spec, emit) for spec in specs}
         self.prompted = [generator for generator in self.generators.values() if generator.spec.takes_prompts]
+        self.has_sizes = any(generator.ladder.has_choice for generator in self.prompted)
         self.budget = Budget([*self.generators.values()], policy, emit)
         self.funding = Funding([*self.generators.values()], self.budget, policy)
         self.scenes = Scenes(self.prompted, self.funding, library, shows, next_ambient, random, emit)
@@ -108,8 +110,7 @@ class Scheduler:
     def note_hangs(self, now: float) -> None:
         for generator, jobs in self._jobs.items():
             # Where jobs run side by side, one may stick while the others go on.
-            is_silent = jobs and now - generator.last_freed > (generator.times.overdue_seconds or math.inf)
-            if is_silent and any(job.is_overdue(now) for job in jobs):
+            if any(job.is_overdue(now) and now - generator.last_freed > job.overdue_seconds for job in jobs):
                 generator.note_hang()
 
     def is_due_a_probe(self, generator: GeneratorState, now: float) -> bool:
@@ -121,14 +122,15 @@ class Scheduler:
     def start_jobs(self, now: float, demand: Demand, kept_free: Container[GeneratorState] = ()) -> list[Job]:
         """Decide which ambient jobs start now for that show."""
         started = [
-            self.start(order, g, now, is_probe=True)
+            self.start(order, g, _rung_for(order, g, g.ladder.smallest), now, is_probe=True)
             for g in self.prompted
             if g.is_stalled
             and self.is_due_a_probe(g, now)
             and (g.up is False or g not in kept_free)
             and (order := self.scenes.next_order(g, demand.show, now))
+            and self.budget.allows(g, _rung_for(order, g, g.ladder.smallest), requested=True)
         ]
-        covered = self._covered(demand)
+        covered = self.covered(demand)
         free = [g for g in self._free if g.spec.takes_prompts] if demand.show else self._free
         if not self.funding.fills_gap:
             return started + self._fill(free, demand, covered, kept_free, now)
@@ -137,9 +139,10 @@ class Scheduler:
         bought = sum(generator.times.clip_seconds * (1 + len(self._jobs[generator])) for generator in paid)
         started += self._fill(free, demand, covered - bought, kept_free, now)
         funded = [generator for generator in paid if self.funding.may_start(generator, requested=False, continues=True)]
-        return started + self._fill(funded, demand, self._covered(demand), kept_free, now)
+        return started + self._fill(funded, demand, self.covered(demand), kept_free, now)
 
-    def _covered(self, demand: Demand) -> float:
+    def covered(self, demand: Demand) -> float:
+        """Its lead, and the footage that is being made for it."""
         in_flight = 0.0
         for generator, jobs in self._jobs.items():
             for job in jobs:
@@ -159,7 +162,8 @@ class Scheduler:
         generator = job.generator
         if not job.is_running:
             return False
-        is_slow = generator.times.job_seconds is None and job.age(now) > OVERDUE * self.expected_seconds(generator, now)
+        is_untimed = job.rung.times.job_seconds is None or job.may_compile
+        is_slow = is_untimed and job.age(now) > OVERDUE * self.expected_seconds(generator, job.rung, now)
         return is_slow or job.is_overdue(now) or generator.is_stalled
 
     def _fill(
@@ -186,16 +190,23 @@ class Scheduler:
             covered += vacancy.generator.times.clip_seconds
             if vacancy.free:
                 free -= 1
-                order = self.scenes.next_order(vacancy.generator, demand.show, now)
-                if not (order and self.scenes.is_funded(order, vacancy.generator)):
+                if not (job := self._start_ambient(vacancy.generator, demand.show, now)):
                     covered -= vacancy.generator.times.clip_seconds
                     continue
-                started.append(self.start(order, vacancy.generator, now))
+                started.append(job)
             if vacancy.generator.spec.takes_prompts:
                 vacancy.finish_in += vacancy.job_seconds
                 vacancy.free = False
                 heapq.heappush(vacancies, vacancy)
         return started
+
+    def _start_ambient(self, generator: GeneratorState, show: str | None, now: float) -> Job | None:
+        if not (order := self.scenes.next_order(generator, show, now)):
+            return None
+        for usual in dict.fromkeys((generator.ambient, generator.ladder.smallest)):
+            if self.scenes.is_funded(order, generator, rung := _rung_for(order, generator, usual)):
+                return self.start(order, generator, rung, now)
+        return None
 
     def drain(self, name: str, drained: bool) -> None:
         if not (generator := self.generators.get(name)):
@@ -211,18 +222,24 @@ class Scheduler:
         for name, generator in self.generators.items():
             generator.set_drained(name in drained)
             if generator.spec.takes_prompts:
-                generator.restore([job for job in measured if job.generator == name][-JOBS_KEPT:])
+                generator.restore([job for job in measured if job.generator == name])
 
-    def adopt(self, job_id: str, order: Order, generator: GeneratorState, seed: int, now: float) -> Job:
+    def adopt(
+        self, job_id: str, order: Order, generator: GeneratorState, size: Size | None, seed: int, now: float
+    ) -> Job:
+        """Format 3 did not record the `size`."""
         self.budget.advance(now)
         earlier = self.budget.reopen(job_id, generator, now)
-        deadline = self.budget.deadline_for(generator, requested=True)
-        return self._add(Job(job_id, order, generator, seed, now, deadline, now, earlier_seconds=0), earlier)
+        rung = generator.ladder.nearest(size) if size else generator.ladder.largest
+        deadline = self.budget.deadline_for(generator, rung, requested=True)
+        return self._add(Job(job_id, order, generator, rung, seed, now, deadline, now, earlier_seconds=0), earlier)
 
-    def start(self, order: Order, generator: GeneratorState, now: float, *, is_probe: bool = False) -> Job:
+    def start(self, order: Order, generator: GeneratorState, rung: Rung, now: float, *, is_probe: bool = False) -> Job:
         job_id, seed = f"{self._random.getrandbits(64):016x}", self._random.getrandbits(31)
-        deadline = self.budget.deadline_for(generator, requested=is_probe or bool(order.prompt.id))
-        return self._add(Job(job_id, order, generator, seed, now, deadline, now))
+        larger = (job.rung for job in self.running_on(generator) if job.rung.size.area > rung.size.area)
+        behind = max(larger, key=lambda each: each.size.area, default=None)
+        deadline = self.budget.deadline_for(generator, behind or rung, requested=is_probe or bool(order.prompt.id))
+        return self._add(Job(job_id, order, generator, rung, seed, now, deadline, now, behind=behind))
 
     def cancel(self, job: Job) -> None:
         """It goes on holding its generator until the caller reports that it has ended."""
@@ -258,7 +275,7 @@ class Scheduler:
         """A quick look that spares most calls the planning. It may say yes in vain, but never no."""
         if len(self.running_on(generator)) >= generator.spec.max_in_flight:
             return False
-        seconds = generator.times.job_seconds
+        seconds = generator.ambient.times.job_seconds
         return seconds is None or covered < _wanted_seconds(demand, generator, seconds)
 
     def _has_backpressure(self, generator: GeneratorState) -> bool:
@@ -271,7 +288,7 @@ class Scheduler:
     ) -> list[_Vacancy]:
         vacancies = []
         for generator in generators:
-            seconds, running = self.expected_seconds(generator, now), self.running_on(generator)
+            seconds, running = self.expected_seconds(generator, generator.ambient, now), self.running_on(generator)
             for slot in range(
                 0 if generator in kept_free or self._has_backpressure(generator) else generator.slots(now)
             ):
@@ -285,14 +302,14 @@ class Scheduler:
         """An overdue job is expected to take as long again as it is late, so a hang sends work elsewhere."""
         if not job.is_running:
             return 0
-        left = self.expected_seconds(job.generator, now) - job.age(now)
+        left = self.expected_seconds(job.generator, job.rung, now) - job.age(now)
         return -left if left < 0 and job.is_late(now) else max(left, 0)
 
-    def expected_seconds(self, generator: GeneratorState, now: float) -> float:
+    def expected_seconds(self, generator: GeneratorState, rung: Rung, now: float) -> float:
         """One that is not yet measured is taken to be as fast as the best, so that it gets a job and is measured."""
         if not generator.spec.takes_prompts:
             return 0
-        if (measured := generator.times.job_seconds) is not None:
+        if (measured := rung.times.job_seconds) is not None:
             return measured
         known = [g.times.job_seconds for g in self.generators.values() if g.times.job_seconds and g.spec.takes_prompts]
         if known:
@@ -303,3 +320,11 @@ class Scheduler:
 def _wanted_seconds(demand: Demand, generator: GeneratorState, finish_in: float) -> float:
     """What airs while a job runs is covered too, or the target would cap how many slow servers can work."""
     return demand.wanted_seconds(max(0, finish_in - generator.times.clip_seconds))
+
+
+def _rung_for(order: Order, generator: GeneratorState, usual: Rung) -> Rung:
+    """A scene has one size, unless that keeps failing."""
+    if not order.size:
+        return usual
+    rung = generator.ladder.nearest(order.size)
+    return rung if order.link or rung in generator.ladder.usable else generator.ladder.within(rung.size.area)

@@ -1,12 +1,13 @@
 """How much to slow each ambient clip, so that a short supply fills more of the air."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from statistics import fmean
 
 from streamd.core.clips import Clip
 from streamd.core.jobs.scheduler import Scheduler
-from streamd.core.jobs.supply import usual_supply
+from streamd.core.jobs.supply import supply_at, usual_supply
 from streamd.core.policy import CurrentPolicy
 from streamd.core.pool.job import Job
 
@@ -73,7 +74,7 @@ class Stretcher:
         if has_speech or job.order.prompt.id:
             self._recent.append(None)
             return 1
-        supply, wanted = usual_supply(self._scheduler), 1.0
+        supply, wanted = supply_at(self._scheduler, math.inf), 1.0  # Slow motion comes before a smaller size.
         if job.generator.times.supply is None:  # A cold job says too little.
             wanted = self.current
         elif supply and supply < 1:
@@ -87,5 +88,6 @@ class Stretcher:
 
     def prepared(self, job: Job, generated_seconds: float, preparing_seconds: float) -> None:
         if job.generator.spec.takes_prompts and not job.order.prompt.id:
-            workers, supply = self._scheduler.prepare_workers, min(usual_supply(self._scheduler) or 0, 1)
+            needed = max(supply_at(self._scheduler, math.inf) or 0, 1 / self.current)
+            workers, supply = self._scheduler.prepare_workers, min(usual_supply(self._scheduler) or 0, needed, 1)
             self._load = (self._load + preparing_seconds * supply / generated_seconds / workers) / 2

@@ -3,12 +3,15 @@
 Settings never shrink the library. Under a lower budget it keeps its present size until an operator confirms the cut.
 """
 
+import heapq
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from streamd.core.clips import Clip
 from streamd.core.policy import CurrentPolicy
 from streamd.core.values.entry import BlockReason, ClipState, DiskBudget, Entry
 from streamd.core.values.shows import ShowSource
+from streamd.core.values.spec import GeneratorSpec
 
 
 class Shelf(OrderedDict[str, Entry]):
@@ -18,11 +21,30 @@ class Shelf(OrderedDict[str, Entry]):
 
 
 class Shelves:
-    def __init__(self, shows: ShowSource, policy: CurrentPolicy, of_scene: Callable[[str], Sequence[Entry]]) -> None:
+    def __init__(
+        self,
+        shows: ShowSource,
+        specs: Sequence[GeneratorSpec],
+        policy: CurrentPolicy,
+        of_scene: Callable[[str], Sequence[Entry]],
+    ) -> None:
         self.pending, self.rejected, self.withheld, self.shelved = Shelf(), Shelf(), Shelf(), Shelf()
-        self._aired = {(rehearsal, show): Shelf() for rehearsal in (True, False) for show in (None, *shows.names)}
+        self._generators = {spec.name for spec in specs if spec.takes_prompts}
+        sizes = {size for spec in specs if spec.takes_prompts for size in spec.sizes}
+        has_choice = any(len(spec.sizes) > 1 for spec in specs)
+        self._weights = {size: size.area / max(each.area for each in sizes) for size in sizes if has_choice}
+        """Each size's area, as a part of the largest."""
+        weights = {1.0, *self._weights.values()}
+        self._aired = {
+            (rehearsal, show): {weight: Shelf() for weight in weights}
+            for rehearsal in (True, False)
+            for show in (None, *shows.names)
+        }
         self._of_budget = {
-            DiskBudget.RERUNS: [self.shelved, *self._aired.values()],
+            DiskBudget.RERUNS: [
+                self.shelved,
+                *(shelf for shelves in self._aired.values() for shelf in shelves.values()),
+            ],
             DiskBudget.WITHHELD: [self.withheld],
             DiskBudget.REJECTED: [self.rejected],
         }
@@ -45,7 +67,7 @@ class Shelves:
             return self.shelved
         if standing.state is ClipState.FRESH or clip.filler:
             return None
-        return self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None]
+        return self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None][self._weight(clip)]
 
     def size(self, budget: DiskBudget) -> int:
         return sum(shelf.size_bytes for shelf in self._of_budget[budget])
@@ -105,13 +127,13 @@ class Shelves:
     ) -> Iterator[list[Entry]]:
         """Among the reruns: those that are shelved, rehearsals, and then the oldest of whichever show has most."""
         first = self._of_budget[budget][0]
-        yield from self._evictable(first, read(first.values()))
+        yield from self._evictable([first], read(first.values()))
         for rehearsal in (True, False) if budget is DiskBudget.RERUNS else ():
             shelves = {show: shelf for (kind, show), shelf in self._aired.items() if kind is rehearsal}
-            sizes = {show: float(shelf.size_bytes) for show, shelf in shelves.items()}
+            sizes = {show: float(sum(shelf.size_bytes for shelf in each.values())) for show, each in shelves.items()}
             if self._shows.fills_the_week:
                 sizes[None] = float("inf")
-            scenes = {show: self._evictable(shelf, read(shelf.values())) for show, shelf in shelves.items()}
+            scenes = {show: self._oldest_first(each, read) for show, each in shelves.items()}
             while scenes:
                 largest = max(scenes, key=sizes.__getitem__)
                 if scene := next(scenes[largest], None):
@@ -120,13 +142,29 @@ class Shelves:
                 else:
                     del scenes[largest]
 
-    def _evictable(self, shelf: Shelf, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    def _oldest_first(
+        self, shelves: dict[float, Shelf], read: Callable[[Iterable[Entry]], Iterable[Entry]]
+    ) -> Iterator[list[Entry]]:
+        """A clip of half the area ages twice as fast."""
+        newest = max((shelf[next(reversed(shelf))].clip.date or 0 for shelf in shelves.values() if shelf), default=0)
+        return iter(
+            heapq.merge(
+                *(self._evictable([*shelves.values()], read(shelf.values())) for shelf in shelves.values() if shelf),
+                key=lambda scene: ((scene[0].clip.date or 0) - newest) / self._weight(scene[0].clip),
+            )
+        )
+
+    def _weight(self, clip: Clip) -> float:
+        weights, size = self._weights, clip.generated_size
+        return weights[size.nearest(weights)] if weights and size and clip.generator in self._generators else 1
+
+    def _evictable(self, shelves: Sequence[Shelf], entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         """Not pinned scenes, filler that is in use, or a scene that has yet to air to its end."""
         for entry in (entry for entry in entries if entry.budgeted_bytes and not entry.standing.pinned):
             whole = self._of_scene(entry.clip.scene)
-            scene = [each for each in whole if each.clip.id in shelf]
-            goes_on = any(each.state is ClipState.FRESH and each.clip.id not in shelf for each in whole)
-            if scene[:1] == [entry] and (shelf is self.rejected or not goes_on):
+            scene = [each for each in whole if any(each.clip.id in shelf for shelf in shelves)]
+            goes_on = any(each.state is ClipState.FRESH and each not in scene for each in whole)
+            if scene[:1] == [entry] and (shelves[0] is self.rejected or not goes_on):
                 yield scene
 
     def preview_cut(self) -> Iterator[tuple[DiskBudget, list[Entry]]]:

@@ -17,6 +17,7 @@ from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.entry import TRANSITIONS, BlockReason, ClipState, DiskBudget, Entry, Hold, Standing
 from streamd.core.values.requested import BLOCKED_WORD, REJECTED_BY_OPERATOR, PromptState
 from streamd.core.values.shows import ShowSource
+from streamd.core.values.spec import GeneratorSpec
 
 EVICTED_AT_ONCE = 250
 _TO_ITS_SENDER = {BlockReason.BAN: REJECTED_BY_OPERATOR, BlockReason.WORD: BLOCKED_WORD}
@@ -29,11 +30,17 @@ class Library:
     """The buffer and the shelves are its views."""
 
     def __init__(
-        self, prompts: PromptQueue, shows: ShowSource, policy: CurrentPolicy, random: Random, emit: Emit
+        self,
+        prompts: PromptQueue,
+        shows: ShowSource,
+        specs: Sequence[GeneratorSpec],
+        policy: CurrentPolicy,
+        random: Random,
+        emit: Emit,
     ) -> None:
         self.entries: dict[str, Entry] = {}
         self.buffer = Buffer(shows.names, random)
-        self.shelves = Shelves(shows, policy, self.of_scene)
+        self.shelves = Shelves(shows, specs, policy, self.of_scene)
         self.reported: dict[str, Entry] = {}
         self.block_counts: Counter[BlockReason] = Counter()
         self.hold_counts: Counter[Hold] = Counter(dict.fromkeys(Hold, 0))

@@ -2,11 +2,13 @@
 
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from streamd.core.clips import Prompt
 from streamd.core.events import Emit, GeneratorChanged, JobMeasured
-from streamd.core.pool.job_times import JobTime, JobTimes
+from streamd.core.pool.job_times import JobTime
+from streamd.core.pool.ladder import Ladder, Rung
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.spec import COLD_DEADLINE_SECONDS, GeneratorSpec
 
@@ -20,6 +22,7 @@ _REFUSING_JOBS = (
     FailureReason.NO_BALANCE,
     FailureReason.UNANSWERED,
 )
+_RESTARTS = (FailureReason.CONNECTION, FailureReason.UNAVAILABLE, FailureReason.LOST, FailureReason.CRASHED)
 
 
 class Activity(StrEnum):
@@ -48,16 +51,20 @@ class GeneratorState:
         self.backoff_until = float("-inf")
         self.last_started = float("-inf")
         self.last_freed = float("-inf")
-        self.times = JobTimes(spec.clip_seconds, overlap=spec.max_in_flight, regular=spec.takes_prompts)
+        self.ladder = Ladder(spec)
+        self.times = self.ladder.smallest.times
+        """At its smallest size, and so the most that it can supply."""
+        self.ambient = self.ladder.smallest
+        """The size of its next ambient scene. Only `SizeChooser` writes it."""
         self.failed_seconds = 0.0
         """The time that failed jobs have taken since the last clip."""
         self.delivered = 0
+        self.clips: Counter[Rung] = Counter()
         self.cancelled = 0
         self.wasted_seconds = 0.0
         self.failures: Counter[FailureReason] = Counter()
         self.retries: Counter[FailureReason] = Counter()
         self._emit = emit
-        self.cold = True
         self._failures_in_a_row = 0
         self._failed_prompts: deque[str] = deque(maxlen=16)
         self._ambient_failures = 0
@@ -72,19 +79,18 @@ class GeneratorState:
     def usable(self) -> bool:
         return self.up is not False and not self.drained
 
-    @property
-    def deadline_seconds(self) -> float:
+    def deadline_seconds(self, rung: Rung) -> float:
         if self.spec.deadline_seconds is not None:
             return self.spec.deadline_seconds
-        if self.cold or (slowest := self.times.slowest_seconds) is None:
-            return max(COLD_DEADLINE_SECONDS, 3 * (self.times.cold_seconds or 0))
+        if rung.cold or (slowest := rung.times.slowest_seconds) is None:
+            return max(COLD_DEADLINE_SECONDS, 3 * (rung.times.cold_seconds or 0))
         measured = max(3 * slowest, slowest + 30)
         # Doubling lets a generator that has really become slower finish a job, and so correct the measurement.
         return min(measured * 2.0 ** min(self._deadlines_missed, 10), max(measured, COLD_DEADLINE_SECONDS))
 
     @property
     def scene_seconds(self) -> float:
-        return self.times.clip_seconds * (self.spec.chaining.links if self.spec.chaining else 1)
+        return self.times.clip_seconds * self.spec.chain_links
 
     @property
     def is_stalled(self) -> bool:
@@ -105,8 +111,13 @@ class GeneratorState:
         if self.drained and not drained and self.is_stalled and self.spec.takes_prompts:
             self._forget_failures()
             self.up = self.problem = None
-            self.hangs, self.cold, self.backoff_until, self.failed_seconds = False, True, float("-inf"), 0
+            self.hangs, self.backoff_until, self.failed_seconds = False, float("-inf"), 0
+            self.ladder.cool()
         self.drained = drained
+
+    def set_can_cancel(self, can_cancel: bool) -> None:
+        """That may depend on its server's version."""
+        self.spec = replace(self.spec, can_cancel=can_cancel)
 
     def note_hang(self) -> None:
         self.hangs = True
@@ -122,6 +133,10 @@ class GeneratorState:
     def count_delivery(self) -> None:
         self.delivered += 1
 
+    def count_clip(self, rung: Rung) -> None:
+        self.clips[rung] += 1
+        self.ladder.succeeded(rung)
+
     def count_cancellation(self, wasted_seconds: float) -> None:
         self.cancelled += 1
         self.wasted_seconds += wasted_seconds
@@ -132,18 +147,21 @@ class GeneratorState:
         self.last_error = failure.message
         self.wasted_seconds += wasted_seconds
 
-    def measured(self, measured: JobMeasured) -> None:
+    def measured(self, rung: Rung, measured: JobMeasured) -> None:
         """A warm job has ended."""
-        self.times.record(job := _job_time(measured))
+        self.ladder.record(rung, job := _job_time(measured))
         self.failed_seconds += 0 if job.footage else job.charged
 
     def restore(self, jobs: Sequence[JobMeasured]) -> None:
         """The warm jobs of earlier runs, oldest first. Failures with no clip after them were an outage."""
-        for job in map(_job_time, jobs):
-            self.times.record(job)
-            if job.footage:
-                self.times.record_time(job.seconds, cold=False)
-        self.times.forget_last_failures()
+        ladder = self.ladder
+        for measured in jobs:
+            # Format 3 did not record the size, and a generator had only one.
+            if measured.size in ladder if measured.size else not ladder.has_choice:
+                ladder.record(rung := ladder.nearest(measured.size or ladder.largest.size), job := _job_time(measured))
+                if job.footage:
+                    rung.times.record_time(job.seconds, cold=False)
+        ladder.forget_last_failures()
 
     def accepted(self) -> None:
         # A server with a dead engine still accepts jobs, so this only disproves the faults that refuse them.
@@ -153,13 +171,13 @@ class GeneratorState:
     def freed(self, started: float, now: float) -> float:
         """A job has left it. Returns the time to charge that job, so that jobs which overlap share theirs."""
         # A folder's files come when they come, so its idle time counts too.
-        since = max(started, self.last_freed) if self.spec.takes_prompts or self.cold else self.last_freed
+        since = max(started, self.last_freed) if self.spec.takes_prompts or self.ambient.cold else self.last_freed
         self.last_freed = now
         return now - since
 
-    def rendered(self, seconds: float) -> None:
-        self.times.record_time(seconds, cold=self.cold)
-        self.cold = self.hangs = False
+    def rendered(self, rung: Rung, seconds: float) -> None:
+        self.ladder.rendered(rung, seconds)
+        self.hangs = False
         self._deadlines_missed = 0
         self.failed_seconds = 0
 
@@ -180,12 +198,8 @@ class GeneratorState:
         self._deadlines_missed += reason is FailureReason.DEADLINE
         self.hangs = reason is FailureReason.DEADLINE or (self.hangs and not reason.is_an_outage)
         self.refuses_jobs = reason.is_an_outage and not was_accepted
-        self.cold |= failure.unloaded or reason in (
-            FailureReason.CONNECTION,
-            FailureReason.UNAVAILABLE,
-            FailureReason.LOST,
-            FailureReason.CRASHED,
-        )
+        if failure.unloaded or reason in _RESTARTS:
+            self.ladder.cool()
         self._ambient_failures += prompt.id is None
         # One prompt that fails again and again is evidence against the prompt, and counts once against the generator.
         is_suspect = reason.may_be_the_prompt and prompt.text not in good_prompts
@@ -211,7 +225,7 @@ class GeneratorState:
         if up != self.up:
             self.up = up
             if not up:
-                self.times.forget_last_failures()  # They were an outage, not its usual times.
+                self.ladder.forget_last_failures()  # They were an outage, not its usual times.
             self._emit(GeneratorChanged(self.name, up, problem))
 
 

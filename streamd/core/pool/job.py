@@ -1,19 +1,25 @@
 """An order is one wanted clip; a job is one attempt at it, on one generator."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 from streamd.core.clips import Clip, Prompt
 from streamd.core.pool.generator_state import GeneratorState
-from streamd.core.pool.job_times import LATE_SECONDS
+from streamd.core.pool.job_times import LATE_SECONDS, OVERDUE, JobTimes
+from streamd.core.pool.ladder import Rung
 from streamd.core.stages import JobStage
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.progress import JobProgress
 from streamd.h3.speech import subtitles_for
+from streamd.media.size import Size
 
 CANCEL_SECONDS = 1.0
 """What cancelling costs: H3 stops only after its current step."""
+TO_AIR_SECONDS = 1.0
+"""From a clip in hand to its first frame. It is about twice the usual, to allow for a busy machine."""
 LATE = 1.15
+COMPILING_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,8 @@ class ChainLink:
     number: int
     follows: str
     first_frame: bytes
-    size: tuple[int, int]
+    size: Size
+    """H3 stretches a first frame to its canvas, so a chain keeps its size."""
     scene: str
 
 
@@ -33,6 +40,8 @@ class Order:
 
     prompt: Prompt
     link: ChainLink | None = None
+    scene_size: Size | None = None
+    """Of a show's scene that has begun."""
     failures: int = 0
     not_before: float = float("-inf")
     failed_on: set[str] = field(default_factory=set)
@@ -42,6 +51,11 @@ class Order:
     """The ids of its clips that have yet to pass review, each with the link that would follow it."""
     is_closed: bool = False
     """A take has filled the place, or the scene goes without it."""
+
+    @property
+    def size(self) -> Size | None:
+        """None while it may be made at any."""
+        return self.link.size if self.link else self.scene_size
 
     @property
     def is_waiting(self) -> bool:
@@ -76,6 +90,7 @@ class Job:
     id: str
     order: Order
     generator: GeneratorState
+    rung: Rung
     seed: int
     started: float
     deadline_seconds: float
@@ -88,6 +103,8 @@ class Job:
     earlier_seconds: float | None = None
     """How long it had been on its server when this run took it over. None for a job that this run started."""
     server_progress: JobProgress | None = None
+    behind: Rung | None = None
+    """A larger size that its generator was busy with when it was sent, and which it may have to wait for."""
 
     @property
     def stage(self) -> JobStage:
@@ -114,7 +131,7 @@ class Job:
 
     def is_late(self, now: float) -> bool:
         """It is so far past its usual time that nobody can say when it will end. It need not be overdue yet."""
-        usual = self.generator.times.job_seconds if self._is_timed else None
+        usual = times.job_seconds if (times := self._timed_by) else None
         return usual is not None and self.age(now) > max(LATE * usual, usual + LATE_SECONDS)
 
     def is_in_doubt(self, now: float) -> bool:
@@ -122,12 +139,24 @@ class Job:
         return self.is_late(now) or (self.is_running and self.generator.is_stalled)
 
     def is_overdue(self, now: float) -> bool:
-        limit = self.generator.times.overdue_seconds if self._is_timed else None
-        return limit is not None and self.age(now) > limit
+        return self.age(now) > self.overdue_seconds
 
     @property
-    def _is_timed(self) -> bool:
-        return self.is_running and self.generator.spec.takes_prompts and not self.cancelled
+    def overdue_seconds(self) -> float:
+        if times := self._timed_by:  # An estimate may be far out.
+            return times.overdue_seconds or 2 * OVERDUE * (times.job_seconds or math.inf)
+        is_on_its_way = self.is_running and self.may_compile and not self.cancelled
+        return COMPILING_SECONDS + OVERDUE * (self.rung.times.job_seconds or math.inf) if is_on_its_way else math.inf
+
+    @property
+    def may_compile(self) -> bool:
+        """It is the first job at one of several sizes, or waits behind one."""
+        return self.generator.ladder.has_choice and (self.rung.cold or bool(self.behind and self.behind.cold))
+
+    @property
+    def _timed_by(self) -> JobTimes | None:
+        is_timed = self.is_running and self.generator.spec.takes_prompts and not (self.cancelled or self.may_compile)
+        return (self.behind or self.rung).times if is_timed else None
 
     @property
     def link_number(self) -> int:
@@ -139,8 +168,8 @@ class Job:
 
     @property
     def will_be_continued(self) -> bool:
-        chaining, prompt = self.generator.spec.chaining, self.order.prompt
-        return bool(chaining and not (prompt.id or prompt.show or self.withdrawn) and self.link_number < chaining.links)
+        prompt = self.order.prompt
+        return not (prompt.id or prompt.show or self.withdrawn) and self.link_number < self.generator.spec.chain_links
 
     @property
     def deadline_failure(self) -> JobFailed:
@@ -158,6 +187,7 @@ class Job:
         date: float | None = None,
         content: str | None = None,
         marked: bool = False,
+        generated_size: Size | None = None,
     ) -> Clip:
         """The clip that this job has made. It takes the job's id."""
         return Clip(
@@ -179,6 +209,7 @@ class Job:
             date=date,
             content=content,
             marked=marked,
+            generated_size=generated_size or (self.rung.size if self.generator.spec.takes_prompts else None),
             show=self.order.prompt.show,
             running_order=self.order.prompt.running_order,
             subtitles=subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else (),

@@ -1,4 +1,4 @@
-"""How long a generator's clips are, and how fast it makes them. Every decision and report reads these figures.
+"""How long a generator's clips of one size are, and how fast it makes them. Decisions and reports read these figures.
 
 An outage is not a pace: a job that takes far longer than the others is left out. A run of jobs that are all slower, or
 all faster, than those before them is a new pace, and the older ones are forgotten.
@@ -109,14 +109,29 @@ class JobTimes:
         else:
             self._times.append(seconds)
         if not self.warm_clips:
-            self._expect(min(seconds, self.job_seconds or math.inf))
+            is_timed = self.overdue_seconds is not None  # Otherwise `job_seconds` is at most an estimate.
+            self._expect(min(seconds, self.job_seconds or math.inf) if is_timed else seconds)
 
-    def record(self, job: JobTime) -> None:
-        """A warm job, failed or not."""
+    def record(self, job: JobTime) -> bool:
+        """A warm job, failed or not. Returns whether it shows a new pace."""
         self._jobs.append(job)
         self.warm_clips += job.footage > 0
-        if self._regular and job.footage:
-            self._look_for_a_new_pace()
+        is_new_pace = bool(self._regular and job.footage) and self._look_for_a_new_pace()
+        self._sum_up()
+        return is_new_pace
+
+    def estimate(self, like: "JobTimes", factor: float) -> None:
+        """Until it has a warm job, its jobs take `factor` times as long as those, but no longer than its cold one."""
+        theirs = max(like.job_seconds or 0, 0.001)
+        factor = min(factor, (self.cold_seconds or math.inf) / theirs) or factor
+        self.clip_seconds, self.job_seconds = like.clip_seconds, theirs * factor
+        self.charged_seconds = like.charged_seconds and like.charged_seconds * factor
+        self.supply = like.supply and like.supply / factor
+
+    def forget(self) -> None:
+        self._jobs.clear()
+        self._times.clear()
+        self.warm_clips, self.cold_seconds, self.overdue_seconds = 0, None, None
         self._sum_up()
 
     def forget_last_failures(self) -> None:
@@ -124,20 +139,22 @@ class JobTimes:
             self._jobs.pop()
         self._sum_up()
 
-    def _look_for_a_new_pace(self) -> None:
+    def _look_for_a_new_pace(self) -> bool:
         times = [job.seconds for job in self._jobs if job.footage]
         run, earlier, usual = times[-self._run :], times[: -self._run], self.job_seconds or 0
         if not earlier or (min(run) <= usual <= max(run)):
-            return
+            return False
         limit = self._outage_seconds(earlier)
         earlier = sorted(seconds for seconds in earlier if seconds <= limit) or earlier
         rare, mean = len(earlier) // 20, fmean(earlier)
         slower = min(run) > earlier[-1 - rare] and median_low(run) > LEAST_CHANGE * mean
-        if slower or (max(run) < earlier[rare] and LEAST_CHANGE * median_low(run) < mean):
-            self._earlier_spread = self._spread(earlier)
-            for _ in range(len(times) - len(run)):
-                while not self._jobs.popleft().footage:
-                    pass
+        if not (slower or (max(run) < earlier[rare] and LEAST_CHANGE * median_low(run) < mean)):
+            return False
+        self._earlier_spread = self._spread(earlier)
+        for _ in range(len(times) - len(run)):
+            while not self._jobs.popleft().footage:
+                pass
+        return True
 
     def _sum_up(self) -> None:
         limit = self._outage_seconds([job.seconds for job in self._jobs if job.footage]) if self._regular else math.inf

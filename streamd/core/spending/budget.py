@@ -13,10 +13,11 @@ from streamd.core.events import ChargeChanged, Emit
 from streamd.core.policy import CurrentPolicy
 from streamd.core.pool.generator_state import GeneratorState
 from streamd.core.pool.job import Job
+from streamd.core.pool.ladder import Rung
 from streamd.core.spending.allowance import Allowance, Limits
 from streamd.core.spending.ledger import Ledger
 from streamd.core.values.charge import DAY, Charge
-from streamd.core.values.spec import LEAST_UNTIMED_SECONDS, STOPPING_SECONDS
+from streamd.core.values.spec import LEAST_UNTIMED_SECONDS, STOPPING_SECONDS, Price
 
 UNTIMED_PART = 0.5
 """Of the budget: the most that must be left for a first job whose length nobody knows."""
@@ -26,6 +27,7 @@ ROUNDING = 1e-9
 class _Running(NamedTuple):
     expected: float
     earlier: float
+    price: Price
 
 
 class Budget:
@@ -34,7 +36,7 @@ class Budget:
         self.ledger = Ledger()
         self.totals = dict.fromkeys(self.prices, 0.0)
         """The cost of the jobs that have ended in this run."""
-        self._longest_scene = max((g.spec.chaining.links for g in self.prices if g.spec.chaining), default=1)
+        self._longest_scene = max((generator.spec.chain_links for generator in self.prices), default=1)
         self._allowance = Allowance()
         self._policy = policy
         self._emit = emit
@@ -47,7 +49,7 @@ class Budget:
         policy = self._policy()
         if policy.per_day is None or not self.prices:
             return None
-        job, kept = max(map(self.usual_cost, self.prices)), policy.kept_for_prompts * policy.per_day
+        job, kept = max(usual_cost(g.ladder.largest) for g in self.prices), policy.kept_for_prompts * policy.per_day
         return Limits(
             policy.per_day, max(kept, min(job, policy.per_day / 2)) if kept else 0, job, job * self._longest_scene
         )
@@ -66,12 +68,13 @@ class Budget:
     def least_per_day(self) -> float:
         """The smallest budget that pays for a scene on some generator."""
         kept = self._policy().kept_for_prompts
-        return min(
-            price.least_budget(self._longest_scene, kept, g.times.job_seconds) for g, price in self.prices.items()
-        )
+        rungs = (generator.ladder.smallest for generator in self.prices)
+        return min(_price(rung).least_budget(self._longest_scene, kept, rung.times.job_seconds) for rung in rungs)
 
-    def usual_cost(self, generator: GeneratorState) -> float:
-        return self.prices[generator].of(generator.times.charged_seconds or generator.times.job_seconds or 0)
+    @property
+    def has_room(self) -> bool:
+        """Ambient clips are well within their allowance."""
+        return not (limits := self.limits) or self._allowance.debt <= max(limits.ambient_debt - limits.scene, 0) / 2
 
     def restore(self, charges: Sequence[Charge]) -> None:
         self.ledger.restore(charges)
@@ -88,12 +91,24 @@ class Budget:
     def allow_for_scenes(self, clips: int) -> None:
         self._longest_scene = max(self._longest_scene, clips)
 
-    def allows(self, generator: GeneratorState, *, requested: bool, continues: bool = False, clips: int = 1) -> bool:
-        """Whether so many `clips` can be paid for. A job that `continues` a scene need not wait its turn."""
+    def allows(
+        self,
+        generator: GeneratorState,
+        rung: Rung | None = None,
+        *,
+        requested: bool,
+        continues: bool = False,
+        clips: int = 1,
+    ) -> bool:
+        """Whether so many `clips` can be paid for, at that size or the smallest.
+
+        A job that `continues` a scene need not wait its turn.
+        """
         if generator not in self.prices or not (limits := self.limits):
             return True
         most_debt = limits.requested_debt if requested else limits.scene_debt if continues else limits.ambient_debt
-        cost = self._least_charge(generator, limits) + (clips - 1) * self.usual_cost(generator)
+        rung = rung or generator.ladder.smallest
+        cost = self._least_charge(generator, rung, limits) + (clips - 1) * usual_cost(rung)
         room = limits.per_day - (0 if requested else limits.kept) - cost
         return self._allowance.debt <= most_debt + ROUNDING and not self.ledger.exceeds(room)
 
@@ -101,29 +116,31 @@ class Budget:
         """Until it can pay for a requested job, after so many others. Infinite if the budget is too small for one."""
         if generator not in self.prices or not (limits := self.limits):
             return 0
-        room = limits.per_day - self._least_charge(generator, limits)
+        room = limits.per_day - self._least_charge(generator, generator.ladder.smallest, limits)
         if room < 0:
             return math.inf
-        others = ahead * self.usual_cost(generator)
+        others = ahead * usual_cost(generator.ladder.smallest)
         by_cap = self.ledger.falls_to(max(0, room - others + self._reserved)) - (self._now or 0)
         return max(0, by_cap, self._allowance.seconds_until(limits.requested_debt - others, limits))
 
-    def deadline_for(self, generator: GeneratorState, *, requested: bool) -> float:
+    def deadline_for(self, generator: GeneratorState, rung: Rung, *, requested: bool) -> float:
         """Time that is paid for by the hour ends where the money does."""
-        price = self.prices.get(generator)
+        price = rung.price
         if not (price and price.per_hour and (limits := self.limits)):
-            return generator.deadline_seconds
+            return generator.deadline_seconds(rung)
         room = limits.per_day - (0 if requested else limits.kept) - self.ledger.amount
-        return min(generator.deadline_seconds, max(0, room * 3600 / price.per_hour - STOPPING_SECONDS))
+        return min(generator.deadline_seconds(rung), max(0, room * 3600 / price.per_hour - STOPPING_SECONDS))
 
     def charge(self, job: Job, earlier: float = 0) -> None:
         """Call it as the job starts. It has already cost `earlier`."""
-        if price := self.prices.get(job.generator):
+        if price := job.rung.price:
+            if price.per_clip and (sent := self.ledger.get(job.id)):  # An earlier run may have asked for a dearer size.
+                price = Price(max(price.per_clip, sent.amount))
             seconds = job.deadline_seconds + STOPPING_SECONDS
-            expected, most = min(self.usual_cost(job.generator), price.of(seconds)), earlier + price.of(seconds)
+            expected, most = min(usual_cost(job.rung), price.of(seconds)), earlier + price.of(seconds)
             if not self.ledger.get(job.id):
                 self._allowance.add(expected)
-            self._running[job.id] = _Running(expected, earlier)
+            self._running[job.id] = _Running(expected, earlier, price)
             self._put(Charge(job.id, job.generator.name, most, 0, job.started + seconds + DAY))
 
     def reopen(self, job_id: str, generator: GeneratorState, now: float) -> float:
@@ -139,7 +156,7 @@ class Budget:
     def settle(self, job: Job, busy_seconds: float, *, unbilled: bool = False) -> None:
         """The job has left its generator, which it kept busy for so long in this run."""
         if (running := self._running.pop(job.id, None)) and (charge := self.ledger.get(job.id)):
-            cost = running.earlier + (0 if unbilled else self.prices[job.generator].of(busy_seconds))
+            cost = running.earlier + (0 if unbilled else running.price.of(busy_seconds))
             self.totals[job.generator] += cost
             self._allowance.add(cost - running.expected)
             self._put(replace(charge, amount=cost))
@@ -153,12 +170,12 @@ class Budget:
     @property
     def _reserved(self) -> float:
         charges = ((self.ledger.get(job_id), running) for job_id, running in self._running.items())
-        return sum(charge.amount - max(running) for charge, running in charges if charge)
+        return sum(charge.amount - max(running.expected, running.earlier) for charge, running in charges if charge)
 
-    def _least_charge(self, generator: GeneratorState, limits: Limits) -> float:
+    def _least_charge(self, generator: GeneratorState, rung: Rung, limits: Limits) -> float:
         """A deadline is cut to what the money covers, but not so far that the job is likely to be wasted."""
-        price, slowest = self.prices[generator], generator.times.slowest_seconds
-        in_full = price.of(generator.deadline_seconds + STOPPING_SECONDS)
+        price, slowest = _price(rung), rung.times.slowest_seconds or rung.times.job_seconds
+        in_full = price.of(generator.deadline_seconds(rung) + STOPPING_SECONDS)
         if not price.per_hour:
             return in_full
         if slowest is None:
@@ -168,3 +185,11 @@ class Budget:
     def _put(self, charge: Charge) -> None:
         self.ledger.put(charge := replace(charge, changed=self._now or 0, debt=self._allowance.debt))
         self._emit(ChargeChanged(charge))
+
+
+def usual_cost(rung: Rung) -> float:
+    return _price(rung).of(rung.times.charged_seconds or rung.times.job_seconds or 0)
+
+
+def _price(rung: Rung) -> Price:
+    return rung.price or Price()

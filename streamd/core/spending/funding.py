@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from streamd.core.policy import CurrentPolicy
 from streamd.core.pool.generator_state import GeneratorState
+from streamd.core.pool.ladder import Rung
 from streamd.core.spending.budget import Budget
 
 RECOVERY_JOBS = 3
@@ -33,7 +34,7 @@ class Funding:
         self.fills_gap = policy.paid_fills_gap and sum(supplies.values()) * policy.max_stretch < 1
         self._free_takes_prompts = any(supply and g.spec.takes_prompts for g, supply in supplies.items())
         paid = [generator for generator in budget.prices if not generator.drained]
-        self.afforded = self._afforded(paid) if policy.paid_fills_gap else 0
+        self.afforded = self.afforded_at([generator.ladder.smallest for generator in paid])
         if paid and not any(budget.allows(generator, requested=False) for generator in paid):
             self._waited_until = now + RECOVERY_JOBS * max(generator.times.overdue_seconds or 0 for generator in paid)
         usual = sum(g.times.likely_supply or 0 for g in self._free if g.spec.takes_prompts and not g.drained)
@@ -47,10 +48,18 @@ class Funding:
             return True
         return (self._policy().paid_answers_prompts or not self._free_takes_prompts) if requested else self.fills_gap
 
-    def may_start(self, generator: GeneratorState, *, requested: bool, continues: bool = False, clips: int = 1) -> bool:
+    def may_start(
+        self,
+        generator: GeneratorState,
+        rung: Rung | None = None,
+        *,
+        requested: bool,
+        continues: bool = False,
+        clips: int = 1,
+    ) -> bool:
         return not generator.spec.price or (
             self.may_use(generator, requested=requested)
-            and self.budget.allows(generator, requested=requested, continues=continues, clips=clips)
+            and self.budget.allows(generator, rung, requested=requested, continues=continues, clips=clips)
         )
 
     def prompts_open_in(self, queued: int) -> float:
@@ -63,12 +72,15 @@ class Funding:
     def part_of(self, generator: GeneratorState) -> float:
         return self.afforded if generator.spec.price else 1
 
-    def _afforded(self, paid: Sequence[GeneratorState]) -> float:
+    def afforded_at(self, rungs: Sequence[Rung]) -> float:
+        """The part of their supply that the budget pays for, if the paid generators make these sizes."""
+        if not self._policy().paid_fills_gap:
+            return 0
         if not (limits := self.budget.limits):
             return 1
-        prices = [(self.budget.prices[generator], generator.times) for generator in paid]
         flat_out = sum(
-            price.per_hour / 3600 + price.per_clip * (times.likely_supply or 1) / times.clip_seconds
-            for price, times in prices
+            price.per_hour / 3600 + price.per_clip * (rung.times.likely_supply or 1) / rung.times.clip_seconds
+            for rung in rungs
+            if (price := rung.price)
         )
         return min(1, limits.ambient_rate / flat_out) if flat_out else 1

@@ -1,7 +1,10 @@
 """What the settings declare about a generator."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from streamd.media.size import Size
 
 COLD_DEADLINE_SECONDS = 1800.0
 """The first job also compiles, and base H3 has taken 518 s a clip."""
@@ -9,14 +12,6 @@ STOPPING_SECONDS = 5.0
 """A job that has passed its deadline keeps its GPU busy for a little longer."""
 LEAST_UNTIMED_SECONDS = 60.0
 """The least time that must be paid for before a first job starts."""
-
-
-@dataclass(frozen=True)
-class Chaining:
-    links: int
-    """The most clips in one chain. Colour and brightness decay with each."""
-    size: tuple[int, int]
-    """H3 stretches a first frame to its canvas, so a chain stays on generators of one size."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +43,16 @@ class GeneratorSpec:
     max_in_flight: int = 1
     deadline_seconds: float | None = None
     retries: int = 3
-    chaining: Chaining | None = None
+    sizes: tuple[Size, ...] = (Size(1344, 768),)
+    """Those that it may be asked for."""
+    chain_links: int = 1
+    """The most clips in one chain. Colour and brightness decay with each."""
     can_cancel: bool = True
     """Whether a job can be given up cheaply."""
     is_a_server: bool = True
     """Otherwise it runs in a process of the daemon's own."""
     price: Price | None = None
+    size_prices: Mapping[Size, Price] = field(default_factory=dict)
+    """In place of `price`, where that depends on the size."""
     needs_picture: bool = False
     """It can make a clip only from references."""

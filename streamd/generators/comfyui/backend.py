@@ -15,7 +15,6 @@ import aiohttp
 
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.progress import JobProgress
-from streamd.core.values.spec import Chaining
 from streamd.generators.backend import Completed, RemoteBackend
 from streamd.generators.comfyui import faults
 from streamd.generators.comfyui.graph import FOLDER, graph_for
@@ -36,8 +35,8 @@ VIDEO_SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".gif", ".webp")
 def comfyui_generator(name: str, settings: ComfySettings, context: GeneratorContext) -> RemoteGenerator:
     workflow = context.workflow
     assert workflow
-    chaining = Chaining(settings.chain_links, (workflow.width, workflow.height)) if settings.chain else None
-    spec = replace(settings.spec(name), clip_seconds=workflow.frames / FPS, chaining=chaining)
+    sizes = settings.listed_sizes or (workflow.size,)
+    spec = replace(settings.spec(name), clip_seconds=workflow.frames / FPS, sizes=sizes)
     return RemoteGenerator(spec, ComfyBackend(name, settings, workflow, context), context)
 
 

@@ -21,7 +21,7 @@ _LOADERS = {"image": "LoadImage", "audio": "LoadAudio"}
 def graph_for(
     workflow: Workflow, request: JobRequest, uploaded_frame: str | None, uploaded_references: Sequence[str] = ()
 ) -> Graph:
-    graph = {each: node | {"inputs": dict(node["inputs"])} for each, node in workflow.graph.items()}
+    graph = workflow.graph_at(request.size or workflow.size)
     for node, name in (place for place in workflow.seed if place.node in graph):
         graph[node]["inputs"][name] = request.seed if name in SEED_INPUTS else request.seed % OTHER_SEEDS
     for node, name in (place for place in workflow.prompt if place.node in graph):

@@ -17,6 +17,9 @@ from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import JOB_ID, Reply, ServerHttp, data_url, png_as_url, web_address
 from streamd.settings.generators import FalSettings
 
+_SHORT_LIFE = {"X-Fal-Object-Lifecycle-Preference": '{"expiration_duration_seconds": 86400}'}
+"""Anybody with its address can fetch a clip. A day leaves time to pick the job up after a restart."""
+
 
 def fal_generator(name: str, settings: FalSettings, context: GeneratorContext) -> RemoteGenerator:
     return RemoteGenerator(settings.spec(name), FalBackend(settings, context), context)
@@ -36,13 +39,15 @@ class FalBackend(RemoteBackend):
 
     def __init__(self, settings: FalSettings, context: GeneratorContext) -> None:
         self._settings = settings
-        self._http = ServerHttp(settings.url, context.api_key, context.clock, ("Authorization", "Key "))
+        self._http = ServerHttp(
+            settings.url, context.api_key, context.clock, ("Authorization", "Key "), [HTTPStatus.CONFLICT]
+        )
 
     async def submit(self, request: JobRequest) -> str:
         task = "reference" if request.references else "image" if request.first_frame else "text"
         body = await asyncio.to_thread(self._input, request)
         try:
-            reply = await self._http.submit(f"/{self._settings.model}/{task}-to-video", json=body)
+            reply = await self._http.submit(f"/{self._settings.model}/{task}-to-video", json=body, headers=_SHORT_LIFE)
         except Unanswered as lost:
             raise faults.unanswered(lost.message) from None
         except JobFailed as unsent:
@@ -104,7 +109,7 @@ class FalBackend(RemoteBackend):
             **settings.extra_params,
             "prompt": request.script,
             "duration": settings.seconds,
-            "resolution": settings.resolution,
+            "resolution": settings.resolutions[request.size or settings.size],
             "seed": request.seed,
             "prompt_expansion_mode": settings.prompt_expansion_mode,
             **({"image_url": png_as_url(frame)} if frame else {"aspect_ratio": settings.aspect_ratio}),

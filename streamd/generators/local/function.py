@@ -23,12 +23,13 @@ def call(
 ) -> Made | Failed:
     settings: PythonSettings = load.settings
     request, image = make.request, first_frame(make.request)
+    size = request.size or settings.size
     argument = Request(
         prompt=request.script,
         idea=request.idea,
         seed=request.seed,
-        width=settings.width,
-        height=settings.height,
+        width=size.width,
+        height=size.height,
         frames=settings.frames,
         output_path=make.file,
         first_frame=None if image is None else np.array(image),

@@ -23,13 +23,14 @@ class RehearsalGenerator:
 
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         random, settings, timing = Random(request.seed), self._settings, self._timing
+        size = request.size or timing.size
         progress.accepted()
         async with self._gpu:
             if random.random() < settings.hang_rate:
                 await asyncio.Event().wait()
-            await asyncio.sleep(timing.job_seconds * (1 + random.uniform(-settings.jitter, settings.jitter)))
+            await asyncio.sleep(timing.seconds_at(size) * (1 + random.uniform(-settings.jitter, settings.jitter)))
         if random.random() < settings.failure_rate:
             raise JobFailed(FailureReason.SERVER_ERROR, "a rehearsed failure (failure_rate is set)")
         # The preparing worker draws each frame as it encodes it, so a clip's 384 MB never exist at once.
-        landscape = Landscape(request.idea, request.seed, timing.frames, timing.width, timing.height)
+        landscape = Landscape(request.idea, request.seed, timing.frames, *size)
         return Footage(landscape, request.idea, f"rehearsal job {request.job_id}", rehearsal=True)

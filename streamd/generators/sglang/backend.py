@@ -1,9 +1,11 @@
 """How a job's steps map onto SGLang Diffusion's video routes."""
 
 import asyncio
+import re
 from pathlib import Path
 from typing import Any
 
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.progress import JobProgress
 from streamd.generators import h3_request
 from streamd.generators.backend import Completed, RemoteBackend
@@ -13,10 +15,20 @@ from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import data_url, png_as_url, web_address
 from streamd.generators.sglang.client import SglangClient
 from streamd.h3 import rules as h3
-from streamd.settings.generators import SglangSettings
+from streamd.settings.generators import Lora, SglangSettings
 
-_PIPELINES = {"h3": "MiniMaxH3Pipeline", "turbo": "MiniMaxH3Pipeline", "fasth3-v2": "FastH3Pipeline"}
-"""By profile, as /model_info names them."""
+_PROFILES = {
+    "MiniMaxH3Pipeline": "h3",
+    "FastH3Pipeline": "fasth3-v2",
+    "PiH3Pipeline": "pi-h3",
+    "PikaH3FlexPipeline": "pika-flex",
+    "VDNH3Pipeline": "vdn-h3",
+}
+"""By pipeline, as /model_info names them."""
+OUTPUT_COMPRESSION = 65
+"""That is CRF 17. The server's own 25 would show, once the clip is encoded again."""
+NO_ALPHA_FILE, NO_ALPHA_SCALE = "_4step_v0.1", 8 / 128
+"""That Turbo file does not state its alpha of 8, so the server takes its rank of 128."""
 
 
 def sglang_generator(name: str, settings: SglangSettings, context: GeneratorContext) -> RemoteGenerator:
@@ -32,10 +44,17 @@ class SglangBackend(RemoteBackend):
         return await self._client.create(await asyncio.to_thread(self._body, request))
 
     async def poll(self, remote_job_id: str) -> Completed | JobProgress:
-        record = await self._client.poll(remote_job_id)
+        try:
+            record = await self._client.poll(remote_job_id)
+        except JobFailed as failure:
+            if failure.reason is FailureReason.SERVER_ERROR and (lora := self._settings.lora):
+                flag = f"--lora-paths {lora.name}={lora.path}"
+                raise JobFailed(failure.reason, f"{failure.message}; check that it was launched with {flag}") from None
+            raise
         if record["status"] != "completed":
             percent = record.get("progress")
-            return JobProgress(percent / 100 if isinstance(percent, int) and 0 < percent <= 100 else None)
+            done = percent / 100 if isinstance(percent, int) and 0 < percent <= 100 else None
+            return JobProgress(done, queued=record["status"] == "queued")
         # A server that uploads to cloud storage keeps no file of its own.
         location, peak = web_address(record.get("url")), record.get("peak_memory_mb")
         peak = peak if peak and isinstance(peak, int | float) else None
@@ -54,29 +73,33 @@ class SglangBackend(RemoteBackend):
         return [str(record["id"]) for record in await self._client.latest() if record.get("model") == _label(request)]
 
     async def examine(self) -> list[str]:
-        info, profile = await self._client.model_info(), self._settings.profile
+        return [fault] if (fault := await self.mismatch()) else []
+
+    async def mismatch(self) -> str | None:
+        version = self._client.quoted((await self._client.info("server")).get("version"))
+        self.can_cancel = not re.match(r"0\.[1-9]", version)  # A build from source may call itself 0.0.0.
+        if self._settings.lora and not self.can_cancel:
+            return f"SGLang {version} ignores a request's LoRA, and would make poor clips; upgrade it to 1.0 or later"
+        info, settings = await self._client.info("model"), self._settings
         pipelines, path = info.get("architectures"), self._client.quoted(info.get("model_path"))
         if not isinstance(pipelines, list) or not pipelines:
-            return []
-        if "fasth3-omni" in path.lower():
-            fix = 'for shows with cast pictures set tasks = ["ref2va"], or launch H3\'s fl2va variant or FastH3 V2'
-            return (
-                [] if self._settings.needs_picture else [f"the server runs {path}, which cannot start from text; {fix}"]
-            )
-        if _PIPELINES[profile] in pipelines:
-            return []
-        fitting = next((name for name, pipeline in _PIPELINES.items() if pipeline in pipelines), None)
-        fix = f'set profile = "{fitting}"' if fitting else "launch it with MiniMax H3 or FastH3 V2"
-        return [f'the server runs {path}, which does not fit the profile "{profile}"; {fix}']
+            return None
+        if not (served := "fasth3-omni" if "fasth3-omni" in path.lower() else _PROFILES.get(str(pipelines[0]))):
+            return None if "H3" in str(pipelines[0]) else f"the server runs {path}; launch it with MiniMax H3"
+        if _fits(settings, h3.PROFILES[served]):
+            return None
+        fix = f'set profile = "{served}"'
+        return f'the server runs {path}, which does not fit the profile "{settings.profile}"; {fix}'
 
     async def close(self) -> None:
         await self._client.close()
 
     def _body(self, request: JobRequest) -> dict[str, Any]:
-        settings, frame = self._settings, request.first_frame
+        settings, frame, size = self._settings, request.first_frame, request.size or self._settings.size
+        steps = request.steps or settings.steps or (None if settings.rules.other_steps else settings.rules.steps)
         target = {
-            "short_edge": min(settings.width, settings.height),
-            "aspect_ratio": "auto" if frame else h3.aspect_ratio(settings.width, settings.height),
+            "short_edge": min(size),
+            "aspect_ratio": "auto" if frame else h3.aspect_ratio(*size),
             "duration_seconds": h3.frames_to_ask(settings.frames) / h3.FPS,
         }
         keyframe = frame and {"type": "image", "uri": png_as_url(frame), "role": "keyframe", "frame_index": 0}
@@ -86,8 +109,11 @@ class SglangBackend(RemoteBackend):
         ]
         optional = {
             "flow_shift": settings.rules.flow_shift if settings.profile == "turbo" else None,
-            "lora": settings.lora and settings.lora.model_dump(),
+            "lora": settings.lora and _lora(settings.lora),
             "quality": settings.quality,
+            "output_compression": OUTPUT_COMPRESSION,
+            # The Turbo adapter for references was trained so.
+            "reference_resize_mode": "match" if settings.rules.name == "turbo" and references else None,
         }
         return {
             "model": _label(request),
@@ -98,8 +124,21 @@ class SglangBackend(RemoteBackend):
             "target": target,
             "conditions": [keyframe] if keyframe else references,
             "seed": request.seed,
-            "num_inference_steps": request.steps or settings.steps or settings.rules.steps,
+            **({"num_inference_steps": steps} if steps else {}),
         }
+
+
+def _fits(settings: SglangSettings, served: h3.Profile) -> bool:
+    if settings.profile == served.name or (settings.profile, served.name) == ("turbo", "h3"):
+        return True
+    # "h3" leaves the steps and the tasks to the settings.
+    has_its_steps = settings.profile == "h3" and settings.steps in (served.steps, *served.other_steps)
+    return has_its_steps and (settings.needs_picture or "t2va" in served.tasks)
+
+
+def _lora(lora: Lora) -> dict[str, Any]:
+    lacks_alpha = NO_ALPHA_FILE in lora.path and lora.scale == 1
+    return lora.model_dump() | ({"scale": NO_ALPHA_SCALE} if lacks_alpha else {})
 
 
 def _label(request: JobRequest) -> str:

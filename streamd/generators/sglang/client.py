@@ -1,7 +1,7 @@
 """SGLang Diffusion's video routes. They are vLLM-Omni's, but take JSON and refuse a bad request when it is sent."""
 
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.h3_request import explain_refusal
@@ -15,10 +15,10 @@ class SglangClient(OmniClient):
     async def create(self, body: dict[str, Any]) -> str:
         return await self._create(json=body)
 
-    async def model_info(self) -> dict[str, Any]:
-        """Empty if the server has no such route."""
-        reply = await self._http.send("GET", "/model_info")
-        if reply.status not in (HTTPStatus.OK, HTTPStatus.NOT_FOUND):
+    async def info(self, subject: Literal["model", "server"]) -> dict[str, Any]:
+        """Empty if the server has no such route, or a proxy passes on only the video routes."""
+        reply = await self._http.send("GET", f"/{subject}_info")
+        if reply.status == HTTPStatus.UNAUTHORIZED or reply.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise self._http.failure(reply)
         return reply.body if reply.is_ok else {}
 

@@ -24,6 +24,10 @@ def omni_generator(name: str, settings: OmniSettings, context: GeneratorContext)
 class OmniBackend(RemoteBackend):
     def __init__(self, settings: OmniSettings, context: GeneratorContext) -> None:
         self._settings = settings
+        if (
+            settings.rules.fixed and not settings.lora
+        ):  # A request names its adapter, so that is never mistaken in silence.
+            self.refused_steps = settings.rules.steps + 1
         self._client = OmniClient(settings.url, context.api_key, context.clock)
 
     async def submit(self, request: JobRequest) -> str:
@@ -40,7 +44,7 @@ class OmniBackend(RemoteBackend):
     async def poll(self, remote_job_id: str) -> Completed | JobProgress:
         record = await self._client.poll(remote_job_id)
         if record["status"] != "completed":
-            return JobProgress()
+            return JobProgress(queued=record["status"] == "queued")
         peak = record.get("peak_memory_mb")
         return Completed(
             f"/v1/videos/{remote_job_id}/content", peak if peak and isinstance(peak, int | float) else None

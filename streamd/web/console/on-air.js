@@ -13,11 +13,12 @@ export const showOnAir = ({ on_air: onAir }) => list.show([{ ...onAir, id: onAir
 export const showOnAirUnknown = () => list.clear("What is on air is not known.");
 
 function row(item) {
-  const { kind, clip, title, rehearsal, planned, stretch, gone } = item;
+  const { kind, clip, title, rehearsal, planned, stretch, generated_size: size, gone } = item;
   return [
     html("p", { dir: "auto", title }, title ?? "Please stand by"),
     html("span.tags", {}, gone ? tag("gone", "no longer on air")
-      : [tag(kind, planned ? "planned rerun" : kind), rehearsal && tag("rehearsal"), slowed(stretch) && tag("slowed", slowed(stretch))]),
+      : [tag(kind, planned ? "planned rerun" : kind), rehearsal && tag("rehearsal"), size && tag("size", size),
+        slowed(stretch) && tag("slowed", slowed(stretch))]),
     clip && controls(button(skip(item), { disabled: gone }), button(withhold(item)), button(remove(item))),
   ];
 }

@@ -23,7 +23,8 @@ function generatorRow(generator) {
   const retries = Object.values(generator.retries).reduce((sum, each) => sum + each, 0);
   return html("li", { "data-key": name }, light(faulty ? "bad" : up && !drained && "good"),
     html("div", {}, html("p", {}, html("b", {}, name), " ", html(faulty ? "span.bad" : "span", {}, state), faulty && drained && ", drained"),
-      facts(seconds !== null && `${faulty ? "usually " : ""}${duration(seconds)} a job`, !faulty && supply !== null && `${supply.toFixed(2)}×`,
+      facts(seconds !== null && `${faulty ? "usually " : ""}${duration(seconds)} a job`, generator.sizes.length > 1 && generator.size,
+        !faulty && supply !== null && `${supply.toFixed(2)}×`,
         count(generator.clips, "clip"), count(retries, "retry", "retries")),
       up === false && html("p.bad", {}, generator.last_error)),
     controls(button(drain(name, !drained))));

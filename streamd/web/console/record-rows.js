@@ -21,7 +21,7 @@ export function asRunRow(item) {
   return [
     clip ? previewButton(clip) : thumbnail(null),
     html("div", {}, title(item.title ?? "The slate"),
-      facts([tag(kind), " ", date(time)], duration(seconds), slowed(stretch), clip && html("code", {}, clip.id), why(withheld))),
+      facts([tag(kind), " ", date(time)], duration(seconds), item.generated_size, slowed(stretch), clip && html("code", {}, clip.id), why(withheld))),
     clip && controls(banning && button(banning), button(offOrBack(clip)), button(remove(clip))),
   ];
 }
@@ -33,7 +33,7 @@ export function clipRow(clip) {
     previewButton(clip, gone),
     html("div", {}, title(clip.title),
       facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], ...(gone ? [] : [clip.held && heldWords(clip), ...blocks].map(why)), pinned && "pinned", duration(seconds),
-        slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), html("code", {}, id))),
+        clip.generated_size, slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), html("code", {}, id))),
     controls(clip.can_ban && withheld !== "ban" && offer(ban({ clip: id }, clip.title)),
       button(pin(clip, !pinned), { disabled: gone || withheld || clip.held }), offer(offOrBack(clip)), offer(remove(clip))),
   ];

@@ -10,7 +10,7 @@ from streamd.core.events import GopCommitted
 from streamd.core.values.entry import Hold
 from streamd.core.values.failures import FailureReason
 from streamd.core.values.requested import RequestedPrompt
-from streamd.core.values.spec import Chaining, Price
+from streamd.core.values.spec import Price
 from streamd.h3.plan import ClipPlan
 from tests.support.days import Server
 from tests.support.shows import CLIP, ShowSimulation
@@ -33,7 +33,7 @@ def release(channel, entry):
 
 
 def test_a_chain_that_is_half_made_when_a_show_begins_opens_no_way_to_the_prompts_money():
-    gpu = steady("gpu", 3, price=PAID, chaining=Chaining(20, (1, 1)))
+    gpu = steady("gpu", 3, price=PAID, chain_links=20)
     channel = ShowSimulation([gpu], "2027-01-11 07:59:50", night=False, per_day=200)
     for _ in range(90):
         assert channel.run(10).core.dispatcher.prompts_open_in() == 0
@@ -188,7 +188,7 @@ def test_a_scene_starts_only_if_all_of_it_can_be_paid_for(per_day, clips):
 @pytest.mark.parametrize("links", [1, 3])
 def test_the_least_budget_is_the_least(price, links):
     def jobs_under(per_day):
-        gpu = steady("gpu", 3, price=price, chaining=Chaining(links, (1, 1)))
+        gpu = steady("gpu", 3, price=price, chain_links=links)
         return len(Simulation([gpu], changes={"per_day": per_day}).run(2).started)
 
     least = price.least_budget(links, 0.05)

@@ -11,7 +11,6 @@ from streamd.core.clips import AirKind
 from streamd.core.events import ClipChanged
 from streamd.core.values.entry import Hold
 from streamd.core.values.requested import PromptState
-from streamd.core.values.spec import Chaining
 from tests.support.shows import ShowSimulation, unreliable
 from tests.support.simulation import Simulation, hardware
 
@@ -59,7 +58,7 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
         models = [unreliable(f"gpu-{number}", 1, seed + number) for number in range(2)]
         channel = ShowSimulation(models, "2027-03-24 19:30", **REVIEW)
     else:
-        channel = slow_channel(0.25, seed=seed, chaining=Chaining(3, (1344, 768)))
+        channel = slow_channel(0.25, seed=seed, chain_links=3)
     endpoint = Endpoint(channel, seed, flag_rate=0.2, down=lambda now: now < 3000 and now % 1000 > 700)
     core, random, asked = channel.core, Random(seed), []
     while channel.now < 3000:

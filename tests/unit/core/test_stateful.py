@@ -15,8 +15,9 @@ from streamd.core.events import AlertRaised, ChargeChanged, OpenScenesChanged, P
 from streamd.core.values.ban import Ban
 from streamd.core.values.entry import Hold
 from streamd.core.values.requested import RequestedPrompt
-from streamd.core.values.spec import Chaining, Price
+from streamd.core.values.spec import Price
 from streamd.h3.plan import ClipPlan
+from streamd.media.size import Size
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.timetable import Timetable
 from tests.support.restarts import Server, WholeChannel
@@ -35,7 +36,8 @@ POLICIES = {
     "recovery_seconds": [15, 300],
     "most_pending": [10],
 }
-TRAITS = {"seconds": [4, 14], "chaining": [None, Chaining(3, (1, 1))], "can_cancel": [True, True, False]}
+TRAITS = {"seconds": [4, 14], "chain_links": [1, 3], "can_cancel": [True, True, False]}
+TRAITS["sizes"] = [(Size(1344, 768),), (Size(1344, 768), Size(672, 384))]
 POOLS = [["free"], ["paid"], ["free", "paid"], ["free", "spare"]]
 
 

@@ -10,7 +10,6 @@ from streamd.core.events import ClipDropped
 from streamd.core.refusals import Refused
 from streamd.core.values.ban import Ban
 from streamd.core.values.requested import PromptState, RequestedPrompt
-from streamd.core.values.spec import Chaining
 from tests.support.simulation import Simulation, clips_in, steady
 
 
@@ -65,7 +64,7 @@ def test_its_job_is_cancelled_unless_that_would_unload_the_model(can_cancel, wit
 
 
 def test_a_withheld_chain_goes_no_further_and_comes_back_whole_and_in_order():
-    simulation = Simulation([steady("gpu", 2, chaining=Chaining(4, (1, 1)))], 600)
+    simulation = Simulation([steady("gpu", 2, chain_links=4)], 600)
     second = simulation.run(20).run_until(lambda: simulation.made[-1].follows == simulation.made[-1].scene).made[-1]
     first = simulation.core.library.get(second.scene).clip
     simulation.core.clips.act("withhold", second.id, 0)
@@ -92,7 +91,7 @@ def test_withheld_clips_have_a_budget_of_their_own():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_withheld_airs(seed):
-    models = [steady("gpu", 4, chaining=Chaining(3, (1, 1))), steady("own", 9, can_cancel=False)]
+    models = [steady("gpu", 4, chain_links=3), steady("own", 9, can_cancel=False)]
     random, simulation = Random(seed), Simulation(models, prepare_seconds=1).run(60)
     core, refused = simulation.core, 0
     for step in range(400):
@@ -116,7 +115,7 @@ def test_whatever_is_withheld_put_back_and_removed_the_lead_adds_up_and_nothing_
 
 
 def test_deleting_a_withheld_clip_does_not_let_the_next_link_air():
-    simulation = Simulation([steady("gpu", 8, can_cancel=False, chaining=Chaining(3, (1, 1)))])
+    simulation = Simulation([steady("gpu", 8, can_cancel=False, chain_links=3)])
     job = simulation.run_until(lambda: simulation.started and simulation.started[-1].order.link).started[-1]
     simulation.core.clips.act("withhold", job.scene, 0)
     simulation.core.clips.act("remove", job.scene, 0)

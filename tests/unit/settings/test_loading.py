@@ -36,6 +36,14 @@ def omni(**keys):
     return generator("vllm-omni", **{"url": URL, **keys})
 
 
+def sglang(**keys):
+    return generator("sglang", url=URL, **keys)
+
+
+def fal(**keys):
+    return "[budget]\nper_day = 9\n" + generator("fal", price_per_second=0.04, api_key_env="HOME", **keys)
+
+
 MISTAKES = [
     ("[buffer]\nexpected_fresh_share = 25", 'buffer.expected_fresh_share: expected "auto", or a number from 0 to 1'),
     ("[buffer]\nmax_stretch = 3", "buffer.max_stretch: must be less than or equal to 2"),
@@ -70,14 +78,29 @@ MISTAKES = [
     (omni(width=4096), "generators[1].height: 4096x768 is too narrow"),
     (omni(profile="fasth3", steps=8), 'generators[1].steps: this "fasth3" server runs 4 steps'),
     (omni(profile="fasth3", tasks=["t2va", "fl2va"]), 'generators[1].tasks: this "fasth3" server cannot do fl2va'),
-    (omni(profile="fasth3") + TURBO, "generators[1].lora: a FastH3 server refuses a LoRA"),
+    (omni(profile="fasth3") + TURBO, 'generators[1].lora: a "fasth3" server refuses a LoRA'),
     (omni(profile="turbo"), 'generators[1].lora: the "turbo" profile needs its adapter'),
     (omni(profile="turbo", steps=4) + TURBO, "runs 8 steps, not 4"),
     (omni(profile="fasth3-v2") + "extra_params = { flow_shift = 12 }", "needs flow_shift = 10"),
     (omni() + "extra_params = { duration = 5 }", "streamd sets duration itself; remove it and use frames"),
-    (omni(profile="fasth3", chain=True), "generators[1].chain: FastH3 is text-only"),
+    (omni(profile="fasth3", chain=True), "generators[1].chain: FastH3 cannot start from a frame"),
     (omni(tasks=["t2va"], chain=True), "generators[1].chain: chaining needs the fl2va task"),
     (omni(width=224, height=128, chain=True), "H3 cannot start from a 224x128 frame"),
+    (omni(sizes=["854x480"]), "generators[1].sizes: H3 needs multiples of 32, which 854x480 is not; use 864x480"),
+    (omni(sizes=["1344x320"]), "1344x320 is too narrow for H3"),
+    (omni(sizes=["480p"]), 'generators[1].sizes[1]: expected a width and a height, such as "864x480"'),
+    (omni(sizes=["864x480"], width=672), "generators[1].width: sizes takes the place of width and height"),
+    (omni(sizes=["864x480", "384x224"], chain=True), "H3 cannot start from a 384x224 frame"),
+    (omni(profile="pi-h3"), "generators[1].profile:"),
+    (sglang(sizes=["1920x1088"]), "SGLang would make 1344x768 for 1920x1088"),
+    (sglang(profile="pi-h3", steps=3), 'this "pi-h3" server runs 4 steps, not 3'),
+    (sglang(quality="high", frames=243), 'SGLang offers quality = "high" only for base H3'),
+    (sglang(quality="high", sizes=["1344x768", "864x480"]), 'SGLang offers quality = "high" only'),
+    (fal(sizes=["768P", "480P"]), "price_per_second: each resolution has a price of its own; write { 768P = <price>,"),
+    (fal(sizes=["768P", "4K"]), "generators[1].sizes: minimax/h3-max-turbo has no 4K"),
+    (fal(model="minimax/h3", resolution="1080P"), 'generators[1].resolution: minimax/h3 has no 1080P; use "768P"'),
+    (fal(model="minimax/h3", seconds=2.5), "minimax/h3 makes only whole seconds from 5 to 15"),
+    (fal(seconds=0.5), "generators[1].seconds:"),
     (generator("python", function="model.py"), 'generators[1].function: expected "module:function"'),
     ('[webrtc]\naddresses = ["0.0.0.0"]', "webrtc.addresses[1]: expected the IP address of one interface"),
     ("[webrtc]\nudp_ports = [50000]", "webrtc.udp_ports: expected the first and the last port"),
@@ -93,6 +116,10 @@ def test_a_mistake_is_reported_with_its_key_and_fix(check, text, message):
     output = check(text)
     assert message in output
     assert "1 mistake " in output
+
+
+def test_sizes_are_read_as_people_write_them(check):
+    assert "vllm-omni: 864x480, 576x320\n" in check(omni(sizes=["576 x 320", "864X480", "576\u00d7320"]))
 
 
 def test_every_mistake_is_reported_at_once(check):

@@ -8,14 +8,13 @@ from statistics import fmean
 import pytest
 
 from streamd.core.clips import AirKind, Clip
-from streamd.core.values.spec import Chaining, GeneratorSpec
+from streamd.core.values.spec import GeneratorSpec
 from streamd.plan.prediction import Scenario, predict
 from streamd.plan.simulation import SimulatedGenerator
 from streamd.plan.sources import Server, Times
 from tests.support.simulation import DAY, FOREVER, Simulation, hardware, model, policy
 
 CLIP = 124 / 24
-CHAINING = Chaining(3, (1344, 768))
 HARDWARE = {"4 x L20X": 8.878, "8 x B300": 21.683, "2 x RTX 5090": 518}
 each_hardware = pytest.mark.parametrize("seconds", HARDWARE.values(), ids=HARDWARE)
 
@@ -190,7 +189,7 @@ def test_filling_the_reserve_does_not_count_as_a_low_share():
 @pytest.mark.slow
 @pytest.mark.parametrize("failure_rate", [0, 0.1])
 def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
-    simulation = paced(10.3, chaining=CHAINING, failure_rate=failure_rate).run(7200)
+    simulation = paced(10.3, chain_links=3, failure_rate=failure_rate).run(7200)
     clips = [slot.clip for slot in simulation.slots[300:] if slot.gop == 0]
     links = [(earlier, later) for earlier, later in pairwise(clips) if later.follows]
     assert len(links) > 500
@@ -199,7 +198,7 @@ def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
 
 
 def test_a_chain_that_cannot_go_on_airs_as_far_as_it_got():
-    simulation = paced(10.3, chaining=CHAINING, failure_rate=0).run(2000)
+    simulation = paced(10.3, chain_links=3, failure_rate=0).run(2000)
     simulation.core.scheduler.drain("gpu", True)
     assert simulation.run(600).core.buffer.lead_seconds == 0
 

@@ -8,7 +8,7 @@ import pytest
 from streamd.core.values.alerts import AlertName
 from streamd.core.values.failures import FailureReason
 from streamd.core.values.requested import PromptState
-from streamd.core.values.spec import Chaining, Price
+from streamd.core.values.spec import Price
 from tests.support.simulation import DAY, HANG, REFUSAL, Simulation, dying, model, steady
 from tests.support.spending import BY_CLIP, BY_HOUR, live_on, troubled
 
@@ -156,7 +156,7 @@ def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
 
 @pytest.mark.slow
 def test_a_chain_is_finished_without_waiting_its_turn():
-    simulation = channel([paid(chaining=Chaining(3, (1344, 768)))], 100).run(2 * HOUR)
+    simulation = channel([paid(chain_links=3)], 100).run(2 * HOUR)
     links = [job.link_number for job in simulation.started if 600 < job.started < 1.8 * HOUR]
     assert links.count(1) - 1 <= links.count(3) > 5
 
