@@ -109,7 +109,8 @@ def test_the_clips_of_each_format_air_with_real_workers(tmp_path, version):
     with Channel(tmp_path, SMALL + rehearsal(name="gpu", hang_rate=1)) as channel:
         channel.command("set", "--slate", "off")
         wait_for(lambda: channel.clips().keys() == clips)
-        assert fresh_seconds(channel.wait(lambda status: fresh_seconds(status) and not status["fresh"])) == 4
+        # A clip that waits for its copy is not listed as fresh, so the list can be empty in between.
+        assert fresh_seconds(channel.wait(lambda status: fresh_seconds(status) >= 4 and not status["fresh"])) == 4
 
 
 def test_a_killed_daemon_takes_its_workers_with_it(tmp_path, clips):
