@@ -76,6 +76,7 @@ class Scheduler:
         self._random = random
         self._emit = emit
         self._to_cancel: list[Job] = []
+        self._last_looked = 0.0
 
     @property
     def jobs(self) -> list[Job]:
@@ -108,6 +109,7 @@ class Scheduler:
         return Activity.BACKING_OFF if now < generator.backoff_until else Activity.IDLE
 
     def note_hangs(self, now: float) -> None:
+        self._last_looked = now
         for generator, jobs in self._jobs.items():
             # Where jobs run side by side, one may stick while the others go on.
             if any(job.is_overdue(now) and now - generator.last_freed > job.overdue_seconds for job in jobs):
@@ -212,8 +214,9 @@ class Scheduler:
         if not (generator := self.generators.get(name)):
             known = ", ".join(self.generators)
             raise Refused(RefusalReason.NOT_FOUND, f"there is no such generator; use one of {known}")
-        if generator.drained and generator.hangs and not drained:
-            for job in self.running_on(generator):
+        for job in self.running_on(generator) if generator.drained and not drained else ():
+            # A hang in the first job at a size looks like compiling for a long time.
+            if generator.hangs or (job.may_compile and self._is_doubtful(job, self._last_looked)):
                 self.cancel(job)
         generator.set_drained(drained)
         self._emit(DrainedChanged([name for name, generator in self.generators.items() if generator.drained]))

@@ -278,3 +278,11 @@ def test_a_job_that_is_taken_over_keeps_the_charge_of_the_size_that_it_was_sent_
     adopted = restarted.core.adopt_job(job.id, Order(job.order.prompt), "fal", FULL, 0, 1)
     restarted.core.jobs.reached(adopted, JobStage.FETCHING, 2)
     assert restarted.scheduler.budget.spent == 2
+
+
+def test_resuming_a_generator_gives_up_a_first_job_at_a_size_that_has_hung():
+    simulation = channel(gpu(slowness=lambda job, now: 1 if job.rung.size == SMALL else 1000, failure_rate=0))
+    job = simulation.run_until(lambda: simulation.started and simulation.started[-1].rung.size != SMALL).started[-1]
+    simulation.scheduler.drain("gpu", True)
+    simulation.run(60).scheduler.drain("gpu", False)
+    assert job.cancelled
