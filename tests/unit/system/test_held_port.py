@@ -1,6 +1,7 @@
 """The viewer port between two runs: with a real keeper, and with a stand-in for systemd's store."""
 
 import asyncio
+import contextlib
 import os
 import socket
 import subprocess
@@ -32,8 +33,12 @@ async def run_once(seconds=60, *, stays=True):
 
 
 def wait_until_free(port):
-    wait_for(lambda: not port_keepers(port))
-    socket.create_server((HOST, port)).close()
+    def can_bind():
+        with contextlib.suppress(OSError), socket.create_server((HOST, port)):
+            return True
+
+    # A process that is ending loses its command line before its sockets.
+    wait_for(lambda: not port_keepers(port) and can_bind())
 
 
 async def test_the_next_run_gets_the_port_with_the_players_who_waited_and_the_keeper_ends():
