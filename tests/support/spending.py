@@ -107,6 +107,8 @@ def _crashed(old, new, away, random):
             prompts=list(old.core.prompts.open.values()),
         )
     )
+    while new.core.takedowns.go_on_rechecking():  # Until then, as in the daemon, viewers' clips do not air.
+        pass
     for job in sorted(old._generating, key=lambda job: job.id):
         if random.random() < 0.5 and (
             kept := new.core.adopt_job(job.id, job.order, job.generator.name, job.rung.size, 0, new.now)
