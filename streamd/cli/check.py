@@ -120,7 +120,7 @@ def _spending(settings: Settings, inputs: Inputs) -> Iterator[str]:
 
 
 def _least_price(section: GeneratorSettings) -> Price | None:
-    return section.price_at([*section.resolutions][-1]) if isinstance(section, FalSettings) else section.price
+    return section.least_price if isinstance(section, FalSettings) else section.price
 
 
 def _missing_functions(settings: Settings) -> Iterator[Mistake]:

@@ -237,7 +237,7 @@ def _spec(settings: Settings, inputs: Inputs, subject: dict[str, Any], options: 
     )
     # A Turbo request names its adapter, so only a model that is fixed at launch can be mistaken in silence.
     rules = h3.PROFILES.get(subject["profile"])
-    refused_steps = rules.steps + 1 if rules and rules.fixed else None
+    refused_steps = rules.refused_steps if rules else None
     runs, co_batch = options["runs"], options["co_batch"] or 0
     section = settings.generators[0]
     sizes = () if options["sizes"] is None else section.listed_sizes

@@ -83,8 +83,7 @@ class RemoteGenerator:
                 cause = f"the server does not match its profile, which would refuse {steps} steps"
                 fix = 'launch it for that profile, or set profile = "h3"'
                 raise JobFailed(FailureReason.UNAVAILABLE, f"{cause}; {fix}", MISMATCH_REST_SECONDS)
-            if self.spec.can_cancel != self._backend.can_cancel:
-                self.spec = replace(self.spec, can_cancel=self._backend.can_cancel)
+            self.spec = replace(self.spec, can_cancel=self._backend.can_cancel)
             self._is_verified = True
 
     async def _accepts(self, steps: int) -> bool:

@@ -43,6 +43,11 @@ class Profile:
     other_steps: tuple[int, ...] = ()
     """Those of its other variants. Asked for none, the server runs the steps that it was launched with."""
 
+    @property
+    def refused_steps(self) -> int | None:
+        """A step count that shows whether a server was launched so, since it then refuses."""
+        return self.steps + 1 if self.fixed else None
+
 
 PROFILES = {
     "h3": Profile("h3", 50, TASKS, fixed=False),
@@ -87,6 +92,11 @@ def canvas(short_edge: int, ratio_name: str) -> Size:
     short = short_edge * min(1, math.sqrt(MOST_PIXELS / long_over_short) / short_edge)
     sides = 32 * round(short * long_over_short / 32), 32 * round(short / 32)
     return Size(*sides) if ratio >= 1 else Size(*sides[::-1])
+
+
+def time_factor(size: Size, timed: Size, growth: float = TIME_GROWTH) -> float:
+    """About how many times as long a job takes at `size` as at the `timed` one."""
+    return float((size.area / timed.area) ** growth)
 
 
 def smaller_sizes(size: Size) -> list[Size]:

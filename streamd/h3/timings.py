@@ -27,7 +27,7 @@ class Timing:
         """A size that was not timed is estimated from the nearest that was."""
         timed = {self.size: self.job_seconds, **self.other_sizes}
         nearest = size.nearest(timed)
-        return float(timed[nearest] * (size.area / nearest.area) ** h3.TIME_GROWTH)
+        return timed[nearest] * h3.time_factor(size, nearest)
 
     @property
     def clip_seconds(self) -> float:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from streamd.core.values.failures import FailureReason
 from streamd.core.values.spec import Price
 from streamd.generators.kinds import GENERATOR_KINDS
-from streamd.h3.rules import TIME_GROWTH
+from streamd.h3.rules import time_factor
 from streamd.h3.timings import TIMINGS
 from streamd.media.size import Size, parse_size, size_from_text
 from streamd.store.database import DatabaseFailed
@@ -57,7 +57,7 @@ class Server:
     def jobs_at(self, size: Size) -> Jobs:
         """A size that was not timed is estimated from the nearest that was."""
         nearest = size.nearest(self.timed_sizes)
-        factor = (size.area / nearest.area) ** TIME_GROWTH
+        factor = time_factor(size, nearest)
         return [(seconds * factor, failure) for seconds, failure in self.timed_sizes[nearest]]
 
 

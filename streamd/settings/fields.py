@@ -6,6 +6,7 @@ import ipaddress
 import os
 import re
 import sys
+from collections.abc import Callable
 from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -16,7 +17,7 @@ from yarl import URL
 
 from streamd.core.policy import MOST_STRETCH
 from streamd.h3 import rules as h3
-from streamd.media.size import parse_size
+from streamd.media.size import Size, parse_size
 from streamd.settings.timetable import check_timezone, parse_hours
 
 
@@ -179,6 +180,17 @@ def _size(text: str) -> str:
     return str(size)
 
 
+def each_size(check: Callable[[Size], None]) -> AfterValidator:
+    """Holds `Sizes` to a back end's rule."""
+
+    def checked(sizes: list[str]) -> list[str]:
+        for size in sizes:
+            check(parse_size(size))
+        return sizes
+
+    return AfterValidator(checked)
+
+
 class Applies(Enum):
     """When a changed setting takes effect. A field without one of these marks needs a restart."""
 
@@ -227,6 +239,7 @@ Timezone = Annotated[Line, AfterValidator(check_timezone)]
 ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
+H3Sizes = Annotated[Sizes, each_size(h3.check_size)]
 H3Side = Annotated[int, Field(le=4096), AfterValidator(h3.check_side)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]

@@ -16,6 +16,7 @@ from streamd.settings.fields import (
     FunctionName,
     H3Frames,
     H3Side,
+    H3Sizes,
     HttpUrl,
     InputNames,
     Line,
@@ -28,6 +29,7 @@ from streamd.settings.fields import (
     Share,
     Sizes,
     Variable,
+    each_size,
     matching,
 )
 
@@ -129,6 +131,7 @@ class H3Settings(GpuSettings):
     """A request's shape. Validators see only the keys above their own, so the order matters."""
 
     profile: Literal["h3", "fasth3", "fasth3-v2", "turbo", "vdn-h3"] = "h3"
+    sizes: H3Sizes = Field(default_factory=list)
     lora: Lora | None = None
     frames: H3Frames = 124
     width: H3Side = 1344
@@ -150,17 +153,6 @@ class H3Settings(GpuSettings):
     @property
     def needs_picture(self) -> bool:
         return "t2va" not in (self.tasks or self.rules.tasks)
-
-    @field_validator("sizes")
-    @classmethod
-    def _can_be_made(cls, sizes: list[str]) -> list[str]:
-        for size in sizes:
-            cls._check_size(parse_size(size))
-        return sizes
-
-    @classmethod
-    def _check_size(cls, size: Size) -> None:
-        h3.check_size(size)
 
     @field_validator("lora", "height", "steps", "tasks", "extra_params", "chain")
     @classmethod
@@ -210,6 +202,7 @@ class OmniSettings(H3ServerSettings):
 class SglangSettings(H3ServerSettings):
     kind: Literal["sglang"]
     profile: Literal["h3", "fasth3-v2", "fasth3-omni", "pi-h3", "pika-flex", "turbo", "vdn-h3"] = "h3"  # type: ignore[assignment]
+    sizes: Annotated[Sizes, each_size(h3.check_sglang_size)] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _quality_is_offered(self) -> Self:
@@ -220,10 +213,6 @@ class SglangSettings(H3ServerSettings):
                 limits = "base H3 from text, at 1344x768, 124 frames and 50 steps, without chain"
                 raise ValueError(f'SGLang offers quality = "high" only for {limits}; remove the key')
         return self
-
-    @classmethod
-    def _check_size(cls, size: Size) -> None:
-        h3.check_sglang_size(size)
 
 
 class WorkflowInputs(Section):
@@ -349,6 +338,10 @@ class FalSettings(PromptedSettings):
     def price(self) -> Price:
         return self.price_at(self.size)
 
+    @property
+    def least_price(self) -> Price:
+        return min(map(self.price_at, self.resolutions), key=lambda price: price.per_clip)
+
     def price_at(self, size: Size) -> Price:
         rate = self.price_per_second
         return Price(per_clip=self.seconds * (rate[self.resolutions[size]] if isinstance(rate, dict) else rate))
@@ -415,6 +408,7 @@ class RehearsalSettings(GpuSettings):
 
     kind: Literal["rehearsal"]
     profile: str = "default"
+    sizes: H3Sizes = Field(default_factory=list)
     frames: H3Frames | None = None
     width: Annotated[H3Side, Field(ge=64)] | None = None
     height: Annotated[H3Side, Field(ge=64)] | None = None
@@ -429,13 +423,6 @@ class RehearsalSettings(GpuSettings):
         if profile not in TIMINGS:
             raise ValueError(f'"{profile}" is not a rehearsal profile; use one of {", ".join(TIMINGS)}')
         return profile
-
-    @field_validator("sizes")
-    @classmethod
-    def _can_be_made(cls, sizes: list[str]) -> list[str]:
-        for size in sizes:
-            h3.check_size(parse_size(size))
-        return sizes
 
     @property
     def size(self) -> Size:

@@ -107,7 +107,7 @@ class Settings(Section):
             if budget.per_day is None:
                 day = f"{86_400 * fal.price.per_clip / fal.seconds:,.0f}"
                 raise ValueError(f"fal could cost {day} a day; add [budget] with per_day, the most that you will spend")
-            if 0 < budget.per_day < (least := min(fal.price_at(size).per_clip for size in fal.resolutions)):
+            if 0 < budget.per_day < (least := fal.least_price.per_clip):
                 raise ValueError(f"per_day does not pay for one clip from fal, which costs {least:g}; raise it")
         return budget
 

@@ -124,13 +124,13 @@ class Scheduler:
     def start_jobs(self, now: float, demand: Demand, kept_free: Container[GeneratorState] = ()) -> list[Job]:
         """Decide which ambient jobs start now for that show."""
         started = [
-            self.start(order, g, _rung_for(order, g, g.ladder.smallest), now, is_probe=True)
+            self.start(order, g, rung, now, is_probe=True)
             for g in self.prompted
             if g.is_stalled
             and self.is_due_a_probe(g, now)
             and (g.up is False or g not in kept_free)
             and (order := self.scenes.next_order(g, demand.show, now))
-            and self.budget.allows(g, _rung_for(order, g, g.ladder.smallest), requested=True)
+            and self.budget.allows(g, rung := _rung_for(order, g, g.ladder.smallest), requested=True)
         ]
         covered = self.covered(demand)
         free = [g for g in self._free if g.spec.takes_prompts] if demand.show else self._free

@@ -7,7 +7,7 @@ from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.pool.generator_state import GeneratorState
 from streamd.core.pool.ladder import Rung
 from streamd.core.spending.funding import Funding
-from streamd.h3.rules import TIME_GROWTH, smaller_sizes
+from streamd.h3.rules import smaller_sizes, time_factor
 from streamd.media.size import Size
 
 
@@ -95,7 +95,7 @@ def supply_at_smaller_sizes(scheduler: Scheduler) -> dict[Size, float]:
     resizable = [rung for rung in rungs if not (rung.price and rung.price.per_clip)]
 
     def gain(rung: Rung, size: Size) -> float:
-        return float(max(1, rung.size.area / size.area) ** TIME_GROWTH) if rung in resizable else 1
+        return max(1, time_factor(rung.size, size)) if rung in resizable else 1
 
     sizes = smaller_sizes(max((rung.size for rung in resizable), key=lambda size: size.area)) if resizable else []
     parts = [(g.times.supply or 0) * scheduler.funding.part_of(g) for g in in_use]

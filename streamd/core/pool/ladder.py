@@ -8,7 +8,7 @@ from statistics import linear_regression
 
 from streamd.core.pool.job_times import JobTime, JobTimes
 from streamd.core.values.spec import GeneratorSpec, Price
-from streamd.h3.rules import TIME_GROWTH
+from streamd.h3.rules import TIME_GROWTH, time_factor
 from streamd.media.size import Size
 
 LEAST_GROWTH, MOST_GROWTH = 0.5, 1.5
@@ -129,7 +129,7 @@ class Ladder:
         for rung in self.rungs:
             if rung not in known:
                 like = self._by_size[rung.size.nearest(each.size for each in known)]
-                rung.times.estimate(like.times, (rung.size.area / like.size.area) ** growth)
+                rung.times.estimate(like.times, time_factor(rung.size, like.size, growth))
 
 
 def _growth(rungs: Sequence[Rung]) -> float:

@@ -11,6 +11,7 @@ from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
 from streamd.generators.vllm_omni.client import OmniClient
+from streamd.h3.rules import PROFILES
 from streamd.settings.generators import OmniSettings
 
 SAME_MOMENT_SECONDS = 60
@@ -24,10 +25,7 @@ def omni_generator(name: str, settings: OmniSettings, context: GeneratorContext)
 class OmniBackend(RemoteBackend):
     def __init__(self, settings: OmniSettings, context: GeneratorContext) -> None:
         self._settings = settings
-        if (
-            settings.rules.fixed and not settings.lora
-        ):  # A request names its adapter, so that is never mistaken in silence.
-            self.refused_steps = settings.rules.steps + 1
+        self.refused_steps = PROFILES[settings.profile].refused_steps
         self._client = OmniClient(settings.url, context.api_key, context.clock)
 
     async def submit(self, request: JobRequest) -> str:
