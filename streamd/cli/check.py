@@ -13,7 +13,10 @@ from streamd.cli.options import SettingsRefused, channel_options, settings_from
 from streamd.core.values.spec import Price
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
-from streamd.settings.generators import FalSettings, GeneratorSettings, PromptedSettings, PythonSettings
+from streamd.settings.generators.common import PromptedSettings
+from streamd.settings.generators.fal import FalSettings
+from streamd.settings.generators.kinds import GeneratorSettings
+from streamd.settings.generators.local import PythonSettings
 from streamd.settings.inputs import Inputs, missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings

@@ -6,7 +6,7 @@ from streamd.core.values.failures import JobFailed
 from streamd.generators.comfyui.backend import comfyui_generator
 from streamd.generators.context import GeneratorContext
 from streamd.generators.examining import examine
-from streamd.settings.generators import ComfySettings
+from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.inputs import Inputs
 from streamd.settings.loading import Mistake
 from streamd.settings.model import Settings

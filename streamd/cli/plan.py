@@ -29,7 +29,8 @@ from streamd.media.size import Size
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
 from streamd.plan.prediction import APPROVAL_SECONDS, DAY, Prediction, Scenario, predict
-from streamd.settings.generators import FalSettings, PromptedSettings
+from streamd.settings.generators.common import PromptedSettings
+from streamd.settings.generators.fal import FalSettings
 from streamd.settings.inputs import read_shows, read_workflows
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings

@@ -35,15 +35,11 @@ from streamd.plan.probe_report import as_text, summarize
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prepare.stills import comparison_sheet, contact_sheet
 from streamd.prompts.ambient import ambient_prompt
-from streamd.settings.generators import (
-    ComfySettings,
-    FalSettings,
-    FolderSettings,
-    GeneratorSettings,
-    H3Settings,
-    PromptedSettings,
-    RehearsalSettings,
-)
+from streamd.settings.generators.common import H3Settings, PromptedSettings
+from streamd.settings.generators.fal import FalSettings
+from streamd.settings.generators.kinds import GeneratorSettings
+from streamd.settings.generators.local import FolderSettings, RehearsalSettings
+from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
 from streamd.settings.model import Settings

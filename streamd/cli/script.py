@@ -14,7 +14,7 @@ from streamd.generators.fal.backend import with_fal_labels
 from streamd.h3.plan import Reference
 from streamd.h3.prompt_format import description_of
 from streamd.prompts.scripts import script_for
-from streamd.settings.generators import FalSettings
+from streamd.settings.generators.fal import FalSettings
 from streamd.settings.inputs import read_shows, read_workflows, reference_takers
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings

@@ -6,7 +6,7 @@ from typing import Any
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
-from streamd.settings.generators import H3Settings
+from streamd.settings.generators.common import H3Settings
 
 _RULE = r"(?i)\b(requires?|supports?|serves|distill(s|ed)|must|unavailable|only)\b"
 _ADAPTER = r"(?i)(\b|_)(lora|turbo|adapter_config)"

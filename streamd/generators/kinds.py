@@ -13,18 +13,11 @@ from streamd.generators.protocol import Generator
 from streamd.generators.rehearsal.generator import RehearsalGenerator
 from streamd.generators.sglang.backend import sglang_generator
 from streamd.generators.vllm_omni.backend import omni_generator
-from streamd.settings.generators import (
-    ComfySettings,
-    FalSettings,
-    FolderSettings,
-    GeneratorSection,
-    GeneratorSettings,
-    LocalOmniSettings,
-    OmniSettings,
-    PythonSettings,
-    RehearsalSettings,
-    SglangSettings,
-)
+from streamd.settings.generators.common import GeneratorSection
+from streamd.settings.generators.fal import FalSettings
+from streamd.settings.generators.kinds import GeneratorSettings
+from streamd.settings.generators.local import FolderSettings, LocalOmniSettings, PythonSettings, RehearsalSettings
+from streamd.settings.generators.servers import ComfySettings, OmniSettings, SglangSettings
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from streamd.h3.rules import FPS
 from streamd.settings.ambient_list import read_ambient
 from streamd.settings.block_file import read_blocked
 from streamd.settings.fields import check_webhook_url
-from streamd.settings.generators import ComfySettings, FolderSettings, PromptedSettings
+from streamd.settings.generators.common import PromptedSettings
+from streamd.settings.generators.local import FolderSettings
+from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
 from streamd.settings.notify_list import NotifyUrl, read_notify_urls

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from streamd.core.clips import Clip
-from streamd.settings.generators import FalSettings, H3Settings
+from streamd.settings.generators.common import H3Settings
+from streamd.settings.generators.fal import FalSettings
 from streamd.settings.model import Settings
 from streamd.settings.workflow import Workflow
 

@@ -11,7 +11,9 @@ from streamd.core.policy import Policy
 from streamd.media.format import Format, Rendition
 from streamd.settings.chat import ChatSettings
 from streamd.settings.fields import LocalPath, Section
-from streamd.settings.generators import FalSettings, GeneratorSettings, RehearsalSettings, generator_names
+from streamd.settings.generators.fal import FalSettings
+from streamd.settings.generators.kinds import GeneratorSettings, generator_names
+from streamd.settings.generators.local import RehearsalSettings
 from streamd.settings.network import HttpSettings, MqttSettings, PushSettings, WebRtcSettings
 from streamd.settings.sections import (
     MEGABYTE,

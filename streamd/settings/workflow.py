@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamd.h3 import rules as h3
 from streamd.media.size import Size
-from streamd.settings.generators import ComfySettings
+from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.workflow_file import Graph, is_link, needed_for, node_name, read_graph, title_of
 from streamd.settings.workflow_samples import leave_samples_out
 from streamd.settings.workflow_shape import number_in

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from streamd.settings.generators import OmniSettings
+from streamd.settings.generators.servers import OmniSettings
 from tests.support.paths import ROOT
 
 PROFILES = [name for name in get_args(OmniSettings.model_fields["profile"].annotation) if name != "vdn-h3"]

@@ -26,7 +26,7 @@ from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import JOB_ID, LOST, Reply, ServerHttp
 from streamd.h3.plan import Reference
 from streamd.h3.rules import FPS
-from streamd.settings.generators import ComfySettings
+from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.workflow import Workflow
 
 VIDEO_SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".gif", ".webp")

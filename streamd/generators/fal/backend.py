@@ -15,7 +15,7 @@ from streamd.generators.outages import Outage, Unanswered
 from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import JOB_ID, Reply, ServerHttp, data_url, png_as_url, web_address
-from streamd.settings.generators import FalSettings
+from streamd.settings.generators.fal import FalSettings
 
 _SHORT_LIFE = {"X-Fal-Object-Lifecycle-Preference": '{"expiration_duration_seconds": 86400}'}
 """Anybody with its address can fetch a clip. A day leaves time to pick the job up after a restart."""

@@ -14,7 +14,7 @@ from streamd.generators.folder.watch import VIDEO_SUFFIXES, watch
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.errors import ReadFailed
-from streamd.settings.generators import FolderSettings
+from streamd.settings.generators.local import FolderSettings
 from streamd.store.seen_files import SeenFiles
 
 ASSUMED_CLIP_SECONDS = 5.0

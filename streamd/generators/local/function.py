@@ -14,7 +14,7 @@ from streamd.api import Request
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.local.messages import Failed, HeldUp, Load, Loaded, Made, Make
 from streamd.generators.local.output import describe, first_frame, hand_over
-from streamd.settings.generators import PythonSettings
+from streamd.settings.generators.local import PythonSettings
 from streamd.system.connection import BlockingConnection
 
 

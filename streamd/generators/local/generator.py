@@ -13,7 +13,7 @@ from streamd.generators.local.receipt import read_receipt, write_receipt
 from streamd.generators.local.version import require_same_version
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.media.footage import Footage
-from streamd.settings.generators import LocalOmniSettings, PythonSettings
+from streamd.settings.generators.local import LocalOmniSettings, PythonSettings
 from streamd.system.children import spawn
 from streamd.system.connection import ChildDied, Connection
 from streamd.system.files import remove_files

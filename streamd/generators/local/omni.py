@@ -14,7 +14,7 @@ from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Loade
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
-from streamd.settings.generators import LocalOmniSettings
+from streamd.settings.generators.local import LocalOmniSettings
 from streamd.system.connection import ChildDied, Connection, connect
 
 _ABORTED = JobFailed(FailureReason.DEADLINE, "aborted")

@@ -8,7 +8,7 @@ from streamd.generators.context import GeneratorContext
 from streamd.generators.protocol import Announce, JobRequest, Progress
 from streamd.generators.rehearsal.landscape import Landscape
 from streamd.media.footage import Footage
-from streamd.settings.generators import RehearsalSettings
+from streamd.settings.generators.local import RehearsalSettings
 
 
 class RehearsalGenerator:

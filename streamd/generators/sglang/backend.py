@@ -15,7 +15,8 @@ from streamd.generators.remote import RemoteGenerator
 from streamd.generators.server_http import data_url, png_as_url, web_address
 from streamd.generators.sglang.client import SglangClient
 from streamd.h3 import rules as h3
-from streamd.settings.generators import Lora, SglangSettings
+from streamd.settings.generators.common import Lora
+from streamd.settings.generators.servers import SglangSettings
 
 _PROFILES = {
     "MiniMaxH3Pipeline": "h3",

@@ -12,7 +12,7 @@ from streamd.generators.protocol import JobRequest
 from streamd.generators.remote import RemoteGenerator
 from streamd.generators.vllm_omni.client import OmniClient
 from streamd.h3.rules import PROFILES
-from streamd.settings.generators import OmniSettings
+from streamd.settings.generators.servers import OmniSettings
 
 SAME_MOMENT_SECONDS = 60
 """How far the server's date for a job may be from ours."""

@@ -2,7 +2,7 @@ import pytest
 
 from streamd.generators.h3_request import explain_refusal, sampling
 from streamd.generators.protocol import JobRequest
-from streamd.settings.generators import LocalOmniSettings
+from streamd.settings.generators.local import LocalOmniSettings
 
 TURBO = "minimax_h3_fl2v_turbo_4step_v1.0_768p_bf16.safetensors"
 

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from streamd.generators.kinds import GENERATOR_KINDS
-from streamd.settings.generators import GeneratorSettings
+from streamd.settings.generators.kinds import GeneratorSettings
 
 
 def test_the_table_and_the_settings_name_the_same_kinds():
