@@ -8,7 +8,7 @@ import sys
 ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool", "fanout", "latency", "crowd", "steer", "policy")
 ON_A_CPU += ("forecast", "motion", "slow", "auto", "restart", "depth", "busy", "scale", "costly", "soak")
 ON_A_CPU += ("wait", "bits", "kinds", "budget", "shows", "review", "chat", "start", "holes", "sizes", "scalers")
-NAMES = (*ON_A_CPU, "tensors")
+NAMES = (*ON_A_CPU, "tensors", "switches", "gpu")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(NAMES)}")

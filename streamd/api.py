@@ -1,6 +1,6 @@
 """What a `python` generator's function takes and may return. Import these from `streamd` itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,11 +32,16 @@ class Request:
     """With `references = true`, the (H, W, 3) RGB pictures that the prompt calls <Picture 1>, <Picture 2> and so on."""
     reference_audio: Sequence[bytes] = ()
     """Likewise the speaker's voice, <Audio 1>, as a whole WAV file."""
+    checkpoint: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
+    """Call it wherever the function could stop. It raises if the job is cancelled or past its deadline.
+
+    With `reentrant = true` it may instead call the function again, for a requested clip, and return when that is made.
+    """
 
 
 @dataclass(frozen=True)
 class Video:
-    """Frames with their rate and sound. A function that returns bare frames gets these defaults."""
+    """Frames with their rate and sound: a whole clip, or a piece that is yielded. Bare frames get these defaults."""
 
     frames: Any
     """RGB, uint8 or float in [0, 1]: a numpy array or torch tensor (THWC, TCHW or CTHW, with or without a leading

@@ -16,7 +16,7 @@ from streamd.h3.prompt_format import is_script
 from streamd.settings.generators.common import PromptedSettings
 from streamd.settings.generators.fal import FalSettings
 from streamd.settings.generators.kinds import GeneratorSettings
-from streamd.settings.generators.local import PythonSettings
+from streamd.settings.generators.local import INSTALL_DIFFUSERS, FunctionSettings, PythonSettings
 from streamd.settings.inputs import Inputs, missing_folders, read_inputs
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
@@ -128,15 +128,23 @@ def _least_price(section: GeneratorSettings) -> Price | None:
 
 def _missing_functions(settings: Settings) -> Iterator[Mistake]:
     for number, section in enumerate(settings.generators, 1):
-        if not isinstance(section, PythonSettings):
+        if not isinstance(section, FunctionSettings):
             continue
-        command = [str(section.python or sys.executable), "-P", lookup.__file__, str(section.path), section.function]
+        wanted = (
+            [str(section.path), section.function]
+            if isinstance(section, PythonSettings)
+            else ["/", "diffusers:__version__"]
+        )
+        command = [str(section.python or sys.executable), "-P", lookup.__file__, *wanted]
         try:
             done = subprocess.run(command, capture_output=True, text=True, timeout=LOOKUP_SECONDS, check=True)
         except (OSError, subprocess.SubprocessError):
             yield Mistake(f"generators[{number}].python", f"cannot run {command[0]}; give a Python of 3.11 or newer")
         else:
-            yield from [Mistake(f"generators[{number}].function", found)] if (found := done.stdout.strip()) else []
+            if (found := done.stdout.strip()) and isinstance(section, PythonSettings):
+                yield Mistake(f"generators[{number}].function", found)
+            elif found:
+                yield Mistake(f"generators[{number}].kind", f"diffusers is missing; {INSTALL_DIFFUSERS}")
 
 
 def _unusable_urls(settings: Settings, inputs: Inputs) -> list[Mistake]:

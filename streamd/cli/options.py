@@ -9,6 +9,7 @@ import click
 
 from streamd.media.size import Size, parse_size
 from streamd.settings.fields import MOST_SIZES
+from streamd.settings.generators.local import DEFAULT_MODEL
 from streamd.settings.loading import BadSettings, Mistake, Table, read_table, validate
 from streamd.settings.model import Settings, default_state_dir
 from streamd.settings.workflow_file import EXPORT
@@ -28,12 +29,19 @@ _SERVER_OPTIONS = (
     click.option("--comfyui", multiple=True, metavar="URL", help="A ComfyUI server. Repeat it for more."),
     click.option("--workflow", type=click.Path(path_type=Path), metavar="FILE", help="ComfyUI's Export (API)."),
     click.option(
+        "--diffusers",
+        is_flag=False,
+        flag_value=DEFAULT_MODEL,
+        metavar="[MODEL]",
+        help=f"Run H3 on this machine's GPU, from a name or a folder.  [default: {DEFAULT_MODEL}]",
+    ),
+    click.option(
         "--profile",
         metavar="NAME",
         help="How the --omni or --sglang servers were launched, such as h3 or pi-h3. Alone, a rehearsal's timing.",
     ),
 )
-SERVER_FLAGS = ("omni", "sglang", "comfyui", "workflow", "profile")
+SERVER_FLAGS = ("omni", "sglang", "comfyui", "workflow", "diffusers", "profile")
 
 
 class Number(click.FloatRange):
@@ -109,6 +117,7 @@ def settings_from(
     workflow: Path | None = None,
     host: str | None = None,
     admin_host: str | None = None,
+    diffusers: str | None = None,
 ) -> Settings:
     """The file with the flags laid over it. Their generators replace only a rehearsal. Raises BadSettings."""
     table = read_table(config) if config else {}
@@ -127,6 +136,10 @@ def settings_from(
         raise BadSettings([Mistake("--workflow", "it needs --comfyui URL; for a generator in the file, set it there")])
     flagged += [{"kind": "comfyui", "url": url, "workflow": _from_here(workflow)} for url in comfyui if workflow]
     flags = ["--omni"] * len(omni) + ["--sglang"] * len(sglang) + ["--comfyui"] * len(comfyui)
+    if diffusers:
+        is_folder = diffusers.startswith((".", "~")) or Path(diffusers).is_dir()
+        flagged.append({"kind": "diffusers", "model": _from_here(Path(diffusers)) if is_folder else diffusers})
+        flags.append("--diffusers")
     flagged += [{"kind": "folder", "path": str(folder.absolute())} for folder in clips]
     in_file = table.get("generators", [])
     if profile and not (omni or sglang) and (flagged or in_file):
@@ -143,7 +156,7 @@ def settings_from(
         names = {
             f"generators[{number}].{key}": flag
             for number, url_flag in enumerate(flags or ["--omni"] * (not from_file), from_file + 1)
-            for key, flag in {"url": url_flag, "profile": "--profile", "lora": "--profile"}.items()
+            for key, flag in {"url": url_flag, "model": url_flag, "profile": "--profile", "lora": "--profile"}.items()
         }
         renamed = (Mistake(names.get(mistake.key, mistake.key), mistake.fix) for mistake in error.mistakes)
         raise BadSettings(list(dict.fromkeys(renamed)), error.remainder) from error

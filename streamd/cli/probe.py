@@ -38,7 +38,7 @@ from streamd.prompts.ambient import ambient_prompt
 from streamd.settings.generators.common import H3Settings, PromptedSettings
 from streamd.settings.generators.fal import FalSettings
 from streamd.settings.generators.kinds import GeneratorSettings
-from streamd.settings.generators.local import FolderSettings, RehearsalSettings
+from streamd.settings.generators.local import DiffusersSettings, FolderSettings, RehearsalSettings
 from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
@@ -194,7 +194,9 @@ def _subject(settings: Settings, inputs: Inputs, task: str) -> dict[str, Any]:
             else {}
         ),
         "profile": section.profile if isinstance(section, H3Settings) else None,
-        "steps": (section.steps or section.rules.steps) if isinstance(section, H3Settings) else None,
+        "steps": (section.steps or section.rules.steps)
+        if isinstance(section, H3Settings | DiffusersSettings)
+        else None,
     }
 
 

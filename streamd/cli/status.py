@@ -136,10 +136,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         draining = ", draining" if generator["drained"] and state != "drained" else ""
         yield "Generator", f"{generator['name']}: {state}{draining}{usual}; clips: {generator['clips']}"
         for job in (job for job in generator["jobs"] if job["stage"] == "generating"):
-            yield (
-                "Job",
-                f"{job['id']} for {format_duration(job['seconds'])}{_progress(job.get('progress'))}: {job['prompt']}",
-            )
+            state = f", {job.get('loading') or 'paused'}" if job.get("paused") else _progress(job.get("progress"))
+            yield "Job", f"{job['id']} for {format_duration(job['seconds'])}{state}: {job['prompt']}"
     for clip in status["preparing"].get("clips", ()):
         yield "Preparing", f"{clip['clip']}: {clip['title']}, {clip['progress']:.0%} after {clip['seconds']:.0f} s"
     if unreadable := status["preparing"]["unreadable_clips"]:

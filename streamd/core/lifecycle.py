@@ -54,9 +54,29 @@ class Lifecycle:
     def progressed(self, job: Job, progress: JobProgress) -> None:
         job.server_progress = progress if progress.is_known else None
 
+    def paused(self, job: Job, now: float, *, loading: str | None = None) -> None:
+        job.paused_at, job.loading = now if job.paused_at is None else job.paused_at, loading
+
+    def resumed(self, job: Job, now: float) -> None:
+        if job.is_paused:
+            job.earlier_pauses, job.paused_at, job.loading = job.paused_seconds(now), None, None
+
+    def has_first_pieces(self, job: Job, now: float, *, has_speech: bool) -> bool:
+        """The rest will come in time for air. Returns whether to prepare the clip now, and not once it is whole.
+
+        A review must see all of a clip, and speech must not be cut short if the rest fails after all.
+        """
+        if self._review.first_hold:
+            return False
+        job.first_pieces_after = job.busy_seconds(now)
+        job.is_prepared_early = bool(job.order.prompt.id) and not (job.stop or has_speech)
+        if job.is_prepared_early:
+            self._prompts.note_generated(job.order.prompt.id, now)
+        return job.is_prepared_early
+
     def reached(self, job: Job, stage: JobStage, now: float) -> None:
         """Its generator is free from FETCHING on, which may be left out. Reaching a stage again changes nothing."""
-        if stage is JobStage.AWAITING_WORKER:
+        if stage is JobStage.AWAITING_WORKER and not job.is_prepared_early:
             self._prompts.note_generated(job.order.prompt.id, now)
         if job.stage is stage:
             return
@@ -65,11 +85,12 @@ class Lifecycle:
             job.rendered_at, job.server_progress = now, None
             self._charge(job, now)
             if is_timed:
-                job.generator.rendered(job.rung, now - job.started)
+                job.generator.rendered(job.rung, seconds := job.busy_seconds(now))
+                job.rung.head_start = seconds - (job.first_pieces_after or seconds)
         if stage is JobStage.AWAITING_WORKER:
             job.generator.count_delivery()
             if is_timed:
-                self._emit(JobDelivered(job.generator.name, now - job.started))
+                self._emit(JobDelivered(job.generator.name, job.age(now)))
         self._emit(StageEnded(job.stage, now - job.stage_started))
         job.state, job.stage_started = JobState(stage), now
 
@@ -86,6 +107,7 @@ class Lifecycle:
     def finish(self, job: Job, outcome: Outcome, now: float) -> None:
         """The one end of every job, from any state."""
         self._scheduler.remove(job)
+        self.resumed(job, now)
         match outcome:
             case Made():
                 self._made(job, outcome, now)
@@ -130,8 +152,8 @@ class Lifecycle:
         may_retry = not (job.withdrawn or (prompt and prompt.state.final))
         if job.cancelled:
             self._scheduler.scenes.cancelled(job)
-            generator.count_cancellation(now - job.started)
-            self._scheduler.budget.settle(job, lost := generator.freed(job.started, now), unbilled=failure.unbilled)
+            generator.count_cancellation(job.busy_seconds(now))
+            self._scheduler.budget.settle(job, lost := _free(job, now), unbilled=failure.unbilled)
             self._meter.count_cancellation(lost, generator)
             self._prompts.attempt_failed(job.order.prompt.id, failure.reason, will_retry=may_retry)
             return
@@ -157,6 +179,12 @@ class Lifecycle:
         self._emit(measured)
 
     def _charge(self, job: Job, now: float, *, unbilled: bool = False) -> None:
-        seconds = job.generator.freed(job.started, now)
+        seconds = _free(job, now)
         self._scheduler.budget.settle(job, seconds, unbilled=unbilled)
         job.charged_seconds = None if job.rung.cold or job.earlier_seconds is not None else seconds
+
+
+def _free(job: Job, now: float) -> float:
+    """Returns the time to charge the job. Those that take turns each have their own."""
+    shared = job.generator.freed(job.started, now)
+    return shared if job.earlier_pauses is None else job.busy_seconds(now)

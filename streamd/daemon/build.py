@@ -43,6 +43,7 @@ from streamd.ingest.admission import Admission
 from streamd.ingest.copier import Copier
 from streamd.ingest.eviction import evict_reruns
 from streamd.ingest.filler import Filler
+from streamd.ingest.job_clips import JobClips
 from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.picture_checks import PictureChecks
 from streamd.ingest.recovery import Recovery
@@ -178,9 +179,8 @@ async def build(
         reviewer = OpenAiEndpoint(endpoint, inputs.review_key)
         checks = PictureChecks(reviewer, settings.review.sample_seconds, recipe, core, clip_store, clock)
         bus.observe(checks.on_event)
-    runner = JobRunner(
-        generators, requests, core, preparer, checks, clip_store, open_jobs, charges, live, marks, supervisor, clock
-    )
+    job_clips = JobClips(core, preparer, checks, clip_store, live, marks, clock)
+    runner = JobRunner(generators, requests, core, job_clips, open_jobs, charges, supervisor, clock)
     admission, filler = Admission(settings, clip_store, standings, senders), None
     recovery = Recovery(clip_store, admission, core, clock)
     if folder := settings.buffer.filler_dir:

@@ -8,7 +8,7 @@ from streamd.generators.comfyui.backend import comfyui_generator
 from streamd.generators.context import GeneratorContext
 from streamd.generators.fal.backend import fal_generator
 from streamd.generators.folder.generator import FolderGenerator
-from streamd.generators.local.generator import local_omni_generator, python_generator
+from streamd.generators.local.generator import function_generator, local_omni_generator
 from streamd.generators.protocol import Generator
 from streamd.generators.rehearsal.generator import RehearsalGenerator
 from streamd.generators.sglang.backend import sglang_generator
@@ -16,7 +16,13 @@ from streamd.generators.vllm_omni.backend import omni_generator
 from streamd.settings.generators.common import GeneratorSection
 from streamd.settings.generators.fal import FalSettings
 from streamd.settings.generators.kinds import GeneratorSettings
-from streamd.settings.generators.local import FolderSettings, LocalOmniSettings, PythonSettings, RehearsalSettings
+from streamd.settings.generators.local import (
+    DiffusersSettings,
+    FolderSettings,
+    LocalOmniSettings,
+    PythonSettings,
+    RehearsalSettings,
+)
 from streamd.settings.generators.servers import ComfySettings, OmniSettings, SglangSettings
 
 
@@ -33,7 +39,8 @@ GENERATOR_KINDS = {
     "sglang": GeneratorKind(SglangSettings, sglang_generator),
     "fal": GeneratorKind(FalSettings, fal_generator),
     "vllm-omni-local": GeneratorKind(LocalOmniSettings, local_omni_generator),
-    "python": GeneratorKind(PythonSettings, python_generator),
+    "python": GeneratorKind(PythonSettings, function_generator),
+    "diffusers": GeneratorKind(DiffusersSettings, function_generator),
     "folder": GeneratorKind(FolderSettings, FolderGenerator),
     "rehearsal": GeneratorKind(RehearsalSettings, RehearsalGenerator),
 }

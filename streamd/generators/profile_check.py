@@ -33,6 +33,18 @@ class Unwatched:
     def advanced(self, progress: JobProgress) -> None:
         pass
 
+    def loading(self, step: str) -> None:
+        pass
+
+    def paused(self, paused: bool) -> None:
+        pass
+
+    def gave_way(self) -> None:
+        pass
+
+    def playable(self, footage: Footage) -> None:
+        pass
+
     def rendered(self) -> None:
         pass
 

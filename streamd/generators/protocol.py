@@ -47,6 +47,18 @@ class Progress(Protocol):
     def advanced(self, progress: JobProgress) -> None:
         """The server has said how far the job is."""
 
+    def loading(self, step: str) -> None:
+        """It waits for the model to load, and has not begun. `step` says how far that is, for the operator."""
+
+    def paused(self, paused: bool) -> None:
+        """Whether it waits while another job has the GPU. That time is not the job's own."""
+
+    def gave_way(self) -> None:
+        """It is about to fail only because a requested job needs its memory."""
+
+    def playable(self, footage: Footage) -> None:
+        """Its first pieces are in hand, and the rest should come in time to air from now. `footage` follows them."""
+
     def rendered(self) -> None:
         """The GPU is free for the next job, though the clip may still have to be fetched."""
 

@@ -111,6 +111,12 @@ def check_frames(frames: int) -> int:
     return frames_made(frames)
 
 
+def check_diffusers_frames(frames: int) -> int:
+    if not 5 * FPS <= frames_made(frames) <= 15 * FPS:
+        raise ValueError(f"diffusers makes 5-15 s clips, not {frames} frames; use 124, 141 and so on in 17s, up to 345")
+    return frames_made(frames)
+
+
 def check_side(pixels: int) -> int:
     if pixels < 32 or pixels % 32:
         lower = max(32, pixels // 32 * 32)

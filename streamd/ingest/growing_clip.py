@@ -43,6 +43,8 @@ class GrowingClip:
         # A worker that replaces a dead one starts again from the first GOP; any encode of a GOP splices with any other.
         if progress.gop is None or progress.index != len(whole) or seconds > LONGEST_SECONDS:
             return
+        if self._clip and progress.may_be_a_dud:
+            return  # A later piece is broken.
         before = sum(gop.frames for gop in whole)
         if before + progress.gop.frames == progress.frames:
             return  # The last one comes with the file, so a clip cannot end before it is stored.

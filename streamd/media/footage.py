@@ -14,6 +14,23 @@ class MediaFile:
     untagged_matrix: str = "bt601"
 
 
+class Arriving(Protocol):
+    """The rest of a clip whose pieces are still being generated. Its waits block."""
+
+    @property
+    def sound(self) -> NDArray[Any] | None:
+        """So far."""
+
+    @property
+    def defect(self) -> str | None:
+        """Of any piece so far."""
+
+    def wait_for_sound(self, seconds: float) -> float:
+        """Until there is so much, or no more will come. Returns how much there is."""
+
+    def wait_until_whole(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class RawVideo:
     """Frames in memory. Each is RGB as (H, W, 3) or (3, H, W), or yuv420p as (H * 3 / 2, W)."""
@@ -24,6 +41,8 @@ class RawVideo:
     sample_rate: int = 32_000
     defect: str | None = None
     """What was wrong with its floats, which converting them has hidden."""
+    arriving: Arriving | None = None
+    """With it, `frames` has the length that is expected, and waits for each frame."""
 
 
 class RawSource(Protocol):
@@ -52,3 +71,5 @@ class Footage:
     peak_gpu_megabytes: float | None = None
     on_outcome: Callable[[Exception | None], None] = _ignore
     """Is told why preparing failed, or None if it ended otherwise. A folder may then offer the file again."""
+    free_memory: Callable[[], None] | None = None
+    """For footage that is held in memory, once the clip is prepared. It blocks."""

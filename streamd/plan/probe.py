@@ -83,7 +83,7 @@ class _Stopwatch(Unwatched):
     def prepared(self, clip_seconds: float) -> None:
         self.trial.prepared, self.trial.clip_seconds = self.now(), clip_seconds
 
-    def playable(self, progress: object) -> None:
+    def on_gop(self, progress: object) -> None:
         self.trial.playable = self.trial.playable or self.now()
 
 
@@ -184,6 +184,8 @@ class Probe:
                     await self._prepare(footage, watch, size)
             finally:
                 await asyncio.to_thread(remove_files, footage.spooled)
+                if footage.free_memory:
+                    await asyncio.to_thread(footage.free_memory)
         except TimeoutError:
             trial.error = f"{FailureReason.DEADLINE}: no clip after {deadline:.0f} s"
         except JobFailed as failure:
@@ -195,9 +197,7 @@ class Probe:
 
     async def _prepare(self, footage: Footage, watch: _Stopwatch, size: Size | None) -> None:
         file = clip_file(self._folder, size)
-        made = await self._preparer.prepare(
-            footage, file, check=self._spec.check, fill=bool(size), on_gop=watch.playable
-        )
+        made = await self._preparer.prepare(footage, file, check=self._spec.check, fill=bool(size), on_gop=watch.on_gop)
         if made.dud:
             raise BadFootage(f"its clip is a dud, with {made.dud}; watch {file}. {USUAL_CAUSES}")
         watch.prepared(made.frames / made.fps)

@@ -70,7 +70,8 @@ class Simulation:
             emit=self._emit,
             shows=shows,
         )
-        self._generating: set[Job] = set()
+        self._generating: dict[Job, tuple[float, JobFailed | None]] = {}
+        """With the seconds that each takes, and what it fails with."""
         self._outcomes = {model.spec.name: model.outcome for model in models}
         self._prepare_seconds = prepare_seconds
         self._idle_workers = prepare_workers
@@ -126,14 +127,32 @@ class Simulation:
             self.core.jobs.accepted(job)
         if seconds > job.deadline_seconds:
             seconds, failure = job.deadline_seconds, job.deadline_failure
-        self._generating.add(job)
-        self.after(seconds, partial(self._end, job, failure))
+        if job.generator.spec.can_pause:
+            for other in self._beside(job):
+                self.core.jobs.paused(other, self.now)
+        self._generating[job] = seconds, failure
+        self._go_on(job)
+
+    def _beside(self, job: Job) -> list[Job]:
+        return [other for other in self._generating if other.generator is job.generator]
+
+    def _go_on(self, job: Job) -> None:
+        seconds, failure = self._generating[job]
+        self.after(
+            seconds - job.busy_seconds(self.now), partial(self._end_unless_paused, job, job.earlier_pauses, failure)
+        )
+
+    def _end_unless_paused(self, job: Job, earlier_pauses: float | None, failure: JobFailed | None) -> None:
+        if not job.is_paused and job.earlier_pauses == earlier_pauses:
+            self._end(job, failure)
 
     def _end(self, job: Job, failure: JobFailed | None) -> None:
-        if job not in self._generating:
+        if not self._generating.pop(job, None):
             return
-        self._generating.remove(job)
-        self.gpu_seconds += self.now - job.started
+        self.gpu_seconds += job.busy_seconds(self.now)
+        for other in (other for other in self._beside(job) if other.is_paused):
+            self.core.jobs.resumed(other, self.now)
+            self._go_on(other)
         if failure or job.cancelled:
             self.core.jobs.finish(job, failure or job.deadline_failure, self.now)
         else:

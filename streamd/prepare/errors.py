@@ -12,3 +12,7 @@ class ReadFailed(BadFootage):
     @classmethod
     def of(cls, error: OSError) -> "ReadFailed":
         return cls(f"it cannot be read: {error.strerror or error}")
+
+
+class OtherLength(Exception):
+    """A clip that was still arriving is not as long as was expected. It must be prepared again, once it is whole."""

@@ -8,8 +8,8 @@ import av
 
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import SAMPLE_RATE, Gop, split_into_gops
-from streamd.prepare import duds, sound
 from streamd.prepare.caption import captioned
+from streamd.prepare.clip_sound import ClipSound
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.errors import BadFootage, ReadFailed
 from streamd.prepare.files import Note
@@ -76,11 +76,9 @@ def _encode(
     lead_in = round(skipped * SAMPLE_RATE)
     aired = round(count * stretch)
 
-    def levelled_sound() -> sound.Samples:
-        samples = sound.fit(material.sound, lead_in + count * step, note)[:, lead_in:]
-        if duds.is_full_scale_noise(samples[0]):
-            on_defect(duds.NOISY_SOUND)
-        return sound.level(samples if aired == count else sound.slowed(samples, aired * step), recipe.loudness_lufs)
+    sound = ClipSound(
+        material, range(lead_in, lead_in + count * step), aired * step, recipe.loudness_lufs, on_defect, note
+    )
 
     # Slow motion starts from the footage's own frames, since those that a higher rate repeats would make it stutter.
     rate = format.fps if aired == count else min(max(round(1 / material.frame_seconds), 2), format.fps)
@@ -101,8 +99,17 @@ def _encode(
     spans = deque(split_into_gops(aired, format.fps))
     # The decoder and the encoder leave a core free while they start.
     with ThreadPoolExecutor(1, "sound") as thread:
-        samples = thread.submit(levelled_sound)
+        first, pcm = thread.submit(sound.pcm, 0, spans[0].stop * step), None
         for video in encode_gops(frames, aired, format, slow=takes_slow_preset(aired), by_part=by_part):
-            missing = len(spans[0]) - len(video[0])
-            span = spans[0] if missing else spans.popleft()
-            yield Gop(video, sound.to_pcm(samples.result()[:, span.start * step : span.stop * step]), missing)
+            span = spans[0]
+            pcm = pcm or (sound.pcm(span.start * step, span.stop * step) if span.start else first.result())
+            gop = Gop(video, pcm, len(span) - len(video[0]))
+            if not gop.missing_frames:
+                spans.popleft()
+                pcm = None
+            if arriving := material.arriving:
+                if not spans:
+                    arriving.wait_until_whole()
+                if arriving.defect:
+                    on_defect(arriving.defect)
+            yield gop

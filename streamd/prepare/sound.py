@@ -31,13 +31,19 @@ _BROKEN_SECONDS = 10
 """A longer jump that lands outside the clip is a fault in the timestamps, not a pause in the sound."""
 
 
-def frames_of(waveform: NDArray[Any], rate: int) -> Iterator[AudioFrame]:
-    """A generator's waveform, (N,), (C, N), (N, C) or (1, C, N), float in [-1, 1] or int16, in frames of a second."""
+def as_channels(waveform: NDArray[Any]) -> NDArray[Any]:
+    """A generator's waveform, (N,), (C, N), (N, C) or (1, C, N), as (C, N)."""
     samples = np.atleast_2d(np.squeeze(waveform))
     if samples.ndim == 2 and samples.shape[0] > samples.shape[1]:
         samples = samples.T
     if samples.size and (samples.ndim != 2 or len(samples) not in _LAYOUTS):
         raise BadFootage(f"sound must be mono or stereo, not of shape {waveform.shape}")
+    return samples
+
+
+def frames_of(waveform: NDArray[Any], rate: int) -> Iterator[AudioFrame]:
+    """A generator's waveform, float in [-1, 1] or int16, in frames of a second."""
+    samples = as_channels(waveform)
     for start in range(0, samples.shape[-1] if samples.size else 0, rate):
         second = np.nan_to_num(samples[:, start : start + rate].astype(np.float32, order="C"), posinf=1, neginf=-1)
         if samples.dtype == np.int16:
@@ -111,13 +117,15 @@ def loudness_of_frames(frames: Iterable[AudioFrame]) -> float:
     return float(measured)
 
 
-def level(samples: Samples, target_lufs: float) -> Samples:
-    """One gain for the whole clip, then a limiter. Near-silence is left alone, since it is mostly hiss."""
+def gain_for(samples: Samples, target_lufs: float) -> float:
+    """As a factor. Near-silence is left alone, since it is mostly hiss."""
     measured = loudness(samples)
-    gain = min(target_lufs - measured, MOST_GAIN_DB) if measured > SILENT_BELOW_LUFS else 0
+    return 10 ** (min(target_lufs - measured, MOST_GAIN_DB) / 20) if measured > SILENT_BELOW_LUFS else 1
+
+
+def limited(samples: Samples) -> Samples:
     limiter = f"alimiter=limit={10 ** (PEAK_DBFS / 20):.4f}:attack=5:release=80:level=false:latency=true"
-    levelled = filtered(frames_of(samples, SAMPLE_RATE), [f"volume={gain:.2f}dB", limiter, AS_FLOAT])
-    return _collect(levelled, samples.shape[1])
+    return _collect(filtered(frames_of(samples, SAMPLE_RATE), [limiter, AS_FLOAT]), samples.shape[1])
 
 
 def to_pcm(samples: Samples) -> bytes:

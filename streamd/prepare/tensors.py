@@ -27,7 +27,7 @@ Convert = Callable[[torch.Tensor], torch.Tensor]
 
 
 @torch.inference_mode()
-def to_yuv420p(clip: torch.Tensor) -> NDArray[np.uint8]:
+def to_yuv420p(clip: torch.Tensor, *, compiled: bool = True) -> NDArray[np.uint8]:
     """`clip` is (T, 3, H, W) with any strides, uint8 or float in [0, 1]. Returns (T, H * 3 / 2, W) on the host."""
     if clip.dtype != torch.uint8 and not clip.is_floating_point():
         raise BadFootage(f"frames must be uint8, or float in [0, 1], not {clip.dtype}")
@@ -36,7 +36,7 @@ def to_yuv420p(clip: torch.Tensor) -> NDArray[np.uint8]:
     host = torch.empty((count, height * width * 3 // 2), dtype=torch.uint8, pin_memory=clip.is_cuda)
     if clip.is_cuda:
         with torch.cuda.device(clip.device):
-            _convert_while_copying(clip, host)
+            _convert_while_copying(clip, host, _fused() if compiled else _convert)
     else:
         for start in range(0, count, FRAMES_PER_CHUNK):
             host[start : start + FRAMES_PER_CHUNK] = _convert(clip[start : start + FRAMES_PER_CHUNK])
@@ -80,13 +80,13 @@ class _Fused:
 _fused = cache(_Fused)
 
 
-def _convert_while_copying(clip: torch.Tensor, host: torch.Tensor) -> None:
+def _convert_while_copying(clip: torch.Tensor, host: torch.Tensor, convert: Convert) -> None:
     converting, copying = torch.cuda.current_stream(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
     in_flight: deque[tuple[torch.Tensor, torch.cuda.Event]] = deque()
     for start in range(0, len(clip), FRAMES_PER_CHUNK):
         # The last chunk overlaps the one before, because a chunk of another length would be compiled anew.
         first = max(0, min(start, len(clip) - FRAMES_PER_CHUNK))
-        planes = _fused()(clip[first : first + FRAMES_PER_CHUNK])
+        planes = convert(clip[first : first + FRAMES_PER_CHUNK])
         copying.wait_stream(converting)
         with torch.cuda.stream(copying):
             host[start : start + FRAMES_PER_CHUNK].copy_(planes[start - first :], non_blocking=True)

@@ -4,12 +4,14 @@ import gc
 import logging
 import os
 from collections import deque
+from dataclasses import replace
 
 import av
 
 from streamd.media.size import Size
 from streamd.prepare.duds import Inspector
-from streamd.prepare.errors import BadFootage, ReadFailed
+from streamd.prepare.errors import BadFootage, OtherLength, ReadFailed
+from streamd.prepare.pieces import Pieces
 from streamd.prepare.pipeline import NO_MEMORY, prepare
 from streamd.prepare.stills import as_png
 from streamd.prepare.tasks import CannotWrite, Outcome, Prepared, Progressed, Started, Stop, Stopped, Task, Unreadable
@@ -85,6 +87,9 @@ def work(task: Task, connection: BlockingConnection) -> Outcome:
         return Prepared(
             writer.frames, task.recipe.format.fps, size, last_frame, tuple(notes), slow, dud(), source_size()
         )
+    except OtherLength:
+        assert isinstance(task.source, Pieces)
+        return work(replace(task, source=Pieces(task.source.address), hand_over_gops=False), connection)
     except _Unwanted:
         return Stopped()
     except BadFootage as error:

@@ -21,6 +21,15 @@ from streamd.media.size import Size, parse_size
 from streamd.settings.timetable import check_timezone, parse_hours
 
 
+def _name_or_folder(model: str, info: ValidationInfo) -> str:
+    """A model's name on the Hugging Face Hub stays as it is. A folder comes first, and becomes an absolute path."""
+    if (folder := _beside_the_file(Path(model), info)).is_dir():
+        return str(folder)
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", model):
+        raise ValueError(f'there is no folder {folder}; give one, or a name such as "MiniMaxAI/MiniMax-H3"')
+    return model
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     """A relative path starts at the settings file, wherever the daemon is started from."""
     base: Path = (info.context or {}).get("base", Path.cwd())
@@ -203,6 +212,7 @@ Live = Annotated[T, Applies.LIVE]
 """A setting that the API, `streamd set` and a reload can change. Whatever uses it must read it at each use."""
 Reloaded = Annotated[T, Applies.ON_RELOAD]
 """A setting that only a reload can change, because the API may not name files."""
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
 LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
 Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
 MOST_SIZES = 8

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from streamd.core.clips import Clip
 from streamd.settings.generators.common import H3Settings
 from streamd.settings.generators.fal import FalSettings
+from streamd.settings.generators.local import DiffusersSettings
 from streamd.settings.model import Settings
 from streamd.settings.workflow import Workflow
 
@@ -16,7 +17,9 @@ class Marks:
         self._settings = settings
         self._of_h3 = {name for name, workflow in workflows.items() if workflow.takes_h3_format}
         for name, each in settings().named_generators.items():
-            if isinstance(each, H3Settings) or (isinstance(each, FalSettings) and "h3" in each.model):
+            if isinstance(each, H3Settings | DiffusersSettings) or (
+                isinstance(each, FalSettings) and "h3" in each.model
+            ):
                 self._of_h3.add(name)
 
     def model(self, generator: str | None = None) -> str:

@@ -93,6 +93,13 @@ class BlockingConnection:
     def receive(self) -> Any:
         return self._inbox.get()
 
+    def poll(self) -> Any:
+        """The next message, or None if there is none yet."""
+        try:
+            return self._inbox.get_nowait()
+        except queue.Empty:
+            return None
+
     def _read(self) -> None:
         try:
             with self._socket.makefile("rb") as stream:

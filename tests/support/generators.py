@@ -16,6 +16,7 @@ class Driver:
     def __init__(self, generator):
         self.generator = generator
         self.steps, self.progress, self.remote_ids = [], [], []
+        self.loads, self.pauses, self.first_pieces = [], [], []
 
     def accepted(self, remote_job_id=None):
         self.steps.append("accepted")
@@ -23,6 +24,18 @@ class Driver:
 
     def advanced(self, progress):
         self.progress.append(progress)
+
+    def loading(self, step):
+        self.loads.append(step)
+
+    def paused(self, paused):
+        self.pauses.append(paused)
+
+    def gave_way(self):
+        self.steps.append("gave way")
+
+    def playable(self, footage):
+        self.first_pieces.append(footage)
 
     def rendered(self):
         self.steps.append("rendered")
@@ -33,8 +46,9 @@ class Driver:
     def is_kept(self):
         return False
 
-    async def make(self, prompt, first_frame=None, *, job_id=None, references=()):
-        request = JobRequest(job_id or secrets.token_hex(8), prompt, prompt, 1, first_frame, references=references)
+    async def make(self, prompt, first_frame=None, *, job_id=None, references=(), **options):
+        job_id = job_id or secrets.token_hex(8)
+        request = JobRequest(job_id, prompt, prompt, 1, first_frame, references=references, **options)
         return await self.generator.generate(request, self)
 
 

@@ -1,8 +1,8 @@
 """When requested prompts start, on which generator, and which ambient job is cancelled for them.
 
 They wait in the queue, where votes still count, until their clip would be ready just as the requested ones before it
-end. Then they take the generator that is quickest, cancelling its ambient job if the lead can pay for the lost work.
-Each takes the largest size that is on air in time.
+end. Then they take the generator that is quickest. Its ambient job is paused if it can be, or else cancelled if the
+lead can pay for the lost work. Each takes the largest size that is on air in time.
 """
 
 import heapq
@@ -25,6 +25,8 @@ from streamd.media.size import Size
 MOST_LANDING_SECONDS = 2.0
 EARLY_SECONDS = 1.5
 """A job starts this much before it must, so that ordinary jitter leaves no flash of another clip in between."""
+FREE_PAUSE_SECONDS, PAUSE_A_SECOND = 60.0, 3.0
+"""An ambient job may be paused for so long, and so much more for each second that it has run. So it always ends."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class _Way:
 
     @property
     def finish_in(self) -> float:
-        return self.wait + self.job_seconds
+        """Until its clip can begin to air."""
+        return self.wait + max(0, self.job_seconds - self.rung.head_start)
 
 
 class Dispatcher:
@@ -52,7 +55,7 @@ class Dispatcher:
         policy: CurrentPolicy,
     ) -> None:
         self.demands = Demands(air, scheduler)
-        self._buffer, self._director, self._schedule = air.buffer, air.director, air.schedule
+        self._buffer, self._director, self._pacer, self._schedule = air.buffer, air.director, air.pacer, air.schedule
         self._pending = pending
         self._policy = policy
         self._queue = queue
@@ -102,8 +105,8 @@ class Dispatcher:
             too_early_by = booked - (way.finish_in + TO_AIR_SECONDS + EARLY_SECONDS)
             if way.rung.times.job_seconds is None:
                 too_early_by = 0  # Nobody knows how long it would wait behind an ambient job.
-            if too_early_by > way.job_seconds:
-                break  # There is time for a whole ambient job first.
+            if too_early_by > (0 if way.generator.spec.can_pause else way.job_seconds):
+                break  # There is time for ambient work first.
             if too_early_by <= 0 and way.wait == 0:
                 self._queue.start(prompt, now)
                 started.append(self._scheduler.start(order, way.generator, way.rung, now))
@@ -121,14 +124,18 @@ class Dispatcher:
         if not self._scheduler.has_sizes:
             return quickest
         left = self._policy().wait_seconds - (now - prompt.received)
-        in_time = [
+        sized = (
             replace(way, rung=rung, job_seconds=seconds)
             for way in ways
             if bool(way.generator.spec.price) == bool(quickest.generator.spec.price)
             for rung in way.generator.ladder.usable
             if (seconds := rung.times.job_seconds) is not None
-            and max(booked, self._director.next_chance_after(way.wait + seconds + TO_AIR_SECONDS)) <= left
-            and self._scheduler.funding.may_start(way.generator, rung, requested=True)
+        )
+        in_time = [
+            way
+            for way in sized
+            if max(booked, self._director.next_chance_after(way.finish_in + TO_AIR_SECONDS)) <= left
+            and self._scheduler.funding.may_start(way.generator, way.rung, requested=True)
         ]
         return min(in_time, key=lambda way: (-way.rung.size.area, way.finish_in), default=quickest)
 
@@ -182,7 +189,7 @@ class Dispatcher:
             if self._scheduler.funding.prompts_open_in(ahead):
                 break
             finish_in, index = finishes[0]
-            way = replace(ways[index], wait=finish_in - ways[index].job_seconds)
+            way = replace(ways[index], wait=ways[index].wait + finish_in - ways[index].finish_in)
             way = self._largest_in_time(way, [way], prompt, booked, now)
             finish_in, times = way.finish_in, way.generator.times
             found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
@@ -227,13 +234,16 @@ class Dispatcher:
         """Those whose clips are not yet in the buffer, soonest first, with the seconds until they could air."""
         generating = {prompt.id for prompt in self._queue.having(PromptState.GENERATING)}
         jobs = (job for job in self._scheduler.jobs if job.order.prompt.id in generating)
-        return sorted(((self._scheduler.time_left(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
+        return sorted(((self._playable_in(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
+
+    def _playable_in(self, job: Job, now: float) -> float:
+        return max(0, self._scheduler.time_left(job, now) - job.rung.head_start)
 
     def _lands_within(self, seconds: float, job: Job, now: float) -> bool:
         if not job.is_running:
             return now - job.stage_started < MOST_LANDING_SECONDS  # Otherwise something holds it up.
         is_timed = job.generator.times.job_seconds is not None and not job.is_in_doubt(now)
-        return is_timed and self._scheduler.time_left(job, now) < seconds
+        return is_timed and self._playable_in(job, now) < seconds
 
     def _booked_seconds(self, now: float) -> float:
         """When the requested clips that are made or under way will have aired."""
@@ -257,6 +267,10 @@ class Dispatcher:
             if len(running) < generator.spec.max_in_flight:
                 ways.append(_Way(generator, rung, max(0, generator.backoff_until - now), seconds))
                 continue
+            if generator.spec.can_pause and not generator.hangs:
+                wait = max(self._wait_for_a_pause(running, seconds, now), generator.backoff_until - now)
+                ways.append(_Way(generator, rung, wait, seconds))
+                continue
             wait = max(0.001, min(self._scheduler.time_left(job, now) for job in running))
             to_cancel = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
             cancelling = to_cancel and (to_cancel.cancelled or wait > CANCEL_SECONDS)
@@ -266,6 +280,18 @@ class Dispatcher:
                 else _Way(generator, rung, wait, seconds)
             )
         return ways
+
+    def _wait_for_a_pause(self, running: Sequence[Job], job_seconds: float, now: float) -> float:
+        """Until a requested job of that length may run beside these."""
+        if requested := [job for job in running if job.order.prompt.id]:
+            return max(0.001, self._scheduler.time_left(requested[0], now))
+        job, lead = running[0], self._buffer.lead_seconds
+        left = max(0.001, self._scheduler.time_left(job, now))
+        is_timed = job.rung.times.job_seconds is not None and not job.is_late(now)
+        if is_timed and self._pacer.spending_rate >= 1 and left + TO_AIR_SECONDS <= lead < job_seconds + TO_AIR_SECONDS:
+            return left  # Its clip is about to keep the buffer from running dry, and the requested one would not.
+        owed = (job.paused_seconds(now) - FREE_PAUSE_SECONDS) / PAUSE_A_SECOND - job.age(now)
+        return min(max(0, owed), left)
 
     def _can_be_timed(self, way: _Way, now: float) -> bool:
         generator, running = way.generator, self._scheduler.running_on(way.generator)

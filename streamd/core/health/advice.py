@@ -174,7 +174,11 @@ def _before_it_is_measured(scheduler: Scheduler, now: float) -> Advice | None:
             cause = f"The first job on {generator.name} took {first:.0f} s for {clip:.0f} s of footage."
             return Advice(cause, "A first job also compiles, so wait for the next ones.")
         if not first and (running := scheduler.running_on(generator)):
-            cause = f"A job on {generator.name} has run for {now - running[0].started:.0f} s, and none is timed yet."
+            if step := running[0].loading:
+                return Advice(f"{generator.name} is loading its model: {step}.", "Wait for it.")
+            cause = (
+                f"A job on {generator.name} has run for {running[0].busy_seconds(now):.0f} s, and none is timed yet."
+            )
             return Advice(cause, "A first job also compiles. If that is too long, check its log.")
     return None
 

@@ -90,7 +90,8 @@ class JobsReport(Reporter):
                 | {"seconds": round(job.age(now), 1), "overdue": job.is_overdue(now), "prompt_id": job.order.prompt.id}
                 | {"withdrawn": job.withdrawn, "progress": job.server_progress and asdict(job.server_progress)}
                 | {"size": str(job.rung.size) if generator.spec.takes_prompts else None}
-                | {"usual_seconds": rounded(job.rung.times.job_seconds, 3)}
+                | {"usual_seconds": rounded(job.rung.times.job_seconds, 3), "loading": job.loading}
+                | {"paused": job.is_paused, "paused_seconds": round(job.paused_seconds(now), 3)}
                 for job in self._scheduler.jobs_of(generator)
             ],
         }

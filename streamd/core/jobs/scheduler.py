@@ -240,7 +240,7 @@ class Scheduler:
     def start(self, order: Order, generator: GeneratorState, rung: Rung, now: float, *, is_probe: bool = False) -> Job:
         job_id, seed = f"{self._random.getrandbits(64):016x}", self._random.getrandbits(31)
         larger = (job.rung for job in self.running_on(generator) if job.rung.size.area > rung.size.area)
-        behind = max(larger, key=lambda each: each.size.area, default=None)
+        behind = None if generator.spec.can_pause else max(larger, key=lambda each: each.size.area, default=None)
         deadline = self.budget.deadline_for(generator, behind or rung, requested=is_probe or bool(order.prompt.id))
         return self._add(Job(job_id, order, generator, rung, seed, now, deadline, now, behind=behind))
 
@@ -306,7 +306,10 @@ class Scheduler:
         if not job.is_running:
             return 0
         left = self.expected_seconds(job.generator, job.rung, now) - job.age(now)
-        return -left if left < 0 and job.is_late(now) else max(left, 0)
+        left = -left if left < 0 and job.is_late(now) else max(left, 0)
+        if job.is_paused and not job.order.prompt.id:
+            left += sum(self.time_left(each, now) for each in self.running_on(job.generator) if each.order.prompt.id)
+        return left
 
     def expected_seconds(self, generator: GeneratorState, rung: Rung, now: float) -> float:
         """One that is not yet measured is taken to be as fast as the best, so that it gets a job and is measured."""
@@ -317,7 +320,7 @@ class Scheduler:
         known = [g.times.job_seconds for g in self.generators.values() if g.times.job_seconds and g.spec.takes_prompts]
         if known:
             return min(known) * 0.99
-        return max([1.0, *(now - job.started for job in self.jobs if job.is_running)])
+        return max([1.0, *(job.busy_seconds(now) for job in self.jobs if job.is_running)])
 
 
 def _wanted_seconds(demand: Demand, generator: GeneratorState, finish_in: float) -> float:

@@ -115,9 +115,9 @@ class GeneratorState:
             self.ladder.cool()
         self.drained = drained
 
-    def set_can_cancel(self, can_cancel: bool) -> None:
-        """That may depend on its server's version."""
-        self.spec = replace(self.spec, can_cancel=can_cancel)
+    def learn(self, spec: GeneratorSpec) -> None:
+        """How its jobs can be stopped depends on its server's version, or on its function's checkpoints."""
+        self.spec = replace(self.spec, can_cancel=spec.can_cancel, can_pause=spec.can_pause)
 
     def note_hang(self) -> None:
         self.hangs = True

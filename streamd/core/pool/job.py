@@ -105,6 +105,15 @@ class Job:
     server_progress: JobProgress | None = None
     behind: Rung | None = None
     """A larger size that its generator was busy with when it was sent, and which it may have to wait for."""
+    paused_at: float | None = None
+    """While it waits for its generator's other job, or for its model to load."""
+    earlier_pauses: float | None = None
+    """Their seconds. None if it has had none."""
+    loading: str | None = None
+    """How far its model has got with loading."""
+    first_pieces_after: float | None = None
+    """How long it had run when its clip could begin to air."""
+    is_prepared_early: bool = False
 
     @property
     def stage(self) -> JobStage:
@@ -122,12 +131,20 @@ class Job:
     def withdrawn(self) -> bool:
         return self.stop in (Stop.WITHDRAW, Stop.DISCARD)
 
+    @property
+    def is_paused(self) -> bool:
+        return self.paused_at is not None
+
+    def paused_seconds(self, now: float) -> float:
+        return (self.earlier_pauses or 0) + (0 if self.paused_at is None else now - self.paused_at)
+
     def age(self, now: float) -> float:
-        return now - self.started + (self.earlier_seconds or 0)
+        """Without its pauses."""
+        return now - self.started - self.paused_seconds(now) + (self.earlier_seconds or 0)
 
     def busy_seconds(self, now: float) -> float:
         """How long it has kept its generator busy in this run."""
-        return (now if self.rendered_at is None else self.rendered_at) - self.started
+        return (now if self.rendered_at is None else self.rendered_at) - self.started - self.paused_seconds(now)
 
     def is_late(self, now: float) -> bool:
         """It is so far past its usual time that nobody can say when it will end. It need not be overdue yet."""

@@ -29,6 +29,8 @@ class Rung:
     """In a row."""
     rests_until: float | None = None
     """While it is left out, because it keeps failing. The GPU may lack the memory for it."""
+    head_start: float = 0
+    """How long before its job's end a requested clip can begin to air, since it comes in pieces."""
 
 
 class Ladder:

@@ -49,6 +49,8 @@ class GeneratorSpec:
     """The most clips in one chain. Colour and brightness decay with each."""
     can_cancel: bool = True
     """Whether a job can be given up cheaply."""
+    can_pause: bool = False
+    """Whether a requested job can run in the middle of an ambient one, which then goes on."""
     is_a_server: bool = True
     """Otherwise it runs in a process of the daemon's own."""
     price: Price | None = None

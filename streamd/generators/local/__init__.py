@@ -1,1 +1,1 @@
-"""Generators that run a model in a child process: `python` and `vllm-omni-local`."""
+"""Generators that run a model in a child process: `python`, `diffusers` and `vllm-omni-local`."""

@@ -1,74 +1,67 @@
-"""The process of a `python` generator: imports the user's function once, and calls it for each clip."""
+"""The process of a `python` or `diffusers` generator: loads its function once, and calls it for each clip."""
 
-import io
 import pkgutil
 import sys
-import time
 import traceback
 from collections.abc import Callable
 
-import numpy as np
-from PIL import Image
-
 from streamd.api import Request
 from streamd.core.values.failures import FailureReason, JobFailed
-from streamd.generators.local.messages import Failed, HeldUp, Load, Loaded, Made, Make
-from streamd.generators.local.output import describe, first_frame, hand_over
-from streamd.settings.generators.local import PythonSettings
+from streamd.generators.local.calls import Calls
+from streamd.generators.local.messages import Failed, Load, Loaded, Loading
+from streamd.generators.local.output import describe
+from streamd.h3_diffusers.errors import CannotLoad
+from streamd.settings.generators.local import INSTALL_DIFFUSERS, DiffusersSettings, PythonSettings
 from streamd.system.connection import BlockingConnection
 
+Function = Callable[[Request], object]
 
-def call(
-    function: Callable[[Request], object], make: Make, load: Load, connection: BlockingConnection
-) -> Made | Failed:
-    settings: PythonSettings = load.settings
-    request, image = make.request, first_frame(make.request)
-    size = request.size or settings.size
-    argument = Request(
-        prompt=request.script,
-        idea=request.idea,
-        seed=request.seed,
-        width=size.width,
-        height=size.height,
-        frames=settings.frames,
-        output_path=make.file,
-        first_frame=None if image is None else np.array(image),
-        options=settings.options,
-        reference_images=[np.array(Image.open(io.BytesIO(f.data))) for f in request.references if f.kind == "image"],
-        reference_audio=[file.data for file in request.references if file.kind == "audio"],
-    )
+
+def _import(settings: PythonSettings) -> Function:
+    sys.path.insert(0, str(settings.path))
+    function: Function = pkgutil.resolve_name(settings.function)
+    return function
+
+
+def _load_h3(settings: DiffusersSettings, report: Callable[[str], None]) -> Function:
+    report("importing diffusers")
     try:
-        result = function(argument)
-    except Exception as error:
-        traceback.print_exc()
-        return Failed(
-            request.job_id, JobFailed(FailureReason.SERVER_ERROR, f"{settings.function} raised {describe(error)}")
-        )
-    while isinstance(reply := hand_over(result, make, load.max_seconds, _peak_gpu_megabytes()), HeldUp):
-        connection.send(reply)
-        time.sleep(reply.seconds)
-    return reply
-
-
-def _peak_gpu_megabytes() -> float | None:
-    torch = sys.modules.get("torch")
-    return torch.cuda.max_memory_reserved() / 2**20 if torch and torch.cuda.is_initialized() else None
+        from streamd.h3_diffusers.loading import load
+    except ModuleNotFoundError as error:
+        raise CannotLoad(f"{error.name} is missing; {INSTALL_DIFFUSERS}") from error
+    return load(
+        report,
+        model=settings.model,
+        steps=settings.steps or settings.rules.steps,
+        clip_pixels=settings.size.area * settings.frames,
+        device=settings.device,
+        offload=None if settings.offload == "auto" else settings.offload,
+        lora=(settings.lora.path, settings.lora.scale) if settings.lora else None,
+        flow_shift=settings.flow_shift or (settings.rules.flow_shift if settings.rules.fixed else None),
+        attention=settings.attention,
+        compile=settings.compile,
+    )
 
 
 def main() -> None:
     connection = BlockingConnection()
     load: Load = connection.receive()
-    sys.path.insert(0, str(load.settings.path))
+    settings: PythonSettings | DiffusersSettings = load.settings
     try:
-        function = pkgutil.resolve_name(load.settings.function)
+        if isinstance(settings, PythonSettings):
+            function = _import(settings)
+        else:
+            function = _load_h3(settings, lambda step: connection.send(Loading(step)))
+    except CannotLoad as error:
+        cause = f"cannot load {settings.label}: {error}"
     except Exception as error:
         traceback.print_exc()
-        cause = f"cannot load {load.settings.function} ({describe(error)}); check function, path and python"
-        connection.send(Failed(None, JobFailed(FailureReason.CRASHED, cause)))
-        return
-    connection.send(Loaded())
-    while True:
-        connection.send(call(function, connection.receive(), load, connection))
+        keys = "function, path and python" if isinstance(settings, PythonSettings) else "model, attention and python"
+        cause = f"cannot load {settings.label} ({describe(error)}); check {keys}"
+    else:
+        connection.send(Loaded())
+        return Calls(function, settings, load.max_seconds, connection).serve()
+    return connection.send(Failed(None, JobFailed(FailureReason.CRASHED, cause)))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,26 @@
-"""What the daemon and a generator's process say to each other. Frames go by a spool file, never in a message."""
+"""What the daemon and a generator's process say to each other. Frames are never in a message."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from streamd.core.values.failures import JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.protocol import JobRequest
 from streamd.media.footage import MediaFile, RawSource
+from streamd.prepare.pieces import MemoryAddress, Pieces
 
 
 @dataclass(frozen=True)
 class Load:
-    """The first message. The child answers Loaded or Failed."""
+    """The first message. The child answers Loaded or Failed, perhaps after Loading."""
 
     settings: Any
     max_seconds: float
+
+
+@dataclass(frozen=True)
+class Loading:
+    step: str
 
 
 @dataclass(frozen=True)
@@ -24,11 +30,12 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Make:
-    """The child answers Made or Failed, perhaps after Rendered and HeldUp. It may write to `file` and `frames`."""
+    """The child's last word on it is Made or Failed. It may write to `file`, `frames` and `pieces`."""
 
     request: JobRequest
     file: Path
     frames: Path
+    pieces: MemoryAddress
 
     @property
     def receipt(self) -> Path:
@@ -38,6 +45,31 @@ class Make:
 @dataclass(frozen=True)
 class Abort:
     job_id: str
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """The longest that the function has lately run without a checkpoint. None if a whole job had none."""
+
+    longest_gap_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Paused:
+    job_id: str
+
+
+@dataclass(frozen=True)
+class Running:
+    """It has begun, or goes on after a pause."""
+
+    job_id: str
+
+
+@dataclass(frozen=True)
+class Playable:
+    job_id: str
+    source: Pieces
 
 
 @dataclass(frozen=True)
@@ -65,3 +97,10 @@ class Made:
 class Failed:
     job_id: str | None
     failure: JobFailed
+    gave_way: bool = False
+    """A requested job needed its memory."""
+
+
+News = Paused | Running | Playable | Rendered | HeldUp | Made | Failed
+"""Of one job."""
+ABORTED = JobFailed(FailureReason.DEADLINE, "aborted")

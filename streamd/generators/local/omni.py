@@ -10,14 +10,12 @@ from streamd.api import Video
 from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators import h3_request
-from streamd.generators.local.messages import Abort, Failed, HeldUp, Load, Loaded, Made, Make, Rendered
+from streamd.generators.local.messages import ABORTED, Abort, Failed, HeldUp, Load, Loaded, Made, Make, Rendered
 from streamd.generators.local.output import describe, first_frame, hand_over
 from streamd.generators.protocol import JobRequest
 from streamd.h3 import rules as h3
 from streamd.settings.generators.local import LocalOmniSettings
 from streamd.system.connection import ChildDied, Connection, connect
-
-_ABORTED = JobFailed(FailureReason.DEADLINE, "aborted")
 
 
 class Engine:
@@ -50,7 +48,7 @@ class Engine:
         job_id = make.request.job_id
         await asyncio.wait([render])
         if render.cancelled():
-            await self._connection.send(Failed(job_id, _ABORTED))
+            await self._connection.send(Failed(job_id, ABORTED))
         elif error := render.exception():
             await self._connection.send(await self._failure(job_id, error))
         else:
@@ -63,7 +61,7 @@ class Engine:
             await self._connection.send(reply)
             await asyncio.sleep(reply.seconds)
             if reply.job_id not in self._renders:
-                return Failed(reply.job_id, _ABORTED)
+                return Failed(reply.job_id, ABORTED)
         return reply
 
     async def _render(self, request: JobRequest) -> Any:

@@ -48,7 +48,11 @@ def hand_over(
             return HeldUp(job_id, f"cannot save the clip: {error.strerror}; {advice}")
         return Failed(job_id, JobFailed(FailureReason.STORAGE, f"cannot save the clip: {error.strerror}; free space"))
     except Exception as error:
-        return Failed(job_id, JobFailed(FailureReason.BAD_OUTPUT, f"what it returned cannot be used: {error}"))
+        return unusable(job_id, error)
+
+
+def unusable(job_id: str, error: Exception) -> Failed:
+    return Failed(job_id, JobFailed(FailureReason.BAD_OUTPUT, f"what it returned cannot be used: {error}"))
 
 
 def describe(error: BaseException) -> str:

@@ -1,7 +1,13 @@
 """Any one generator's settings, and its name."""
 
 from streamd.settings.generators.fal import FalSettings
-from streamd.settings.generators.local import FolderSettings, LocalOmniSettings, PythonSettings, RehearsalSettings
+from streamd.settings.generators.local import (
+    DiffusersSettings,
+    FolderSettings,
+    LocalOmniSettings,
+    PythonSettings,
+    RehearsalSettings,
+)
 from streamd.settings.generators.servers import ComfySettings, OmniSettings, SglangSettings
 
 GeneratorSettings = (
@@ -11,6 +17,7 @@ GeneratorSettings = (
     | FalSettings
     | LocalOmniSettings
     | PythonSettings
+    | DiffusersSettings
     | FolderSettings
     | RehearsalSettings
 )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, JsonValue, ValidationInfo, field_validator
 
 from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
@@ -14,19 +14,26 @@ from streamd.settings.fields import (
     H3Frames,
     H3Side,
     H3Sizes,
+    Line,
     LocalPath,
     Matrix,
+    ModelName,
     Pixels,
+    Section,
     Share,
+    matching,
 )
 from streamd.settings.generators.common import GeneratorSection, GpuSettings, H3Settings
+
+DEFAULT_MODEL = "MiniMaxAI/MiniMax-H3"
+INSTALL_DIFFUSERS = "install streamd[diffusers], or set python to an interpreter that has it"
 
 
 class LocalOmniSettings(H3Settings):
     is_a_server = False
 
     kind: Literal["vllm-omni-local"]
-    model: str = "MiniMaxAI/MiniMax-H3"
+    model: str = DEFAULT_MODEL
     engine: dict[str, JsonValue] = Field(default_factory=dict)
     python: LocalPath | None = None
 
@@ -39,16 +46,34 @@ class LocalOmniSettings(H3Settings):
         return tasks
 
 
-class PythonSettings(GpuSettings):
-    is_a_server = False
-    can_cancel = False  # Cancelling would mean loading the model again.
+class FunctionSettings(GpuSettings):
+    """Of a generator that is a function of `streamd.Request`."""
 
+    is_a_server = False
+    can_cancel = False  # Until the function shows that it has checkpoints.
+
+    python: LocalPath | None = None
+    frames: Annotated[int, Field(ge=1)] = 124
+    reentrant: bool = False
+
+    @property
+    def label(self) -> str:
+        """What messages call the function."""
+        raise NotImplementedError
+
+    @property
+    def request_options(self) -> dict[str, JsonValue]:
+        return {}
+
+    def _traits(self) -> dict[str, Any]:
+        return {"clip_seconds": self.frames / h3.FPS, "can_pause": self.reentrant}
+
+
+class PythonSettings(FunctionSettings):
     kind: Literal["python"]
     function: FunctionName
     path: LocalPath = Path()
-    python: LocalPath | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    frames: Annotated[int, Field(ge=1)] = 124
     width: Pixels = 1344
     height: Pixels = 768
     chain: bool = False
@@ -59,8 +84,60 @@ class PythonSettings(GpuSettings):
     def takes_references(self) -> bool:
         return self.references
 
-    def _traits(self) -> dict[str, Any]:
-        return {"clip_seconds": self.frames / h3.FPS}
+    @property
+    def label(self) -> str:
+        return self.function
+
+    @property
+    def request_options(self) -> dict[str, JsonValue]:
+        return self.options
+
+
+class LoraFile(Section):
+    path: LocalPath
+    scale: float = 1.0
+
+
+class DiffusersSettings(FunctionSettings):
+    kind: Literal["diffusers"]
+    model: ModelName = DEFAULT_MODEL
+    sizes: H3Sizes = Field(default_factory=list)
+    lora: LoraFile | None = None
+    frames: Annotated[int, AfterValidator(h3.check_diffusers_frames)] = 124
+    width: H3Side = 1344
+    height: H3Side = 768
+    steps: Annotated[int, Field(ge=1, le=200)] | None = None
+    flow_shift: Annotated[float, Field(gt=0)] | None = None
+    chain: bool = False
+    chain_links: ChainLinks = 3
+    reentrant: bool = True
+    device: Annotated[str, matching(r"^(cpu|cuda(:\d+)?)$", 'expected "cuda", "cuda:1" and so on, or "cpu"')] = "cuda"
+    offload: Literal["auto", "none", "text_encoder", "all"] = "auto"
+    attention: Line | None = None
+    compile: bool = True
+
+    @property
+    def label(self) -> str:
+        return self.model
+
+    @property
+    def rules(self) -> h3.Profile:
+        return _diffusers_rules(self.lora)
+
+    @field_validator("lora", "height")
+    @classmethod
+    def _follows_the_rules(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name == "lora" and "t2va" not in _diffusers_rules(value).tasks:
+            raise ValueError("this adapter is for ref2va, and this kind sends no references; use an fl2v one")
+        if info.field_name == "height" and "width" in info.data:
+            h3.check_shape(info.data["width"], value)
+        return value
+
+
+def _diffusers_rules(lora: LoraFile | None) -> h3.Profile:
+    """Those that a Turbo adapter's file name states, or else base H3's."""
+    turbo = h3.profile_for("turbo", lora.path.name if lora else None)
+    return turbo if turbo.fixed else h3.PROFILES["h3"]
 
 
 class FolderSettings(GeneratorSection):

@@ -29,10 +29,10 @@ export function showBuffer(status) {
     round > 0 && `, which come round in about ${duration(round)}`);
 }
 
-function jobBlock({ id, prompt, stage, seconds: age, overdue, withdrawn, progress, usual_seconds: usual }, generator) {
+function jobBlock({ id, prompt, stage, seconds: age, overdue, withdrawn, progress, paused, loading, usual_seconds: usual }, generator) {
   const done = overdue ? 0 : stage === "generating" ? progress?.done ?? Math.min(1, age / (usual ?? Infinity)) : 1;
   return { id, title: prompt || generator.name, seconds: generator.clip_seconds, done, age, generator: generator.name, withdrawn,
-    kind: overdue ? "job late" : "job", note: [overdue && "overdue", progressWords(progress) || (!overdue && stage), duration(Math.round(age))].filter(Boolean).join(", ") };
+    kind: overdue ? "job late" : "job", note: [overdue && "overdue", loading || (paused && "paused") || progressWords(progress) || (!overdue && stage), duration(Math.round(age))].filter(Boolean).join(", ") };
 }
 
 function progressWords(progress) {

@@ -1,5 +1,7 @@
 """What `streamd check` says of a python generator's function."""
 
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -24,3 +26,11 @@ def test_check_looks_for_the_function_without_running_its_module(tmp_path, funct
     (models / "broken.py").write_text("def generate(:")
     (tmp_path / "streamd.toml").write_text(generator("python", function=function, path="."))
     assert said in CliRunner().invoke(main, ["check", str(tmp_path / "streamd.toml")]).output
+
+
+def test_check_says_when_an_interpreter_lacks_diffusers(tmp_path):
+    (bare := tmp_path / "python").write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    bare.chmod(0o755)
+    for keys, said in (({"python": bare}, "diffusers is missing; install streamd[diffusers]"), ({}, "are good")):
+        (tmp_path / "streamd.toml").write_text(generator("diffusers", **keys))
+        assert said in CliRunner().invoke(main, ["check", str(tmp_path / "streamd.toml")]).output

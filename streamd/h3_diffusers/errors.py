@@ -1,0 +1,2 @@
+class CannotLoad(Exception):
+    """The message gives the cause and the fix."""
