@@ -45,12 +45,15 @@ SCRIPTS = [script_for(Prompt(idea), None, STYLE, from_first_frame=False).text fo
 
 def time_plain(model: Path) -> dict[str, float]:
     """As diffusers' manual loads it. The frames stay on the GPU, so it does a little less than streamd."""
+    os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
     random_weights.install()
     pipeline = diffusers.ModularPipeline.from_pretrained(str(model))
     offloads = ON_GPU and torch.cuda.mem_get_info()[0] < BOTH_FIT_BYTES
     for name, dtype in GPU_TYPES.items():
         place = None if offloads and name == "text_encoder" else DEVICE
         pipeline.load_components(name, dtype=dtype if ON_GPU else torch.float32, device_map=place)
+        if name == "text_encoder":  # With its unused layers, the largest size runs out of memory on an H200.
+            del pipeline.text_encoder.model.language_model.layers[pipeline.text_encoder_layer + 1 :]
     pipeline.load_components(["tokenizer", "processor", "scheduler", "audio_scheduler"])
     if offloads:
         encoder = pipeline.text_encoder.model

@@ -1,5 +1,6 @@
 """Loads diffusers' H3 pipeline, and sets its switches for offloading, attention and compiling."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,8 @@ def load(
 
 
 def _select_gpu(device: str) -> None:
+    # Jobs of several sizes would otherwise leave the little memory that is spare in fragments.
+    os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
     if not torch.version.cuda:
         raise CannotLoad(f"torch {torch.__version__} is built without CUDA, so it finds no GPU; install a CUDA build")
     if not (count := torch.cuda.device_count()):
