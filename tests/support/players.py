@@ -19,10 +19,12 @@ def port_keepers(port):
     """The keepers that hold that port."""
     found = []
     for process in psutil.process_iter(["cmdline"]):
-        with contextlib.suppress(psutil.Error):
-            if any(word.endswith("port_keeper.py") for word in process.info["cmdline"] or ()):
+        with contextlib.suppress(psutil.Error, ProcessLookupError):
+            # The leader of its session only forks it, and ends.
+            is_keeper = any(word.endswith("port_keeper.py") for word in process.info["cmdline"] or ())
+            if is_keeper and os.getsid(process.pid) != process.pid:
                 found += [process for held in process.net_connections("tcp") if held.laddr.port == port]
-    return found if len(found) < 2 else []  # It has just forked.
+    return found
 
 
 class _Program:
