@@ -18,9 +18,11 @@ import av
 import numpy as np
 
 from bench.common import race, row, sample_clips, verdict
+from streamd import Video
 from streamd.media import h264
 from streamd.prepare.encoder import Encoder
 from streamd.prepare.frames import convert_all
+from streamd.prepare.pieces import PieceMemory, Pieces, PieceWriter
 
 SERVER_OPTIONS = {"preset": "ultrafast", "threads": "0"}
 STUBS = (
@@ -62,6 +64,11 @@ def main() -> None:
         interleaved = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
     planar = np.ascontiguousarray(interleaved.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
     converted = list(convert_all(interleaved))
+    memory = PieceMemory("bench")
+    writer = PieceWriter(memory.address.open(), 60)
+    for start in range(0, len(interleaved), 17):
+        writer.write(Video(interleaved[start : start + 17]))
+    memory.seal()
 
     def theirs(clip: np.ndarray) -> bytes:
         return peer._encode_video_bytes(clip, 24, video_codec_options=SERVER_OPTIONS, frame_converter=workers)
@@ -77,6 +84,7 @@ def main() -> None:
             "streamd, interleaved": lambda: ours(interleaved),
             "vLLM-Omni, planar": lambda: theirs(planar),
             "streamd, planar": lambda: ours(planar),
+            "streamd, pieces that a GPU has converted": lambda: ours(Pieces(memory.address).open().frames),
             "floor: the encoder alone": lambda: to_mp4(converted),
         },
         rounds=21,
@@ -84,13 +92,6 @@ def main() -> None:
     for name, seconds in times.items():
         row(name, f"{seconds:.3f} s")
     for layout in ("interleaved", "planar"):
-        verdict(
-            f"speed against vLLM-Omni, {layout}",
-            times[f"vLLM-Omni, {layout}"] / times[f"streamd, {layout}"],
-            "x",
-            at_least=1.7,
-        )
-    row(
-        "the floor's speed against vLLM-Omni, interleaved",
-        f"{times['vLLM-Omni, interleaved'] / times['floor: the encoder alone']:.3g}x",
-    )
+        row(f"speed against vLLM-Omni, {layout}", f"{times[f'vLLM-Omni, {layout}'] / times[f'streamd, {layout}']:.3g}x")
+    for name in (name for name in times if name.startswith("streamd")):
+        verdict(f"{name}, over the floor", times[name] / times["floor: the encoder alone"], "x", at_most=1.1)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from streamd.h3.plan import ClipPlan
+from streamd.h3.prompt_format import has_speech
 from streamd.media.format import split_into_gops
 from streamd.media.size import Size
 from streamd.media.subtitles import Cue
@@ -43,6 +44,12 @@ class Prompt:
     def own_plan(self) -> ClipPlan | None:
         """None for a plain idea."""
         return ClipPlan(prompt=self.description, by_operator=True) if self.is_script and self.description else self.plan
+
+    @property
+    def has_speech(self) -> bool:
+        if plan := self.own_plan:
+            return bool(plan.line) or has_speech(plan.prompt or "")
+        return has_speech(self.text, self.description or "")
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,11 @@ class Lifecycle:
 
     def paused(self, job: Job, now: float, *, loading: str | None = None) -> None:
         job.paused_at, job.loading = now if job.paused_at is None else job.paused_at, loading
+        job.paused_while_cold |= job.rung.cold and not (loading or job.order.prompt.id)
 
     def resumed(self, job: Job, now: float) -> None:
         if job.is_paused:
+            job.loading_seconds = job.paused_seconds(now) if job.loading else job.loading_seconds
             job.earlier_pauses, job.paused_at, job.loading = job.paused_seconds(now), None, None
 
     def has_first_pieces(self, job: Job, now: float, *, has_speech: bool) -> bool:
@@ -84,7 +86,7 @@ class Lifecycle:
         if job.is_running:
             job.rendered_at, job.server_progress = now, None
             self._charge(job, now)
-            if is_timed:
+            if is_timed and (job.rung.cold or not job.paused_while_cold):
                 job.generator.rendered(job.rung, seconds := job.busy_seconds(now))
                 job.rung.head_start = seconds - (job.first_pieces_after or seconds)
         if stage is JobStage.AWAITING_WORKER:
@@ -137,7 +139,8 @@ class Lifecycle:
         preparing = at_fast_preset(now - job.stage_started, slow=made.took_slow_preset)
         self._meter.stretcher.prepared(job, generated, preparing)
         if job.charged_seconds is not None:
-            self._scheduler.preparing.record(generated, preparing)
+            if not job.is_prepared_early:  # Only its last GOPs were timed.
+                self._scheduler.preparing.record(generated, preparing)
             self._measured(job, JobMeasured(generator.name, job.charged_seconds, preparing, generated), now)
         if generator.spec.takes_prompts and not job.order.prompt.id:
             self._good_prompts.append(job.order.prompt.text)
@@ -147,7 +150,14 @@ class Lifecycle:
         self._meter.count_clip(clip.show, generated)
 
     def _failed(self, job: Job, failure: JobFailed, now: float) -> None:
-        self._review.forget(job)  # A clip that had begun to air takes its prompt with it.
+        if (prompt := self._prompts.get(job.order.prompt.id)) and prompt.state is PromptState.READY:
+            self._count_failure(job, failure, now)  # Nobody has seen its clip, so it can be made again.
+            self._review.forget(job)
+        else:
+            self._review.forget(job)  # A clip that had begun to air takes its prompt with it.
+            self._count_failure(job, failure, now)
+
+    def _count_failure(self, job: Job, failure: JobFailed, now: float) -> None:
         generator, prompt = job.generator, self._prompts.get(job.order.prompt.id)
         may_retry = not (job.withdrawn or (prompt and prompt.state.final))
         if job.cancelled:
@@ -181,7 +191,8 @@ class Lifecycle:
     def _charge(self, job: Job, now: float, *, unbilled: bool = False) -> None:
         seconds = _free(job, now)
         self._scheduler.budget.settle(job, seconds, unbilled=unbilled)
-        job.charged_seconds = None if job.rung.cold or job.earlier_seconds is not None else seconds
+        is_cold = job.rung.cold or job.paused_while_cold
+        job.charged_seconds = None if is_cold or job.earlier_seconds is not None else seconds
 
 
 def _free(job: Job, now: float) -> float:

@@ -70,6 +70,11 @@ def profile_for(name: str, lora_path: str | None) -> Profile:
     return Profile(name, int(match[2]), tasks, flow_shift=6 if match[3] else 12)
 
 
+def lora_scale(path: str, scale: float) -> float:
+    """One Turbo file does not state its alpha of 8, so SGLang and diffusers take its rank of 128."""
+    return 8 / 128 if "_4step_v0.1" in path and scale == 1 else scale
+
+
 def frames_made(asked: int) -> int:
     """H3 rounds a frame count up to 17n + 5."""
     return 17 * math.ceil((asked - 5) / 17) + 5

@@ -1,4 +1,1 @@
-"""MiniMax-H3 through diffusers, as a generator's function. Of streamd it uses only the public `Request` and `Video`.
-
-Importing any module of this package but this one and `errors` imports torch.
-"""
+"""MiniMax-H3 through diffusers, as a generator's function. Of streamd it uses only the public `Request` and `Video`."""

@@ -1,12 +1,18 @@
 """Finds the model's folder, and fetches its files from the Hugging Face Hub if it is named and not yet cached."""
 
+import contextlib
 import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import get_cached_repo_tree, snapshot_download
-from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.errors import (
+    CachedRepoTreeNotFoundError,
+    GatedRepoError,
+    LocalEntryNotFoundError,
+    RepositoryNotFoundError,
+)
 from tqdm import tqdm
 
 from streamd.h3_diffusers.errors import CannotLoad
@@ -27,8 +33,10 @@ def fetch_parts(model: str, folder: Path, parts: Sequence[str], report: Callable
     """Only those subfolders, since the repository also holds H3 in other formats."""
     if Path(model).is_absolute():
         return folder
-    files = (file for file in get_cached_repo_tree(model) if file.path.partition("/")[0] in parts)
-    missing = sum(file.size for file in files if not (folder / file.path).exists())
+    missing = 0
+    with contextlib.suppress(CachedRepoTreeNotFoundError):  # Offline, with a cache that another program filled.
+        files = (file for file in get_cached_repo_tree(model) if file.path.partition("/")[0] in parts)
+        missing = sum(file.size for file in files if not (folder / file.path).exists())
 
     def on_bytes(done: int) -> None:
         if missing:

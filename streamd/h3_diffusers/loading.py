@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import diffusers
-import psutil
 import torch
 import transformers
 from diffusers.hooks import apply_group_offloading
 
 from streamd.h3_diffusers.download import fetch_configs, fetch_parts
 from streamd.h3_diffusers.errors import CannotLoad
-from streamd.h3_diffusers.memory import DESCRIPTIONS, GIB, Offload, Weights, choose_offload
+from streamd.h3_diffusers.memory import DESCRIPTIONS, GIB, Offload, Weights, choose_offload, free_host_bytes
 from streamd.h3_diffusers.model import H3
 
 SMALL_PARTS = ("tokenizer", "processor", "scheduler", "audio_scheduler")
@@ -56,7 +55,7 @@ def load(
     text_config = _text_config(pipeline, folder)
     if on_gpu and not offload:
         free = torch.cuda.mem_get_info()[0]
-        offload = choose_offload(_weights(folder, text_config), clip_pixels, free, psutil.virtual_memory().available)
+        offload = choose_offload(_weights(folder, text_config), clip_pixels, free, free_host_bytes())
         report(f'{torch.cuda.get_device_name()} has {free / GIB:.0f} GiB free, so offload is "{offload}"')
     offload = offload or "none"
     report(DESCRIPTIONS[offload] if on_gpu else "the model runs on the CPU")

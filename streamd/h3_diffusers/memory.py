@@ -1,7 +1,10 @@
 """Which parts of H3 stay on the GPU. The others wait in host memory, and cross over a layer at a time."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
+
+import psutil
 
 from streamd.h3_diffusers.errors import CannotLoad
 
@@ -28,6 +31,13 @@ class Weights:
     language_model: int
     transformer: int
     others: int
+
+
+def free_host_bytes(limit_file: Path = Path("/sys/fs/cgroup/memory.max")) -> int:
+    """A container sees all the host's memory, but is killed at its own limit."""
+    limit = limit_file.read_text().strip() if limit_file.exists() else "max"
+    available = psutil.virtual_memory().available
+    return min(available, int(limit)) if limit.isdigit() else available
 
 
 def choose_offload(weights: Weights, clip_pixels: int, gpu_bytes: int, host_bytes: int) -> Offload:

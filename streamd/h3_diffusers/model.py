@@ -59,9 +59,9 @@ class H3:
             state = self._condition_on_text(request.prompt)
         else:
             state = self._condition(prompt=request.prompt, image=Image.fromarray(request.first_frame), **size)
-        # A scheduler counts its job's steps.
         denoise = copy.copy(self._denoise)
-        denoise.scheduler, denoise.audio_scheduler = copy.copy(denoise.scheduler), copy.copy(denoise.audio_scheduler)
+        for name in "scheduler", "audio_scheduler":  # Each counts its job's steps.
+            setattr(denoise, name, copy.copy(getattr(denoise, name)))
         made = denoise(
             state,
             num_frames=request.frames,

@@ -69,9 +69,21 @@ class _Stopwatch(Unwatched):
     trial: Trial
     tell: Callable[[str], None]
     started: float = field(default_factory=time.monotonic)
+    deadline: asyncio.Timeout | None = None
+    deadline_seconds: float = 0
 
     def now(self) -> float:
         return round(time.monotonic() - self.started, 3)
+
+    def loading(self, step: str) -> None:
+        """The generator gives up by itself on a load that makes no progress."""
+        self.tell(f"  {step}")
+        if self.deadline and not self.deadline.expired():
+            self.deadline.reschedule(None)
+
+    def paused(self, paused: bool) -> None:
+        if self.deadline and self.deadline.when() is None and not paused:
+            self.deadline.reschedule(asyncio.get_running_loop().time() + self.deadline_seconds)
 
     def rendered(self) -> None:
         self.trial.rendered = self.now()
@@ -170,12 +182,12 @@ class Probe:
     ) -> Trial:
         spec, trial = self._spec, Trial(phase, round(time.monotonic() - self._started, 3), size=size_as_text(size))
         self.trials.append(trial)
-        watch = _Stopwatch(trial, self._tell)
         seed = self._first_seed + (len(self.trials) if run is None else run)
         request = JobRequest(secrets.token_hex(8), spec.idea, spec.script, seed, spec.first_frame, size=size)
         deadline = self._deadline_seconds * (1 + ahead)
+        watch = _Stopwatch(trial, self._tell, deadline_seconds=deadline)
         try:
-            async with asyncio.timeout(deadline):
+            async with asyncio.timeout(deadline) as watch.deadline:
                 footage = await self._generator.generate(request, watch)
             trial.completed, trial.peak_gpu_megabytes = watch.now(), footage.peak_gpu_megabytes
             trial.rendered = trial.rendered or trial.completed

@@ -88,14 +88,11 @@ def plane_view(plane: VideoPlane) -> NDArray[np.uint8]:
 
 
 def _halved(plane: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The rounded mean of each 2x2 block. Reading neighbours as one 16-bit word keeps numpy on its fast path."""
-    pairs = plane.view(np.uint16)
-    across = pairs >> 8
-    across *= 255
-    np.subtract(pairs, across, out=across)  # (256 a + b) - 255 a
-    blocks = across[0::2] + across[1::2]
-    blocks += 2
-    blocks >>= 2
+    """The rounded mean of each 2x2 block. Reading neighbours as one 32-bit word keeps numpy on its fast path."""
+    blocks = np.add(plane[0::2], plane[1::2], dtype=np.uint16).view(np.uint32)
+    blocks *= 0x10001  # The upper half becomes the sum of both.
+    blocks += 2 << 16
+    blocks >>= 18
     return blocks.astype(np.uint8)
 
 

@@ -5,6 +5,7 @@ records to it, each a header and then bare yuv420p frames. The daemon seals it o
 then is the clip whole.
 """
 
+import ctypes
 import fcntl
 import os
 import pickle
@@ -13,7 +14,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BufferedRandom
+from io import BufferedRandom, FileIO
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ MOST_BYTES = 2**31
 """Nearly a minute at 1344x768."""
 POLL_SECONDS = 0.002
 _LENGTH_BYTES = 8
+# Pythons that are built for old systems, as conda's are, lack these names and os.memfd_create.
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING, _F_ADD_SEALS, _F_GET_SEALS, _F_SEAL_GROW = 1, 2, 1033, 1034, 4
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,13 @@ class PieceMemory:
     """The daemon's side."""
 
     def __init__(self, name: str) -> None:
-        self._file = open(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "rb", 0)  # noqa: PTH123, SIM115
+        if (descriptor := _LIBC.memfd_create(name.encode(), _MFD_CLOEXEC | _MFD_ALLOW_SEALING)) < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        self._file = FileIO(descriptor)
         self.address = MemoryAddress(name, os.getpid(), self._file.fileno())
 
     def seal(self) -> None:
-        fcntl.fcntl(self._file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW)
+        fcntl.fcntl(self._file, _F_ADD_SEALS, _F_SEAL_GROW)
 
     def close(self) -> None:
         """Blocks, while the pages are freed."""
@@ -201,7 +207,7 @@ class _Reader(Sequence[NDArray[np.uint8]]):
 
     def _read_headers(self) -> bool:
         descriptor, before = self._file.fileno(), self._end
-        is_sealed = bool(fcntl.fcntl(descriptor, fcntl.F_GET_SEALS) & fcntl.F_SEAL_GROW)
+        is_sealed = bool(fcntl.fcntl(descriptor, _F_GET_SEALS) & _F_SEAL_GROW)
         size = os.fstat(descriptor).st_size
         while (start := self._end + _LENGTH_BYTES) <= size:
             length = int.from_bytes(os.pread(descriptor, _LENGTH_BYTES, self._end))

@@ -38,11 +38,14 @@ class _Way:
     wait: float
     job_seconds: float
     to_cancel: Job | None = None
+    until_checkpoint: float = 0
+    """Once it has started."""
+    airs_early: bool = True
 
     @property
     def finish_in(self) -> float:
         """Until its clip can begin to air."""
-        return self.wait + max(0, self.job_seconds - self.rung.head_start)
+        return self.wait + self.until_checkpoint + max(0, self.job_seconds - self.airs_early * self.rung.head_start)
 
 
 class Dispatcher:
@@ -98,6 +101,8 @@ class Dispatcher:
             ways = [way for way in open_ways if self._scheduler.scenes.suits(order, way.generator, now)]
             if not ways:
                 continue
+            if order.prompt.has_speech:
+                ways = [replace(way, airs_early=False) for way in ways]
             # Money is spent only if it gets the clip on air sooner.
             in_time = booked - TO_AIR_SECONDS - EARLY_SECONDS
             way = min(ways, key=lambda w: (max(w.finish_in, in_time), bool(w.generator.spec.price), w.finish_in))
@@ -190,6 +195,7 @@ class Dispatcher:
                 break
             finish_in, index = finishes[0]
             way = replace(ways[index], wait=ways[index].wait + finish_in - ways[index].finish_in)
+            way = replace(way, airs_early=not prompt.as_ordered(self._schedule.due).has_speech)
             way = self._largest_in_time(way, [way], prompt, booked, now)
             finish_in, times = way.finish_in, way.generator.times
             found[prompt.id] = booked = start(finish_in + TO_AIR_SECONDS)
@@ -237,7 +243,8 @@ class Dispatcher:
         return sorted(((self._playable_in(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
 
     def _playable_in(self, job: Job, now: float) -> float:
-        return max(0, self._scheduler.time_left(job, now) - job.rung.head_start)
+        head_start = 0 if job.order.prompt.has_speech else job.rung.head_start
+        return max(0, self._scheduler.time_left(job, now) - head_start)
 
     def _lands_within(self, seconds: float, job: Job, now: float) -> bool:
         if not job.is_running:
@@ -269,7 +276,7 @@ class Dispatcher:
                 continue
             if generator.spec.can_pause and not generator.hangs:
                 wait = max(self._wait_for_a_pause(running, seconds, now), generator.backoff_until - now)
-                ways.append(_Way(generator, rung, wait, seconds))
+                ways.append(_Way(generator, rung, wait, seconds, until_checkpoint=generator.spec.checkpoint_wait))
                 continue
             wait = max(0.001, min(self._scheduler.time_left(job, now) for job in running))
             to_cancel = next((job for job in reversed(running) if job.cancelled or self._can_give_way(job, now)), None)
@@ -290,7 +297,7 @@ class Dispatcher:
         is_timed = job.rung.times.job_seconds is not None and not job.is_late(now)
         if is_timed and self._pacer.spending_rate >= 1 and left + TO_AIR_SECONDS <= lead < job_seconds + TO_AIR_SECONDS:
             return left  # Its clip is about to keep the buffer from running dry, and the requested one would not.
-        owed = (job.paused_seconds(now) - FREE_PAUSE_SECONDS) / PAUSE_A_SECOND - job.age(now)
+        owed = (job.paused_seconds(now) - job.loading_seconds - FREE_PAUSE_SECONDS) / PAUSE_A_SECOND - job.age(now)
         return min(max(0, owed), left)
 
     def _can_be_timed(self, way: _Way, now: float) -> bool:

@@ -117,7 +117,9 @@ class GeneratorState:
 
     def learn(self, spec: GeneratorSpec) -> None:
         """How its jobs can be stopped depends on its server's version, or on its function's checkpoints."""
-        self.spec = replace(self.spec, can_cancel=spec.can_cancel, can_pause=spec.can_pause)
+        self.spec = replace(
+            self.spec, can_cancel=spec.can_cancel, can_pause=spec.can_pause, checkpoint_wait=spec.checkpoint_wait
+        )
 
     def note_hang(self) -> None:
         self.hangs = True

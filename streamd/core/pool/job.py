@@ -111,6 +111,10 @@ class Job:
     """Their seconds. None if it has had none."""
     loading: str | None = None
     """How far its model has got with loading."""
+    loading_seconds: float = 0
+    """Of its pauses."""
+    paused_while_cold: bool = False
+    """The other job may have warmed its size since, but its own time includes loading or compiling."""
     first_pieces_after: float | None = None
     """How long it had run when its clip could begin to air."""
     is_prepared_early: bool = False
@@ -162,7 +166,7 @@ class Job:
     def overdue_seconds(self) -> float:
         if times := self._timed_by:  # An estimate may be far out.
             return times.overdue_seconds or 2 * OVERDUE * (times.job_seconds or math.inf)
-        is_on_its_way = self.is_running and self.may_compile and not self.cancelled
+        is_on_its_way = self.is_running and (self.may_compile or self.paused_while_cold) and not self.cancelled
         return COMPILING_SECONDS + OVERDUE * (self.rung.times.job_seconds or math.inf) if is_on_its_way else math.inf
 
     @property
@@ -173,7 +177,7 @@ class Job:
     @property
     def _timed_by(self) -> JobTimes | None:
         is_timed = self.is_running and self.generator.spec.takes_prompts and not (self.cancelled or self.may_compile)
-        return (self.behind or self.rung).times if is_timed else None
+        return (self.behind or self.rung).times if is_timed and not self.paused_while_cold else None
 
     @property
     def link_number(self) -> int:

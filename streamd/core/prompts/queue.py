@@ -149,7 +149,7 @@ class PromptQueue(Reporter):
         """Viewers read the prompt's reason, so it leaves out the cause, which can name a server."""
         if not (prompt := self.open.get(prompt_id or "")):
             return
-        if will_retry and prompt.state is PromptState.GENERATING:
+        if will_retry and prompt.state in (PromptState.GENERATING, PromptState.READY):
             self.move(prompt, PromptState.QUEUED, "an attempt failed; it will be tried again")
         else:
             self.move(prompt, PromptState.FAILED, _FAILURES.get(reason, "the generator was out of order"))

@@ -29,7 +29,7 @@ NEXT = {
     PromptState.PENDING: {PromptState.QUEUED, *STOPPED},
     PromptState.QUEUED: {PromptState.GENERATING, PromptState.EXPIRED, *STOPPED},
     PromptState.GENERATING: {PromptState.READY, PromptState.QUEUED, PromptState.FAILED, *STOPPED},
-    PromptState.READY: {PromptState.AIRING, PromptState.FAILED, *STOPPED},
+    PromptState.READY: {PromptState.AIRING, PromptState.QUEUED, PromptState.FAILED, *STOPPED},
     PromptState.AIRING: {PromptState.AIRED, PromptState.FAILED, *STOPPED},
 }
 OPEN_STATES = tuple(NEXT)

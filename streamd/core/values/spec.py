@@ -51,6 +51,8 @@ class GeneratorSpec:
     """Whether a job can be given up cheaply."""
     can_pause: bool = False
     """Whether a requested job can run in the middle of an ambient one, which then goes on."""
+    checkpoint_wait: float = 0
+    """The usual seconds until the ambient job pauses."""
     is_a_server: bool = True
     """Otherwise it runs in a process of the daemon's own."""
     price: Price | None = None

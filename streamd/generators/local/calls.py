@@ -56,6 +56,8 @@ class _Job:
     paused_seconds: float = 0
     last_checkpoint: float = field(default_factory=time.monotonic)
     longest_gap: float | None = None
+    gaps: float = 0
+    squared_gaps: float = 0
     lock: threading.RLock = field(default_factory=threading.RLock)
     """While one of the function's threads is paused at a checkpoint, its others stop at theirs."""
 
@@ -69,7 +71,10 @@ class _Job:
 
     def note_gap(self) -> None:
         before, self.last_checkpoint = self.last_checkpoint, self.now()
-        self.longest_gap = max(self.longest_gap or 0, self.last_checkpoint - before)
+        gap = self.last_checkpoint - before
+        self.longest_gap = max(self.longest_gap or 0, gap)
+        self.gaps += gap
+        self.squared_gaps += gap**2
 
 
 class Calls:
@@ -87,7 +92,7 @@ class Calls:
         # The daemon sends at most one ambient job and one requested one.
         self._waiting: deque[Make] = deque()
         self._begun: dict[str, _Job] = {}
-        self._has_checkpoints = False
+        self._has_checkpoints = self._is_warm = False
         self._piece_times = PieceTimes(settings.frames)
 
     def serve(self) -> None:
@@ -215,7 +220,10 @@ class Calls:
         if job.longest_gap is not None:
             job.note_gap()
         self._has_checkpoints = job.longest_gap is not None
-        self._connection.send(Checkpoints(job.longest_gap))
+        # The first job's gaps include compiling.
+        wait = job.squared_gaps / job.gaps / 2 if job.gaps and self._is_warm else 0
+        self._is_warm = self._is_warm or not self._begun
+        self._connection.send(Checkpoints(job.longest_gap, wait))
 
 
 def _free_memory() -> None:

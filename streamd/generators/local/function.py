@@ -10,6 +10,7 @@ from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.generators.local.calls import Calls
 from streamd.generators.local.messages import Failed, Load, Loaded, Loading
 from streamd.generators.local.output import describe
+from streamd.h3.rules import lora_scale
 from streamd.h3_diffusers.errors import CannotLoad
 from streamd.settings.generators.local import INSTALL_DIFFUSERS, DiffusersSettings, PythonSettings
 from streamd.system.connection import BlockingConnection
@@ -36,7 +37,7 @@ def _load_h3(settings: DiffusersSettings, report: Callable[[str], None]) -> Func
         clip_pixels=settings.size.area * settings.frames,
         device=settings.device,
         offload=None if settings.offload == "auto" else settings.offload,
-        lora=(settings.lora.path, settings.lora.scale) if settings.lora else None,
+        lora=(lora.path, lora_scale(lora.path.name, lora.scale)) if (lora := settings.lora) else None,
         flow_shift=settings.flow_shift or (settings.rules.flow_shift if settings.rules.fixed else None),
         attention=settings.attention,
         compile=settings.compile,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from streamd.core.values.failures import JobFailed
 from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.generators.context import GeneratorContext
-from streamd.generators.local.messages import Failed, Load, Made, Make, Paused
+from streamd.generators.local.messages import Checkpoints, Failed, Load, Made, Make, Paused
 from streamd.generators.local.process import Call, Process
 from streamd.generators.local.receipt import read_receipt, write_receipt
 from streamd.generators.protocol import Announce, JobRequest, Progress
@@ -117,14 +117,15 @@ class LocalGenerator:
         del process.calls[call.job_id]
         await asyncio.to_thread(remove_files, [make.file, make.frames])
 
-    def _learn(self, longest_gap: float | None) -> None:
+    def _learn(self, checkpoints: Checkpoints) -> None:
         """What a function's checkpoints allow. Without any, stopping it means loading the model again."""
-        if longest_gap is not None:
+        if (longest_gap := checkpoints.longest_gap_seconds) is not None:
             self._abort_seconds = max(self._abort_seconds, ABORT_SECONDS, 2 * longest_gap)
         self.spec = replace(
             self.spec,
             can_cancel=longest_gap is not None and longest_gap <= CHEAP_GAP_SECONDS,
             can_pause=longest_gap is not None and self._is_reentrant,
+            checkpoint_wait=checkpoints.usual_wait_seconds,
         )
 
 

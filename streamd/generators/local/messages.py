@@ -52,6 +52,8 @@ class Checkpoints:
     """The longest that the function has lately run without a checkpoint. None if a whole job had none."""
 
     longest_gap_seconds: float | None
+    usual_wait_seconds: float = 0
+    """For the next one, from a moment picked at random."""
 
 
 @dataclass(frozen=True)

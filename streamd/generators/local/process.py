@@ -87,7 +87,7 @@ class Process:
         python: str,
         load: Load,
         load_seconds: float,
-        on_checkpoints: Callable[[float | None], None],
+        on_checkpoints: Callable[[Checkpoints], None],
     ) -> None:
         self.calls: dict[str, Call] = {}
         self.connection: asyncio.Future[Connection | JobFailed] = asyncio.get_running_loop().create_future()
@@ -136,8 +136,8 @@ class Process:
                             loading.reschedule(None)
                             self._loading = None
                             self.connection.set_result(connection)
-                        case Checkpoints(gap):
-                            self._on_checkpoints(gap)
+                        case Checkpoints():
+                            self._on_checkpoints(message)
                         case _ if call := self.calls.get(message.job_id):
                             call.hear(message)
         except ChildDied:

@@ -28,8 +28,6 @@ _PROFILES = {
 """By pipeline, as /model_info names them."""
 OUTPUT_COMPRESSION = 65
 """That is CRF 17. The server's own 25 would show, once the clip is encoded again."""
-NO_ALPHA_FILE, NO_ALPHA_SCALE = "_4step_v0.1", 8 / 128
-"""That Turbo file does not state its alpha of 8, so the server takes its rank of 128."""
 
 
 def sglang_generator(name: str, settings: SglangSettings, context: GeneratorContext) -> RemoteGenerator:
@@ -138,8 +136,7 @@ def _fits(settings: SglangSettings, served: h3.Profile) -> bool:
 
 
 def _lora(lora: Lora) -> dict[str, Any]:
-    lacks_alpha = NO_ALPHA_FILE in lora.path and lora.scale == 1
-    return lora.model_dump() | ({"scale": NO_ALPHA_SCALE} if lacks_alpha else {})
+    return lora.model_dump() | {"scale": h3.lora_scale(lora.path, lora.scale)}
 
 
 def _label(request: JobRequest) -> str:

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from streamd.core.events import JobMeasured
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.media.size import Size
 from tests.support.simulation import HANG, Simulation, model, steady
 
@@ -75,11 +76,49 @@ def test_a_job_that_hangs_is_not_relied_on_to_pause():
     assert (simulation.run(1).scheduler.prompted[0].hangs, prompt.state) == (True, "queued")
 
 
-@pytest.mark.parametrize(("head_start", "size"), [(0, SMALL), (3, MIDDLE)])
-def test_a_clip_that_airs_while_it_decodes_can_be_larger(head_start, size):
+def test_a_cold_job_that_was_paused_is_no_sample_of_the_usual_time():
+    gpu = model("gpu", lambda job, now: (10 if now else 130, None), options=PAUSES)
+    simulation = Simulation([gpu], share=None).run(100)
+    simulation.ask()
+    simulation.run(35)
+    assert not simulation.scheduler.prompted[0].hangs
+    assert {job.generating_seconds for job in simulation.run(40).of(JobMeasured)} == {10}
+
+
+def test_a_long_load_does_not_use_up_the_first_jobs_pauses():
+    simulation = Simulation([steady("gpu", 100, **PAUSES)], share=None).run(1)
+    (first,) = running(simulation)
+    simulation.core.jobs.paused(first, simulation.now, loading="downloading")
+    assert simulation.run(600).status()["generators"][0]["jobs"][0]["loading"] == "downloading"
+    simulation.core.jobs.resumed(first, simulation.now)
+    prompt, asked = simulation.ask(), simulation.now
+    simulation.run(1)
+    assert prompt.started == asked
+
+
+def test_a_prompt_whose_clip_breaks_off_before_it_airs_is_tried_again():
+    simulation = Simulation([steady("gpu", 6, **PAUSES)], share=None).run(20)
+    simulation.director.force_slate(True)
+    prompt, jobs = simulation.ask(), simulation.core.jobs
+    job = simulation.run(1).started[-1]
+    assert jobs.has_first_pieces(job, simulation.now, has_speech=False)
+    jobs.playable(job, job.clip("wish", 124, 24, 0), 1, simulation.now)
+    assert prompt.state == "ready"
+    simulation._end(job, JobFailed(FailureReason.SERVER_ERROR, "halfway"))
+    assert (prompt.state, simulation.core.library.get(job.id)) == ("queued", None)
+    simulation.director.force_slate(False)
+    assert simulation.run(30) and prompt.state == "aired"
+
+
+@pytest.mark.parametrize(
+    ("head_start", "checkpoint_wait", "text", "size"),
+    [(0, 0, "wish", SMALL), (3, 0, "wish", MIDDLE), (3, 0, "<d>Hello</d>", SMALL), (3, 3, "wish", SMALL)],
+)
+def test_a_clip_that_airs_while_it_decodes_can_be_larger(head_start, checkpoint_wait, text, size):
     seconds = {LARGE: 35, MIDDLE: 10.5, SMALL: 4}
-    gpu = model("gpu", lambda job, now: (seconds[job.rung.size], None), options=PAUSES | {"sizes": tuple(seconds)})
+    options = PAUSES | {"sizes": tuple(seconds), "checkpoint_wait": checkpoint_wait}
+    gpu = model("gpu", lambda job, now: (seconds[job.rung.size], None), options=options)
     simulation = Simulation([gpu], changes={"wait_seconds": 10}).run(900)
     simulation.scheduler.prompted[0].ladder.nearest(MIDDLE).head_start = head_start
-    prompt = simulation.ask()
+    prompt = simulation.ask(text)
     assert [job.rung.size for job in simulation.run(0.1).started if job.order.prompt.id == prompt.id] == [size]

@@ -4,7 +4,7 @@ import pytest
 
 from streamd.cli.options import settings_from
 from streamd.h3_diffusers.errors import CannotLoad
-from streamd.h3_diffusers.memory import GIB, Weights, choose_offload
+from streamd.h3_diffusers.memory import GIB, Weights, choose_offload, free_host_bytes
 from streamd.settings.loading import BadSettings, validate
 
 H3 = Weights(language_model=48 * GIB, transformer=62 * GIB, others=7 * GIB)
@@ -60,3 +60,10 @@ def test_the_flag_takes_a_name_or_a_folder(tmp_path, monkeypatch):
     with pytest.raises(BadSettings) as refusal:
         settings_from(diffusers="./nowhere")
     assert str(refusal.value.mistakes[0]).startswith("--diffusers: there is no folder")
+
+
+def test_a_containers_limit_counts_as_the_hosts_memory(tmp_path):
+    (limit := tmp_path / "memory.max").write_text("1000\n")
+    assert free_host_bytes(limit) == 1000
+    limit.write_text("max\n")
+    assert free_host_bytes(limit) > 1000
