@@ -58,13 +58,14 @@ class ClipSound:
         if self._length != len(self._taken):
             samples = sound.slowed(samples, self._length)
         gain = sound.gain_for(samples, self._target_lufs)
-        if not self._gains:
+        if self._gains:
+            earlier = [point for point in self._gains if point[0] < start]
+            self._gains = [*earlier, (start, float(self._gains_at(start))), (start + RAMP_SAMPLES, gain)]
+            samples *= self._gains_at(np.arange(samples.shape[1]))
+        else:
             self._gains = [(0, gain)]
-            return sound.limited(samples * np.float32(gain))
-        earlier = [point for point in self._gains if point[0] < start]
-        reached = float(self._gains_at(start))
-        self._gains = [*earlier, (start, reached), (start + RAMP_SAMPLES, gain)]
-        return sound.limited(samples * self._gains_at(np.arange(samples.shape[1])))
+            samples *= gain
+        return sound.limited(samples)
 
     def _gains_at(self, positions: ArrayLike) -> NDArray[np.float32]:
         starts, gains = zip(*self._gains, strict=True)
