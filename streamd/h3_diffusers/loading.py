@@ -1,6 +1,5 @@
 """Loads diffusers' H3 pipeline, and sets its switches for offloading, attention and compiling."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,13 +39,14 @@ def load(
     attention: str | None = None,
     compile: bool = True,
 ) -> H3:
-    """`model` is a name on the Hub or an absolute path, and `lora` a file with its scale. Raises CannotLoad."""
+    """`model` is a name on the Hub or an absolute path, and `lora` a file with its scale. Raises CannotLoad.
+
+    Call `select_gpu` first.
+    """
     for library in diffusers, transformers:
         library.utils.logging.disable_progress_bar()
     transformers.utils.logging.set_verbosity_error()  # It would list each weight of the layers that are left out.
     on_gpu = device != "cpu"
-    if on_gpu:
-        _select_gpu(device)
     if lora and not lora[0].is_file():
         raise CannotLoad(f"there is no LoRA file {lora[0]}; download it, or correct lora.path")
     folder = fetch_configs(model)
@@ -90,19 +90,6 @@ def load(
     if compile and on_gpu:
         pipeline.vae.compile_repeated_blocks()
     return H3(pipeline, steps, torch.device(device), pauses_within_steps=offload != "all")
-
-
-def _select_gpu(device: str) -> None:
-    # Jobs of several sizes would otherwise leave the little memory that is spare in fragments.
-    os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
-    if not torch.version.cuda:
-        raise CannotLoad(f"torch {torch.__version__} is built without CUDA, so it finds no GPU; install a CUDA build")
-    if not (count := torch.cuda.device_count()):
-        check = "check that nvidia-smi works for streamd's user, and that its container or unit lets it use the GPU"
-        raise CannotLoad(f"torch finds no GPU; {check}")
-    if (index := torch.device(device).index or 0) >= count:
-        raise CannotLoad(f'there is no GPU {index}; set device to at most "cuda:{count - 1}"')
-    torch.cuda.set_device(index)
 
 
 def _pipeline_in(folder: Path) -> Any:

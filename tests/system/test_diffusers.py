@@ -104,12 +104,13 @@ def _check_a_lora(folder, pipeline, without):
 
 
 def _check_errors(folder):
-    import torch
+    from streamd.h3_diffusers.gpu import select_gpu
 
+    with pytest.raises(CannotLoad, match="no GPU"):
+        select_gpu("cuda:99")
     for options, words in (
         ({"lora": (folder / "none.safetensors", 1)}, "there is no LoRA file"),
         ({"model": str(folder / "vae")}, "it has no modular_model_index.json"),
-        ({"device": f"cuda:{torch.cuda.device_count()}"}, "no GPU"),
     ):
         with pytest.raises(CannotLoad, match=words):
             ours(folder, **options)

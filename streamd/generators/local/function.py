@@ -27,9 +27,19 @@ def _import(settings: PythonSettings) -> Function:
 def _load_h3(settings: DiffusersSettings, report: Callable[[str], None]) -> Function:
     report("importing diffusers")
     try:
+        from streamd.h3_diffusers.gpu import select_gpu
+
+        if settings.device != "cpu":
+            select_gpu(settings.device)
         from streamd.h3_diffusers.loading import load
-    except ModuleNotFoundError as error:
-        raise CannotLoad(f"{error.name} is missing; {INSTALL_DIFFUSERS}") from error
+    except (ImportError, RuntimeError) as error:
+        cause: BaseException = error
+        while cause.__cause__:  # These libraries import lazily, and wrap what goes wrong.
+            cause = cause.__cause__
+        matching = (
+            "" if isinstance(cause, ModuleNotFoundError) else "give torch the torchvision that was built for it, "
+        )
+        raise CannotLoad(f"an import fails ({describe(cause)}); {matching}{INSTALL_DIFFUSERS}") from error
     return load(
         report,
         model=settings.model,
