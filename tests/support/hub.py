@@ -2,6 +2,7 @@
 
 import hashlib
 
+import certifi
 from aiohttp import web
 
 NAME, COMMIT = "example/tiny-h3", "1" * 40
@@ -41,12 +42,9 @@ class Hub:
 
 
 def environment(url, home):
-    return {
-        "HF_ENDPOINT": url,
-        "HF_HOME": str(home),
-        "HF_HUB_CACHE": str(home / "hub"),
-        "HF_HUB_DISABLE_TELEMETRY": "1",
-    }
+    """Its client wants root certificates even for plain HTTP."""
+    places = {"HF_ENDPOINT": url, "HF_HOME": str(home), "HF_HUB_CACHE": str(home / "hub")}
+    return places | {"HF_HUB_DISABLE_TELEMETRY": "1", "SSL_CERT_FILE": certifi.where()}
 
 
 def _id(data):
