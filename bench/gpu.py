@@ -96,8 +96,9 @@ async def time_jobs(folder: Path, keys: dict, plain: dict[str, float]) -> None:
     async with driven(folder, kind="diffusers", **keys, sizes=SIZES, width=1344, height=768, frames=FRAMES) as model:
         cold = await Timed(model.generator).time(next(scripts), SMALLEST)
         row("loading and the first job, which compiles", f"{cold.seconds:.0f} s")
-        jobs = {size: await Timed(model.generator).time(next(scripts), size) for size in reversed(SIZES)}
-        for size, job in jobs.items():
+        jobs = {}
+        for size in reversed(SIZES):
+            job = jobs[size] = await Timed(model.generator).time(next(scripts), size)
             times = f"{job.seconds:.2f} s, playable after {job.first_pieces_after or job.seconds:.2f} s"
             row(f"{size}: plain, and streamd", f"{plain[size]:.2f} s and {times}")
             verdict("  supply against the plain pipeline", plain[size] / job.seconds, "x", at_least=1.25)
