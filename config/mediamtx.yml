@@ -1,4 +1,5 @@
-# MediaMTX taking streamd's push and serving it on. Run: mediamtx config/mediamtx.yml
+# MediaMTX taking streamd's push and serving it on. Run: MTX_MOQ=false mediamtx config/mediamtx.yml
+# From 1.19, MediaMTX also serves MoQ on every interface unless told not to. Older versions refuse that key in this file.
 # streamd's side is config/push.toml. Viewers open http://<host>:8889/live (WebRTC) or http://<host>:8888/live (HLS).
 
 rtmpAddress: 127.0.0.1:1935
@@ -13,6 +14,8 @@ webrtcLocalUDPAddress: 127.0.0.1:8189
 webrtcIPsFromInterfaces: false
 webrtcAdditionalHosts: [127.0.0.1]
 hlsAlwaysRemux: true
+# Otherwise it joins two of streamd's GOPs, and the change in its target duration stops Apple's players.
+hlsSegmentDuration: 500ms
 
 # Anybody may watch; only this machine may publish.
 authInternalUsers:

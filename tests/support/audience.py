@@ -14,19 +14,19 @@ from aiortc.rtp import RtpPacket
 aioice.ice.get_host_addresses = lambda **_: ["127.0.0.1"]
 
 
-async def watch_hls(playlist_url, parts, *, ssl=True, deaf_after=None):
+async def watch_hls(playlist_url, parts, *, ssl=True, deaf_after=None, own_query=None):
     """Follows the live edge as a low-latency player does. After `deaf_after` parts it asks and never reads."""
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=ssl), raise_for_status=True) as session:
         query = ""
         for count in range(parts):
-            async with session.get(playlist_url + query) as response:
+            async with session.get(playlist_url + query, params=own_query) as response:
                 text = await response.text()
             if count == deaf_after:
                 unread = [await session.get(urljoin(playlist_url, uri)) for uri in re.findall(r"^\S+m4s$", text, re.M)]
                 await asyncio.Event().wait()
                 del unread
             hint, sequence, part = re.search(r'HINT:TYPE=PART,URI="(\w+-(\d+)\.(\d+)\.m4s)"', text).groups()
-            async with session.get(urljoin(playlist_url, hint)) as response:
+            async with session.get(urljoin(playlist_url, hint), params=own_query) as response:
                 assert (await response.read())[4:8] == b"moof"
             query = f"?_HLS_msn={sequence}&_HLS_part={part}"
 

@@ -174,10 +174,11 @@ async def test_behind_nginx_origin_requests_do_not_grow_with_the_audience(tmp_pa
         assert wait_for(nginx.requests) == [(True, "HTTP/2.0", "/")]
 
         trust, playlist = ssl.create_default_context(cafile=nginx.cert), f"{nginx.url}/hls/128p/media.m3u8"
-        await asyncio.gather(*(watch_hls(playlist, 12, ssl=trust) for _ in range(40)))
+        await asyncio.gather(*(watch_hls(playlist, 12, ssl=trust, own_query={"CMCD": f'sid="{n}"'}) for n in range(40)))
         media = [(from_origin, uri) for from_origin, _, uri in nginx.requests() if "m4s" in uri or "_HLS" in uri]
+    shared = {uri.partition("CMCD=")[0] for _, uri in media}
     assert len(media) >= 39 * 23
-    assert sum(from_origin for from_origin, _ in media) == len({uri for _, uri in media}), "each URL is fetched once"
+    assert sum(from_origin for from_origin, _ in media) == len(shared), "each URL is fetched once"
 
 
 @pytest.mark.usefixtures("mediamtx")
