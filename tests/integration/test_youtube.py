@@ -67,6 +67,13 @@ def test_history_is_skipped_also_after_a_restart_and_new_messages_prompt_and_vot
     assert prompts(channel) == prompts(channel.kill().start()) == {"A lake": ("queued", 2)}
 
 
+def test_a_super_chats_comment_is_a_message_like_any_other(channel, youtube):
+    channel.start(youtube.table + STUCK).run(1).command("set", "--drain", "rehearsal")
+    for user, details in [("a", {"userComment": "!prompt A lake"}), ("b", {}), ("c", {"userComment": "!vote @a"})]:
+        youtube.add("superChatEvent", {"superChatDetails": details}, {"channelId": user, "displayName": f"@{user}"})
+    assert prompts(channel) == {"A lake": ("queued", 2)}
+
+
 def test_a_ban_and_a_deletion_withdraw_prompts(channel, youtube):
     channel.start(youtube.table + STUCK).run(1)
     ids = [youtube.say(user, f"!prompt Of {user}") for user in "abc"]

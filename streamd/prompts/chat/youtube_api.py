@@ -82,9 +82,9 @@ def _event_of(item: object) -> ChatEvent | None:
         return _text(item, "snippet", *path)
 
     match said("type"):
-        case "textMessageEvent" if user := _text(item, "authorDetails", "channelId"):
-            name, text = _text(item, "authorDetails", "displayName"), said("textMessageDetails", "messageText")
-            return Message(_text(item, "id"), user, name or "", text or "")
+        case "textMessageEvent" | "superChatEvent" if user := _text(item, "authorDetails", "channelId"):
+            text = said("textMessageDetails", "messageText") or said("superChatDetails", "userComment")
+            return Message(_text(item, "id"), user, _text(item, "authorDetails", "displayName") or "", text or "")
         case "userBannedEvent" if user := said("userBannedDetails", "bannedUserDetails", "channelId"):
             for_good = (said("userBannedDetails", "banType") or "").lower() != "temporary"
             return UserBanned(user, for_good, _text(item, "id"))
