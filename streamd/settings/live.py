@@ -93,7 +93,7 @@ class LiveSettings(Reporter):
         return {
             "channel": self.current.channel.name,
             "settings": {"differences": self.differences, "awaiting_restart": self.awaiting_restart},
-            "notes": notes_on(self.current),
+            "notes": list(notes_on(self.current)),
             "warnings": list(warnings_on(self.current)),
         }
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
+from yarl import URL
 
 from streamd.settings.fields import (
     IpAddress,
@@ -79,6 +80,9 @@ class WebRtcSettings(Section):
         return [self.public_address, address] if self.public_address and behind_nat else [address]
 
 
+_PLATFORMS = {".twitch.tv": "Twitch", "contribute.live-video.net": "Twitch", ".youtube.com": "YouTube"}
+
+
 class PushSettings(Section):
     name: Name
     url: RtmpUrl
@@ -88,3 +92,9 @@ class PushSettings(Section):
     rendition: str | None = None
     ca_file: LocalPath | None = None
     stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
+
+    @property
+    def platform(self) -> str | None:
+        """Whose ingest server the address names, if that is known."""
+        host = f".{URL(self.url).host}"
+        return next((name for domain, name in _PLATFORMS.items() if host.endswith(domain)), None)

@@ -7,11 +7,13 @@ from streamd.settings.model import Settings
 from streamd.settings.network import LOOPBACK
 
 
-def notes_on(settings: Settings) -> list[str]:
-    if not (settings.push and settings.buffer.idle_after_seconds):
-        return []
-    unless = ", unless they write in chat" if settings.chat else ""
-    return [f"viewers behind a push cannot be seen, so they get only reruns while the channel is idle{unless}"]
+def notes_on(settings: Settings) -> Iterator[str]:
+    if settings.push and settings.buffer.idle_after_seconds:
+        unless = ", unless they write in chat" if settings.chat else ""
+        yield f"viewers behind a push cannot be seen, so they get only reruns while the channel is idle{unless}"
+    for push in settings.push:
+        if push.sound == "opus" and push.platform:
+            yield f'push {push.name} sends Opus, which {push.platform} does not take; set sound = "aac"'
 
 
 def warnings_on(settings: Settings) -> Iterator[str]:

@@ -199,6 +199,22 @@ def test_idling_beside_a_push_is_warned_of(check):
     assert "cannot be seen" not in check(push)
 
 
+@pytest.mark.parametrize(
+    ("url", "platform"),
+    [
+        ("rtmp://live.twitch.tv/app", "Twitch"),
+        ("rtmps://ingest.global-contribute.live-video.net/app", "Twitch"),
+        ("rtmp://a.rtmp.youtube.com/live2", "YouTube"),
+        ("rtmp://notyoutube.com/live", None),
+    ],
+)
+def test_opus_for_a_platform_that_refuses_it_is_warned_of(check, url, platform):
+    push = f'[[push]]\nname = "a"\nurl = "{url}"\n'
+    said = check(push + 'sound = "opus"\n')
+    assert f'which {platform} does not take; set sound = "aac"' in said if platform else "Opus" not in said
+    assert "Opus" not in check(push)
+
+
 def test_settings_in_windows_1252_are_read(check):
     assert "Télé Café" in check('[channel]\nname = "Télé Café"\n'.encode("cp1252"))
 
