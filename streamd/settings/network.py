@@ -1,5 +1,6 @@
 """The settings' tables for listeners, the broker, WebRTC and push targets."""
 
+from ipaddress import ip_address
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -73,6 +74,12 @@ class WebRtcSettings(Section):
     ice_servers: Annotated[list[IceServer], Field(max_length=8)] = []
     connect_seconds: Annotated[float, Field(ge=0.5, le=60)] = 10
     silence_seconds: Annotated[float, Field(ge=2, le=120)] = 15
+
+    @property
+    def is_local_only(self) -> bool:
+        """No other machine can reach it. A TURN server on this one could relay to loopback."""
+        addresses = filter(None, [*self.addresses, self.public_address])
+        return not self.ice_servers and all(ip_address(address).is_loopback for address in addresses)
 
     def advertised(self, address: str) -> list[str]:
         """The addresses under which viewers are told of a socket. A NAT must forward its port unchanged."""

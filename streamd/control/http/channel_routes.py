@@ -68,6 +68,7 @@ class ChannelRoutes:
             {"urls": server.url, "username": server.username or "", "credential": server.credential}
             for server in settings.webrtc.ice_servers
         ]
+        webrtc = {"ice_servers": ice_servers, "profile": self._profile, "local_only": settings.webrtc.is_local_only}
         return {
             **settings.channel.model_dump(
                 include={"name", "notice", "width", "height", "fps", "description", "terms_url", "url"}
@@ -75,7 +76,7 @@ class ChannelRoutes:
             **settings.audience.model_dump(include={"reports", "sharing"}),
             "model": self._marks.model(),
             "run": self._run_token,
-            "webrtc": {"ice_servers": ice_servers, "profile": self._profile} if settings.webrtc.enabled else None,
+            "webrtc": webrtc if settings.webrtc.enabled else None,
             "heartbeat": {"seconds": HEARTBEAT_SECONDS, "one_in": self._core.audience.one_in},
             "prompts": {
                 "closed": self._intake.closed_to_viewers_because,

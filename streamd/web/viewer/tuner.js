@@ -7,6 +7,7 @@ const WEBRTC_CONNECT_MS = 1800;
 const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 2500 } };
 const MOST_LOADING_MS = 20000;
 const RETRY_MS = 1000;
+const LOOPBACK = /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/;
 
 export class Tuner {
   // "hls" or "webrtc", once there is a player.
@@ -66,7 +67,9 @@ export class Tuner {
 
   choose(transport) {
     this.#chosen = this.available.includes(transport) ? transport : null;
-    this.#tune(this.#chosen ?? this.available[0]);
+    // The page decides this, because the channel's answer is cached for everybody.
+    const isOutOfReach = this.#channel.webrtc?.local_only && !LOOPBACK.test(location.hostname);
+    this.#tune(this.#chosen ?? this.available.at(isOutOfReach ? -1 : 0));
   }
 
   placeOf(frame) {

@@ -14,6 +14,7 @@ from streamd.settings.ambient_list import read_ambient
 from streamd.settings.inputs import read_inputs
 from streamd.settings.loading import sections_in, validate
 from streamd.settings.model import Settings
+from streamd.settings.network import WebRtcSettings
 from tests.support.channel import generator
 from tests.support.paths import ROOT
 
@@ -213,6 +214,20 @@ def test_opus_for_a_platform_that_refuses_it_is_warned_of(check, url, platform):
     said = check(push + 'sound = "opus"\n')
     assert f'which {platform} does not take; set sound = "aac"' in said if platform else "Opus" not in said
     assert "Opus" not in check(push)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_local_only"),
+    [
+        ({}, True),
+        ({"addresses": ["127.0.0.1", "::1"]}, True),
+        ({"addresses": ["127.0.0.1", "192.0.2.1"]}, False),
+        ({"public_address": "192.0.2.1"}, False),
+        ({"ice_servers": [{"url": "turn:192.0.2.1", "username": "me", "credential": "open"}]}, False),
+    ],
+)
+def test_webrtc_is_local_only_while_no_other_machine_can_reach_it(keys, is_local_only):
+    assert WebRtcSettings(**keys).is_local_only is is_local_only
 
 
 def test_settings_in_windows_1252_are_read(check):

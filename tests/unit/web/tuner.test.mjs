@@ -49,6 +49,13 @@ test("a channel without WebRTC gets HLS, even if WebRTC is asked for", (t) => {
   assert.deepEqual(page(t, { channel: { ...CHANNEL, webrtc: null }, chosen: "webrtc" }).transports(), ["hls"]);
 });
 
+for (const [hostname, first] of [["channel.example.org", "hls"], ["127.0.0.1.example.org", "hls"], ["127.0.0.1", "webrtc"], ["localhost", "webrtc"], ["[::1]", "webrtc"]]) {
+  test(`with WebRTC only on loopback, a page from ${hostname} starts on ${first}`, (t) => {
+    globalThis.location = { hostname };
+    assert.deepEqual(page(t, { channel: { ...CHANNEL, webrtc: { local_only: true } } }).transports(), [first]);
+  });
+}
+
 test("a browser that can play neither is told so", (t) => {
   const { state, made } = page(t, { supported: [] });
   assert.deepEqual([state, made], ["unsupported", []]);
