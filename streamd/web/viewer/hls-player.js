@@ -5,8 +5,9 @@ const PLAYLIST = "hls/live.m3u8";
 const MOST_SECONDS_BEHIND = 5;
 // Starting on less than this can stall before the next parts have arrived.
 const START_SECONDS = { parts: 0.6, segments: 1.5 };
-// A switch waits for a segment to end on the slower link, and then loads that segment again over the old one.
-const SWITCHING_SECONDS = 3;
+// A switch comes only after two segments on the slower link, of which a clip's first can be twice the usual size.
+// It then loads the last one again over the old one.
+const SWITCHING_SECONDS = 4;
 const BACK_BUFFER_SECONDS = 10;
 // Parts last a quarter of a second and are fetched one after another, so past this they cannot keep up. Segments can.
 const MOST_ROUND_TRIP_MS = 150;
