@@ -114,12 +114,17 @@ class Recorder:
         self._playlist = check_playlist(self._get("").decode())
         self._sequence = self._playlist.media_sequence
         self.path.write_bytes(self._get(self._playlist.segments[0].init_section.uri))
+        self._save_segments()  # By the next playlist, its oldest segment may have gone from the list.
 
     def _save(self, query):
         playlist = check_playlist(self._get(query).decode())
         check_succession(self._playlist, playlist)
         self._playlist = playlist
         assert self._sequence >= playlist.media_sequence, "the recorder fell out of the window"
+        self._save_segments()
+
+    def _save_segments(self):
+        playlist = self._playlist
         with self.path.open("ab") as file:
             for segment in playlist.segments[self._sequence - playlist.media_sequence :]:
                 if segment.uri:
