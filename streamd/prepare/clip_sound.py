@@ -37,9 +37,11 @@ class ClipSound:
         """Ask for each span once, in order."""
         if (heard := self._wait(stop / SAMPLE_RATE + AHEAD_SECONDS)) != self._heard_seconds:
             samples = self._fitted()
-            if self._is_noise(samples, heard) and heard != (whole := self._wait(math.inf)):
+            is_noise = self._is_noise(samples, heard)
+            if is_noise and heard != (whole := self._wait(math.inf)):
                 heard, samples = whole, self._fitted()  # A burst at the start makes no dud.
-            if self._is_noise(samples, heard):
+                is_noise = self._is_noise(samples, heard)
+            if is_noise:
                 self._on_defect(duds.NOISY_SOUND)
             self._heard_seconds, self._samples = heard, self._levelled(samples, start)
         return sound.to_pcm(self._samples[:, start:stop])

@@ -10,7 +10,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -136,7 +136,7 @@ class Calls:
             result = self._function(self._request(job))
             if isinstance(result, Iterator):
                 return self._take_pieces(result, job)
-            while isinstance(reply := hand_over(result, job.make, self._max_seconds), HeldUp):
+            while isinstance(reply := hand_over(result, job.make, self._max_seconds, _peak_gpu_megabytes()), HeldUp):
                 self._connection.send(reply)
                 time.sleep(reply.seconds)
                 self._stop_if_aborted(job)
@@ -148,7 +148,7 @@ class Calls:
             traceback.print_exc()
             cause = f"{self._settings.label} raised {describe(error)}"
             return Failed(job.id, JobFailed(FailureReason.SERVER_ERROR, cause))
-        return replace(reply, peak_gpu_megabytes=_peak_gpu_megabytes()) if isinstance(reply, Made) else reply
+        return reply
 
     def _request(self, job: _Job) -> Request:
         request, image = job.make.request, first_frame(job.make.request)
