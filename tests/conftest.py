@@ -1,3 +1,4 @@
+import gc
 import math
 import os
 import random
@@ -81,3 +82,8 @@ def prometheus():
 def clips(tmp_path):
     (tmp_path / "clips").mkdir()
     return tmp_path / "clips"
+
+
+def pytest_collection_finish():
+    """The tests and the libraries live for the whole run, and each collection would otherwise look at all of them."""
+    gc.freeze()

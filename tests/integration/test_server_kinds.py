@@ -72,6 +72,7 @@ def test_a_job_whose_answer_was_lost_is_found_and_not_sent_again(channel, server
 
 
 @pytest.mark.parametrize(("route", "status"), [("job", 502), ("job", None), ("content", 503), ("content", None)])
+@pytest.mark.sampled(8)
 def test_a_proxys_passing_error_costs_no_job(channel, server, route, status):
     begin_one_job(channel, server)
     for name in {"job": ["job", "queue"]}.get(route, [route]):

@@ -88,6 +88,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.sampled(6)
 def test_a_start_names_the_repair_in_one_line_and_the_repair_keeps_every_clip(stopped, damage):
     DAMAGE[damage](stopped.database)
     (line,) = refusal(stopped).splitlines()

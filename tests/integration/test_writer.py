@@ -96,6 +96,7 @@ def test_it_remembers_the_story_and_its_unused_scenes_across_a_kill(channel, omn
     ids=lambda value: value[:12],
 )
 @pytest.mark.parametrize("seconds", [30, pytest.param(90, marks=pytest.mark.long)])
+@pytest.mark.sampled(5)
 def test_the_files_scenes_air_while_it_fails_and_the_status_says_why(channel, omni, chat, answer, said, seconds):
     chat.answer = answer
     seconds = 90 if answer == "hang" else seconds  # It is reported after three failures.

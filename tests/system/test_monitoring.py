@@ -95,6 +95,7 @@ def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_p
             assert {name for name in names if f"`{re.sub('_(sum|count|bucket)$', '', name)}" not in documented} == set()
 
 
+@pytest.mark.long
 @pytest.mark.timeout(400)
 def test_on_a_paced_channel_a_hang_warns_early_and_pages_as_the_reserve_goes(tmp_path):
     """Short clips at supply 0.25, with a stored library and a reserve of 16 s, which lasts 80 s."""

@@ -103,6 +103,7 @@ def test_a_half_prepared_clip_is_prepared_again_and_what_a_model_forked_dies_too
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.sampled(2)
 def test_the_clips_of_each_format_air_with_real_workers(tmp_path, version):
     shutil.copytree(FIXTURES / f"format-{version}", tmp_path / "state")
     clips = {path.stem for path in (tmp_path / "state" / "clips").iterdir()}

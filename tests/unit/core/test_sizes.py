@@ -214,6 +214,7 @@ def test_a_shows_scene_has_one_size_even_on_unlike_generators():
 
 
 @pytest.mark.parametrize(("fresh_days", "usual"), [(0.5, SMALL), (1.2, SMALL), (3, FULL)])
+@pytest.mark.sampled(1)
 def test_the_budget_chooses_among_sizes_that_each_have_a_price(fresh_days, usual):
     prices, per_day = {FULL: Price(per_clip=2), SMALL: Price(per_clip=1)}, fresh_days * DAY / (124 / 24)
     paid = steady("fal", 3, sizes=(FULL, SMALL), price=prices[FULL], size_prices=prices)

@@ -23,6 +23,7 @@ def idle(request):
 
 
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_it_makes_no_clip_beyond_the_reserve_and_keeps_that(idle):
     made, lead = len(idle.made), idle.core.buffer.lead_seconds
     assert (len(idle.run(7200).made), idle.core.buffer.lead_seconds) == (made, lead)

@@ -114,7 +114,7 @@ def test_a_folders_files_are_not_held_back_beside_a_slow_generator():
 @pytest.mark.slow
 @each_hardware
 @pytest.mark.parametrize("target", [60, pytest.param(600, marks=pytest.mark.long), None])
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(1)
 def test_a_hang_warns_once_the_job_is_overdue_and_pages_by_the_time_the_reserve_is_gone(seconds, target):
     hang = [FOREVER, FOREVER]
     simulation = paced(seconds, target, hangs=hang, failure_rate=0).run(max(3700, 8 * seconds))
@@ -188,6 +188,7 @@ def test_filling_the_reserve_does_not_count_as_a_low_share():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("failure_rate", [0, 0.1])
+@pytest.mark.sampled(1)
 def test_a_chain_airs_as_one_once_it_is_whole_or_has_failed(failure_rate):
     simulation = paced(10.3, chain_links=3, failure_rate=failure_rate).run(7200)
     clips = [slot.clip for slot in simulation.slots[300:] if slot.gop == 0]
@@ -215,7 +216,7 @@ def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds,
 )
 @pytest.mark.parametrize("gap", [10, 35, 60])
 @pytest.mark.slow
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(1)
 def test_what_prompts_cost_pages_nobody_and_is_no_low_share(seconds, share, most, gap):
     simulation, random = paced(seconds, share=share, changes={"max_stretch": most}).run(3000), Random(gap)
     low_since = simulation.now

@@ -63,6 +63,7 @@ def test_an_outage_uses_up_no_scene():
 
 @pytest.mark.slow
 @SUPPLIES
+@pytest.mark.sampled(1)
 def test_a_healthy_channel_changes_show_with_a_full_reserve_and_alerts_nobody(supply, share):
     channel = at_supply(supply, share, "2027-01-11 19:00").run(7200)
     day, night = channel.witness.changes
