@@ -8,6 +8,8 @@ import sys
 ON_A_CPU = ("encode", "prepare", "playout", "watch", "pool", "fanout", "latency", "crowd", "steer", "policy")
 ON_A_CPU += ("forecast", "motion", "slow", "auto", "restart", "depth", "busy", "scale", "costly", "soak")
 ON_A_CPU += ("wait", "bits", "kinds", "budget", "shows", "review", "chat", "start", "holes", "sizes", "scalers")
+# This adds a network interface, so it comes last.
+ON_A_CPU += ("links",)
 NAMES = (*ON_A_CPU, "tensors", "switches", "gpu")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import av
 
 from bench.common import row, sample_clips, verdict
-from bench.release1 import release_1
+from bench.releases import release
 from bench.vmaf import score
 from streamd.media import h264
 from streamd.media.footage import MediaFile
@@ -81,7 +81,7 @@ def kbps_at(vmaf: float, default: Encode, source: Path, *, slow: bool) -> float:
 def main() -> None:
     cases = {"a deep lead": (True, 0.75), "a requested clip": (False, 1.0)}
     ratios: dict[str, list[float]] = {name: [] for name in cases}
-    with release_1() as folder:
+    with release(1) as folder:
         for source in sorted(sample_clips().glob("*.mp4")):
             old = by_release_1(folder, source)
             row(f"{source.name}: release 1", f"{old.kbps:.0f} kb/s at VMAF {old.vmaf:.2f}")

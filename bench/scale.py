@@ -6,7 +6,6 @@ It has 50,000 reruns, 17,000 fresh clips, a full as-run log, 500 prompts that pa
 import asyncio
 import contextlib
 import multiprocessing
-import re
 import signal
 import sqlite3
 import string
@@ -23,6 +22,7 @@ import uvloop
 from bench.common import megabytes, row, scratch, verdict
 from streamd.store.history import ROWS_KEPT
 from streamd.system.files import MAX_BYTES
+from tests.support.audience import next_requests
 from tests.support.channel import Channel, generator
 from tests.support.client import fetch
 from tests.support.hls import media_playlist_url
@@ -104,18 +104,10 @@ async def watch(playlist_url: str, arrivals: list[float]) -> None:
         query = ""
         while True:
             async with session.get(playlist_url + query) as response:
-                hint, token, sequence, part = re.search(
-                    r'HINT:TYPE=PART,URI="((\w+)-(\d+)\.(\d+)\.m4s)"', await response.text()
-                ).groups()
-            async with session.get(urljoin(playlist_url, hint), raise_for_status=False) as response:
+                hint, query = next_requests(await response.text())
+            async with session.get(urljoin(playlist_url, hint)) as response:
                 await response.read()
-            if response.status == 404:  # A cut has ended the segment, so the part that follows begins the next one.
-                sequence, part = int(sequence) + 1, 0
-                async with session.get(urljoin(playlist_url, f"{token}-{sequence}.{part}.m4s")) as response:
-                    await response.read()
-            response.raise_for_status()
             arrivals.append(time.monotonic())
-            query = f"?_HLS_msn={sequence}&_HLS_part={part}"
 
 
 def operate(channel: Channel, clip_bytes: int) -> dict[str, tuple[float, float]]:

@@ -12,7 +12,6 @@ from collections import Counter
 from random import Random
 from statistics import fmean, median
 
-import aiohttp
 import aiomqtt
 import psutil
 
@@ -68,12 +67,7 @@ class Soak:
             await asyncio.sleep(self.random.uniform(0, 20))
             stay = self.random.uniform(2, 40)
             if transport == "HLS":
-                try:
-                    await watch_hls(self._playlist, int(4 * stay))
-                except aiohttp.ClientResponseError as error:
-                    if error.status != 404 or not error.request_info.url.path.endswith(".m4s"):
-                        raise
-                    self.counts["hinted parts that were 404, as after a cut"] += 1
+                await watch_hls(self._playlist, int(4 * stay))
             else:
                 async with WhepClient(f"{self.channel.url}/whep", keep=False):
                     await asyncio.sleep(stay)

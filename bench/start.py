@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from bench.common import row, scratch, verdict
-from bench.release1 import release_1
+from bench.releases import release
 from tests.support.channel import Channel
 
 ROUNDS = 9
@@ -23,7 +23,7 @@ def seconds_to_air(channel: Channel) -> float:
 
 
 def main() -> None:
-    with release_1() as old, scratch() as directory:
+    with release(1) as old, scratch() as directory:
         # Neither may be timed while it compiles its modules.
         shared = {"PYTHONDONTWRITEBYTECODE": ""}
         channels = {

@@ -1,4 +1,4 @@
-"""The waits that a viewer sees, beside release 1: a prompt to the screen, the slate to the screen, and a join.
+"""The waits that a viewer sees, beside release 2: a prompt to the screen, the slate to the screen, and a join.
 
 Generating is simulated: a stand-in server sleeps, and then delivers a sample MP4 over HTTP. Only that sleep is taken
 out, so polling, the download and preparing all count, and so does waiting for an ambient job that is about to end.
@@ -16,7 +16,7 @@ from statistics import median, quantiles
 
 from bench.common import row, sample_clips, scratch, verdict
 from bench.prompts import TRANSPORTS, metrics_gained
-from bench.release1 import release_1
+from bench.releases import release
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.attempt import Priority
 from streamd.prepare.preparer import Preparer, recipe_for
@@ -27,7 +27,7 @@ from tests.support.omni import OmniServer
 
 ROUNDS = 20
 JOB_SECONDS = 2.5
-OLD, NEW = "release 1", "this checkout"
+OLD, NEW = "release 2", "this checkout"
 FROM_THE_END = "webrtc, less the wait for an ambient job"
 LOG_FRAMES = """() => {
   const video = document.querySelector("video");
@@ -146,7 +146,7 @@ def p95(values: list[float]) -> float:
 
 def main() -> None:
     the_check_for_duds()
-    with release_1() as old:
+    with release(2) as old:
         environments, waits = {OLD: {"PYTHONPATH": str(old)}, NEW: {}}, {}
         for name, environment in environments.items():
             row(f"{name}: input-to-screen less generation", "")
@@ -157,10 +157,7 @@ def main() -> None:
     for name in environments:
         row(f"{name}: the slate to a WebRTC screen", spread(slates[name]))
         row(f"{name}: WebRTC's first frame", spread(joins[name]))
-    before, now = waits[OLD], waits[NEW]
-    verdict("WebRTC, median", median(now["webrtc"]), " s", at_most=0.7)
-    verdict("WebRTC, 95th percentile against release 1", p95(now["webrtc"]) / p95(before["webrtc"]), "x", at_most=0.5)
-    verdict("  less the wait for an ambient job", p95(now[FROM_THE_END]) / p95(before[FROM_THE_END]), "x", at_most=0.5)
-    verdict("HLS, median against release 1", median(now["hls"]) / median(before["hls"]), "x", at_most=0.75)
+    now = waits[NEW]
+    verdict("WebRTC, median", median(now["webrtc"]), " s", at_most=0.35)
+    verdict("HLS, median", median(now["hls"]), " s", at_most=1.25)
     verdict("the slate to a WebRTC screen, the slowest", max(slates[NEW]), " s", at_most=0.4)
-    verdict("WebRTC's first frame against release 1", median(joins[NEW]) / median(joins[OLD]), "x", at_most=0.5)

@@ -84,7 +84,8 @@ def _marks(clip: dict[str, Any]) -> str:
     marks += [f"slowed {clip['stretch']:.2f}x"] if (clip.get("stretch") or 1) > 1 else []
     marks += [BLOCK_WORDS[reason] for reason in clip.get("blocks", ())]
     marks += [HELD[hold]] if (hold := clip.get("held")) else []
-    return "".join(f"  ({mark})" for mark in [*marks, *["pinned"] * bool(clip.get("pinned"))])
+    liked = [f"likes: {clip['likes']}"] if clip.get("likes") else []
+    return "".join(f"  ({mark})" for mark in [*marks, *["pinned"] * bool(clip.get("pinned")), *liked])
 
 
 def _report(status: dict[str, Any]) -> Iterator[str]:

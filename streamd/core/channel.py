@@ -31,6 +31,7 @@ from streamd.core.jobs.presets import affords_slow_preset
 from streamd.core.jobs.report import JobsReport
 from streamd.core.jobs.scheduler import Scheduler
 from streamd.core.library.blocks import Blocks
+from streamd.core.library.likes import Likes
 from streamd.core.library.table import Library
 from streamd.core.lifecycle import Lifecycle
 from streamd.core.policy import CurrentPolicy
@@ -78,6 +79,7 @@ class ChannelCore:
         self.latency = Latency(self.prompts, emit)
         self.library = library = Library(self.prompts, shows, specs, policy, random, emit)
         self.buffer = buffer = library.buffer
+        self.likes = Likes(library, self.bans)
         self._blocks, pending = Blocks(library, self.bans, emit), PendingClips(library, policy)
         self.scheduler = scheduler = Scheduler(
             specs,
@@ -114,13 +116,14 @@ class ChannelCore:
         self.coming = Coming(self.prompts, air, scheduler, self.dispatcher, pending)
         self.reporters: tuple[Reporter, ...] = (
             JobsReport(scheduler),
-            AirReport(air, policy),
+            AirReport(air, library, policy),
             HealthReport(self.health, self.meter, scheduler, buffer.reruns, policy),
             SpendingReport(scheduler.budget, scheduler.funding, policy, self.dispatcher.prompts_open_in),
             ReviewReport(pending, self.review, policy),
             LibraryReport(library, self.takedowns),
             self.prompts,
             self.audience,
+            self.likes,
             *([ShowsReport(shows, self.schedule, scheduler.scenes, buffer)] if shows.names else []),
         )
 
@@ -192,10 +195,19 @@ class ChannelCore:
         self._sizes.record(slot)
         return slot
 
+    @property
+    def is_preparing_a_request(self) -> bool:
+        """Its first GOP may come at any moment, or is still growing, so playout should commit as late as it can."""
+        entries = (
+            self.library.get(job.id) for job in self.scheduler.jobs if job.order.prompt.id and not job.is_running
+        )
+        return any(not entry or entry.next_gop <= 1 for entry in entries) and not self.review.first_hold
+
     def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:
         """The slot has gone to the outputs, and airs at that monotonic time and Unix date."""
         if prompt_id := slot.first_frame_of:
             self.latency.first_frame_due(prompt_id, air_time)
+        self.likes.note_on_air(slot.clip.id if slot.clip else None, date)
         self._emit(GopCommitted(slot, slot.frames / self.director.fps, date))
 
     def cut_slot(self, frames: int, is_loaded: IsLoaded, *, must: bool = False) -> bool:

@@ -42,6 +42,11 @@ class ClipChanged(Event):
 
 
 @dataclass(frozen=True)
+class ClipLiked(Event):
+    entry: Entry
+
+
+@dataclass(frozen=True)
 class ClipAdvanced(Event):
     """A GOP of the clip was committed. `next_gop` equals its GOP count when it has played to its end."""
 

@@ -39,6 +39,7 @@ from streamd.deliver.webrtc.output import WebRtcOutput
 from streamd.deliver.webrtc.routes import WhepRoutes
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
+from streamd.h3.languages import language_tag
 from streamd.ingest.admission import Admission
 from streamd.ingest.copier import Copier
 from streamd.ingest.eviction import evict_reruns
@@ -192,7 +193,7 @@ async def build(
     read_ahead, feed = ReadAhead(core, clip_store, clock), Feed()
     beds = _music(settings, core, lineup, state, clock)
     music = (beds, Mixer(format, settings.prepare.loudness_lufs)) if beds else None
-    hls = HlsOutput(format, slate, start, subtitles=bool(settings.shows))
+    hls = HlsOutput(format, slate, start, language_tag(show.language for show in lineup.shows.values()))
     webrtc = WebRtcOutput(settings.webrtc, format, clock)
     pushes = PushOutputs(settings.push, inputs.stream_keys, format)
     shared = SharedClips(core, live, marks, recipe, clip_store, state.directory)
@@ -316,7 +317,7 @@ async def build(
     bus.observe(views.on_event)
     viewer_routes = [
         *ChannelRoutes(core, live, marks, intake, lineup, views, air_loop.programme, format, hls.token, clock).table(),
-        *ViewerPromptRoutes(core, intake, clients, views).table(),
+        *ViewerPromptRoutes(core, intake, clients, views, shared).table(),
         *PlayerRoutes(core, clients, clock).table(),
         *AbuseReportRoutes(core, live, clients, senders, clock).table(),
         *(await asyncio.to_thread(ShareRoutes, shared, live, marks)).table(),

@@ -1,9 +1,10 @@
-"""Which clips viewers may share, and the cache of their files."""
+"""Which clips viewers may share or watch again, and the cache of their files."""
 
 import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -75,25 +76,32 @@ class SharedClips(Reporter):
             group.create_task(self._helper.run())
             group.create_task(self._tasks.run())
 
-    def clip(self, clip_id: str) -> Clip:
+    def clip(self, clip_id: str, *, for_sender: bool = False) -> Clip:
         """Filler is the operator's own footage, which may not be theirs to give away."""
-        clip = self._core.clips.rerun(clip_id) if self._live.current.audience.sharing else None
+        clip = self._core.clips.rerun(clip_id) if for_sender or self._live.current.audience.sharing else None
         if not clip or clip.filler:
             raise Refused(RefusalReason.NOT_FOUND, "there is no such clip, or it is no longer kept")
         return clip
 
-    async def file(self, clip_id: str, suffix: Suffix) -> Path:
-        clip, path = self.clip(clip_id), self._folder / f"{clip_id}.{suffix}"
+    def will_be_shared(self, clip_id: str) -> bool:
+        """Whether it only has to air to its end."""
+        entry, settings = self._core.library.get(clip_id), self._live.current
+        is_airing = entry and entry.plays and entry.may_air and not entry.finished
+        return bool(is_airing and settings.audience.sharing and settings.buffer.rerun_megabytes)
+
+    async def file(self, clip_id: str, suffix: Suffix, *, for_sender: bool = False) -> Path:
+        require = partial(self.clip, clip_id, for_sender=for_sender)
+        clip, path = require(), self._folder / f"{clip_id}.{suffix}"
         if clip_id in self._sizes and not await asyncio.to_thread(path.exists):
             self._evict(clip_id)  # Somebody has emptied the folder.
         if clip_id not in self._sizes:
             if clip_id not in self._making and len(self._making) < MOST_WAITING:
                 self._making[clip_id] = self._tasks.start(self._make(clip))
             is_made = clip_id in self._making and await asyncio.shield(self._making[clip_id])
-            self.clip(clip_id)
+            require()
             if not (is_made and clip_id in self._sizes):
                 raise Refused(RefusalReason.UNAVAILABLE, "the clip cannot be had just now; try again", RETRY_SECONDS)
-        self.clip(clip_id)
+        require()
         self._sizes.move_to_end(clip_id)
         return path
 

@@ -15,16 +15,17 @@ class Tick:
     air_time: float
     date: float
     keyframe: bool
-    picture: bytes
+    pictures: tuple[bytes, ...]
+    """One for each of the chunk's renditions."""
     sound: tuple[SoundPacket, ...]
     """The packets that start before the next frame."""
 
 
 def ticks(chunk: Chunk, fps: int, sound: deque[SoundPacket]) -> Iterator[Tick]:
-    """Of the first rendition. Each tick takes its packets out of `sound`, which may grow meanwhile."""
-    for index, picture in enumerate(chunk.video[0]):
+    """Each tick takes its packets out of `sound`, which may grow meanwhile."""
+    for index, pictures in enumerate(zip(*chunk.video, strict=True)):
         frame, offset, packets = chunk.first_frame + index, index / fps, []
         while sound and sound[0].pts < (frame + 1) * SAMPLE_RATE // fps:
             packets.append(sound.popleft())
         keyframe = chunk.starts_gop and index == 0
-        yield Tick(frame, chunk.air_time + offset, chunk.date + offset, keyframe, picture, tuple(packets))
+        yield Tick(frame, chunk.air_time + offset, chunk.date + offset, keyframe, pictures, tuple(packets))

@@ -10,6 +10,7 @@ from streamd.core.channel import ChannelCore
 from streamd.core.clips import Clip
 from streamd.core.events import ClipChanged, Event
 from streamd.core.values.entry import BlockReason, ClipState, Entry
+from streamd.media.caption import Caption
 from streamd.media.footage import Footage, MediaFile
 from streamd.prepare.attempt import Priority
 from streamd.prepare.errors import BadFootage
@@ -95,7 +96,7 @@ class Copier(Reporter):
     async def _copy(self, entry: Entry) -> Prepared | None:
         clip, store = entry.clip, self._clip_store
         source = (not self._failures[clip.id] and self._original_of(clip)) or store.path_of(clip.id)
-        notice = self._marks.mark(clip.generator, rehearsal=clip.rehearsal) if store.lacks_notice(clip) else None
+        notice = self._marks.mark(clip.generator, rehearsal=clip.rehearsal) if store.lacks_notice(clip) else ""
         try:
             try:
                 return await self._preparer.prepare(
@@ -103,7 +104,7 @@ class Copier(Reporter):
                     store.copy_path_of(clip),
                     Priority.FRESH if entry.state is ClipState.FRESH else Priority.FILLER,
                     is_copy=True,
-                    caption=notice,
+                    caption=Caption(notice),
                     spare_seconds=self._core.spare_seconds,
                 )
             except BadFootage as error:

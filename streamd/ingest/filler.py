@@ -108,7 +108,7 @@ class Filler(Reporter):
         clip_of = partial(
             Clip, clip_id, file.title, generator="filler", filler=True, date=self._clock.date(), content=content
         )
-        clip_of = partial(clip_of, marked=bool(caption := self._marks.caption("filler", "")))
+        clip_of = partial(clip_of, marked=self._marks.burns_notice)
         path, tags = self._clip_store.path_of(clip_id), tags_for(clip_of(0, 0, 0), file.key)
         thumbnail = self._clip_store.thumbnail_of(clip_id)
         try:
@@ -116,7 +116,7 @@ class Filler(Reporter):
                 footage,
                 path,
                 Priority.FILLER,
-                caption=caption,
+                caption=self._marks.caption("filler"),
                 tags=tags,
                 thumbnail=thumbnail,
                 spare_seconds=self._core.spare_seconds,

@@ -48,9 +48,10 @@ class JobClips:
         """Returns once the clip is stored. Raises JobFailed or Cancelled."""
         title = job.order.prompt.text if job.order.prompt.scene_id else footage.title
         stretch = self._core.jobs.choose_stretch(job, has_speech=speech)
-        caption = self._marks.caption(job.generator.name, title, rehearsal=footage.rehearsal)
+        caption = self._marks.caption(job.generator.name, title, job.order.prompt, rehearsal=footage.rehearsal)
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
-        clip_of = partial(clip_of, content=footage.content, marked=bool(caption))
+        clip_of = partial(clip_of, content=footage.content, marked=self._marks.burns_notice)
+        clip_of = partial(clip_of, subtitles_burnt=caption.subtitles is not None)
         hold, expected = self._core.review.first_hold, clip_of(round(job.generator.times.clip_seconds * FPS), FPS, 0)
         section = self._live.current.named_generators[job.generator.name]
         if self._checks:

@@ -11,6 +11,9 @@ from streamd.media import h264
 SAMPLE_RATE = 48_000
 CHANNELS = 2
 BYTES_PER_SAMPLE = 2 * CHANNELS
+SOUND_KBPS = 128
+RATE_BUFFER_SECONDS = 0.25
+"""How far the picture may run ahead of its cap on the bit rate, as a keyframe does."""
 
 Profile = Literal["high", "baseline"]
 """Of H.264. Neither has B-frames."""
@@ -75,6 +78,9 @@ class Gop:
     def encoded_frames(self) -> int:
         return len(self.video[0])
 
+    def first(self, frames: int) -> "Gop":
+        return Gop(tuple(each[:frames] for each in self.video), self.pcm[: len(self.pcm) // self.frames * frames])
+
     def extends(self, earlier: "Gop") -> bool:
         """Whether it starts with the very same frames. Those of two encodes cannot be mixed within a GOP."""
         return tuple(frames[: earlier.encoded_frames] for frames in self.video) == earlier.video
@@ -103,3 +109,8 @@ def split_into_gops(frames: int, fps: int) -> tuple[range, ...]:
 def part_frames(fps: int) -> int:
     """HLS's part target, near a quarter of a second. Safari stops for good if it ever changes."""
     return round(fps / 4)
+
+
+def least_segment_frames(fps: int) -> int:
+    """Half a second. An HLS segment ends at the first keyframe after that, since a shorter one's length rounds to 0."""
+    return -(-fps // 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-SEI, SPS, PPS = 6, 7, 8
+SEI, SPS, PPS, FILLER = 6, 7, 8, 12
 HIGH_PROFILE = 100
 """As the second byte of an SPS."""
 
@@ -34,6 +34,11 @@ def from_annex_b(frame: bytes) -> bytes:
 
 def to_annex_b(frame: bytes) -> bytes:
     return b"".join(piece for unit in nal_units(frame) for piece in (b"\0\0\0\1", unit))
+
+
+def filler(size: int) -> bytes:
+    """A length-prefixed unit of filler data, of that size in all. It is empty if no unit can be so small."""
+    return length_prefixed([bytes([FILLER]) + b"\xff" * (size - 6) + b"\x80"]) if size >= 6 else b""
 
 
 def parameter_sets(keyframe: bytes) -> tuple[bytes, bytes]:

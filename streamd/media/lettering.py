@@ -1,7 +1,8 @@
-"""Sets one line of anybody's text, each script in a font that has it. What no font has is left out."""
+"""Sets lines of anybody's text, each script in a font that has it. What no font has is left out."""
 
 import math
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -18,11 +19,7 @@ _SKIN_TONES, _FLAG_LETTERS = range(0x1F3FB, 0x1F400), range(0x1F1E6, 0x1F200)
 _SHAPED_SCRIPTS = (range(0x900, 0xE00), range(0xF00, 0x10A0), range(0x1780, 0x1800))
 
 
-@dataclass(frozen=True)
-class Line:
-    image: Image.Image
-    """RGBA, as wide as the text, which is centred in its height."""
-    left_out: str
+Colour = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,13 @@ class _Piece:
     right_to_left: bool = False
 
 
-def set_line(text: str, size: int, max_width: float, colour: tuple[int, int, int] = (255, 255, 255)) -> Line:
-    """Blocks. The text is cut with dots if it is too wide."""
+def set_lines(
+    text: str, size: int, max_width: float, most: int = 1, colour: Colour = (255, 255, 255)
+) -> tuple[list[Image.Image], str]:
+    """Blocks. Each line as RGBA, with its text centred in its height, and what was left out for want of a font.
+
+    What does not fit in `most` lines is cut with dots.
+    """
     size, pieces, left_out = max(size, 6), list[_Piece](), ""
     for cluster in _clusters(" ".join(unicodedata.normalize("NFC", text).split())[:MOST_CHARACTERS]):
         if not (piece := _piece_for(cluster, pieces[-1].font if pieces else None)):
@@ -42,17 +44,36 @@ def set_line(text: str, size: int, max_width: float, colour: tuple[int, int, int
             pieces.append(piece)
     while left_out and pieces and pieces[-1].text in " \N{MIDDLE DOT}":
         pieces.pop()
-    runs = _runs(pieces)
-    while pieces and sum(_width(run, size) for run in runs) > max_width:
-        pieces.pop()
-        if not pieces or pieces[-1].text != " ":
-            runs = _runs([*pieces, _Piece("...")])
+    lines: list[Image.Image] = []
+    while pieces and len(lines) < most:
+        line, pieces = _first_line(pieces, size, max_width, is_last=len(lines) == most - 1)
+        lines.append(_image(_runs(line), size, colour))
+    return lines, left_out
+
+
+def _first_line(pieces: list[_Piece], size: int, width: float, *, is_last: bool) -> tuple[list[_Piece], list[_Piece]]:
+    """And the rest. It breaks at a space, if there is one in its second half."""
+
+    def is_too_wide(line: list[_Piece]) -> bool:
+        return sum(_width(run, size) for run in _runs(line)) > width
+
+    if not is_too_wide(pieces):
+        return pieces, []
+    dots = [_Piece("...")] if is_last else []
+    end = max(1, bisect_left(range(len(pieces)), True, key=lambda count: is_too_wide(pieces[:count] + dots)) - 1)
+    if is_last:
+        return pieces[: end - (pieces[end - 1].text == " ")] + dots, []
+    space = next((index for index in range(end, end // 2, -1) if pieces[index].text == " "), None)
+    return (pieces[:space], pieces[space + 1 :]) if space else (pieces[:end], pieces[end:])
+
+
+def _image(runs: list[_Piece], size: int, colour: Colour) -> Image.Image:
     image = Image.new("RGBA", (max(1, math.ceil(sum(_width(run, size) for run in runs))), 2 * size), (*colour, 0))
     left = 0.0
     for run in runs:
         image.alpha_composite(_drawn(run, size, colour), (round(left), 0))
         left += _width(run, size)
-    return Line(image, left_out)
+    return image
 
 
 def _clusters(text: str) -> Iterator[str]:
@@ -117,7 +138,7 @@ def _width(run: _Piece, size: int) -> float:
     return font(size, run.font).getlength(run.text, **_direction(run)) * size / _drawn_size(run, size)
 
 
-def _drawn(run: _Piece, size: int, colour: tuple[int, int, int]) -> Image.Image:
+def _drawn(run: _Piece, size: int, colour: Colour) -> Image.Image:
     """With room on the right for a glyph that overhangs."""
     own_size, shape = _drawn_size(run, size), (math.ceil(_width(run, size)) + size, 2 * size)
     image = Image.new("RGBA", (round(shape[0] * own_size / size), 2 * own_size), (*colour, 0))

@@ -12,6 +12,8 @@ class Cue:
     end: float
     text: str
     speaker: str | None = None
+    burnt: bool = False
+    """It is in the picture already, so a page need not show it."""
 
 
 def cues_within(cues: Iterable[Cue], start: float, end: float) -> tuple[Cue, ...]:

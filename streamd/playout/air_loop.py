@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, Timeline
+from streamd.core.air.timeline import COMMIT_AHEAD_SECONDS, LAST_COMMIT_SECONDS, Timeline
 from streamd.core.channel import ChannelCore
 from streamd.core.values.slot import Slot
-from streamd.media.format import Format, Gop
+from streamd.media.format import Format, Gop, least_segment_frames
 from streamd.media.subtitles import Cue
-from streamd.playout.chunks import split_into_chunks
+from streamd.playout.chunks import cut_points, split_into_chunks
 from streamd.playout.feed import Chunk, Feed
 from streamd.playout.music.beds import MusicBeds
 from streamd.playout.music.mixer import Mixer
@@ -24,10 +24,10 @@ from streamd.system.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
-PREROLL_SECONDS = 8
-"""Back-dated slate, so that the playlist can be played at once. iOS wants seven whole segments."""
-SHORT_PREROLL_SECONDS = 3
-"""The least that a playlist may hold. Players that have waited out a restart must sit through it."""
+PREROLL_GOPS = 8
+"""Of back-dated slate, so that the playlist can be played at once. iOS wants seven whole segments."""
+SHORT_PREROLL_GOPS = 6
+"""Of half a second each: the least that a playlist may hold. Players that waited out a restart must sit through it."""
 FIRST_SECOND = 10
 """The timeline starts above zero because the sound encoders' first packets precede their first sample."""
 STALLED_SECONDS = 3.0
@@ -65,10 +65,11 @@ class AirLoop(Reporter):
         self._supervisor = supervisor
         self._clock = clock
         self._soundtrack = Soundtrack(format, music, wants_opus)
-        self._preroll = SHORT_PREROLL_SECONDS if start.players_waiting else PREROLL_SECONDS
+        half = least_segment_frames(format.fps)
+        self._preroll = [half] * SHORT_PREROLL_GOPS if start.players_waiting else [slate.frames] * PREROLL_GOPS
         # ffmpeg drops every frame until the timestamps pass the highest that it has seen.
         first_frame = round(max(FIRST_SECOND, start.seconds) * format.fps)
-        air_time = clock.now() - self._preroll + COMMIT_AHEAD_SECONDS
+        air_time = clock.now() - sum(self._preroll) / format.fps + COMMIT_AHEAD_SECONDS
         self.timeline = Timeline(format.fps, first_frame, air_time, clock.date_of(air_time))
 
     @property
@@ -87,8 +88,8 @@ class AirLoop(Reporter):
             yield Problem("playout", "The timeline has stopped.", None, action, "playout_stalled", pages=True)
 
     async def run(self) -> None:
-        for _ in range(self._preroll):
-            self._begin(self._core.director.on_air, self._slate, range(self._slate.frames))
+        for frames in self._preroll:
+            self._begin(self._core.director.on_air, self._slate.first(frames), range(frames))
             self._sequence += 1
             await asyncio.sleep(0)
         await self._until_due()
@@ -117,7 +118,8 @@ class AirLoop(Reporter):
                 gop = latest()
             if (has_run_out := span.stop > gop.encoded_frames) and slot.clip:
                 self._read_ahead.fell_behind(slot.clip)
-            if self._core.cut_slot(span.start, self._read_ahead.has, must=has_run_out):
+            may_cut = has_run_out or span.start in cut_points(gop.frames, self._format.fps)
+            if may_cut and self._core.cut_slot(span.start, self._read_ahead.has, must=has_run_out):
                 self._soundtrack.cut(span.start)
                 return
             self._commit(gop, span)
@@ -125,6 +127,8 @@ class AirLoop(Reporter):
 
     async def _until_due(self) -> None:
         await self._clock.sleep_until(self.timeline.commit_time)
+        if self._core.is_preparing_a_request:
+            await self._clock.sleep_until(self.timeline.air_time - LAST_COMMIT_SECONDS)
         if lost := self.timeline.recover(self._clock.now()):
             log.warning("playout was stopped for %.1f s; going on from now", lost)
             self._count_late()

@@ -9,7 +9,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 from streamd.media.fonts import font
 from streamd.media.format import BYTES_PER_SAMPLE, SAMPLE_RATE, Format, Gop
-from streamd.media.lettering import set_line
+from streamd.media.lettering import set_lines
 from streamd.prepare.encoder import encode_gops
 from streamd.prepare.frames import FrameConverter
 
@@ -41,15 +41,15 @@ def _framed(picture: Image.Image, width: int, height: int) -> Image.Image:
 
 def _card(width: int, height: int, name: str) -> Image.Image:
     card, unit = Image.new("RGB", (width, height), _BACKGROUND), min(width, height)
-    draw, title = ImageDraw.Draw(card), set_line(name, unit // 9, width * 0.9, (240, 242, 246))
+    draw, (lines, left_out) = ImageDraw.Draw(card), set_lines(name, unit // 9, width * 0.9, 1, (240, 242, 246))
     bar = unit / 24
     for index, colour in enumerate(_BARS):
         left = width / 2 + (index - len(_BARS) / 2) * bar
         draw.rectangle((left, height / 2 - unit * 0.19, left + bar, height / 2 - unit * 0.175), colour)
-    if title.left_out:
-        log.warning("the slate leaves out %s; install fontconfig, FriBiDi and a font for that script", title.left_out)
-    corner = (width - title.image.width) // 2, round((height - title.image.height) / 2 - unit * 0.06)
-    card.paste(title.image, corner, title.image)
+    if left_out:
+        log.warning("the slate leaves out %s; install fontconfig, FriBiDi and a font for that script", left_out)
+    for title in lines:
+        card.paste(title, ((width - title.width) // 2, round((height - title.height) / 2 - unit * 0.06)), title)
     draw.text((width / 2, height / 2 + unit * 0.06), "Please stand by", (150, 158, 176), font(unit // 24), "mm")
     return card
 

@@ -7,9 +7,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from streamd.media.format import CHANNELS, SAMPLE_RATE
+from streamd.media.format import CHANNELS, SAMPLE_RATE, SOUND_KBPS
 
-BITS_PER_SECOND = 128_000
+BITS_PER_SECOND = 1000 * SOUND_KBPS
 SEAM_SAMPLES = SAMPLE_RATE // 200
 # At this bit rate the encoders' slowest searches, which are their defaults, buy little for their CPU.
 _OPTIONS = {"aac": {"aac_coder": "fast"}, "libopus": {"compression_level": "5"}}

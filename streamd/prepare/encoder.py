@@ -12,7 +12,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, Interpolation, VideoReformatter
 
 from streamd.media import h264
-from streamd.media.format import Format, Rendition, part_frames, split_into_gops
+from streamd.media.format import RATE_BUFFER_SECONDS, Format, Rendition, part_frames, split_into_gops
 from streamd.prepare.picture import SMPTE170M
 
 # H.264 Table A-1: level, macroblocks a second, macroblocks a frame, kb/s.
@@ -57,16 +57,18 @@ def level_for(rendition: Rendition, fps: int) -> str:
     return next(fitting, "6.0")
 
 
-def live_options(format: Format, rendition: Rendition, *, slow: bool = False) -> dict[str, str]:
+def live_options(format: Format, rendition: Rendition, seconds: float = 5, *, slow: bool = False) -> dict[str, str]:
     """`stitchable` keeps the SPS and PPS independent of the content."""
+    # Each clip starts with a full buffer, which would take a clip of so many seconds past the cap.
+    rate = rendition.max_kbps * seconds / (seconds + RATE_BUFFER_SECONDS)
     parameters = "stitchable=1:keyint=infinite:scenecut=0:repeat-headers=1" + _PROFILE_PARAMETERS[format.profile]
     return {
         "preset": _SLOW_PRESET if slow else format.preset,
         "crf": str(format.crf + _SLOW_CRF_STEP * slow),
         "profile": format.profile,
         "level": level_for(rendition, format.fps),
-        "maxrate": f"{rendition.max_kbps}k",
-        "bufsize": f"{rendition.max_kbps}k",
+        "maxrate": f"{rate:.0f}k",
+        "bufsize": f"{rendition.max_kbps * RATE_BUFFER_SECONDS:.0f}k",
         "forced-idr": "1",
         "x264-params": parameters + (_SLOW_PARAMETERS if slow else ""),
     }
@@ -115,7 +117,10 @@ def encode_gops(
 
     While one frame object is held, GOPs of the same length are alike, so only the first of them is encoded.
     """
-    encoders = [Encoder(r.width, r.height, format.fps, live_options(format, r, slow=slow)) for r in format.renditions]
+    encoders = [
+        Encoder(each.width, each.height, format.fps, live_options(format, each, count / format.fps, slow=slow))
+        for each in format.renditions
+    ]
     encoded: list[deque[bytes]] = [deque() for _ in encoders]
     pending: deque[_PlannedGop] = deque()
     source, previous = iter(frames), None

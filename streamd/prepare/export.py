@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 
+from streamd.media.caption import Caption
 from streamd.media.demux import packets
 from streamd.media.footage import MediaFile
 from streamd.media.format import SAMPLE_RATE
@@ -52,10 +53,10 @@ def with_notice(clip_file: Path, destination: Path, notice: str, fps: int, recip
         picture = replace(recipe.format.renditions[0], width=video.width, height=video.height)
     format = replace(recipe.format, fps=fps, renditions=(picture,), profile="high")
     recipe = replace(recipe, format=format, max_seconds=math.inf, max_bytes=sys.maxsize)
-    return encode_file(clip_file, destination, recipe, {}, notice)
+    return encode_file(clip_file, destination, recipe, {}, Caption(notice))
 
 
-def encode_file(source: Path, destination: Path, recipe: Recipe, tags: dict[str, str], caption: str | None) -> Path:
+def encode_file(source: Path, destination: Path, recipe: Recipe, tags: dict[str, str], caption: Caption | None) -> Path:
     with ClipWriter(destination, recipe.format, tags) as writer:
         for gop in prepare(MediaFile(source), recipe, caption=caption):
             writer.write(gop)

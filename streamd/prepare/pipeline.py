@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import av
 
+from streamd.media.caption import Caption
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import SAMPLE_RATE, Gop, split_into_gops
 from streamd.prepare.caption import captioned
@@ -29,7 +30,7 @@ def prepare(
     source: MediaFile | RawSource,
     recipe: Recipe,
     *,
-    caption: str | None = None,
+    caption: Caption | None = None,
     skip_first_frame: bool = False,
     stretch: float = 1,
     fill: bool = False,
@@ -62,7 +63,7 @@ def _encode(
     stretch: float,
     fill: bool,
     recipe: Recipe,
-    caption: str | None,
+    caption: Caption | None,
     takes_slow_preset: Callable[[int], bool],
     by_part: bool,
     on_frame: OnFrame,
@@ -95,7 +96,7 @@ def _encode(
 
         frames = slowed(frames, taken, aired)
     if caption:
-        frames = captioned(frames, caption, format.width, format.height, note)
+        frames = captioned(frames, caption, format, aired, note)
     spans = deque(split_into_gops(aired, format.fps))
     # The decoder and the encoder leave a core free while they start.
     with ThreadPoolExecutor(1, "sound") as thread:

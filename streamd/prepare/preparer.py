@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from streamd.media.caption import Caption
 from streamd.media.footage import Footage
 from streamd.prepare.attempt import Attempt, Entry, Priority, Worker
 from streamd.prepare.errors import BadFootage, Cancelled, ReadFailed
@@ -107,7 +108,7 @@ class Preparer(Reporter):
         *,
         is_copy: bool = False,
         check: Check | None = None,
-        caption: str | None = None,
+        caption: Caption | None = None,
         skip_first_frame: bool = False,
         keep_last_frame: bool = False,
         stretch: float = 1,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from streamd.media.caption import Caption
 from streamd.media.footage import MediaFile, RawSource
 from streamd.media.format import Format, Gop
 from streamd.media.size import Size
@@ -28,7 +29,7 @@ class Task:
     source: MediaFile | RawSource
     recipe: Recipe
     destination: Path
-    caption: str | None = None
+    caption: Caption | None = None
     skip_first_frame: bool = False
     keep_last_frame: bool = False
     hand_over_gops: bool = False

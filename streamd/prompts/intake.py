@@ -1,16 +1,18 @@
-"""The one way in for requested prompts and votes, from any source: check, store, acknowledge, and then screen."""
+"""The one way in for prompts, votes and likes, from any source: check, store, acknowledge, and then screen."""
 
 import asyncio
 import math
 import secrets
 import unicodedata
+from functools import partial
 
 from pydantic import BaseModel
 
 from streamd.core.channel import ChannelCore
 from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.refusals import RefusalReason, Refused
-from streamd.core.values.requested import OPEN_STATES, PromptState, RequestedPrompt
+from streamd.core.values.entry import ClipState, Entry
+from streamd.core.values.requested import OPEN_STATES, TAKEN_BACK, PromptState, RequestedPrompt
 from streamd.h3.plan import ClipPlan
 from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, title_of
 from streamd.prompts.screening import Screener
@@ -19,6 +21,7 @@ from streamd.settings.live import LiveSettings
 from streamd.store.database import DatabaseFailed
 from streamd.store.prompts import PromptStore
 from streamd.system.clock import Clock
+from streamd.system.durations import format_duration
 from streamd.system.plain_text import one_line
 from streamd.system.tasks import BackgroundTasks
 
@@ -62,7 +65,7 @@ class Intake:
         self._senders = senders
         self._clock = clock
         self._storing: dict[str, asyncio.Task[str | None]] = {}
-        self._cooldown = Cooldown()
+        self._cooldown, self._second_chances = Cooldown(), Cooldown()
         self._tasks = BackgroundTasks()
 
     @property
@@ -87,10 +90,11 @@ class Intake:
         verbatim: bool = False,
         origin: str | None = None,
         is_local: bool = False,
+        key: str | None = None,
     ) -> RequestedPrompt:
         """`client` is who the cooldown and the vote belong to. Returns the stored prompt, or the one that it joined.
 
-        `verbatim` counts only for the operator.
+        `verbatim` counts only for the operator. `key` is a secret that the sender has made up for this prompt.
         """
         now, voter = self._clock.now(), self._senders.of(client)
         if because := self._closed_because if operator else self.closed_to_viewers_because:
@@ -99,13 +103,18 @@ class Intake:
         text = (title_of(text) or "Untitled") if plan else self._cleaned(text)
         author = one_line((author or "")[: 4 * MAX_AUTHOR_CHARACTERS])[:MAX_AUTHOR_CHARACTERS] or None
         sender = voter if client and not operator else None
-        if not operator:
+        repeated = partial(self._repeated, text, sender, author, key)
+        if not operator and not repeated():
             self._refuse_if_closed(text, sender, author, is_local=is_local)
-            if client and (wait := self._cooldown.take(client, self._live.current.prompts.cooldown_seconds, now)):
-                raise Refused(RefusalReason.TOO_SOON, f"you can send another in {math.ceil(wait)} s", wait)
+            self._take_a_turn(client, now)
             if await self._screener.blocks_any(text, author or ""):
-                raise Refused(RefusalReason.INVALID, "that has a word in it that this channel does not allow")
+                waits = "" if self._give_second_chance(client) else ", and it has used up your turn"
+                raise Refused(RefusalReason.INVALID, f"that has a word in it that this channel does not allow{waits}")
             self._refuse_if_closed(text, sender, author, is_local=is_local)  # Others may have come meanwhile.
+        if earlier := repeated():
+            if storing := self._storing.get(earlier.id):
+                await self._until_stored(storing, client, operator=operator)
+            return earlier
         duplicate = None if plan else self._core.prompts.duplicate_of(text)
         if operator and not duplicate:
             self._refuse_if_full(operator=True)
@@ -120,7 +129,7 @@ class Intake:
             await self._store.settled()
             return duplicate
         prompt = RequestedPrompt(
-            secrets.token_hex(8),
+            self._senders.prompt_id(key) if key else secrets.token_hex(8),
             text,
             now,
             author,
@@ -129,6 +138,7 @@ class Intake:
             sender=sender,
             origin=origin,
             plan=plan,
+            has_key=key is not None,
             is_local=is_local,
         )
         self._core.add_prompt(prompt)
@@ -140,9 +150,32 @@ class Intake:
         prompt, voter = self._core.prompts.require(prompt_id), self._senders.of(client)
         self._refuse_if_banned(voter, author)
         if not self._core.prompts.vote(prompt, voter):
-            raise Refused(RefusalReason.CONFLICT, "your vote for this prompt is counted already")
+            raise Refused(RefusalReason.CONFLICT, "this prompt has a vote from you, or from somebody at your address")
         await self._store.settled()
         return prompt
+
+    def like(self, clip_id: str | None, client: str, author: str | None = None) -> Entry:
+        return self._core.likes.add(clip_id, self._senders.of(client), author)
+
+    def is_sender(self, prompt: RequestedPrompt, client: str, key: str | None) -> bool:
+        if key or prompt.has_key:
+            return prompt.has_key and secrets.compare_digest(self._senders.prompt_id(key or ""), prompt.id)
+        return prompt.sender == self._senders.of(client)
+
+    async def take_back(self, prompt: RequestedPrompt, client: str) -> None:
+        """For its sender. Doing so twice is no mistake."""
+        if prompt.reason == TAKEN_BACK:
+            return
+        if prompt.state is PromptState.AIRING or prompt.state.final:
+            raise Refused(RefusalReason.CONFLICT, f"it is too late to take it back, since it is {prompt.state}")
+        if prompt.operator:
+            raise Refused(RefusalReason.CONFLICT, "the channel's operator has asked for it too, so it stays")
+        if prompt.state in (PromptState.PENDING, PromptState.QUEUED):
+            self._give_second_chance(client)
+        self._core.takedowns.stop_prompt(prompt, PromptState.CANCELLED, TAKEN_BACK)
+        if (entry := self._core.library.of_prompt(prompt.id)) and entry.state is not ClipState.MAKING:
+            self._core.takedowns.drop(entry.clip, for_good=True)  # No operator has withheld it, or should put it back.
+        await self._store.settled()
 
     async def withdraw(self, prompt: RequestedPrompt, reason: str) -> None:
         """For the place that it came from. Its clip is withheld too."""
@@ -152,6 +185,31 @@ class Intake:
     def withdraw_all_of(self, client: str, since: float, reason: str) -> int:
         """Their open prompts, and their clips from that date on. Returns how many that is."""
         return self._core.takedowns.stop_sender(self._senders.of(client), since, reason)
+
+    def _repeated(self, text: str, sender: str | None, author: str | None, key: str | None) -> RequestedPrompt | None:
+        """The prompt that an earlier send of the same request became, or joined."""
+        if not sender:
+            return None
+        self._refuse_if_banned(sender, author)
+        if not (earlier := self._core.prompts.get(key and self._senders.prompt_id(key))):
+            return self._core.prompts.repeat_of(text, sender)
+        if earlier.text != text:
+            raise Refused(RefusalReason.CONFLICT, "that key belongs to another prompt; make up a new one for each")
+        return earlier
+
+    def _take_a_turn(self, client: str | None, now: float) -> None:
+        seconds = self._live.current.prompts.cooldown_seconds
+        if client and (wait := self._cooldown.take(client, seconds, now)):
+            rule = f"this channel takes one prompt every {format_duration(seconds)} from each viewer or shared address"
+            raise Refused(RefusalReason.TOO_SOON, rule, wait)
+
+    def _give_second_chance(self, client: str | None) -> bool:
+        """Only once in a cooldown, or the block list could be probed and the moderator kept busy at no cost."""
+        seconds = self._live.current.prompts.cooldown_seconds
+        if client and self._second_chances.take(client, seconds, self._clock.now()):
+            return False
+        self._cooldown.give_back(client or "")
+        return True
 
     def _refuse_if_closed(self, text: str, sender: str | None, author: str | None, *, is_local: bool) -> None:
         self._refuse_if_banned(sender, author)
@@ -163,7 +221,7 @@ class Intake:
             raise Refused(RefusalReason.UNAVAILABLE, why, min(opens_in, LONGEST_RETRY_SECONDS))
         theirs = sum(prompt.sender == sender for prompt in self._core.prompts.having(*OPEN_STATES))
         if sender and not is_local and theirs >= MOST_OPEN:
-            wait = f"you have {theirs} prompts waiting; send another once one has aired"
+            wait = f"{theirs} prompts from you or your address are waiting; send another once one has aired"
             raise Refused(RefusalReason.TOO_SOON, wait, FULL_RETRY_SECONDS)
 
     def _refuse_if_full(self, *, operator: bool) -> None:

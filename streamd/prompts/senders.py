@@ -19,3 +19,7 @@ class Senders:
         if stored.startswith(_KEYED):
             return stored
         return _KEYED + hmac.digest(self._key, stored.encode(), "sha256").hex()[:16]
+
+    def prompt_id(self, key: str) -> str:
+        """Of the prompt that is sent with this secret."""
+        return self.of(f"prompt key {key}").removeprefix(_KEYED)

@@ -49,11 +49,15 @@ Command = Annotated[str, AfterValidator(_command)]
 class _ChatSettings(Section):
     command: Command = "!prompt"
     vote_command: Command = "!vote"
+    like_command: Command = "!like"
+    delay_seconds: Annotated[float, Field(ge=0, le=120)] = 4
 
     @model_validator(mode="after")
     def _commands_differ(self) -> Self:
         if self.command == self.vote_command:
             raise ValueError("command and vote_command are the same; change one of them")
+        if "like_command" in self.model_fields_set and self.like_command in (self.command, self.vote_command):
+            raise ValueError("like_command is the same as another command; change one of them")
         return self
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from streamd.core.policy import Policy
-from streamd.media.format import Format, Rendition
+from streamd.media.format import SOUND_KBPS, Format, Rendition
 from streamd.settings.chat import ChatSettings
 from streamd.settings.fields import LocalPath, Section
 from streamd.settings.generators.fal import FalSettings
@@ -87,11 +87,15 @@ class Settings(Section):
     def _can_be_served(cls, targets: list[PushSettings], info: ValidationInfo) -> list[PushSettings]:
         if len({target.name for target in targets}) < len(targets):
             raise ValueError("two targets have the same name; give each its own")
-        if "channel" in info.data and "renditions" in info.data:
-            names = [f"{picture.height}p" for picture in (info.data["channel"], *info.data["renditions"])]
+        if {"channel", "renditions", "prepare"} <= info.data.keys():
+            caps = {f"{info.data['channel'].height}p": info.data["prepare"].max_kbps}
+            caps |= {f"{each.height}p": each.max_kbps for each in info.data["renditions"]}
             for target in targets:
-                if target.rendition not in (None, *names):
-                    raise ValueError(f'there is no rendition "{target.rendition}"; use one of {", ".join(names)}')
+                if (name := target.rendition or next(iter(caps))) not in caps:
+                    raise ValueError(f'there is no rendition "{name}"; use one of {", ".join(caps)}')
+                if 0 < (target.constant_kbps or 0) < (least := caps[name] + SOUND_KBPS):
+                    fix = f"raise constant_kbps to {least}, or lower max_kbps"
+                    raise ValueError(f"padding cannot bring {name} and its sound down to {target.constant_kbps}; {fix}")
         return targets
 
     @field_validator("generators")
@@ -139,9 +143,20 @@ class Settings(Section):
     @property
     def caption(self) -> bool | Literal["notice"]:
         """Where the picture leaves the page, the notice must go with it."""
-        if self.channel.caption is None:
-            return "notice" if (self.push or self.audience.sharing) and self.channel.notice else False
-        return self.channel.caption
+        if self.channel.caption is not None:
+            return self.channel.caption
+        if self.push and (self.channel.ask_line or (self.chat and self.takes_prompts)):
+            return True
+        return "notice" if (self.push or self.audience.sharing) and self.channel.notice else False
+
+    @property
+    def ask_line(self) -> str:
+        """How a viewer who has only the picture can send a prompt."""
+        if not (self.caption and self.takes_prompts and self.prompts.viewers):
+            return ""
+        if self.channel.ask_line is None:
+            return f"Type {self.chat[0].command} and your idea" if self.chat and self.caption is True else ""
+        return self.channel.ask_line
 
     @property
     def takes_prompts(self) -> bool:

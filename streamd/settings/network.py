@@ -1,11 +1,13 @@
 """The settings' tables for listeners, the broker, WebRTC and push targets."""
 
+import math
 from ipaddress import ip_address
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 from yarl import URL
 
+from streamd.media.format import SOUND_KBPS
 from streamd.settings.fields import (
     IpAddress,
     Line,
@@ -87,6 +89,7 @@ class WebRtcSettings(Section):
         return [self.public_address, address] if self.public_address and behind_nat else [address]
 
 
+TWITCH_MOST_KBPS = 6000
 _PLATFORMS = {".twitch.tv": "Twitch", "contribute.live-video.net": "Twitch", ".youtube.com": "YouTube"}
 
 
@@ -99,6 +102,14 @@ class PushSettings(Section):
     rendition: str | None = None
     ca_file: LocalPath | None = None
     stall_seconds: Annotated[float, Field(ge=2, le=120)] = 10
+    constant_kbps: Annotated[int, Field(ge=0, le=120_000)] | None = None
+
+    def padded_kbps(self, max_kbps: int) -> int:
+        """0 for no padding. A platform gets a little over the cap, so that a keyframe is soon made up for."""
+        if self.constant_kbps is not None or not self.platform:
+            return self.constant_kbps or 0
+        kbps = 100 * math.ceil(1.08 * (max_kbps + SOUND_KBPS) / 100)
+        return min(kbps, TWITCH_MOST_KBPS) if self.platform == "Twitch" else kbps
 
     @property
     def platform(self) -> str | None:

@@ -44,6 +44,8 @@ class ChannelSettings(Section):
     model: Annotated[str, Field(max_length=80)] | None = None
     caption: Caption | None = None
     """`Marks` says what holds where these two are not set."""
+    ask_line: Annotated[str, Field(max_length=60)] | None = None
+    burn_subtitles: bool = False
     description: Annotated[str, Field(max_length=300)] = ""
     logo: LocalPath | None = None
     accent: Colour | None = None

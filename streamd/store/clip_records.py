@@ -17,7 +17,7 @@ from streamd.store.standing_records import GUESSED, key_of, standing_as_json
 AT_THE_END = 1_000_000
 """The `next_gop` of a clip that has aired. A copy at another frame rate may have a GOP more or less than its master."""
 _CLIP_COLUMNS = [field.name for field in dataclasses.fields(Clip) if field.name != "copy_bytes"]
-_COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "plays", "aired_order", "encoding", "source_key", "copy"])
+_COLUMNS = ", ".join([*_CLIP_COLUMNS, "next_gop", "plays", "aired_order", "encoding", "source_key", "copy", "likers"])
 SELECT_CLIPS = f"SELECT {_COLUMNS} FROM clips"
 
 
@@ -49,13 +49,13 @@ def read_clips(connection: sqlite3.Connection) -> list[StoredClip]:
 
 def clip_from_row(row: Any) -> StoredClip:
     """Of SELECT_CLIPS. Columns go by place, because a start reads tens of thousands of rows."""
-    cues, content, marked, size, next_gop, plays, aired_order, encoding, source_key, copy = row[-10:]
-    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-10]]
+    cues, content, marked, size, next_gop, plays, aired_order, encoding, source_key, copy, likers = row[-11:]
+    fields: list[Any] = [*row[:6], bool(row[6]), bool(row[7]), *row[8:13], bool(row[13]), *row[14:-11]]
     fields += [cues_from_json(cues), content, None if marked is None else bool(marked), size_from_text(size)]
     clip = Clip(*fields)
     if min(clip.frames, clip.fps) < 1 or min(clip.size_bytes, next_gop, plays, aired_order) < 0:
         raise ValueError("a clip's record is invalid")
-    entry = Entry(clip, next_gop, plays=plays, aired_order=aired_order)
+    entry = Entry(clip, next_gop, plays=plays, aired_order=aired_order, likers=bytes(likers or b""))
     return StoredClip(entry, encoding, source_key, Copy(*json.loads(copy)) if copy else None)
 
 
@@ -65,7 +65,7 @@ def insertion(stored: StoredClip) -> Iterator[Statement]:
     texts = {"subtitles": cues_as_json(clip.subtitles), "generated_size": size_as_text(clip.generated_size)}
     values: list[object] = [texts.get(name, getattr(clip, name)) for name in _CLIP_COLUMNS]
     values += [AT_THE_END if entry.finished else entry.next_gop, entry.plays, entry.aired_order]
-    values += [stored.encoding, stored.source_key, None]
+    values += [stored.encoding, stored.source_key, None, entry.likers]
     yield f"INSERT OR IGNORE INTO clips ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values
     yield (
         "INSERT OR IGNORE INTO standing VALUES (?, ?, ?)",

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipRewound, Event
+from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipLiked, ClipRewound, Event
 from streamd.core.values.entry import BlockReason, ClipState, Entry, Hold, Standing
 from streamd.media.format import Gop
 from streamd.store.clip_folder import ClipFolder
@@ -185,6 +185,10 @@ class ClipStore(Reporter):
                 self._record_place(clip, next_gop)
             case ClipChanged(entry, before, after) if before and before.state not in (after.state, ClipState.AIRED):
                 self._record_place(entry.clip, entry.next_gop)
+                if entry.likers and before.state is ClipState.MAKING:  # It aired before it had a record.
+                    self._record_likes(entry)
+            case ClipLiked(entry):
+                self._record_likes(entry)
             case ClipDropped(clip):
                 self.remove(clip.id)
 
@@ -209,6 +213,10 @@ class ClipStore(Reporter):
     def _record_place(self, clip: Clip, next_gop: int) -> None:
         place = AT_THE_END if next_gop >= len(clip.gops) else next_gop
         self._database.write("UPDATE clips SET next_gop = ? WHERE id = ?", place, clip.id, key=("progress", clip.id))
+
+    def _record_likes(self, entry: Entry) -> None:
+        update, clip_id = "UPDATE clips SET likers = ? WHERE id = ?", entry.clip.id
+        self._database.write(update, entry.likers, clip_id, key=("likes", clip_id), expendable=True)
 
     async def _remove(self, ids: list[str]) -> list[str]:
         """Returns the ids whose files are still there."""

@@ -154,13 +154,13 @@ MIGRATIONS = (
         sender TEXT, author TEXT, date REAL, show TEXT, running_order INTEGER NOT NULL DEFAULT 0, subtitles TEXT,
         encoding TEXT NOT NULL, source_key TEXT, next_gop INTEGER NOT NULL DEFAULT 0,
         aired_order INTEGER NOT NULL DEFAULT 0, plays INTEGER NOT NULL DEFAULT 0,
-        content TEXT, marked INTEGER, copy TEXT, generated_size TEXT
+        content TEXT, marked INTEGER, copy TEXT, generated_size TEXT, likers BLOB
     );
     INSERT INTO clips SELECT
         position, id, title, frames, fps, size_bytes, generator, filler, rehearsal, follows, prompt_id, scene_id,
         stretch, votes, from_viewer, sender, author, date, show, running_order, subtitles, encoding, source_key,
         next_gop, aired_order, max(aired_order > 0, coalesce(plays, 0)),
-        rtrim(rtrim(source_key, '0123456789'), '|'), NULL, NULL, NULL
+        rtrim(rtrim(source_key, '0123456789'), '|'), NULL, NULL, NULL, NULL
     FROM old_clips
     LEFT JOIN (SELECT clip, count(*) AS plays FROM as_run WHERE from_seconds = 0 GROUP BY clip) ON clip = id;
     -- A source's key is its path, its size and its date. The size stands for its content.
@@ -168,6 +168,7 @@ MIGRATIONS = (
     DROP TABLE old_clips;
     ALTER TABLE as_run ADD COLUMN generated_size TEXT;
     ALTER TABLE job_times ADD COLUMN size TEXT;
+    ALTER TABLE prompts ADD COLUMN has_key INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE open_jobs ADD COLUMN size TEXT;
     """,
 )

@@ -28,10 +28,11 @@ class PromptStore:
     async def add(self, prompt: RequestedPrompt) -> None:
         """Returns once it is stored. Raises DatabaseFailed, and then it is not stored later either."""
         received, key = self._clock.date_of(prompt.received), ("new prompt", prompt.id)
-        columns = "id, text, author, received, operator, voters, state, sender, origin, plan"
-        insert = f"INSERT OR IGNORE INTO prompts ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?)"
+        columns = "id, text, author, received, operator, voters, state, sender, origin, plan, has_key"
+        insert = f"INSERT OR IGNORE INTO prompts ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
         values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
-        self._database.write(insert, *values, prompt.sender, prompt.origin, plan_as_json(prompt.plan), key=key)
+        rest = prompt.sender, prompt.origin, plan_as_json(prompt.plan), prompt.has_key
+        self._database.write(insert, *values, *rest, key=key)
         if not (await self._database.saved() and await self._has(prompt)):
             self._database.write("DELETE FROM prompts WHERE id = ?", prompt.id, key=key)
             raise DatabaseFailed(str(self._database.problem or faults.HUNG))
@@ -68,6 +69,7 @@ def prompt_from_row(row: sqlite3.Row, clock: Clock) -> RequestedPrompt:
     return RequestedPrompt(
         **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender", "plan_show")},
         origin=row["origin"],
+        has_key=bool(row["has_key"]),
         plan=plan_from_json(row["plan"]),
         received=clock.moment_of(row["received"]),
         operator=bool(row["operator"]),

@@ -66,9 +66,8 @@ def with_standing(entry: Entry, record: Record | None) -> Entry:
         clip = replace(clip, sender=kept.sender, author=kept.author)
     state = kept.hold.state if kept.hold else ClipState.AIRED if entry.finished else ClipState.FRESH
     rest = kept.hold, kept.flags, kept.pinned, kept.reports, kept.dismissed
-    return Entry(
-        clip, entry.next_gop, None, Standing(state, frozenset(kept.blocks), *rest), entry.plays, entry.aired_order
-    )
+    standing = Standing(state, frozenset(kept.blocks), *rest)
+    return Entry(clip, entry.next_gop, None, standing, entry.plays, entry.aired_order, entry.likers)
 
 
 def record_from_row(row: Sequence[Any]) -> Record:

@@ -28,7 +28,7 @@ def test_the_as_run_log_the_playlist_and_the_programme_follow(channel, step, gen
     assert item["time"] + item["seconds"] == pytest.approx(now + 0.7, abs=0.6)
     after = m3u8.loads(fetch(media_playlist_url(channel))[2].decode())
     whole = [segment for segment in after.segments if segment.uri][-1]
-    assert whole.program_date_time.timestamp() + whole.duration == pytest.approx(now - 0.5, abs=0.6)
+    assert whole.program_date_time.timestamp() + whole.duration == pytest.approx(now - 0.25, abs=0.6)
     assert after.discontinuity_sequence == before.discontinuity_sequence
     last, fps = channel.public()["programme"][-1], 24
     assert now - (60 if generator == STUCK else 107 / fps) < last["date"] < now + 0.3

@@ -40,9 +40,7 @@ def test_an_export_has_every_frame_aac_and_the_notice_and_leaves_out_what_is_off
         assert container.metadata["comment"] == "AI-generated"
         pictures = [rgb(frame) for frame in container.decode(video=0)]
     assert list(map(number_of, pictures)) == list(range(30))
-    assert np.count_nonzero(pictures[0][230:, :120, 1] > 128) > 20, (
-        "the lower half of frame 0 is black but for the notice"
-    )
+    assert np.count_nonzero(pictures[0][:26, :120, 1] > 128) > 20, "the upper half is red but for the notice"
     assert ": 0; there already: 1" in channel.command("state", "export", out)
     assert ": 1." in channel.command("state", "export", out, "--state", "withheld")
 

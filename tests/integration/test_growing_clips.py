@@ -12,7 +12,8 @@ from tests.support import canned
 from tests.support.channel import rehearsal
 
 FRAMES = 107
-SECONDS_A_PART = 0.06
+SECONDS_A_PART = 0.09
+"""The rest of a GOP then takes longer than the longest wait for a place to cut."""
 
 
 class Worker:
@@ -107,11 +108,11 @@ def test_the_frames_of_a_dead_worker_and_of_the_next_are_not_mixed_within_a_gop(
     assert (attempt, gop, frames <= 6, rest) == (0, 0, True, [(1, *run[1:]) for run in WHOLE])
 
 
-def test_removing_it_while_it_is_being_encoded_cuts_it_at_the_next_chunk(channel, worker):
+def test_removing_it_while_it_is_being_encoded_cuts_it_within_a_part(channel, worker):
     worker.faults[1, 6] = 3
     channel.ask("A fox")
     channel.wait_for(lambda: worker.aired)
     before = len(worker.aired)
     channel.command("set", "--remove", channel.status()["on_air"]["clip"])
     channel.run(10)
-    assert len(worker.aired) == before < 22
+    assert len(worker.aired) - 3 <= before < 19

@@ -68,6 +68,7 @@ def test_a_viewer_cannot_send_verbatim(channel, omni, kitchen):
 
 
 @pytest.mark.parametrize("seconds", [10, 25, 47, 53])
+@pytest.mark.sampled(2)
 def test_a_kill_at_any_point_of_a_scene_loses_and_repeats_no_clip(channel, omni, kitchen, seconds):
     omni.seconds = 20
     channel.start(kitchen + omni.table).run(seconds).kill().start().run(150)
@@ -140,6 +141,7 @@ def test_hls_has_a_webvtt_track_whose_cues_follow_the_clips(channel, kitchen):
     master = m3u8.loads(fetch(f"{channel.url}/hls/live.m3u8")[2].decode())
     (track,), (video,) = master.media, master.playlists
     assert (track.type, video.stream_info.subtitles) == ("SUBTITLES", track.group_id)
+    assert track.language == "en"
     text, pictures = (m3u8.loads(fetch(f"{channel.url}/hls/{each.uri}")[2].decode()) for each in (track, video))
     assert [each.duration for each in text.segments] == [each.duration for each in pictures.segments]
     uris = [each.uri for each in text.segments if each.uri] + [part.uri for part in text.segments[-1].parts]

@@ -42,7 +42,7 @@ def test_the_channels_own_origin_follows_a_reload(channel):
 
 def test_a_named_site_may_use_the_viewer_api_and_read_its_refusals(channel):
     assert from_page(channel.start(ORIGINS + STUCK), SITE, method="OPTIONS") == (204, SITE)
-    assert [from_page(channel, SITE) for _ in range(2)] == [(202, SITE), (429, SITE)]
+    assert [from_page(channel, SITE), from_page(channel, SITE, "/api/prompts/none/votes")] == [(202, SITE), (404, SITE)]
 
 
 @pytest.mark.parametrize("origin", ["http://example.org", "https://example.org.evil.example", f"{SITE}:8443", "null"])

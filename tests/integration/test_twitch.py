@@ -60,7 +60,7 @@ def test_the_cooldown_and_a_ban_go_by_the_id_and_not_the_name(channel, twitch, s
         twitch.message(1, "!prompt Two", "b"),
         twitch.message(2, "!prompt Three", "a"),
     )
-    assert (set(prompts(channel)), "another in 20 s" in state(channel)["last_refusal"]) == ({"One", "Three"}, True)
+    assert (set(prompts(channel)), "every 20 s" in state(channel)["last_refusal"]) == ({"One", "Three"}, True)
     channel.command("prompt", "--ban", prompts(channel)["One"]["id"])
     channel.run(21)
     assert "Four" not in prompts(say(twitch.message(1, "!prompt Four", "c")))
@@ -180,3 +180,10 @@ def test_a_flood_of_commands_is_thinned_and_a_deletion_in_it_still_counts(channe
     channel.start(twitch.table() + STUCK)
     say(*(twitch.message(n, f"!prompt Idea {n}") for n in range(1000)), twitch.deletion("m1")).run(1)
     assert (state(channel)["messages"]["dropped"] >= 790, prompts(channel)["Idea 0"]["state"]) == (True, "rejected")
+
+
+def test_a_like_goes_once_to_the_clip_that_the_platform_is_showing(channel, twitch, say):
+    first = channel.start(twitch.table() + rehearsal()).wait_for_kind("fresh")["on_air"]["clip"]
+    channel.wait(lambda status: status["on_air"]["clip"] != first)
+    say(twitch.message(1, "!like"), twitch.message(1, "!like"), twitch.message(2, "!LIKE this"))
+    assert {clip: each["likes"] for clip, each in channel.clips().items() if each["likes"]} == {first: 2}

@@ -14,6 +14,13 @@ from aiortc.rtp import RtpPacket
 aioice.ice.get_host_addresses = lambda **_: ["127.0.0.1"]
 
 
+def next_requests(playlist):
+    """The hinted part, and the query that blocks until a playlist lists it."""
+    sequence = int(re.search(r"MEDIA-SEQUENCE:(\d+)", playlist)[1]) + playlist.count("#EXTINF")
+    part = playlist.rpartition("#EXTINF")[2].count("#EXT-X-PART:")
+    return re.search(r'HINT:TYPE=PART,URI="(.+)"', playlist)[1], f"?_HLS_msn={sequence}&_HLS_part={part}"
+
+
 async def watch_hls(playlist_url, parts, *, ssl=True, deaf_after=None, own_query=None):
     """Follows the live edge as a low-latency player does. After `deaf_after` parts it asks and never reads."""
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=ssl), raise_for_status=True) as session:
@@ -25,10 +32,9 @@ async def watch_hls(playlist_url, parts, *, ssl=True, deaf_after=None, own_query
                 unread = [await session.get(urljoin(playlist_url, uri)) for uri in re.findall(r"^\S+m4s$", text, re.M)]
                 await asyncio.Event().wait()
                 del unread
-            hint, sequence, part = re.search(r'HINT:TYPE=PART,URI="(\w+-(\d+)\.(\d+)\.m4s)"', text).groups()
+            hint, query = next_requests(text)
             async with session.get(urljoin(playlist_url, hint), params=own_query) as response:
                 assert (await response.read())[4:8] == b"moof"
-            query = f"?_HLS_msn={sequence}&_HLS_part={part}"
 
 
 class WhepClient:

@@ -16,7 +16,6 @@ ARGUMENTS = [
     "--no-proxy-server",
     "--allow-loopback-in-peer-connection",
     f"--disable-features=WebRtcHideLocalIpsWithMdns,SpareRendererForSitePerProcess,{_OWN_PAGES}",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 _WITNESS = """
@@ -102,9 +101,11 @@ window.XMLHttpRequest = class extends XMLHttpRequest {
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(*hosts):
+    """It can reach only 127.0.0.1 and those hosts."""
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND" + "".join(f", EXCLUDE {host}" for host in ("127.0.0.1", *hosts))
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=ARGUMENTS)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*ARGUMENTS, rules])
         yield browser
         browser.close()
 

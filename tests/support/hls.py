@@ -28,7 +28,8 @@ def check_playlist(text):
     assert playlist.server_control.can_block_reload == "YES"
     assert playlist.server_control.part_hold_back >= 3 * part_target - 1e-9
     assert sum(segment.duration for segment in whole) >= 3 * target
-    assert all(segment.duration > 0.1 and int(segment.duration + 0.5) <= target for segment in whole)
+    assert len(whole) >= 6, "Apple's rule 8.11"
+    assert all(int(segment.duration + 0.5) == target for segment in whole)
     assert all(segment.init_section.uri for segment in whole)
     for earlier, later in pairwise(whole):
         assert not later.discontinuity
@@ -41,9 +42,9 @@ def check_playlist(text):
         assert bool(segment.parts) == (from_edge < 3 * target - 1e-3), "parts are listed for three target durations"
         for index, part in enumerate(segment.parts):
             assert part.duration <= part_target
-            assert (part.independent == "YES") == (index == 0)
-            # A cut's short part is listed a moment before the next segment shows it to have been the last.
-            assert index in (0, len(segment.parts) - 1) or part.duration >= 0.85 * part_target
+            assert index or part.independent == "YES"
+            is_last = segment.uri and index == len(segment.parts) - 1
+            assert part.independent == "YES" or is_last or part.duration >= 0.85 * part_target
         if segment.uri and segment.parts:
             assert abs(sum(part.duration for part in segment.parts) - segment.duration) < 1e-3
         from_edge += segment.duration or sum(part.duration for part in segment.parts)
@@ -66,10 +67,7 @@ def check_succession(before, after):
             assert (old.uri, old.duration, old.program_date_time) == (new.uri, new.duration, new.program_date_time)
     old_parts, new_parts = ([part.uri for segment in p.segments for part in segment.parts] for p in (before, after))
     if old_parts[-1] in new_parts[:-1]:
-        # A server may drop a hinted part if its plans change, as they do at a cut.
-        token, sequence = old_parts[-1].split(".")[0].split("-")
-        expected = before.preload_hint.uri, f"{token}-{int(sequence) + 1}.0.m4s"
-        assert new_parts[new_parts.index(old_parts[-1]) + 1] in expected
+        assert new_parts[new_parts.index(old_parts[-1]) + 1] == before.preload_hint.uri
 
 
 class Recorder:

@@ -104,11 +104,11 @@ class Vlc(_Program):
 class StockHlsJs(Viewer):
     """hls.js with no configuration, on a page that does nothing about errors."""
 
-    def __init__(self, browser, playlist):
+    def __init__(self, browser, playlist, library=ROOT / "streamd/web/vendor/hls.min.js", start=None):
         super().__init__(browser, playlist.replace("hls/live.m3u8", "healthz"), ignore_https_errors=True)
         self.page.set_content("<video muted autoplay></video>")
-        self.page.add_script_tag(path=ROOT / "streamd/web/vendor/hls.min.js")
-        self.page.evaluate(_STOCK_PLAYER, playlist)
+        self.page.add_script_tag(path=library)
+        self.page.evaluate(start or _STOCK_PLAYER, playlist)
 
     @property
     def played(self):
@@ -124,11 +124,33 @@ class StockHlsJs(Viewer):
         return str(self.page.evaluate("errors"))
 
 
+class Shaka(StockHlsJs):
+    LIBRARY = ROOT / ".tools/shaka/package/dist/shaka-player.compiled.js"
+
+    def __init__(self, browser, playlist):
+        super().__init__(browser, playlist, self.LIBRARY, _SHAKA)
+
+
+_SHAKA = """async (playlist) => {
+  Object.defineProperty(navigator, "onLine", { value: true });
+  const [video, player] = [document.querySelector("video"), new shaka.Player()];
+  Object.assign(window, { shown: 0, errors: [], stalls: 0 });
+  video.addEventListener("waiting", () => (stalls += shown > 1));
+  player.addEventListener("error", ({ detail }) => errors.push({ code: detail.code, fatal: detail.severity > 1 }));
+  video.requestVideoFrameCallback(function again() {
+    shown++;
+    video.requestVideoFrameCallback(again);
+  });
+  await player.attach(video);
+  await player.load(playlist);
+}"""
+
 _STOCK_PLAYER = """(playlist) => {
   // With only loopback the browser says that it is offline, and hls.js would wait for a network.
   Object.defineProperty(navigator, "onLine", { value: true });
   const [video, hls] = [document.querySelector("video"), new Hls()];
-  Object.assign(window, { shown: 0, errors: [] });
+  Object.assign(window, { shown: 0, errors: [], stalls: 0 });
+  video.addEventListener("waiting", () => (stalls += shown > 1));
   hls.on(Hls.Events.ERROR, (_, { details, fatal, response }) => errors.push({ details, fatal, code: response?.code }));
   video.requestVideoFrameCallback(function again() {
     shown++;

@@ -12,7 +12,8 @@ from tests.conftest import require
 from tests.support.browser import Viewer
 from tests.support.channel import SMALL, Channel, rehearsal
 from tests.support.cuts import cutting
-from tests.support.players import Ffmpeg, Mpv, StockHlsJs, Vlc, port_keepers
+from tests.support.players import Ffmpeg, Mpv, Shaka, StockHlsJs, Vlc, port_keepers
+from tests.support.programs import MediaMtx
 from tests.support.relay import Relay
 from tests.support.shows import NIGHT, show_table
 from tests.support.waiting import wait_for
@@ -53,6 +54,30 @@ def test_cuts_pass_and_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tm
             channel.start()
             play(players, 5)  # More than any of them can have had left from the last run.
     wait_for(lambda: not port_keepers(port_of(channel)))
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("mediamtx")
+def test_a_hundred_cuts_stall_no_player_and_none_logs_an_error(tmp_path, browser):
+    require(Shaka.LIBRARY.exists(), "Shaka Player, which make test-long fetches")
+    with Channel(tmp_path, SMALL + rehearsal()) as channel, contextlib.ExitStack() as stack:
+        playlist = f"{channel.url}/hls/live.m3u8"
+        channel.wait_for_kind("fresh")
+        puller = stack.enter_context(MediaMtx(tmp_path, f"  pulled:\n    source: {playlist}"))
+        puller.wait_for_log(r"path pulled.* 2 tracks")
+        ffmpeg = stack.enter_context(Ffmpeg(tmp_path, playlist))
+        pages = [stack.enter_context(kind(browser, playlist)) for kind in (StockHlsJs, Shaka)]
+        play([ffmpeg, *pages], 3)
+        # What they said while they started is not about cuts.
+        logged = [len(ffmpeg.log), len(puller.log)]
+        for page in pages:
+            page.page.evaluate("stalls = errors.length = 0")
+        with cutting(channel, (0.1, 0.9)) as cuts:
+            while len(cuts) < 100:
+                play([ffmpeg, *pages], 1)
+        play([ffmpeg, *pages], 3)
+        assert [page.page.evaluate("[stalls, errors]") for page in pages] == [[0, []], [0, []]]
+        assert (ffmpeg.log[logged[0] :], puller.log[logged[1] :]) == ("", "")
 
 
 def test_vlc_plays_on_when_a_restart_comes_between_its_playlist_and_a_segment(tmp_path):

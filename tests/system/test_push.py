@@ -5,7 +5,7 @@ import socket
 import ssl
 import subprocess
 import threading
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import av
 import numpy as np
@@ -40,7 +40,7 @@ def pushes(status):
 def test_a_push_waits_for_its_target_rejoins_on_a_keyframe_and_never_shows_its_key(tmp_path):
     relay = MediaMtx(tmp_path, paths="  all_others:")
     settings = SMALL + "[[renditions]]\nheight = 64\nmax_kbps = 200\n" + rehearsal()
-    settings += target("small", f"{relay.rtmp}/app", 'key_env = "KEY"\nrendition = "64p"')
+    settings += target("small", f"{relay.rtmp}/app", 'key_env = "KEY"\nrendition = "64p"\nconstant_kbps = 600')
     settings += target("inline", f"{relay.rtmp}/other/{KEY}")
     with Channel(tmp_path, settings, environment={"KEY": KEY}) as channel:
         down = channel.wait(lambda status: pushes(status) == {"small": False, "inline": False})
@@ -51,7 +51,9 @@ def test_a_push_waits_for_its_target_rejoins_on_a_keyframe_and_never_shows_its_k
                 relay.wait_for_log(rf"path.{{1,2}}app/{KEY}.*2 tracks")
                 with av.open(f"{relay.rtmp}/app/{KEY}", timeout=20) as stream:
                     assert [track.codec_context.name for track in stream.streams] == ["h264", "aac"]
-                    frames = [frame for frame, _ in zip(stream.decode(video=0), range(30), strict=False)]
+                    packets = list(islice(stream.demux(video=0), 32))
+                    frames = [frame for packet in packets for frame in packet.decode()]
+                assert sum(packet.size for packet in packets[-24:]) / 125 == pytest.approx(600 - 128, rel=0.3)
                 command_lines = [child.cmdline() for child in channel.children()]
                 assert channel.metrics()["push_up:small"] == 1
             channel.wait(lambda status: not any(pushes(status).values()))
@@ -163,7 +165,7 @@ def test_a_channel_with_captions_and_two_renditions_has_them_in_step(tmp_path):
     assert keyframes[0] == keyframes[1]
     assert {(frame.width, frame.height) for frame in small.frames()} == {(112, 64)}
     *_, last = full.frames()
-    assert np.ptp(rgb(last)[118:122, 8:40].astype(int), axis=2).mean() < 12, "the caption's box has no colour"
+    assert np.ptp(rgb(last)[116:122, 8:40].astype(int), axis=2).mean() < 12, "the caption's box has no colour"
 
 
 async def test_behind_nginx_origin_requests_do_not_grow_with_the_audience(tmp_path):

@@ -1,6 +1,5 @@
 """The viewer page in Chromium, over HLS."""
 
-import re
 import signal
 import time
 from random import Random
@@ -146,7 +145,7 @@ def test_a_link_too_long_for_parts_is_played_in_whole_segments(browser, slow_cha
         viewer.page.on("request", lambda request: requests.append(request.url))
         viewer.page.goto(slow_channel.url + HLS)
         viewer.watch(12)
-    assert [url for url in requests if re.search(r"-\d+\.\d+\.m4s", url)] == []
+    assert [url for url in requests if "-part" in url] == []
 
 
 def test_during_reruns_the_page_says_what_is_being_made_and_when_it_airs(browser, slow_channel):

@@ -11,6 +11,8 @@ from tests.support.scripted_page import ScriptedPage, job, shows
 ARABIC = "قارب ورقي يبحر في شارع ممطر " * 10
 FOCUSED_ROW = "document.activeElement.closest('li')?.querySelector('.text').textContent"
 
+NEXT = "Next in the queue · no estimate until a first clip has been timed"
+
 
 @pytest.fixture(scope="module")
 def channel(tmp_path_factory):
@@ -64,7 +66,7 @@ def test_every_tab_follows_all_of_a_viewers_prompts_to_their_end(viewer):
     fox.update(state="failed", reason="the generator could not make it")
     for page in (first, viewer.page):
         shows(page.locator("#mine .text"), ["An owl", "A fox"])
-        shows(page.locator("#mine .detail"), ["Next in the queue", "Not aired: the generator could not make it"])
+        shows(page.locator("#mine .detail"), [NEXT, "Not aired: the generator could not make it"])
 
 
 def test_a_failed_vote_is_said_for_a_while_and_can_be_cast_again(viewer):
@@ -102,14 +104,14 @@ def test_the_last_of_fifty_prompts_can_be_reached_and_voted_for(viewer):
 
 def test_a_cooldown_counts_down_is_announced_once_and_clears(viewer):
     page = viewer.open()
-    viewer.refuse(429, "you can send another in 600 s", 600)
+    viewer.refuse(429, "one at a time", 600)
     viewer.send("A fox")
-    viewer.shows("#refusal", re.compile(r"^you can send another in (10|9)\smin"))
+    viewer.shows("#refusal", re.compile(r"^one at a time. Try again in (10|9)\smin"))
     page.clock.fast_forward(310_000)
-    viewer.shows("#refusal", re.compile(r"^you can send another in 4\smin"))
+    viewer.shows("#refusal", re.compile(r"^one at a time. Try again in 4\smin"))
     page.clock.fast_forward(300_000)
     viewer.shows("#refusal", "")
-    viewer.shows("#announcements p", ["you can send another in 10 min."])
+    viewer.shows("#announcements p", ["one at a time. Try again in 10 min."])
 
 
 def test_the_advice_to_vote_goes_when_the_full_queue_shrinks(viewer):
@@ -209,7 +211,7 @@ def test_changes_of_state_are_announced_and_new_estimates_are_not(viewer):
     viewer.shows(
         "#announcements p",
         [
-            "Your prompt is sent. Next in the queue",
+            f"Your prompt is sent. {NEXT}",
             "Your prompt “A fox”: Being made · on air in about 1 min",
             "Next new clip: New clips are paused.",
         ],

@@ -46,11 +46,11 @@ class AbuseReportRoutes:
         if self._core.bans.covering(sender, None):
             raise Refused(RefusalReason.FORBIDDEN, "this channel no longer takes reports from you")
         entry = self._core.library.require(request.match_info["id"])
-        if all(earlier.sender != sender for earlier in entry.standing.reports):
+        if not (is_repeat := any(earlier.sender == sender for earlier in entry.standing.reports)):
             self._take_a_turn(sender)
             report = AbuseReport(sender, self._clock.date(), one_line(body.reason or "") or None)
             self._core.takedowns.report(entry, report)
-        return web.json_response({"received": True}, status=HTTPStatus.ACCEPTED)
+        return web.json_response({"received": True, "repeated": is_repeat}, status=HTTPStatus.ACCEPTED)
 
     def _take_a_turn(self, sender: str) -> None:
         """Each of a sender's turns comes back an hour after it was taken."""

@@ -43,7 +43,7 @@ class ChannelRoutes:
         self._lineup = lineup
         self._views = views
         self._programme = programme
-        self._profile = format.profile
+        self._format = format
         self._run_token = run_token
         self._clock = clock
         self._cached_for: tuple[int, int] | None = None
@@ -68,7 +68,8 @@ class ChannelRoutes:
             {"urls": server.url, "username": server.username or "", "credential": server.credential}
             for server in settings.webrtc.ice_servers
         ]
-        webrtc = {"ice_servers": ice_servers, "profile": self._profile, "local_only": settings.webrtc.is_local_only}
+        webrtc: dict[str, Any] = {"ice_servers": ice_servers, "profile": self._format.profile}
+        webrtc |= {"local_only": settings.webrtc.is_local_only, "renditions": len(self._format.renditions)}
         return {
             **settings.channel.model_dump(
                 include={"name", "notice", "width", "height", "fps", "description", "terms_url", "url"}
@@ -123,6 +124,8 @@ class ChannelRoutes:
             "model": self._marks.model(item.clip.generator if item.clip else None),
             "rehearsal": bool(item.clip and item.clip.rehearsal),
             "prompt": item.first_frame_of,
+            "made_for": item.clip and item.clip.prompt_id,
+            "likes": entry.likes if item.clip and (entry := self._core.library.get(item.clip.id)) else None,
             "frame": item.first_frame,
             "date": round(item.date, 3),
             **({"show": self._title(item.show)} if item.show else {}),

@@ -31,7 +31,7 @@ class Clients:
 
     def of(self, request: web.Request) -> str:
         """The nearest address that is not one of our proxies. An IPv6 /64 is one household, so one client."""
-        if self._is_from_another_site(request):
+        if self.is_from_another_site(request):
             fix = "if the page is yours, set channel.url or http.allowed_origins"
             raise Refused(RefusalReason.FORBIDDEN, f"another site's page may not act for its visitors here; {fix}")
         address, is_proxy = self._nearest(request)
@@ -64,7 +64,7 @@ class Clients:
         """As `limited_address`, for a connection that has sent no request yet."""
         return self._limited(_address(host))
 
-    def _is_from_another_site(self, request: web.Request) -> bool:
+    def is_from_another_site(self, request: web.Request) -> bool:
         site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
         if origin in self._origins or site in ("same-origin", "none"):
             return False

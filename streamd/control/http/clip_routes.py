@@ -139,7 +139,7 @@ def _view(entry: Entry) -> dict[str, Any]:
         | {"title": clip.title, "seconds": round(clip.seconds, 3), "generator": clip.generator}
         | {"prompt": clip.prompt_id, "scene": clip.scene, "show": clip.show, "plays": entry.plays}
         | {"pinned": standing.pinned, "stretch": round(clip.stretch, 3), "bytes": clip.size_bytes + clip.copy_bytes}
-        | {"generated_size": size_as_text(clip.generated_size)}
+        | {"generated_size": size_as_text(clip.generated_size), "likes": entry.likes}
         | {"time": clip.date and round(clip.date, 3), "author": clip.author, "can_ban": bool(clip.sender)}
         | {"withheld": standing.takedown, "held": standing.hold, "flags": standing.flags}
         | {"reports": [{"time": round(each.date, 3), "reason": each.reason} for each in standing.reports]}

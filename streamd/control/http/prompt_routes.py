@@ -1,5 +1,6 @@
-"""Prompts and votes over HTTP."""
+"""Prompts, votes and likes over HTTP."""
 
+import re
 from functools import partial
 from http import HTTPStatus
 from typing import cast, get_args
@@ -11,42 +12,82 @@ from streamd.control.http.clients import Clients
 from streamd.control.http.prompt_views import PromptViews
 from streamd.control.http.requests import VIA, read_body, read_number
 from streamd.core.channel import ChannelCore
+from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.requested import OPEN_STATES, RequestedPrompt
+from streamd.deliver.shared_clips import SharedClips
 from streamd.prompts.intake import Intake, OperatorSubmission, Submission
 
 MOST_ENDED = 200
+KEY_HEADER = "Prompt-Key"
+_KEY = re.compile(r"[\w-]{16,100}", re.ASCII)
 
 
 class ViewerPromptRoutes:
-    def __init__(self, core: ChannelCore, intake: Intake, clients: Clients, views: PromptViews) -> None:
+    def __init__(
+        self, core: ChannelCore, intake: Intake, clients: Clients, views: PromptViews, shared: SharedClips
+    ) -> None:
         self._core = core
         self._intake = intake
         self._clients = clients
         self._views = views
-        self._show = partial(_show, views)
+        self._shared = shared
 
     def table(self) -> list[web.RouteDef]:
         return [
             web.post("/api/prompts", self._submit),
             web.get("/api/prompts", self._list),
             web.get("/api/prompts/{id}", self._get),
+            web.delete("/api/prompts/{id}", self._take_back),
+            web.get("/api/prompts/{id}/clip.mp4", self._clip),
             web.post("/api/prompts/{id}/votes", self._vote),
+            web.post("/api/clips/{id}/votes", self._like),
         ]
 
     async def _submit(self, request: web.Request) -> web.Response:
-        client, body = self._clients.of(request), await read_body(request, Submission)
-        prompt = await self._intake.submit(body.text, body.author, client, is_local=self._clients.is_local(request))
-        return self._show(prompt, HTTPStatus.ACCEPTED)
+        client, body, key = self._clients.of(request), await read_body(request, Submission), _key_of(request)
+        is_local = self._clients.is_local(request)
+        prompt = await self._intake.submit(body.text, body.author, client, is_local=is_local, key=key)
+        return self._show(request, prompt, HTTPStatus.ACCEPTED)
 
     async def _get(self, request: web.Request) -> web.Response:
-        return self._show(self._core.prompts.require(request.match_info["id"]))
+        return self._show(request, self._core.prompts.require(request.match_info["id"]))
 
     async def _list(self, request: web.Request) -> web.Response:
         headers = {"Cache-Control": "max-age=1"}
         return web.Response(body=self._views.whole_queue(), content_type="application/json", headers=headers)
 
+    async def _take_back(self, request: web.Request) -> web.Response:
+        await self._intake.take_back(prompt := self._own(request, "take it back"), self._clients.of(request))
+        return self._show(request, prompt)
+
+    async def _clip(self, request: web.Request) -> web.StreamResponse:
+        clip_id = self._clip_of(self._own(request, "watch its clip here"))
+        path = await self._shared.file(clip_id or "", "mp4", for_sender=True)
+        return web.FileResponse(path, headers={"Content-Type": "video/mp4", "Cache-Control": "no-store"})
+
     async def _vote(self, request: web.Request) -> web.Response:
-        return self._show(await self._intake.vote(request.match_info["id"], self._clients.of(request)))
+        return self._show(request, await self._intake.vote(request.match_info["id"], self._clients.of(request)))
+
+    async def _like(self, request: web.Request) -> web.Response:
+        entry = self._intake.like(request.match_info["id"], self._clients.of(request))
+        return web.json_response({"id": entry.clip.id, "likes": entry.likes})
+
+    def _own(self, request: web.Request, wish: str) -> RequestedPrompt:
+        prompt = self._core.prompts.require(request.match_info["id"])
+        if not self._intake.is_sender(prompt, self._clients.of(request), _key_of(request)):
+            raise Refused(RefusalReason.FORBIDDEN, f"only whoever sent the prompt can {wish}")
+        return prompt
+
+    def _clip_of(self, prompt: RequestedPrompt) -> str | None:
+        entry = self._core.library.of_prompt(prompt.id)
+        return entry.clip.id if entry and self._core.clips.rerun(entry.clip.id) else None
+
+    def _show(self, request: web.Request, prompt: RequestedPrompt, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
+        client = None if self._clients.is_from_another_site(request) else self._clients.of(request)
+        is_theirs = client is not None and self._intake.is_sender(prompt, client, _key_of(request))
+        clip_url = f"/api/prompts/{prompt.id}/clip.mp4" if is_theirs and self._clip_of(prompt) else None
+        view = self._views.one(prompt) | {"yours": is_theirs, "clip_url": clip_url}
+        return web.json_response(view, status=status, headers={"Cache-Control": "no-store"})
 
 
 class OperatorPromptRoutes:
@@ -82,5 +123,7 @@ class OperatorPromptRoutes:
         return web.json_response(self._view(prompt) | {"saved": saved})
 
 
-def _show(views: PromptViews, prompt: RequestedPrompt, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
-    return web.json_response(views.one(prompt), status=status, headers={"Cache-Control": "no-store"})
+def _key_of(request: web.Request) -> str | None:
+    if (key := request.headers.get(KEY_HEADER)) is not None and not _KEY.fullmatch(key):
+        raise Refused(RefusalReason.MALFORMED, f"{KEY_HEADER} must be 16 to 100 random letters, digits, - and _")
+    return key

@@ -35,7 +35,10 @@ class ShareRoutes:
         try:
             clip = self._shared.clip(request.match_info["id"])
         except Refused:
-            return _filled(self._missing_page, 404, name=channel.name)
+            response = _filled(self._missing_page, 404, name=channel.name)
+            if self._shared.will_be_shared(request.match_info["id"]):
+                response.headers["Retry-After"] = "1"
+            return response
         mark = self._marks.mark(clip.generator, rehearsal=clip.rehearsal)
         return _filled(
             self._clip_page,

@@ -7,12 +7,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from streamd.control.http.clients import Clients
+from streamd.control.http.prompt_routes import KEY_HEADER
 from streamd.control.http.requests import refusals_as_json
 from streamd.control.presence import Presence
 
 _PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST",
-    "Access-Control-Allow-Headers": "Content-Type",
+    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Allow-Headers": f"Content-Type, {KEY_HEADER}",
     "Access-Control-Max-Age": "600",
 }
 

@@ -6,13 +6,15 @@ from typing import Any
 
 from streamd.core.air.air import Air
 from streamd.core.clips import AirKind
+from streamd.core.library.table import Library
 from streamd.core.policy import CurrentPolicy
 from streamd.media.size import size_as_text
 from streamd.system.reports import Metric, Reporter, counter, gauge
 
 
 class AirReport(Reporter):
-    def __init__(self, air: Air, policy: CurrentPolicy) -> None:
+    def __init__(self, air: Air, library: Library, policy: CurrentPolicy) -> None:
+        self._library = library
         self._buffer, self._director, self._pacer, _, self._opening, self._idling = air
         self._policy = policy
 
@@ -29,6 +31,7 @@ class AirReport(Reporter):
                 and director.has_been_fresh
                 and not director.in_underrun,
                 "stretch": round(clip.stretch, 3) if clip else None,
+                "likes": entry.likes if clip and (entry := self._library.get(clip.id)) else None,
             },
             "paced": self._pacer.share is not None,
             "opening": self._opening_status(),

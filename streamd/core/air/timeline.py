@@ -2,6 +2,8 @@
 
 COMMIT_AHEAD_SECONDS = 0.15
 """Every cut waits this long, and a hold-up of the event loop that is shorter makes no frame late."""
+LAST_COMMIT_SECONDS = 0.06
+"""While a requested clip is on its way. WebRTC's sound must leave 0.04 s before air."""
 CATCH_UP_SECONDS = 1.0
 """Players absorb a burst this long. After a longer stop the anchor moves instead."""
 SMALLEST_STEP_SECONDS = 0.1

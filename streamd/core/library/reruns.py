@@ -16,10 +16,12 @@ class Reruns:
         self.scenes: dict[str, Scene] = {}
         self.pinned: set[str] = set()
         """A scene may be pinned while it is still fresh, so not all of these are in `scenes`."""
+        self.likes: dict[str, int] = {}
+        """By scene, for those that have any."""
         self.clip_count = 0
         self.size_bytes = 0
         self.suspended: set[Scene] = set()
-        self._rotations = {show: Rotation(self.pinned, random) for show in (None, *shows)}
+        self._rotations = {show: Rotation(self.pinned, self.likes, random) for show in (None, *shows)}
         self.on_air = self._rotations[None]
 
     @property
@@ -52,6 +54,12 @@ class Reruns:
             del self.scenes[scene.id]
             self.rotation(kept.show).end(scene)
             self.suspended.discard(scene)
+
+    def set_likes(self, scene_id: str, likes: int) -> None:
+        if likes:
+            self.likes[scene_id] = likes
+        else:
+            self.likes.pop(scene_id, None)
 
     def mark_aired(self, scene_id: str, airtime: float = float("-inf")) -> None:
         if (scene := self.scenes.get(scene_id)) and scene not in self.suspended:

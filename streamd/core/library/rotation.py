@@ -5,16 +5,19 @@ that have rested, so there is no cycle to recognise. Every step takes the same t
 """
 
 from collections import OrderedDict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
 
 from streamd.core.clips import Clip
+from streamd.core.values.entry import MOST_LIKES
 
 NEW_WEIGHT = PINNED_WEIGHT = 3
 MOST_VOTES_WEIGHT = 4
 """A scene has a weight of 1. Being new or pinned adds to that, and so does each vote but the sender's own."""
+MOST_LIKES_WEIGHT = MOST_LIKES.bit_length()
+"""The first like adds 1, and each doubling adds 1 more, so that a crowd's favourite does not take over."""
 NEW_PART = 0.2
 """The newest fifth of the scenes count as new."""
 
@@ -49,10 +52,11 @@ class _Bag:
 
 
 class Rotation:
-    def __init__(self, pinned: Container[str], random: Random) -> None:
+    def __init__(self, pinned: Container[str], likes: Mapping[str, int], random: Random) -> None:
         self.scene_count = 0
         self.seconds = 0.0
         self._pinned = pinned
+        self._likes = likes
         self._random = random
         self._added = 0
         self._resting: OrderedDict[Scene, None] = OrderedDict()
@@ -93,7 +97,7 @@ class Rotation:
         return self._next
 
     def _draw(self) -> Scene:
-        heaviest = 1 + NEW_WEIGHT + PINNED_WEIGHT + MOST_VOTES_WEIGHT
+        heaviest = 1 + NEW_WEIGHT + PINNED_WEIGHT + MOST_VOTES_WEIGHT + (MOST_LIKES_WEIGHT if self._likes else 0)
         while True:
             scene = self._random.choice(self._rested.scenes)
             if self._random.random() * heaviest < self._weight(scene):
@@ -103,4 +107,5 @@ class Rotation:
         first = scene.clips[0]
         is_new = not first.filler and self._added - scene.number < NEW_PART * self.scene_count
         votes = min(max(first.votes - 1, 0), MOST_VOTES_WEIGHT)
-        return 1 + NEW_WEIGHT * is_new + PINNED_WEIGHT * (scene.id in self._pinned) + votes
+        likes = self._likes.get(scene.id, 0).bit_length()
+        return 1 + NEW_WEIGHT * is_new + PINNED_WEIGHT * (scene.id in self._pinned) + votes + likes

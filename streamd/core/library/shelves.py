@@ -4,14 +4,18 @@ Settings never shrink the library. Under a lower budget it keeps its present siz
 """
 
 import heapq
+from bisect import bisect
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from streamd.core.clips import Clip
 from streamd.core.policy import CurrentPolicy
 from streamd.core.values.entry import BlockReason, ClipState, DiskBudget, Entry
 from streamd.core.values.shows import ShowSource
 from streamd.core.values.spec import GeneratorSpec
+
+LIKES_FOR_A_LIFETIME = (1, 5, 25)
+"""At each of these, a scene is kept for another of the lifetimes that it would have had."""
 
 
 class Shelf(OrderedDict[str, Entry]):
@@ -27,6 +31,7 @@ class Shelves:
         specs: Sequence[GeneratorSpec],
         policy: CurrentPolicy,
         of_scene: Callable[[str], Sequence[Entry]],
+        likes: Mapping[str, int],
     ) -> None:
         self.pending, self.rejected, self.withheld, self.shelved = Shelf(), Shelf(), Shelf(), Shelf()
         self._generators = {spec.name for spec in specs if spec.takes_prompts}
@@ -34,23 +39,19 @@ class Shelves:
         has_choice = any(len(spec.sizes) > 1 for spec in specs)
         self._weights = {size: size.area / max(each.area for each in sizes) for size in sizes if has_choice}
         """Each size's area, as a part of the largest."""
-        weights = {1.0, *self._weights.values()}
-        self._aired = {
-            (rehearsal, show): {weight: Shelf() for weight in weights}
-            for rehearsal in (True, False)
-            for show in (None, *shows.names)
+        self._aired: dict[tuple[bool, str | None], dict[float, Shelf]] = {
+            (rehearsal, show): {} for rehearsal in (True, False) for show in (None, *shows.names)
         }
+        """Each has a shelf for every lifetime that has been needed."""
         self._of_budget = {
-            DiskBudget.RERUNS: [
-                self.shelved,
-                *(shelf for shelves in self._aired.values() for shelf in shelves.values()),
-            ],
+            DiskBudget.RERUNS: [self.shelved],
             DiskBudget.WITHHELD: [self.withheld],
             DiskBudget.REJECTED: [self.rejected],
         }
         self._shows = shows
         self._policy = policy
         self._of_scene = of_scene
+        self._likes = likes
         self._settings = {budget: self.setting(budget) for budget in DiskBudget}
         self._kept: dict[DiskBudget, int] = {}
         """The size that is kept in place of a lower setting."""
@@ -67,7 +68,10 @@ class Shelves:
             return self.shelved
         if standing.state is ClipState.FRESH or clip.filler:
             return None
-        return self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None][self._weight(clip)]
+        shelves = self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None]
+        if (lifetime := self._lifetime(clip)) not in shelves:
+            self._of_budget[DiskBudget.RERUNS].append(shelves.setdefault(lifetime, Shelf()))
+        return shelves[lifetime]
 
     def size(self, budget: DiskBudget) -> int:
         return sum(shelf.size_bytes for shelf in self._of_budget[budget])
@@ -145,18 +149,21 @@ class Shelves:
     def _oldest_first(
         self, shelves: dict[float, Shelf], read: Callable[[Iterable[Entry]], Iterable[Entry]]
     ) -> Iterator[list[Entry]]:
-        """A clip of half the area ages twice as fast."""
+        """By age, against each clip's lifetime."""
+        in_order = [shelves[lifetime] for lifetime in sorted(shelves)]
         newest = max((shelf[next(reversed(shelf))].clip.date or 0 for shelf in shelves.values() if shelf), default=0)
         return iter(
             heapq.merge(
-                *(self._evictable([*shelves.values()], read(shelf.values())) for shelf in shelves.values() if shelf),
-                key=lambda scene: ((scene[0].clip.date or 0) - newest) / self._weight(scene[0].clip),
+                *(self._evictable(in_order, read(shelf.values())) for shelf in in_order if shelf),
+                key=lambda scene: ((scene[0].clip.date or 0) - newest) / self._lifetime(scene[0].clip),
             )
         )
 
-    def _weight(self, clip: Clip) -> float:
+    def _lifetime(self, clip: Clip) -> float:
+        """Against that of a full-size clip which nobody has liked. One of half the area ages twice as fast."""
         weights, size = self._weights, clip.generated_size
-        return weights[size.nearest(weights)] if weights and size and clip.generator in self._generators else 1
+        area = weights[size.nearest(weights)] if weights and size and clip.generator in self._generators else 1
+        return area * (1 + bisect(LIKES_FOR_A_LIFETIME, self._likes.get(clip.scene, 0)))
 
     def _evictable(self, shelves: Sequence[Shelf], entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         """Not pinned scenes, filler that is in use, or a scene that has yet to air to its end."""

@@ -8,7 +8,7 @@ from random import Random
 from typing import Literal
 
 from streamd.core.clips import AirKind, Clip
-from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipRewound, ClipsEvicted, Emit
+from streamd.core.events import ClipAdvanced, ClipChanged, ClipDropped, ClipLiked, ClipRewound, ClipsEvicted, Emit
 from streamd.core.library.buffer import Buffer
 from streamd.core.library.shelves import Shelves
 from streamd.core.policy import CurrentPolicy
@@ -40,7 +40,7 @@ class Library:
     ) -> None:
         self.entries: dict[str, Entry] = {}
         self.buffer = Buffer(shows.names, random)
-        self.shelves = Shelves(shows, specs, policy, self.of_scene)
+        self.shelves = Shelves(shows, specs, policy, self.of_scene, self.buffer.reruns.likes)
         self.reported: dict[str, Entry] = {}
         self.block_counts: Counter[BlockReason] = Counter()
         self.hold_counts: Counter[Hold] = Counter(dict.fromkeys(Hold, 0))
@@ -142,6 +142,11 @@ class Library:
             return
         self._emit(ClipRewound(clip, gop))
 
+    def like(self, entry: Entry, liker: bytes) -> None:
+        entry.likers += liker
+        self._rank(entry.clip.scene)
+        self._emit(ClipLiked(entry))
+
     def evict(self) -> bool:
         """Delete whole scenes until the rest fit. A deep cut takes many calls. Returns whether another is needed."""
         has_more = False
@@ -184,6 +189,18 @@ class Library:
         if entry.standing.pinned or entry.clip.scene in pins:
             is_pinned = any(each.standing.pinned for each in self.of_scene(entry.clip.scene))
             (pins.add if is_pinned else pins.discard)(entry.clip.scene)
+        if entry.likers:
+            self._rank(entry.clip.scene)
+
+    def _rank(self, scene: str) -> None:
+        """A scene has the likes of its best liked clip, and they choose the shelf of all its clips."""
+        before = {entry: self.shelves.shelf_of(entry) for entry in self.of_scene(scene)}
+        self.buffer.reruns.set_likes(scene, max((entry.likes for entry in before), default=0))
+        for entry, old in before.items():
+            if old is not None and (new := self.shelves.shelf_of(entry)) is not None and new is not old:
+                new[entry.clip.id] = old.pop(entry.clip.id)
+                old.size_bytes -= entry.budgeted_bytes
+                new.size_bytes += entry.budgeted_bytes
 
     def _count(self, entry: Entry, sign: int) -> None:
         if (shelf := self.shelves.shelf_of(entry)) is not None:

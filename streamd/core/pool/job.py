@@ -1,7 +1,7 @@
 """An order is one wanted clip; a job is one attempt at it, on one generator."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 
 from streamd.core.clips import Clip, Prompt
@@ -208,9 +208,11 @@ class Job:
         date: float | None = None,
         content: str | None = None,
         marked: bool = False,
+        subtitles_burnt: bool = False,
         generated_size: Size | None = None,
     ) -> Clip:
         """The clip that this job has made. It takes the job's id."""
+        cues = subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else ()
         return Clip(
             id=self.id,
             title=title,
@@ -233,7 +235,7 @@ class Job:
             generated_size=generated_size or (self.rung.size if self.generator.spec.takes_prompts else None),
             show=self.order.prompt.show,
             running_order=self.order.prompt.running_order,
-            subtitles=subtitles_for(plan, frames / fps) if fps and (plan := self.order.prompt.own_plan) else (),
+            subtitles=tuple(replace(cue, burnt=subtitles_burnt) for cue in cues),
         )
 
 

@@ -69,6 +69,11 @@ class PromptQueue(Reporter):
             None,
         )
 
+    def repeat_of(self, text: str, sender: str) -> RequestedPrompt | None:
+        """An open prompt that says the same, and that this sender has asked for already."""
+        wanted = _normalised(text)
+        return next((p for p in self.open.values() if sender in p.voters and _normalised(p.text) == wanted), None)
+
     def add(self, prompt: RequestedPrompt) -> None:
         (self._finished if prompt.state.final else self.open)[prompt.id] = prompt
 

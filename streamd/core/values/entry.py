@@ -7,6 +7,7 @@ from streamd.core.clips import Clip
 
 MOST_REPORTS = 50
 """About one scene."""
+MOST_LIKES, LIKER_BYTES = 1000, 4
 
 
 class ClipState(StrEnum):
@@ -137,6 +138,12 @@ class Entry(Cursor):
     plays: int = 0
     aired_order: int = 0
     """At the start. Reruns with a lower one aired longer ago."""
+    likers: bytes = b""
+    """The end of the hash of each viewer who likes it. Packed, they take 4 KB at most."""
+
+    @property
+    def likes(self) -> int:
+        return len(self.likers) // LIKER_BYTES
 
     @property
     def state(self) -> ClipState:

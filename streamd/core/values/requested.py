@@ -40,6 +40,7 @@ TAKEN_OFF_AIR = "the operator took it off air"
 BLOCKED_WORD = "it has a word in it that this channel does not allow"
 CLIP_FLAGGED = "its clip did not pass the check of its pictures"
 CLIP_REPORTED = "viewers reported its clip"
+TAKEN_BACK = "its sender took it back"
 CLIP_REMOVED = "the operator removed its clip"
 
 
@@ -59,6 +60,8 @@ class RequestedPrompt:
     """A hash of who sent it, for a ban."""
     origin: str | None = None
     """The chat or the bot that it came by, and after a space its message's id, so that it can be withdrawn there."""
+    has_key: bool = False
+    """Its id comes from a secret that it was sent with. That secret, and no address, stands for its sender."""
     is_local: bool = False
     """It was sent from this machine. That is not stored, so after a restart it counts as a stranger's."""
     cleared: bool = False

@@ -20,14 +20,14 @@ BLOCK_SECONDS = 3 * TARGET_DURATION
 
 
 class HlsOutput:
-    def __init__(self, format: Format, slate: Gop, start: Start, *, subtitles: bool = False) -> None:
+    def __init__(self, format: Format, slate: Gop, start: Start, subtitle_language: str | None = None) -> None:
         keyframes = [frames[0] for frames in slate.video]
         self.format = format
         self.token = secrets.token_hex(4)
         self.plain_players = PlainPlayers()
         self.window = Window(format.fps, start.discontinuity, start.sequence)
-        self.renditions = [*(each.name for each in format.renditions), *([playlist.SUBTITLES] if subtitles else [])]
-        self.multivariant = playlist.multivariant(format, [*map(fmp4.codecs, keyframes)], subtitles=subtitles).encode()
+        self.renditions = [each.name for each in format.renditions] + [playlist.SUBTITLES] * bool(subtitle_language)
+        self.multivariant = playlist.multivariant(format, [*map(fmp4.codecs, keyframes)], subtitle_language).encode()
         self.init_segments = list(map(fmp4.init_segment, format.renditions, keyframes))
         self.init_token = hashlib.sha256(b"".join(self.init_segments)).hexdigest()[:16]
         self._playlists: dict[tuple[int, bool], bytes] = {}

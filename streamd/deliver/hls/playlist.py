@@ -5,27 +5,28 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window
-from streamd.media.format import Format, part_frames
+from streamd.media.format import RATE_BUFFER_SECONDS, Format, part_frames
 from streamd.playout.sound import BITS_PER_SECOND
 
 MEDIA_PLAYLIST = "media.m3u8"
 SUBTITLES = "subtitles"
 """The name of their rendition."""
 PARTS_HELD_BACK = 3
+PEAK = 1 + RATE_BUFFER_SECONDS / 2 / TARGET_DURATION
+"""A hard clip's largest segment, against the cap. x264 spends about half of its buffer on a keyframe."""
 
 
-def multivariant(format: Format, codecs: Sequence[str], *, subtitles: bool = False) -> str:
+def multivariant(format: Format, codecs: Sequence[str], subtitle_language: str | None = None) -> str:
     lines = ["#EXTM3U", "#EXT-X-VERSION:6", "#EXT-X-INDEPENDENT-SEGMENTS"]
-    if subtitles:
-        track = f'GROUP-ID="{SUBTITLES}",NAME="Subtitles",DEFAULT=NO,AUTOSELECT=YES,URI="{SUBTITLES}/{MEDIA_PLAYLIST}"'
-        lines.append(f"#EXT-X-MEDIA:TYPE=SUBTITLES,{track}")
+    if subtitle_language:
+        track = f'GROUP-ID="{SUBTITLES}",NAME="Subtitles",LANGUAGE="{subtitle_language}",DEFAULT=NO,AUTOSELECT=YES'
+        lines.append(f'#EXT-X-MEDIA:TYPE=SUBTITLES,{track},URI="{SUBTITLES}/{MEDIA_PLAYLIST}"')
     for rendition, codec in zip(format.renditions, codecs, strict=True):
-        # One segment can hold the rate cap plus the encoder's whole buffer, which is one second of it.
-        average = rendition.max_kbps * 1000 + BITS_PER_SECOND
+        average, peak = (round(share * rendition.max_kbps * 1000) + BITS_PER_SECOND for share in (1, PEAK))
         attributes = (
-            f"BANDWIDTH={average + rendition.max_kbps * 1000},AVERAGE-BANDWIDTH={average}",
+            f"BANDWIDTH={peak},AVERAGE-BANDWIDTH={average}",
             f'CODECS="{codec}",RESOLUTION={rendition.width}x{rendition.height},FRAME-RATE={format.fps:.3f}',
-            *([f'SUBTITLES="{SUBTITLES}"'] if subtitles else []),
+            *([f'SUBTITLES="{SUBTITLES}"'] if subtitle_language else []),
         )
         lines += [f"#EXT-X-STREAM-INF:{','.join(attributes)}", f"{rendition.name}/{MEDIA_PLAYLIST}"]
     return "\n".join(lines) + "\n"
@@ -51,12 +52,11 @@ def media(window: Window, token: str, init_token: str | None, others: Sequence[s
         f"#EXT-X-DISCONTINUITY-SEQUENCE:{window.discontinuity}",
         *([f'#EXT-X-MAP:URI="{init_token}-init.mp4"'] if init_token else []),
     ]
-    frames_to_edge = sum(part.frames for segment in listed for part in segment.parts)
+    frames_to_edge = sum(segment.frames for segment in listed)
     for segment in listed:
-        frames_to_edge -= sum(part.frames for part in segment.parts)
+        frames_to_edge -= segment.frames
         lines += _segment(segment, token, suffix, fps, with_parts=frames_to_edge < 3 * TARGET_DURATION * fps)
-    sequence, index = window.next_part
-    lines.append(f'#EXT-X-PRELOAD-HINT:TYPE=PART,URI="{token}-{sequence}.{index}.{suffix}"')
+    lines.append(f'#EXT-X-PRELOAD-HINT:TYPE=PART,URI="{token}-part{window.next_number}.{suffix}"')
     edge = f"LAST-MSN={listed[-1].sequence},LAST-PART={len(listed[-1].parts) - 1}"
     lines += (f'#EXT-X-RENDITION-REPORT:URI="../{other}/{MEDIA_PLAYLIST}",{edge}' for other in others)
     return "\n".join(lines) + "\n"
@@ -64,9 +64,9 @@ def media(window: Window, token: str, init_token: str | None, others: Sequence[s
 
 def _segment(segment: Segment, token: str, suffix: str, fps: int, *, with_parts: bool) -> Iterator[str]:
     yield f"#EXT-X-PROGRAM-DATE-TIME:{datetime.fromtimestamp(segment.date, UTC).isoformat(timespec='milliseconds')}"
-    for index, part in enumerate(segment.parts if with_parts else ()):
-        uri = f"{token}-{segment.sequence}.{index}.{suffix}"
-        yield f'#EXT-X-PART:DURATION={part.frames / fps:.5f},URI="{uri}"{",INDEPENDENT=YES" if index == 0 else ""}'
+    for part in segment.parts if with_parts else ():
+        uri, independent = f"{token}-part{part.number}.{suffix}", ",INDEPENDENT=YES" if part.independent else ""
+        yield f'#EXT-X-PART:DURATION={part.frames / fps:.5f},URI="{uri}"{independent}'
     if segment.whole:
         yield f"#EXTINF:{segment.frames / fps:.5f},"
         yield f"{token}-{segment.sequence}.{suffix}"

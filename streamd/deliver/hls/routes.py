@@ -5,7 +5,7 @@ from aiohttp import web
 from streamd.deliver.hls.output import HlsOutput
 from streamd.deliver.hls.playlist import MEDIA_PLAYLIST, SUBTITLES
 from streamd.deliver.hls.webvtt import webvtt
-from streamd.deliver.hls.window import Segment
+from streamd.deliver.hls.window import Part, Segment
 
 PLAYLIST_TYPE = "application/vnd.apple.mpegurl"
 CORS = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "Age, Date"}
@@ -27,9 +27,9 @@ class HlsRoutes:
             web.get("/hls/live.m3u8", self._multivariant),
             web.get(f"/hls/{{rendition}}/{MEDIA_PLAYLIST}", self._playlist),
             web.get(f"{media}-init.mp4", self._init),
-            web.get(f"{media}-{{sequence:{_NUMBER}}}.{{part:{_NUMBER}}}.m4s", self._part),
+            web.get(f"{media}-part{{number:{_NUMBER}}}.m4s", self._part),
             web.get(f"{media}-{{sequence:{_NUMBER}}}.m4s", self._segment),
-            web.get(f"{text}-{{sequence:{_NUMBER}}}.{{part:{_NUMBER}}}.vtt", self._part),
+            web.get(f"{text}-part{{number:{_NUMBER}}}.vtt", self._part),
             web.get(f"{text}-{{sequence:{_NUMBER}}}.vtt", self._segment),
             web.options("/hls/{anything:.*}", self._preflight),
         ]
@@ -63,16 +63,13 @@ class HlsRoutes:
         return _answer(self._output.init_segments[rendition], "video/mp4", MEDIA)
 
     async def _part(self, request: web.Request) -> web.Response:
-        rendition = self._rendition(request)
-        wanted = sequence, index = int(request.match_info["sequence"]), int(request.match_info["part"])
-        if wanted == self._window.next_part and not await self._output.wait_until(
-            lambda: self._window.next_part != wanted
-        ):
+        rendition, number = self._rendition(request), int(request.match_info["number"])
+        is_hinted = number == self._window.next_number
+        if is_hinted and not await self._output.wait_until(lambda: self._window.next_number > number):
             raise _refusal(web.HTTPServiceUnavailable, "that part was not published in time", FAILURE)
-        segment = self._find(sequence)
-        if index >= len(segment.parts):
+        if not (part := self._window.parts.get(number)):
             raise _refusal(web.HTTPNotFound, "no such part", FAILURE)
-        return self._media(rendition, segment, index, MEDIA)
+        return self._media(rendition, [part], MEDIA)
 
     async def _segment(self, request: web.Request) -> web.Response:
         sequence = int(request.match_info["sequence"])
@@ -80,17 +77,15 @@ class HlsRoutes:
         if sequence < self._window.first_sequence and "VLC" in request.headers.get("User-Agent", ""):
             self._require_playable()
             rendition = self._rendition(request, request.match_info["token"])
-            return self._media(rendition, self._window.listed[0], None, "no-store")
+            return self._media(rendition, self._window.listed[0].parts, "no-store")
         rendition, segment = self._rendition(request), self._find(sequence)
         if not segment.whole:
             raise _refusal(web.HTTPNotFound, "that segment is not yet whole", FAILURE)
-        return self._media(rendition, segment, None, MEDIA)
+        return self._media(rendition, segment.parts, MEDIA)
 
-    def _media(self, rendition: int, segment: Segment, part: int | None, cache: str) -> web.Response:
-        """One part of the segment, or with None all of it."""
+    def _media(self, rendition: int, parts: list[Part], cache: str) -> web.Response:
         if self._output.renditions[rendition] == SUBTITLES:
-            return _answer(webvtt(segment, self._window.fps, part), "text/vtt", cache)
-        parts = segment.parts if part is None else [segment.parts[part]]
+            return _answer(webvtt(parts, self._window.fps), "text/vtt", cache)
         return _answer(b"".join(each.data[rendition] for each in parts), "video/mp4", cache)
 
     async def _preflight(self, request: web.Request) -> web.Response:

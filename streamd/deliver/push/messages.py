@@ -13,6 +13,7 @@ class Target:
     fps: int
     width: int
     height: int
+    constant_kbps: int = 0
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class _Push:
         picture = format.renditions[self._rendition]
         url = f"{settings.url.rstrip('/')}/{key}" if key else settings.url
         ca_file = str(settings.ca_file) if settings.ca_file else None
-        self._target = Target(url, ca_file, settings.sound, format.fps, picture.width, picture.height)
+        kbps = settings.padded_kbps(picture.max_kbps)
+        self._target = Target(url, ca_file, settings.sound, format.fps, picture.width, picture.height, kbps)
 
     async def run(self, feed: Feed, clock: Clock) -> None:
         await supervise(

@@ -12,6 +12,7 @@ import av
 
 from streamd.deliver.push.certificates import BadCertificate, explaining_refusals, trust_options
 from streamd.deliver.push.messages import Broke, Ready, Sent, Target
+from streamd.deliver.push.padding import Padding
 from streamd.deliver.ticks import Tick, ticks
 from streamd.media import h264
 from streamd.media.format import SAMPLE_RATE
@@ -37,6 +38,7 @@ class RtmpSession:
         codec = "aac" if target.sound == "aac" else "libopus"
         self._sound = self._container.add_stream(codec, SAMPLE_RATE, layout="stereo")
         self._fps = target.fps
+        self._padding = Padding(target.constant_kbps, target.fps)
         self._first_frame = first_frame
 
     def is_spent(self, frame: int) -> bool:
@@ -46,7 +48,8 @@ class RtmpSession:
         self._container.close()
 
     def send(self, tick: Tick) -> None:
-        self._mux(self._video, h264.to_annex_b(tick.picture), tick.frame - self._first_frame, self._fps, tick.keyframe)
+        picture = self._padding.picture_of(tick)
+        self._mux(self._video, h264.to_annex_b(picture), tick.frame - self._first_frame, self._fps, tick.keyframe)
         for packet in tick.sound:
             if (pts := packet.pts - self._first_frame * SAMPLE_RATE // self._fps) >= 0:
                 self._mux(self._sound, packet.data, pts, SAMPLE_RATE, keyframe=True)

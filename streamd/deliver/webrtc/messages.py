@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 from streamd.core.refusals import RefusalReason
-from streamd.media.format import Profile
+from streamd.media.format import Format
 from streamd.settings.network import WebRtcSettings
 
 
 @dataclass(frozen=True)
 class Start:
     settings: WebRtcSettings
-    fps: int
-    profile: Profile
+    format: Format
 
 
 @dataclass(frozen=True)
@@ -46,3 +45,10 @@ class Ended:
     """From the daemon, an order to end a session. From the process, the news that it has ended."""
 
     session: str
+
+
+@dataclass(frozen=True)
+class Congested:
+    """The viewer has been moved to that rendition, or with None is being let go."""
+
+    rendition: str | None

@@ -11,7 +11,7 @@ from typing import Any
 
 from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.connection_slots import ConnectionSlots, Shortage
-from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start
+from streamd.deliver.webrtc.messages import Answer, Congested, Ended, Offer, Refusal, Start
 from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.media.format import Format
 from streamd.playout.feed import Feed, Subscription
@@ -49,6 +49,7 @@ class WebRtcOutput(Reporter):
     def __init__(self, settings: WebRtcSettings, format: Format, clock: Clock) -> None:
         self.settings = settings
         self._restarts = 0
+        self._congested = dict.fromkeys([*(each.name for each in format.renditions[1:]), "ended"], 0)
         self._problem: str | None = None
         self._format = format
         self._clock = clock
@@ -70,6 +71,8 @@ class WebRtcOutput(Reporter):
         yield counter("webrtc_restarts", "WebRTC processes that were replaced.", self._restarts if enabled else None)
         refusals = {shortage.value: count for shortage, count in self._slots.refusals.items()} if enabled else None
         yield counter("webrtc_refusals", "WHEP offers that got no place.", refusals, "reason")
+        congested = self._congested if enabled else None
+        yield counter("webrtc_congested", "Sessions that a narrow link moved down, or ended.", congested, "outcome")
 
     def problems(self) -> dict[str, str | None]:
         return {"WebRTC": self._problem, "WebRTC places": self._slots.problem(self._clock.now())}
@@ -116,7 +119,7 @@ class WebRtcOutput(Reporter):
                     await process.connection.send(Ended(session))
 
     async def _serve(self, feed: Feed, name: str, connection: Connection) -> None:
-        await connection.send(Start(self.settings, self._format.fps, self._format.profile))
+        await connection.send(Start(self.settings, self._format))
         await connection.receive()
         process = _Process(connection)
         self._processes.append(process)
@@ -142,13 +145,16 @@ class WebRtcOutput(Reporter):
             chunk = await chunks.get()
             try:
                 async with asyncio.timeout(STUCK_SECONDS):
-                    await connection.send(replace(chunk, video=chunk.video[:1], aac=()))
+                    await connection.send(replace(chunk, aac=()))
             except TimeoutError:
                 raise ChildDied("it stopped reading") from None
 
     async def _listen(self, process: _Process) -> None:
         while True:
-            message: Answer | Refusal | Ended = await process.connection.receive()
+            message: Answer | Refusal | Ended | Congested = await process.connection.receive()
+            if isinstance(message, Congested):
+                self._congested[message.rendition or "ended"] += 1
+                continue
             session = process.sessions.get(message.session)
             if session and not session.answered.done() and not isinstance(message, Ended):
                 session.answered.set_result(message)

@@ -26,7 +26,7 @@ Payload = tuple[int, bool, bytes]
 
 @dataclass(frozen=True)
 class Burst:
-    """One tick, ready for every viewer. Timestamps are the timeline's own, so a page can tell which frame it shows."""
+    """One tick, for every viewer of a rendition. Timestamps are the timeline's own, so a page knows its frame."""
 
     keyframe: bool
     date: float
@@ -36,9 +36,9 @@ class Burst:
     sound: tuple[Payload, ...]
 
 
-def packetise(tick: Tick, fps: int) -> Burst:
+def packetise(tick: Tick, fps: int, rendition: int = 0) -> Burst:
     timestamp = tick.frame * VIDEO_CLOCK // fps % 2**32
-    pieces = list(_h264_payloads(tick.picture))
+    pieces = list(_h264_payloads(tick.pictures[rendition]))
     video = tuple((timestamp, index == len(pieces), piece) for index, piece in enumerate(pieces, 1))
     sound = tuple((packet.pts % 2**32, False, packet.data) for packet in tick.sound)
     return Burst(tick.keyframe, tick.date, timestamp, tick.frame * SAMPLE_RATE // fps % 2**32, video, sound)
@@ -64,6 +64,7 @@ class Track:
         self._payload_type = payload_type
         self._count = 0
         self._octets = 0
+        self._forgotten = 0
         self._history: list[Payload] = [(0, False, b"")] * HISTORY_PACKETS
 
     def packets(self, payloads: Iterable[Payload]) -> list[bytes]:
@@ -78,9 +79,13 @@ class Track:
     def again(self, sequence: int) -> bytes | None:
         """A packet as it was sent, if it is recent enough."""
         age = (self._count - 1 - sequence) % 2**16
-        if age >= min(self._count, HISTORY_PACKETS):
+        if age >= min(self._count - self._forgotten, HISTORY_PACKETS):
             return None
         return self._packet(sequence, self._history[sequence % HISTORY_PACKETS])
+
+    def forget(self) -> None:
+        """Nothing that was sent so far is sent again."""
+        self._forgotten = self._count
 
     def report(self, date: float, timestamp: int) -> bytes:
         """A sender report. It ties the timestamp to its air time, not to when it was sent, so lips stay in sync."""

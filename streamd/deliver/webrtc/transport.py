@@ -6,6 +6,7 @@ parts moves.
 """
 
 import asyncio
+import contextlib
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
 
 from streamd.deliver.webrtc import udp
-from streamd.deliver.webrtc.feedback import lost_video
+from streamd.deliver.webrtc.feedback import Feedback, read_feedback
 from streamd.deliver.webrtc.sdp import Terms, write_answer
 from streamd.settings.network import WebRtcSettings
 
@@ -40,31 +41,27 @@ class _Endpoint(StunProtocol):
 
 
 class _Dtls(RTCDtlsTransport):
-    on_lost: Callable[[list[int]], None]
+    on_feedback: Callable[[Feedback], None]
 
     async def _handle_rtcp_data(self, data: bytes) -> None:
-        if lost := lost_video(data):
-            self.on_lost(lost)
+        self.on_feedback(read_feedback(data))
 
 
 class Transport:
-    def __init__(self, terms: Terms, certificate: RTCCertificate, on_lost: Callable[[list[int]], None]) -> None:
+    def __init__(self, terms: Terms, certificate: RTCCertificate, on_feedback: Callable[[Feedback], None]) -> None:
         self._terms = terms
         self._ice = RTCIceTransport(RTCIceGatherer(iceServers=[]))
         self._connection = self._ice._connection
         self._dtls = _Dtls(self._ice, [certificate])
-        self._dtls.on_lost = on_lost
+        self._dtls.on_feedback = on_feedback
         self._dtls._set_role("server" if terms.we_are_dtls_server else "client")
         self._endpoints: list[_Endpoint] = []
         self._sender = udp.Sender()
+        self._given_up = asyncio.Event()
 
     @property
     def connected(self) -> bool:
         return self._dtls.state == "connected" and bool(self._connection._nominated)
-
-    @property
-    def last_heard(self) -> float:
-        return max(endpoint.last_heard for endpoint in self._endpoints)
 
     async def open(self, settings: WebRtcSettings) -> str:
         """Bind the sockets and return the SDP answer. Raises OSError."""
@@ -97,6 +94,17 @@ class Transport:
         assert isinstance(path.protocol, _Endpoint)
         protected = list(map(srtp.protect_rtcp if rtcp else srtp.protect, packets))
         return self._sender.send(path.protocol.socket, path.remote_addr, protected)
+
+    def give_up(self) -> None:
+        self._given_up.set()
+
+    async def until_ended(self, silence_seconds: float) -> None:
+        """aiortc has no state for a peer that has vanished, and aioice takes half a minute to notice."""
+        while self.connected and any(time.monotonic() < each.last_heard + silence_seconds for each in self._endpoints):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._given_up.wait()
+                return
 
     async def close(self) -> None:
         await self._dtls.stop()

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import logging
 from collections import deque
+from functools import cache, partial
 
 import uvloop
 from aiortc import RTCCertificate
 
 from streamd.core.refusals import RefusalReason
 from streamd.deliver.ticks import Tick, ticks
-from streamd.deliver.webrtc.messages import Answer, Ended, Offer, Refusal, Start, Started
+from streamd.deliver.webrtc.messages import Answer, Congested, Ended, Offer, Refusal, Start, Started
 from streamd.deliver.webrtc.rtp import Burst, packetise
 from streamd.deliver.webrtc.sdp import BadOffer, Terms, read_offer
 from streamd.deliver.webrtc.transport import Transport
@@ -35,9 +36,10 @@ class Worker:
     def __init__(self, connection: Connection, start: Start) -> None:
         self._connection = connection
         self._settings = start.settings
-        self._fps = start.fps
+        self._fps = start.format.fps
         self._clock = Clock()
-        self._profile = start.profile
+        self._profile = start.format.profile
+        self._renditions = start.format.renditions
         self._chunks: deque[Chunk] = deque(maxlen=CHUNKS_KEPT)
         self._sound: deque[SoundPacket] = deque(maxlen=SOUND_PACKETS_KEPT)
         self._has_work = asyncio.Event()
@@ -80,16 +82,31 @@ class Worker:
         if has_gap or is_late:
             for viewer in self._watching.values():
                 viewer.skip_to_keyframe()
-        burst = packetise(tick, self._fps)
+        elif tick.keyframe:
+            await self._adapt()
+        burst = cache(partial(packetise, tick, self._fps))
         for lead, play in () if is_late else ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
             await self._clock.sleep_until(tick.air_time - lead)
             for transport, viewer in self._watching.items():
                 if transport.connected:
-                    play(viewer, burst)
+                    play(viewer, burst(viewer.rendition))
         if tick.keyframe:
-            self._gop = [burst]
+            self._gop = [burst(0)]
         elif self._gop:
-            self._gop.append(burst)
+            self._gop.append(burst(0))
+
+    async def _adapt(self) -> None:
+        caps, now, news = [each.max_kbps for each in self._renditions], self._clock.now(), []
+        for transport, viewer in list(self._watching.items()):
+            before = viewer.rendition
+            if not viewer.adapt(caps, now):
+                del self._watching[transport]
+                transport.give_up()
+                news.append(Congested(None))
+            elif viewer.rendition != before:
+                news.append(Congested(self._renditions[viewer.rendition].name))
+        for each in news:
+            await self._connection.send(each)
 
     async def _session(self, offer: Offer) -> None:
         try:
@@ -105,7 +122,7 @@ class Worker:
     async def _serve(self, session: str, terms: Terms) -> None:
         if self._clock.now() > self._certified + CERTIFICATE_SECONDS:
             self._certificate, self._certified = RTCCertificate.generateCertificate(), self._clock.now()
-        transport = Transport(terms, self._certificate, on_lost=lambda sequences: viewer.resend(sequences))
+        transport = Transport(terms, self._certificate, on_feedback=lambda feedback: viewer.hear(feedback))
         viewer = Viewer(
             transport.send, *(track[1].payloadType if track else None for track in (terms.video, terms.sound))
         )
@@ -121,9 +138,7 @@ class Worker:
                     await transport.connect()
             viewer.join(self._gop)
             self._watching[transport] = viewer
-            # aiortc has no state for a peer that has vanished, and aioice takes half a minute to notice.
-            while transport.connected and self._clock.now() < transport.last_heard + self._settings.silence_seconds:  # noqa: ASYNC110
-                await asyncio.sleep(1)
+            await transport.until_ended(self._settings.silence_seconds)
         finally:
             self._watching.pop(transport, None)
             await transport.close()

@@ -82,8 +82,9 @@ class _Frames(Sequence[Pixels]):
             np.minimum(band, layer[:, left : left + width], out=band)
         self._reflect(frame, index)
         margin, (rows, columns, _) = self._landscape.height // 24, self._mark.shape
-        corner = frame[margin : margin + rows, margin : margin + columns]
-        np.maximum(corner >> 1, self._mark[:, : corner.shape[1]], out=corner)
+        left = max(0, (self._landscape.width - columns) // 2)  # A caption and a page have their own in the corners.
+        area = frame[margin : margin + rows, left : left + columns]
+        np.maximum(area >> 1, self._mark[:, : area.shape[1]], out=area)
         return frame
 
     def _ridge(self, depth: int, mood: _Mood, random: np.random.Generator) -> tuple[Pixels, float]:

@@ -11,6 +11,8 @@ class Message:
     name: str
     text: str
     reply_to: str | None = None
+    date: float | None = None
+    """When it was written, on a platform whose messages come late."""
 
 
 @dataclass(frozen=True)

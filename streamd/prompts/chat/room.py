@@ -1,4 +1,4 @@
-"""Turns what happens in one chat into prompts, votes and withdrawals, strictly in the order in which it happened."""
+"""Turns what happens in one chat into prompts, votes, likes and withdrawals, strictly in order."""
 
 import asyncio
 import contextlib
@@ -79,10 +79,14 @@ class Room:
         command, rest = _command_in(message)
         if command == self._settings.command:
             return await self._submit(message, rest) if self._prompts.take(self._clock.now()) else Outcome.DROPPED
-        if command != self._settings.vote_command:
+        if command not in (self._settings.vote_command, self._settings.like_command):
             return Outcome.TALK
         if not self._votes.take(self._clock.now()):
             return Outcome.DROPPED
+        if command != self._settings.vote_command:
+            seen = (message.date or self._clock.date()) - self._settings.delay_seconds
+            self._intake.like(self._core.likes.on_air_at(seen), self._client(message.user), message.name)
+            return Outcome.LIKE
         await self._intake.vote(self._meant(message, one_line(rest[:200])), self._client(message.user), message.name)
         return Outcome.VOTE
 

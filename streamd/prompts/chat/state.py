@@ -23,6 +23,7 @@ class Outcome(StrEnum):
     TALK = "talk"
     PROMPT = "prompt"
     VOTE = "vote"
+    LIKE = "like"
     REFUSED = "refused"
     DROPPED = "dropped"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import aiohttp
@@ -84,7 +85,8 @@ def _event_of(item: object) -> ChatEvent | None:
     match said("type"):
         case "textMessageEvent" | "superChatEvent" if user := _text(item, "authorDetails", "channelId"):
             text = said("textMessageDetails", "messageText") or said("superChatDetails", "userComment")
-            return Message(_text(item, "id"), user, _text(item, "authorDetails", "displayName") or "", text or "")
+            name = _text(item, "authorDetails", "displayName") or ""
+            return Message(_text(item, "id"), user, name, text or "", date=_date(said("publishedAt")))
         case "userBannedEvent" if user := said("userBannedDetails", "bannedUserDetails", "channelId"):
             for_good = (said("userBannedDetails", "banType") or "").lower() != "temporary"
             return UserBanned(user, for_good, _text(item, "id"))
@@ -105,3 +107,10 @@ def _text(value: Any, *path: str | int) -> str | None:
     except (LookupError, TypeError):
         return None
     return value if isinstance(value, str) else None
+
+
+def _date(text: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(text or "").timestamp()
+    except ValueError:
+        return None

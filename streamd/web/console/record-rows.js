@@ -27,13 +27,13 @@ export function asRunRow(item) {
 }
 
 export function clipRow(clip) {
-  const { id, kind, time, seconds, stretch, pinned, author, generator, withheld, blocks, show, plays, gone } = clip;
+  const { id, kind, time, seconds, stretch, pinned, author, generator, withheld, blocks, show, plays, likes, gone } = clip;
   const offer = (command) => button(command, { disabled: gone });
   return [
     previewButton(clip, gone),
     html("div", {}, title(clip.title),
       facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], ...(gone ? [] : [clip.held && heldWords(clip), ...blocks].map(why)), pinned && "pinned", duration(seconds),
-        clip.generated_size, slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), html("code", {}, id))),
+        clip.generated_size, slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), likes > 0 && count(likes, "like"), html("code", {}, id))),
     controls(clip.can_ban && withheld !== "ban" && offer(ban({ clip: id }, clip.title)),
       button(pin(clip, !pinned), { disabled: gone || withheld || clip.held }), offer(offOrBack(clip)), offer(remove(clip))),
   ];

@@ -8,6 +8,9 @@ const START_SECONDS = { parts: 0.6, segments: 1.5 };
 // A switch comes only after two segments on the slower link, of which a clip's first can be twice the usual size.
 // It then loads the last one again over the old one.
 const SWITCHING_SECONDS = 4;
+// The buffer may dip this far under the target latency, because it is at its lowest just before each part.
+const DIP_SECONDS = 0.15;
+const CATCH_UP = { rate: 1.1, aboveSeconds: 0.05, samples: 12 };
 const BACK_BUFFER_SECONDS = 10;
 // Parts last a quarter of a second and are fetched one after another, so past this they cannot keep up. Segments can.
 const MOST_ROUND_TRIP_MS = 150;
@@ -32,6 +35,8 @@ export class HlsPlayer {
   #hls = null;
   // Unix time at media time 0.
   #dateAtZero = null;
+  // What was left to play as each of the last parts came.
+  #margins = [];
 
   constructor(video, { onReady, onFailure }) {
     this.#video = video;
@@ -45,7 +50,7 @@ export class HlsPlayer {
     const lowLatencyMode = roundTripMs() <= MOST_ROUND_TRIP_MS;
     const xhrSetup = (xhr, url) => this.#open(xhr, url);
     // A part counts as loaded only once the worker has answered. A late answer makes hls.js pass over the next parts.
-    const hls = new Hls({ ...estimate, lowLatencyMode, maxLiveSyncPlaybackRate: 1.1, enableWorker: false, xhrSetup });
+    const hls = new Hls({ ...estimate, lowLatencyMode, enableWorker: false, xhrSetup });
     hls.on(Hls.Events.MANIFEST_PARSED, (_, { levels }) => {
       if (!lowLatencyMode) hls.targetLatency = WHOLE_SEGMENTS_SECONDS;
       else if (levels.length > 1) hls.targetLatency = SWITCHING_SECONDS;
@@ -59,6 +64,7 @@ export class HlsPlayer {
       }
       if (hls.inFlightFragments.main.state === "IDLE") this.#trimBackBuffer();
     });
+    hls.on(Hls.Events.BUFFER_APPENDING, () => this.#catchUp());
     hls.on(Hls.Events.FRAG_CHANGED, (_, { frag }) => {
       this.#dateAtZero = frag.programDateTime / 1000 - frag.start;
     });
@@ -91,6 +97,15 @@ export class HlsPlayer {
     xhr.setRequestHeader("Streamd-Page", "1");
     // Playlists keep coming even when the player is stuck, so only the first ones count.
     if (!url.includes(".m3u8")) xhr.addEventListener("progress", () => xhr.status === 200 && this.received++);
+  }
+
+  // hls.js catches up only while over a second is buffered, which leaves it up to half a second behind its own target.
+  #catchUp() {
+    const [hls, video] = [this.#hls, this.#video];
+    this.#margins = [...this.#margins, hls.mainForwardBufferInfo?.len ?? 0].slice(-CATCH_UP.samples);
+    const spare = Math.min(...this.#margins) - (hls.targetLatency ?? Infinity) + DIP_SECONDS;
+    const rate = spare > (video.playbackRate > 1 ? 0 : CATCH_UP.aboveSeconds) ? CATCH_UP.rate : 1;
+    if (video.playbackRate !== rate) video.playbackRate = rate;
   }
 
   // Done here, between loads, and not by backBufferLength. In hls.js 1.7 a flush that lands while a part is loading

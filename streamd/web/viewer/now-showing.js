@@ -9,23 +9,25 @@ const KINDS = {
   slate: ["Standby", "The channel is live"],
 };
 
-export function showChannel(channel) {
+export function showChannel(channel, tabNews) {
   setText(element("channel-name"), channel.name);
   setText(element("about"), aboutWords(channel));
   element("about").title = channel.description;
   element("terms").hidden = !channel.terms_url;
   if (channel.terms_url) element("terms").querySelector("a").href = channel.terms_url;
-  document.title = `${channel.name} · live`;
+  const title = tabNews ? `${tabNews} · ${channel.name}` : `${channel.name} · live`;
+  if (document.title !== title) document.title = title;
   document.documentElement.style.setProperty("--aspect", channel.width / channel.height);
 }
 
-export function showItem(channel, item) {
+export function showItem(channel, item, isMine) {
   const notice = [channel.notice, item.model ?? channel.model].filter(Boolean).join(" · ");
   setText(element("notice"), item.rehearsal ? "Rehearsal" : notice);
   element("notice").hidden = !element("notice").textContent;
   const [label, note] = KINDS[item.kind];
   setText(element("kind"), label);
   setText(element("kind-note"), item.rehearsal ? `A rehearsal. Real clips are marked “${notice}”.` : note);
+  element("yours").hidden = !isMine;
   // One fresh clip after another is no news, and on a fast channel it would be announced every few seconds.
   const before = element("kind").dataset.kind;
   if (before && before !== item.kind) announce(item.kind === "fresh" ? `New on air: ${item.title}` : `${label}.`);

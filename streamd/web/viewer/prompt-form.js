@@ -10,6 +10,7 @@ const COUNTDOWN_MS = 250;
 const lengthOf = (text) => [...text.trim().replace(/\s+/g, " ")].length;
 
 export class PromptForm {
+  #draft;
   #onSent;
   #limit = Infinity;
   #waiting = 0;
@@ -19,8 +20,10 @@ export class PromptForm {
   #refusal = null;
   #countdown = null;
 
-  // `onSent` gets the text as typed, and the prompt that it became.
-  constructor(onSent) {
+  // `onSent` gets the text as typed, its key, and the prompt that it became.
+  constructor(draft, onSent) {
+    this.#draft = draft;
+    element("idea").value ||= draft.text;
     this.#onSent = onSent;
     element("ask").addEventListener("submit", (event) => {
       event.preventDefault();
@@ -32,6 +35,7 @@ export class PromptForm {
       element("ask").requestSubmit();
     });
     element("idea").addEventListener("input", () => {
+      draft.text = element("idea").value;
       if (!this.#refusal?.until) this.#refusal = null;
       const wasTooLong = element("idea").getAttribute("aria-invalid") === "true";
       this.#draw();
@@ -54,6 +58,23 @@ export class PromptForm {
     this.#draw();
   }
 
+  // For when the channel can be reached again.
+  forgetNoAnswer() {
+    if (!this.#refusal?.isOurs) this.#refusal = null;
+  }
+
+  // For when the channel may have given back this viewer's turn.
+  forgetWait() {
+    if (this.#refusal?.status === 429) this.#refusal = null;
+  }
+
+  // For a prompt that was taken back, so that it can be corrected.
+  offer(text) {
+    this.#draft.text = element("idea").value ||= text;
+    element("idea").focus();
+    this.#draw();
+  }
+
   get #excess() {
     return Math.max(0, lengthOf(element("idea").value) - this.#limit);
   }
@@ -65,26 +86,30 @@ export class PromptForm {
     this.#isSending = true;
     this.#refusal = null;
     this.#draw();
-    const answer = await ask("", { text });
+    const key = this.#draft.keyFor(text);
+    const answer = await ask("", { text }, { key });
     this.#isSending = false;
     if (answer.error) {
       this.#refusal = { ...answer, until: answer.retrySeconds && performance.now() + 1000 * answer.retrySeconds };
       announce(this.#refusalWords());
     } else {
       if (element("idea").value === text) element("idea").value = "";
-      this.#onSent(text, answer);
+      this.#draft.text = element("idea").value;
+      this.#draft.accepted();
+      this.#onSent(text, key, answer);
     }
     this.#draw();
+    if (answer.error) element("refusal").scrollIntoView({ block: "nearest" });
   }
 
   #refusalWords() {
     if (this.#excess) return `a prompt may have ${this.#limit} characters; shorten this one by ${this.#excess}.`;
     if (this.#paused) return pausedWords(this.#paused);
     if (!this.#refusal) return "";
-    const { status, error, until } = this.#refusal;
+    const { error, until } = this.#refusal;
     if (!until) return `${error}.`;
     const left = duration(Math.ceil((until - performance.now()) / 1000));
-    return status === 429 ? `you can send another in ${left}.` : `${error}. Try again in ${left}.`;
+    return `${error}. Try again in ${left}.`;
   }
 
   #draw() {

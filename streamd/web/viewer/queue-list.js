@@ -39,7 +39,7 @@ export class QueueList {
 
   // For when the channel cannot be reached.
   forgetTimes() {
-    for (const prompt of (this.#whole ?? this.#head).queue) prompt.eta_seconds = null;
+    for (const prompt of (this.#whole ?? this.#head).queue) delete prompt.eta_seconds;
     this.draw();
   }
 

@@ -18,7 +18,7 @@ export function toggleSubtitles() {
 
 // `seconds` into the item is infinite if the player cannot tell, and then all of its lines show.
 export function showSubtitles({ item, seconds }) {
-  const cues = (item.subtitles ?? []).filter(({ start, end }) => seconds === Infinity || (start <= seconds && seconds < end));
+  const cues = (item.subtitles ?? []).filter(({ start, end, burnt }) => !burnt && (seconds === Infinity || (start <= seconds && seconds < end)));
   setText(element("speaker"), cues[0]?.speaker ? `${cues[0].speaker}: ` : "");
   setText(element("line"), cues.map(({ text }) => text).join(" "));
   if (cues.length) element("captions").hidden = false;

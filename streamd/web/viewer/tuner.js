@@ -5,6 +5,9 @@ const TROUBLE_MS = 1500;
 // This leaves HLS time to start within three seconds.
 const WEBRTC_CONNECT_MS = 1800;
 const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 2500 } };
+// The channel moves a viewer on a narrow link to a smaller rendition within this time.
+const ADAPTING_MS = 4000;
+const TRIES_AFTER_RESTART = 3;
 const MOST_LOADING_MS = 20000;
 const RETRY_MS = 1000;
 const LOOPBACK = /^((.+\.)?localhost|127(\.\d+){3}|\[::1\])$/;
@@ -29,6 +32,9 @@ export class Tuner {
   #received = 0;
   #hasMoved = false;
   #blocked = false;
+  #hasPlayedWebRtc = false;
+  // After a restart WebRTC can be slow to answer, and is then not given up at once.
+  #triesLeft = 0;
 
   // `onState` gets "tuning", "playing", "reconnecting", "blocked" (by the autoplay policy) or "unsupported".
   // `players` has a class for each transport.
@@ -61,8 +67,10 @@ export class Tuner {
   follow(channel) {
     const restarted = channel.run !== this.#channel.run;
     this.#channel = channel;
+    if (!restarted || !this.available.length) return;
+    this.#triesLeft = this.#hasPlayedWebRtc ? TRIES_AFTER_RESTART : 0;
     // Joining anew is quicker than waiting for the player to find out.
-    if (restarted && this.available.length) this.choose(this.#chosen);
+    this.choose(this.#chosen);
   }
 
   choose(transport) {
@@ -103,9 +111,18 @@ export class Tuner {
   }
 
   #failed() {
-    if (this.transport === "webrtc" && !this.#chosen && this.available.includes("hls")) return this.#tune("hls");
+    if (this.#retry) return;
+    if (this.#triesLeft) this.#triesLeft--;
+    else if (this.transport === "webrtc" && !this.#chosen && this.available.includes("hls")) return this.#tune("hls");
     // Spread out, so that an audience does not come back all in the same instant.
-    this.#retry ??= setTimeout(() => this.#tune(this.transport), RETRY_MS * (0.5 + Math.random()));
+    this.#retry = setTimeout(() => this.#tune(this.transport), RETRY_MS * (0.5 + Math.random()));
+  }
+
+  get #patience() {
+    const isWebRtc = this.transport === "webrtc";
+    if (this.#hasMoved) return isWebRtc && this.#channel.webrtc?.renditions > 1 ? ADAPTING_MS : STUCK_MS.playing[this.transport];
+    const mayBeBlocked = isWebRtc && !this.#chosen && !this.#triesLeft && !this.#player.connected;
+    return mayBeBlocked ? WEBRTC_CONNECT_MS : STUCK_MS.starting;
   }
 
   #check() {
@@ -117,6 +134,8 @@ export class Tuner {
       this.#position = position;
       this.#movedAt = now;
       this.#hasMoved = true;
+      this.#hasPlayedWebRtc ||= this.transport === "webrtc";
+      this.#triesLeft = 0;
     }
     // On a slow link a new player would only fetch the same again. Media that never plays is given up on in the end.
     if (this.#player.received > this.#received && now - Math.max(this.#movedAt, this.tuning.at) < MOST_LOADING_MS) {
@@ -125,9 +144,7 @@ export class Tuner {
     }
     if (this.#blocked) return this.#onState("blocked");
     if (video.paused && this.#player.ready) this.play();
-    const mayBeBlocked = this.transport === "webrtc" && !this.#chosen && !this.#player.connected;
-    const patience = this.#hasMoved ? STUCK_MS.playing[this.transport] : mayBeBlocked ? WEBRTC_CONNECT_MS : STUCK_MS.starting;
-    if (now - Math.max(this.#movedAt, this.#aliveAt) > patience) this.#failed();
+    if (now - Math.max(this.#movedAt, this.#aliveAt) > this.#patience) this.#failed();
     if (now - this.#movedAt < TROUBLE_MS) return this.#onState("playing");
     this.#onState(this.#movedAt === -Infinity ? "tuning" : "reconnecting");
   }

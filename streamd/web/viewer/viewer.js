@@ -6,6 +6,7 @@ import { showComing, showComingUnknown } from "./coming.js";
 import { setUpControls, showTransports } from "./controls.js";
 import { Heartbeat } from "./heartbeat.js";
 import { HlsPlayer } from "./hls-player.js";
+import { showLikes } from "./likes.js";
 import { showChannel, showItem, showState } from "./now-showing.js";
 import { Prompts } from "./prompts.js";
 import { Reporter } from "./reporter.js";
@@ -28,10 +29,15 @@ function onState(state) {
   playing = state === "playing";
   showState(state);
   // No frame will come to say what is on.
-  if (state === "blocked" && channel.programme.length) showItem(channel, channel.programme.at(-1));
+  if (state === "blocked" && channel.programme.length) show(channel.programme.at(-1));
   if (!tuner) return;
   showTransports(tuner.available, tuner.transport);
   beat();
+}
+
+function show(item) {
+  showItem(channel, item, prompts.madeByMe(item.made_for));
+  showLikes(item);
 }
 
 function beat() {
@@ -43,9 +49,9 @@ function onFrame(frame) {
   if (!tuner?.tuning) return;
   const place = tuner.placeOf(frame);
   if (place) {
-    showItem(channel, place.item);
+    show(place.item);
     showSubtitles(place);
-    noteSeen(channel, place.item);
+    noteSeen(channel, place, video);
   }
   const wanted = (prompt) => heartbeat.isSampled(channel.heartbeat) || (prompt && prompts.isMine(prompt));
   reporter.frame(tuner.tuning, place, wanted);
@@ -63,14 +69,16 @@ if (window.obsstudio || query.get("muted") === "0") video.muted = false;
 document.body.classList.toggle("no-controls", Boolean(window.obsstudio) || query.get("controls") === "0");
 
 function onChannel(latest) {
+  const hasRestarted = channel !== null && latest.run !== channel.run;
   channel = latest;
   tuner ??= new Tuner(PLAYERS, video, channel, query.get("transport"), onState);
   tuner.follow(channel);
   beat();
-  showChannel(channel);
-  if (isEmbedded) return;
-  showComing(channel.coming);
-  prompts.show(channel.prompts);
+  if (!isEmbedded) {
+    showComing(channel.coming);
+    prompts.show(channel.prompts, hasRestarted);
+  }
+  showChannel(channel, isEmbedded ? "" : prompts.tabNews);
 }
 
 function onUnreachable() {

@@ -1,6 +1,8 @@
 // Plays the channel over WebRTC, by WHEP.
 
 const VIDEO_CLOCK = 90000;
+// Fewer in a second are a slide show.
+const LEAST_FRAMES = 6;
 const DECODES_HIGH = /profile-level-id=(64|6e|7a|f4)/i;
 
 export class WebRtcPlayer {
@@ -16,6 +18,9 @@ export class WebRtcPlayer {
   #peer = null;
   #session = null;
   #closed = false;
+  // The frame counts of the last second.
+  #counts = [];
+  #position = 0;
 
   constructor(video, { onReady, onFailure }, iceServers) {
     this.#video = video;
@@ -33,6 +38,10 @@ export class WebRtcPlayer {
     const opus = offer.sdp.match(/a=rtpmap:(\d+) opus/i)?.[1];
     const sdp = offer.sdp.replace(`a=fmtp:${opus} `, "$&stereo=1;");
     await peer.setLocalDescription({ type: "offer", sdp });
+
+    // The channel hangs up on a link that is too narrow for it. The connection's own state would not show that for 30 s.
+    const { transport } = peer.getReceivers()[0];
+    transport?.addEventListener("statechange", () => transport.state === "closed" && fail());
 
     // No waiting for candidates: the server learns our address from our own checks.
     const response = await fetch("whep", { method: "POST", headers: { "Content-Type": "application/sdp" }, body: sdp });
@@ -53,7 +62,12 @@ export class WebRtcPlayer {
   // The element's clock can run on without pictures, so frames are counted where the browser counts them.
   get position() {
     const video = this.#video;
-    return video.getVideoPlaybackQuality().totalVideoFrames || (video.videoWidth && video.currentTime);
+    const [now, frames] = [performance.now(), video.getVideoPlaybackQuality().totalVideoFrames];
+    if (!frames) return video.videoWidth && video.currentTime;
+    this.#counts.push({ now, frames });
+    while (this.#counts[1]?.now <= now - 1000) this.#counts.shift();
+    if (!this.#position || frames - this.#counts[0].frames >= LEAST_FRAMES) this.#position = frames;
+    return this.#position;
   }
 
   // RTP timestamps are the timeline's frame count, cut to 32 bits.

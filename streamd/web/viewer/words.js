@@ -55,6 +55,21 @@ export function promptWords({ state, position, eta_seconds: eta, delay, reason, 
   }
 }
 
+// For "Your prompts", where there is room to say why something is missing.
+export function ownWords(prompt) {
+  const isUntimed = ["queued", "generating"].includes(prompt.state) && prompt.eta_seconds === null && !prompt.delay;
+  const vote = prompt.joined && "Somebody had asked for this already, so yours joined theirs";
+  return joined(vote, promptWords(prompt), isUntimed && "no estimate until a first clip has been timed");
+}
+
+const SOON_SECONDS = 15;
+
+export function tabWords(prompts) {
+  if (prompts.some(({ state }) => state === "airing")) return "▶ Your clip is on air";
+  const isSoon = ({ state, eta_seconds: eta, delay }) => (typeof eta === "number" ? eta <= SOON_SECONDS : state === "ready" && !delay);
+  return prompts.some(isSoon) ? "▶ Your clip is about to air" : "";
+}
+
 export function rowWords(prompt, isMine) {
   return joined(isMine ? "Yours" : isolated(prompt.author), promptWords(prompt));
 }

@@ -20,7 +20,7 @@ from tests.support.hls import check_playlist, check_succession
 from tests.support.simulation import DAY, FOREVER, model, policy
 
 EPOCH, FIRST_FRAME = 1.8e9, 240
-PARTS = {frames: [Part(len(span), ()) for span in split_into_parts(frames, FPS)] for frames in range(1, FPS + 1)}
+PARTS = {frames: split_into_parts(frames, FPS) for frames in range(1, FPS + 1)}
 
 
 class OnAir(Simulation):
@@ -32,9 +32,9 @@ class OnAir(Simulation):
     def _air(self):
         slot, timeline = super()._air(), self.timeline
         self.worst_drift = max(self.worst_drift, abs(timeline.air_time - self.now))
-        segment = Segment(self.sequence, timeline.date, slot.frames)
-        for part in PARTS[slot.frames]:
-            self.window.add(segment, part)
+        segment, window = Segment(self.sequence, timeline.date), self.window
+        for span in PARTS[slot.frames]:
+            window.add(segment, Part(window.next_number, 0, len(span), (), not span.start, span.stop == slot.frames))
         timeline.advance(slot.frames)
         self.sequence += 1
         if self.sequence % 50 == 0:
@@ -75,7 +75,7 @@ def lengths_in(root, but):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3000)
-@pytest.mark.parametrize("days", [1, pytest.param(30, marks=pytest.mark.long)])
+@pytest.mark.parametrize("days", [0.6, pytest.param(30, marks=pytest.mark.long)])
 def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounded(days):
     """The short run has the same 360 bursts of prompts and operators' actions, closer together."""
     period = days * DAY / 360

@@ -20,7 +20,7 @@ from streamd.deliver.hls.parts import PartBuilder
 from streamd.deliver.hls.routes import HlsRoutes
 from streamd.media import h264
 from streamd.media.format import split_into_gops
-from streamd.playout.chunks import split_into_chunks, split_into_parts
+from streamd.playout.chunks import cut_points, split_into_chunks, split_into_parts
 from streamd.playout.feed import Chunk
 from streamd.playout.slate import make_slate
 from streamd.playout.sound import SoundEncoder
@@ -39,11 +39,12 @@ class Origin:
         self._parts = self._cut(lengths, sequence, frame)
 
     def _cut(self, lengths, first_sequence, frame):
-        """A length may be a pair: the GOP's frames, and the chunks that air before a cut."""
+        """A length may be a pair: the GOP's frames, and the number of the cut point that is used."""
         aac, builder = SoundEncoder("aac"), PartBuilder(FORMAT)
         for sequence, length in enumerate(lengths, first_sequence):
-            frames, chunks = length if isinstance(length, tuple) else (length, None)
-            for span in split_into_chunks(frames, 24)[:chunks]:
+            frames, cut = length if isinstance(length, tuple) else (length, 99)
+            end = [*sorted(cut_points(frames, 24)), frames][:cut][-1]
+            for span in (span for span in split_into_chunks(frames, 24) if span.stop <= end):
                 sound = aac.encode(np.zeros((len(span) * 2000, 2), np.int16), frame * 2000)
                 video, place = (SLATE.video[0][span.start : span.stop],), (span.start, frames - span.stop)
                 yield from builder.add(
@@ -100,15 +101,34 @@ def test_cuts_keep_the_rules_and_every_frame_decodes(cuts):
     assert stamps == list(range(stamps[0], stamps[0] + 3750 * sum(part.frames for part in parts), 3750))
 
 
-def test_after_a_cut_within_a_part_the_hint_names_the_next_segment():
-    playlist = Origin([24] * 7 + [(24, 3), 24]).publish(30).playlist
-    assert playlist.preload_hint.uri.endswith("-108.0.m4s")
+@pytest.mark.parametrize(
+    ("chunks", "frames"), [(1, [27]), (2, [30]), (3, [12, 24]), (4, [15, 24]), (5, [18, 24]), (7, [24, 24])]
+)
+def test_a_segment_ends_at_the_first_keyframe_after_half_a_second(chunks, frames):
+    *_, playlist = Origin([24] * 7 + [(24, chunks), 24]).publish(28).playlists()
+    assert [round(24 * segment.duration) for segment in playlist.segments[7:]] == frames
+
+
+@pytest.mark.parametrize("gop", [24, 21, (24, 4)])
+def test_a_segments_length_is_listed_with_its_last_part(gop):
+    for playlist in Origin([24] * 7 + [gop, 24]).publish(28).playlists():
+        if len(playlist.segments) == 8:
+            last_listed = playlist.segments[7]
+    assert last_listed.duration == pytest.approx(sum(part.duration for part in last_listed.parts))
+
+
+def test_a_lost_gop_starts_the_playlist_anew_at_a_higher_number():
+    builder, numbers = PartBuilder(FORMAT), []
+    for sequence, frame, frames in [(5, 0, 3), (6, 3, 24), (7, 27, 24), (9, 75, 24)]:
+        chunk = Chunk(sequence, frame, 0, 0, (SLATE.video[0][:frames],), (), frames_after=24 - frames)
+        numbers += [segment.sequence for _, segment, _ in builder.add(chunk)]
+    assert list(dict.fromkeys(numbers)) == [5, 6, 9]
 
 
 def test_a_run_of_cuts_leaves_the_playlist_long_enough_and_bounded():
     *_, playlist = (origin := Origin([24] * 7 + [(24, 1)] * 200).publish(28)).playlists()
-    assert sum(segment.duration or 0 for segment in playlist.segments) == 6
-    assert len(origin.hls.window.segments) == 19 * 8 + 1
+    assert sum(segment.duration or 0 for segment in playlist.segments) in (6, 6.5)
+    assert len(origin.hls.window.parts) <= 20 * 8
 
 
 @pytest.mark.parametrize(("profile", "codec", "rest"), [("baseline", "42c0", b""), ("high", "6400", b"\xfd\xf8\xf8\0")])
@@ -173,7 +193,7 @@ async def test_warming_up_is_a_503_that_nobody_caches(served):
     ("query", "parts_needed"),
     [
         ("_HLS_msn=107&_HLS_part=1", 1),
-        ("_HLS_msn=107", 4),
+        ("_HLS_msn=107", 3),
         ("_HLS_msn=107&_HLS_part=4", 4),
         ("_HLS_msn=109&_HLS_part=0", 8),
     ],
@@ -212,21 +232,22 @@ async def test_other_blocking_reloads_get_the_drafts_answers(served, monkeypatch
 async def test_the_hinted_part_is_held_until_it_is_whole_and_no_other_is(served):
     origin, client = served
     hint = f"/hls/128p/{origin.publish(28).playlist.preload_hint.uri}"
-    assert (await client.get(hint.replace(".0.m4s", ".1.m4s"))).status == 404
+    assert (await client.get(hint.replace("part28", "part29"))).status == 404
     assert (await client.get(hint.replace(origin.hls.token, "0badc0de"))).status == 404
     request = await held(client, hint)
     origin.publish()
     assert await (await request).read() == origin.hls.window.segments[-1].parts[0].data[0]
 
 
-async def test_a_cut_answers_the_requests_that_wait_for_the_part_that_it_drops():
-    origin, app = Origin([24] * 7 + [(24, 2), 24]).publish(29), web.Application()
+async def test_the_hinted_part_is_served_though_a_cut_puts_it_in_the_next_segment():
+    origin, app = Origin([24] * 7 + [(24, 3), 24]).publish(30), web.Application()
     app.add_routes(HlsRoutes(origin.hls).table())
     async with TestClient(TestServer(app)) as client:
         hinted = await held(client, f"/hls/128p/{origin.playlist.preload_hint.uri}")
-        reload = await held(client, f"{PLAYLIST}?_HLS_msn=107&_HLS_part=1")
+        reload = await held(client, f"{PLAYLIST}?_HLS_msn=107&_HLS_part=2")
         origin.publish()
-        assert ((await hinted).status, await (await reload).read()) == (404, origin.hls.playlist(0))
+        assert await (await hinted).read() == origin.hls.window.segment(108).parts[0].data[0]
+        assert await (await reload).read() == origin.hls.playlist(0)
 
 
 async def test_a_segment_is_its_parts_and_outlives_its_listing(served):

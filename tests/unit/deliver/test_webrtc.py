@@ -7,13 +7,13 @@ import pytest
 from aioice.ice import StunProtocol
 from aiortc import RTCCertificate, RTCDtlsTransport, RTCIceGatherer, RTCIceTransport
 from aiortc.codecs.h264 import h264_depayload
-from aiortc.rtp import RtcpPacket, RtpPacket
+from aiortc.rtp import RtcpPacket, RtcpReceiverInfo, RtcpRrPacket, RtpPacket
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamd.deliver.ticks import Tick
 from streamd.deliver.webrtc import udp
-from streamd.deliver.webrtc.feedback import lost_video
+from streamd.deliver.webrtc.feedback import Feedback, read_feedback
 from streamd.deliver.webrtc.rtp import PAYLOAD_BYTES, SOUND_SSRC, VIDEO_SSRC, packetise
 from streamd.deliver.webrtc.viewer import Viewer
 from streamd.media import h264
@@ -40,7 +40,7 @@ async def test_the_private_parts_of_aiortc_that_we_use_are_where_they_were():
 def burst(frame, size=3000):
     unit = bytes([0x65 if frame % 24 == 0 else 0x41]) + bytes([frame % 256]) * size
     sound = (SoundPacket(frame * 2000, 960, b"opus"),)
-    return packetise(Tick(frame, 0, 1.8e9 + frame / 24, frame % 24 == 0, len(unit).to_bytes(4) + unit, sound), 24)
+    return packetise(Tick(frame, 0, 1.8e9 + frame / 24, frame % 24 == 0, (len(unit).to_bytes(4) + unit,), sound), 24)
 
 
 class Wire:
@@ -104,10 +104,42 @@ def test_only_recent_packets_are_sent_again_and_never_more_than_were_sent():
         viewer.play_picture(burst(frame, 110_000))
     sent, wire.video = wire.video, []
     assert len(sent) > 2**16
-    viewer.resend([sent[-5].sequence_number, sent[-2000].sequence_number, sent[-1].sequence_number + 1])
+    viewer.hear(Feedback([sent[-5].sequence_number, sent[-2000].sequence_number, sent[-1].sequence_number + 1], 0))
     assert [packet.serialize() for packet in wire.video] == [sent[-5].serialize()]
-    viewer.resend([sent[-1].sequence_number] * 10_000)
+    viewer.hear(Feedback([sent[-1].sequence_number] * 10_000, 0))
     assert len(wire.video) == 512
+
+
+def watch(caps, losses, *, asks=1, by="nack"):
+    """A second of about 2,000 kb/s for each loss. Returns the rendition after each, or None once it is let go."""
+    viewer, renditions = Viewer(wire := Wire(), 102, None), []
+    viewer.adapt(caps, 0)
+    for second, loss in enumerate(losses):
+        for frame in range(24):
+            wire.full = by == "queue" and frame >= 24 * (1 - loss)
+            viewer.play_picture(burst(24 * second + frame, 10_000))
+        lost, wire.video = [packet.sequence_number for packet in wire.video][: round(216 * loss)], []
+        for _ in range(0 if by == "queue" else asks):
+            viewer.hear(Feedback([], round(216 * sum(losses[: second + 1]))) if by == "report" else Feedback(lost))
+        wire.video = []
+        renditions.append(viewer.rendition if viewer.adapt(caps, second + 1) else None)
+    return renditions
+
+
+@pytest.mark.parametrize("by", ["nack", "report", "queue"])
+def test_three_seconds_of_heavy_loss_choose_the_largest_rendition_that_got_through_and_then_end_the_session(by):
+    assert watch([2000, 1500, 800, 300], [0.5] * 9, by=by) == [0, 0, 2, 2, 2, 3, 3, 3, None]
+    assert watch([2000], [0, 0.5, 0.5, 0.5], by=by) == [0, 0, 0, None]
+
+
+def test_light_loss_on_a_long_link_and_short_outages_change_nothing():
+    assert set(watch([2000, 300], [0.05] * 10, asks=4)) == {0}
+    assert set(watch([2000, 300], [1, 1, 0] * 4)) == {0}
+
+
+def test_a_receiver_report_gives_the_loss_of_the_picture_alone():
+    reports = [RtcpReceiverInfo(ssrc, 0, lost, 0, 0, 0, 0) for ssrc, lost in ((SOUND_SSRC, 200), (VIDEO_SSRC, 64))]
+    assert read_feedback(bytes(RtcpRrPacket(1, reports))).missing == 64
 
 
 NEAR_A_FULL_PAYLOAD = [count * (PAYLOAD_BYTES - 2) + more for count in (0, 1, 2, 3) for more in (1, 2, 3)]
@@ -116,7 +148,7 @@ NEAR_A_FULL_PAYLOAD = [count * (PAYLOAD_BYTES - 2) + more for count in (0, 1, 2,
 @given(st.lists(st.tuples(st.sampled_from([0x41, 0x65, 0x67]), st.sampled_from(NEAR_A_FULL_PAYLOAD)), min_size=1))
 def test_units_of_any_size_fit_their_packets_and_come_out_whole(shapes):
     frame = h264.length_prefixed(bytes([header]) + (bytes(range(256)) * 14)[:size] for header, size in shapes)
-    _, markers, payloads = zip(*packetise(Tick(0, 0, 0, True, frame, ()), 24).video, strict=True)
+    _, markers, payloads = zip(*packetise(Tick(0, 0, 0, True, (frame,), ()), 24).video, strict=True)
     assert b"".join(map(h264_depayload, payloads)) == h264.to_annex_b(frame)
     assert (max(map(len, payloads)) <= PAYLOAD_BYTES, markers.index(True)) == (True, len(markers) - 1)
     edges = [payload[1] >> 6 for payload in payloads if payload[0] & 0x1F == 28]
@@ -138,6 +170,10 @@ MESSAGES = st.lists(
     ),
     max_size=5,
 )
+
+
+def lost_video(data):
+    return read_feedback(data).wanted
 
 
 def compound(messages):

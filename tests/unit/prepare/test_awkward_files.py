@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from streamd.media.caption import Caption
 from streamd.media.footage import MediaFile
 from streamd.prepare import encoder, filters
 from streamd.prepare.errors import BadFootage, ReadFailed
@@ -198,7 +199,7 @@ def test_a_held_frame_is_converted_once_and_its_gops_are_encoded_once(monkeypatc
     monkeypatch.setattr("streamd.prepare.picture.filtered", counting)
     monkeypatch.setattr(encoder.Encoder, "encode", lambda *given, **keys: encoded.append(1) or encode(*given, **keys))
     source = InMemory([numbered_frame(number, 448, 256) for number in (1, 2)], fps=2 / 21)
-    gops = list(prepare(source, RECIPE, caption="Held"))
+    gops = list(prepare(source, RECIPE, caption=Caption("Held")))
     assert (len(converted), len(encoded)) == (2, 3 * 24)
     assert [number_of(rgb(frame)) for frame in decode(gops)] == [1] * 252 + [2] * 252
 

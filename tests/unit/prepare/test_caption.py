@@ -9,29 +9,51 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamd.media import fonts
-from streamd.media.lettering import set_line
+from streamd.media.caption import Caption
+from streamd.media.lettering import set_lines
+from streamd.media.subtitles import Cue
 from streamd.prepare.pipeline import prepare
 from tests.conftest import require
 from tests.support.media import RECIPE, InMemory, decode, rgb
 
 
-def test_a_caption_is_burnt_in_once_and_only_in_its_corner():
+def rows_with_words(caption, index=0):
+    """The spans of rows that it darkens in a grey picture of 448x256, and the picture."""
     grey = InMemory([np.full((256, 448, 3), 160, np.uint8)] * 12, fps=12)
-    recipe = replace(
-        RECIPE, format=replace(RECIPE.format, renditions=(replace(RECIPE.format.renditions[0], width=448, height=256),))
-    )
-    first, repeated, *_ = (
-        rgb(frame).astype(int) for frame in decode(prepare(grey, recipe, caption="AI-generated " * 30))
-    )
-    assert np.abs(first[:220] - 160).max() <= 3
-    assert np.abs(first[:, 444:] - 160).max() <= 6, "a long caption is shortened"
-    assert np.median(first[236:244, 20:400]) < 90 < 200 < first[236:244, 20:400].max()
-    assert np.abs(first - repeated).mean() < 1
+    picture = replace(RECIPE.format.renditions[0], width=448, height=256)
+    recipe = replace(RECIPE, format=replace(RECIPE.format, renditions=(picture,)))
+    frame = rgb(list(decode(prepare(grey, recipe, caption=caption)))[index]).astype(int)
+    edges = np.flatnonzero(np.diff((frame.max(axis=2) < 100).sum(axis=1) > 6, prepend=False, append=False))
+    return edges.reshape(-1, 2).tolist(), frame
+
+
+def test_a_caption_is_burnt_in_once_at_the_top_and_the_bottom():
+    caption = Caption("AI-generated", "Type !prompt", "A long idea " * 30, "Kit", is_requested=True)
+    rows, first = rows_with_words(caption)
+    assert rows == [[8, 8 + 2 * 18], [248 - 3 * 18, 248]]
+    assert np.abs(first[:, 444:] - 160).max() <= 8, "a long prompt is shortened"
+    assert np.median(first[232:246, 20:400]) < 90 < 200 < first[232:246, 20:400].max()
+    assert np.abs(first - rows_with_words(caption, 1)[1]).mean() < 1
+
+
+def test_its_capitals_are_eight_points_high_on_a_phone():
+    _, frame = rows_with_words(Caption("HHHH"))
+    assert (frame.min(axis=2) > 200).any(axis=1).sum() * 390 / 448 >= 8
+
+
+def test_a_subtitle_is_burnt_in_above_the_title_for_its_own_time():
+    caption = Caption(title="Tea", subtitles=lambda seconds: (Cue(seconds / 2, seconds, "One lump?", "Pip"),))
+    assert [rows_with_words(caption, index)[0] for index in (11, 12)] == [[[230, 248]], [[174, 192], [230, 248]]]
+
+
+def test_lines_break_at_spaces_and_only_the_last_is_cut():
+    lines, _ = set_lines("alpha beta gamma delta epsilon zeta", 24, 150, 2)
+    assert (np.array_equal(lines[0], drawn("alpha beta")[0]), len(lines), lines[1].width <= 150) == (True, 2, True)
 
 
 def drawn(text):
-    line = set_line(text, 24, 1000)
-    return np.asarray(line.image), line.left_out
+    (line,), left_out = set_lines(text, 24, 1000)
+    return np.asarray(line), left_out
 
 
 @pytest.mark.parametrize(("one", "other"), [("猫が", "犬の"), ("किसी", "नदीं"), ("🦊", "🦄"), ("가나", "다라")])
@@ -65,11 +87,11 @@ def test_what_no_font_has_is_left_out_and_noted(monkeypatch):
     image, left_out = drawn("A 猫 fox · किसी 🦊")
     assert (np.array_equal(image, drawn("A fox")[0]), left_out) == (True, "猫किसी🦊")
     notes = []
-    next(prepare(InMemory([np.zeros((128, 224, 3), np.uint8)] * 12), RECIPE, caption="猫", note=notes.append))
+    next(prepare(InMemory([np.zeros((128, 224, 3), np.uint8)] * 12), RECIPE, caption=Caption("猫"), note=notes.append))
     assert "leaves out 猫" in notes[0]
 
 
 @given(st.text(max_size=30), st.integers(30, 300))
 @settings(max_examples=60)
 def test_any_text_fits_its_width(text, width):
-    assert set_line(text, 12, width).image.width <= width
+    assert all(line.width <= width for line in set_lines(text, 12, width, 2)[0])

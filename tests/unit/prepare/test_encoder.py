@@ -4,9 +4,11 @@ from dataclasses import replace
 from itertools import pairwise
 
 import av
+import m3u8
 import numpy as np
 import pytest
 
+from streamd.deliver.hls.playlist import multivariant
 from streamd.media import h264
 from streamd.media.format import part_frames
 from streamd.playout.chunks import split_into_chunks
@@ -66,3 +68,17 @@ def test_by_part_each_gop_comes_as_it_grows_and_always_holds_the_first_chunk(fps
         assert len(gop.pcm) == gop.frames * 48_000 // fps * 4
         assert split_into_chunks(gop.frames, fps)[0].stop <= gop.encoded_frames
         assert following.extends(gop) == bool(gop.missing_frames)
+
+
+@pytest.mark.parametrize("frames", [24, 124])
+def test_the_hardest_clip_keeps_within_the_cap_and_near_the_declared_bandwidth(frames):
+    format = replace(FORMAT, renditions=(replace(FORMAT.renditions[0], max_kbps=600),))
+    noise = np.random.default_rng(0).integers(0, 256, (frames, 64, 112, 3), np.uint8)
+    gops = [gop.video[0] for gop in prepare(InMemory(noise), replace(RECIPE, format=format))]
+    declared = m3u8.loads(multivariant(format, ["avc1"])).playlists[0].stream_info
+
+    def rate(pictures):
+        return 8 * sum(map(len, pictures)) * 24 / len(pictures) + 128_000
+
+    assert 0.8 < rate([picture for gop in gops for picture in gop]) / declared.average_bandwidth <= 1
+    assert 0.8 < max(rate(gop[:cut]) for gop in gops for cut in range(12, 25)) / declared.bandwidth < 1.25

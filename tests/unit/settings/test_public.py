@@ -7,6 +7,8 @@ from PIL import Image
 from streamd.cli import main
 from streamd.cli.options import settings_from
 from streamd.control.http.theme import theme_css
+from streamd.core.clips import Prompt
+from streamd.media.caption import Caption
 from streamd.playout.slate import make_slate
 from streamd.settings.inputs import read_inputs
 from streamd.settings.loading import validate
@@ -92,14 +94,28 @@ def test_the_host_flags_win_over_the_file(tmp_path):
     assert (http.host, http.admin_host) == ("::", "0.0.0.0")
 
 
+NOTICE, ASK = "AI-generated · MiniMax H3", "Type !make and your idea"
+PUSHED = {"push": [{"name": "a", "url": "rtmp://127.0.0.1/live"}]}
+CHAT = {"chat": [{"kind": "twitch", "channel": "lakes", "command": "!make"}]}
+
+
 @pytest.mark.parametrize(
-    ("caption", "text"),
-    [(False, None), ("notice", "AI-generated · MiniMax H3"), (True, "AI-generated · MiniMax H3 · A lake")],
+    ("given", "caption"),
+    [
+        ({}, Caption()),
+        (PUSHED, Caption(NOTICE)),
+        ({"channel": {"caption": True}}, Caption(NOTICE, "", "A lake", "Kit", True)),
+        (PUSHED | CHAT, Caption(NOTICE, ASK, "A lake", "Kit", True)),
+        (PUSHED | CHAT | {"channel": {"caption": False}}, Caption()),
+        (PUSHED | CHAT | {"channel": {"caption": "notice"}}, Caption(NOTICE)),
+        (PUSHED | CHAT | {"prompts": {"viewers": False}}, Caption(NOTICE, "", "A lake", "Kit", True)),
+        (PUSHED | {"channel": {"ask_line": "example.org"}}, Caption(NOTICE, "example.org", "A lake", "Kit", True)),
+    ],
 )
-def test_the_notice_can_be_burnt_in_without_the_prompt(tmp_path, caption, text):
+def test_the_caption_follows_from_where_the_picture_goes(tmp_path, given, caption):
     generators = [{"kind": "vllm-omni", "url": "http://127.0.0.1:1"}]
-    settings = validate({"channel": {"caption": caption}, "generators": generators}, tmp_path)
-    assert Marks(lambda: settings, {}).caption("vllm-omni", "A lake") == text
+    settings = validate(given | {"generators": generators}, tmp_path)
+    assert Marks(lambda: settings, {}).caption("vllm-omni", "A lake", Prompt("A lake", "p", author="Kit")) == caption
 
 
 @pytest.mark.parametrize(("accent", "is_lightened", "ink"), [("#003", True, "#fff"), ("FFD700", False, "#000")])
