@@ -128,3 +128,7 @@ def test_a_chat_moderators_timeout_leaves_the_reports_for_the_operator(channel, 
 
 def test_dismissing_a_clip_without_reports_is_refused_by_name(channel, clip):
     assert f"{clip}: it has no reports" in channel.command("review", "--dismiss", clip, exit_code=1)
+
+
+def test_a_second_report_is_told_that_it_repeats_the_first(channel, clip):
+    assert [channel.post(f"/api/clips/{clip}/reports")[1]["repeated"] for _ in range(2)] == [False, True]

@@ -221,3 +221,8 @@ def test_format_4_keeps_its_takedown_its_pin_and_its_ban_with_or_without_its_dat
     clips = channel.start(FOR_FIXTURES).clips().values()
     assert [clip["title"] for clip in clips if clip["withheld"]] == ["A withheld import"]
     assert (sum(clip["pinned"] for clip in clips), "a troll" in channel.command("prompt", "--bans")) == (1, True)
+
+
+def test_after_a_quick_restart_the_first_playlist_has_six_short_segments(channel):
+    playlist = playlist_of(channel.start(rehearsal()).run(5).stop().start())
+    assert [segment.duration for segment in playlist.segments[:6]] == [0.5] * 6

@@ -193,3 +193,10 @@ def test_references_go_to_comfyuis_reference_node(channel, tmp_path):
     linked = {name: first[link[0]]["class_type"] for name, link in first["7:2"]["inputs"].items() if "ref_" in name}
     assert linked == {"ref_images.ref_image_0": "LoadImage", "ref_audios.ref_audio_0": "LoadAudio"}
     assert "Load" not in str([node["class_type"] for node in second.values()]).replace("Loader", "")
+
+
+@pytest.mark.parametrize("burnt", [False, True])
+def test_the_page_is_told_which_subtitles_are_burnt_in_also_after_a_restart(channel, kitchen, burnt):
+    channel.start(f"burn_subtitles = {str(burnt).lower()}\n{kitchen}{rehearsal()}").wait_for_kind("fresh")
+    channel.run(10).stop().start(kitchen + rehearsal(hang_rate=1)).run(2)
+    assert [cue["burnt"] for cue in channel.public()["programme"][-1]["subtitles"]] == [burnt]

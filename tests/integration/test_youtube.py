@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import sqlite3
+from datetime import UTC, datetime
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -186,3 +187,12 @@ def test_format_3_keeps_the_removals_that_were_carried_out(channel, youtube):
     channel.start(youtube.table + STUCK).run(5).kill()
     with contextlib.closing(sqlite3.connect(path)) as database:
         assert read_meta(database)["chat_removals"] == ["LCC.0", "LCC.1"]
+
+
+def test_a_like_that_is_read_late_goes_to_the_clip_that_was_on_screen(channel, youtube):
+    first = channel.start(youtube.table + rehearsal()).wait_for_kind("fresh")["on_air"]["clip"]
+    written = datetime.fromtimestamp(channel.run(6).time.clock.date(), UTC).isoformat()
+    channel.run(20)
+    details = {"publishedAt": written, "textMessageDetails": {"messageText": "!like"}}
+    youtube.add("textMessageEvent", details, {"channelId": "one"})
+    assert channel.wait_for(lambda: [clip for clip, each in channel.clips().items() if each["likes"]]) == [first]

@@ -126,7 +126,7 @@ def test_a_rehearsal_has_h3s_shape_moves_and_follows_its_prompt_and_seed():
     assert np.array_equal(one.frames[50], video("A lake", 1).frames[50])
     for other in (one.frames[51], video("A lake", 2).frames[50], video("A pond", 1).frames[50]):
         assert not np.array_equal(one.frames[50], other)
-    assert (one.frames[50][32:72, 32:400].min(axis=2) == 255).sum() > 500, "the white lettering of the mark"
+    assert (one.frames[50][32:72, 470:870].min(axis=2) == 255).sum() > 500, "the white lettering of the mark"
 
 
 @pytest.mark.parametrize("width", [16, 17, 62, 64])

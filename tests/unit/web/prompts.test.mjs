@@ -134,3 +134,14 @@ test("a viewer whose prompt is held is not told that nothing is waiting", () => 
   own.sent("A fox", prompt("a", { state: "held" }));
   assert.equal(queue.note({ queue: [], waiting: 0 }), "");
 });
+
+test("a clip keeps its key while later prompts fail, and its rerun is known after that", () => {
+  const { own } = tab();
+  const end = (id, fields) => own.sent(id, prompt(id, { yours: true, ...fields }), `key of ${id}`);
+  end("fox", { state: "aired", clip_url: "/fox" });
+  for (const id of "abcd") end(id, { state: "cancelled" });
+  assert.equal(own.keyOf("fox"), "key of fox");
+  for (const id of "efghij") end(id, { state: "aired", clip_url: `/${id}` });
+  own.sent("Joined", prompt("theirs", { yours: false }), "unused");
+  assert.deepEqual([own.has("fox"), own.madeByMe("fox"), own.madeByMe("theirs")], [false, true, false]);
+});

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Tuner } from "../../../streamd/web/viewer/tuner.js";
+import { WebRtcPlayer } from "../../../streamd/web/viewer/webrtc-player.js";
 
 const CHANNEL = { run: "first", webrtc: { ice_servers: [] } };
 
@@ -122,4 +123,24 @@ test("when autoplay is refused it mutes first, and only then asks for a click", 
   assert.deepEqual([video.muted, wait(100).state], [true, "tuning"]);
   await tuner.play();
   assert.equal(wait(100).state, "blocked");
+});
+
+test("after a restart, WebRTC that played before gets a few more tries", (t) => {
+  const { wait, tuner, made, transports } = page(t);
+  wait(1000, { playing: true });
+  made[0].onFailure();
+  tuner.follow({ ...CHANNEL, run: "second" });
+  wait(3000);
+  made.at(-1).onFailure();
+  assert.deepEqual([wait(2000).wait(1000, { playing: true }).state, transports()], ["playing", ["webrtc", "hls", "webrtc", "webrtc"]]);
+  made.at(-1).onFailure();
+  assert.equal(transports().at(-1), "hls");
+});
+
+test("a frame a second over WebRTC is no moving picture", (t) => {
+  let [now, frames] = [0, 0];
+  t.mock.method(performance, "now", () => now);
+  const player = new WebRtcPlayer({ getVideoPlaybackQuality: () => ({ totalVideoFrames: Math.floor(frames) }) }, { onFailure() {} }, []);
+  const positions = (fps) => Array.from({ length: 40 }, () => ((now += 100), (frames += fps / 10), player.position));
+  assert.deepEqual([24, 1, 24].map((fps) => new Set(positions(fps).slice(15)).size), [25, 1, 25]);
 });
