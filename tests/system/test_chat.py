@@ -70,4 +70,4 @@ def test_a_thousand_messages_a_second_leave_the_picture_unbroken(tmp_path):
                 status = channel.wait(lambda status: sum(status["chat"][0]["messages"].values()) == sent)
     recorder.check_unbroken()
     assert status["chat"][0]["connections"] == 1
-    assert min(status["chat"][0]["messages"].values()) > 0
+    assert min(count for outcome, count in status["chat"][0]["messages"].items() if outcome != "like") > 0

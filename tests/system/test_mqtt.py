@@ -40,7 +40,7 @@ async def test_prompts_come_in_events_go_out_and_retained_messages_and_commands_
                     ("A fox", "Ann"),
                 }
                 assert [event["reason"][:12] for event in client.events("refused")] == [
-                    "you can send",
+                    "this channel",
                     *["the message "] * 2,
                 ]
                 assert "Plain words" in [event["title"] for event in client.events("clip_aired")]

@@ -197,7 +197,8 @@ class MqttClient:
                         message.payload.decode("utf-8-sig")
                     )
             except Refused as refusal:
-                self._announce("refused", topic=topic, reason=str(refusal))
+                wait = f"; try again in {refusal.retry_after} s" if refusal.retry_after else ""
+                self._announce("refused", topic=topic, reason=f"{refusal}{wait}")
             except (UnicodeDecodeError, ValidationError):
                 self._announce(
                     "refused", topic=topic, reason="the message is not UTF-8, or not the JSON that is expected"
