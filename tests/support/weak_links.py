@@ -69,4 +69,5 @@ def watch_on_each(link, clips, renditions, names, environment=None):
 
 
 if __name__ == "__main__":
-    print(json.dumps(watch_on_each(Link(), os.environ["STREAMD_SAMPLE_CLIPS"], sys.argv[1], sys.argv[2:])))
+    clips = Path(os.environ["STREAMD_SAMPLE_CLIPS"]).absolute()
+    print(json.dumps(watch_on_each(Link(), clips, sys.argv[1], sys.argv[2:])))
