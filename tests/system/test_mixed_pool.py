@@ -9,7 +9,7 @@ from tests.support.servers import SERVERS, ServerProcess, keys_for
 from tests.support.waiting import wait_for
 
 # A target that is never reached keeps every server at work.
-SETTINGS = SMALL + "[buffer]\ntarget_seconds = 600\n[budget]\nper_day = 100000\n"
+SETTINGS = SMALL + "[buffer]\nopen_after_seconds = 12\ntarget_seconds = 600\n[budget]\nper_day = 100000\n"
 
 
 def test_the_channel_stays_on_air_while_each_is_killed_in_turn_and_no_job_is_left(tmp_path):
