@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from streamd.media.format import CHANNELS, SAMPLE_RATE, SOUND_KBPS
 
-BITS_PER_SECOND = 1000 * SOUND_KBPS
 SEAM_SAMPLES = SAMPLE_RATE // 200
 # At this bit rate the encoders' slowest searches, which are their defaults, buy little for their CPU.
 _OPTIONS = {"aac": {"aac_coder": "fast"}, "libopus": {"compression_level": "5"}}
@@ -51,7 +50,7 @@ class SoundEncoder:
         assert isinstance(context, av.AudioCodecContext)
         context.sample_rate, context.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
         context.layout, context.format = "stereo", "fltp" if codec == "aac" else "s16"
-        context.bit_rate, context.options = BITS_PER_SECOND, dict(_OPTIONS[codec])
+        context.bit_rate, context.options = 1000 * SOUND_KBPS, dict(_OPTIONS[codec])
         self._context = context
 
     def encode(self, samples: NDArray[np.int16], pts: int) -> tuple[SoundPacket, ...]:

@@ -57,7 +57,7 @@ def level_for(rendition: Rendition, fps: int) -> str:
     return next(fitting, "6.0")
 
 
-def live_options(format: Format, rendition: Rendition, seconds: float = 5, *, slow: bool = False) -> dict[str, str]:
+def live_options(format: Format, rendition: Rendition, seconds: float, *, slow: bool = False) -> dict[str, str]:
     """`stitchable` keeps the SPS and PPS independent of the content."""
     # Each clip starts with a full buffer, which would take a clip of so many seconds past the cap.
     rate = rendition.max_kbps * seconds / (seconds + RATE_BUFFER_SECONDS)

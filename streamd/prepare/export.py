@@ -1,5 +1,6 @@
 """A stored clip as an MP4 that plays anywhere, and its poster. Run as a program, this makes them on request."""
 
+from streamd.media.format import SOUND_KBPS
 import math
 import sys
 from collections.abc import Mapping
@@ -20,7 +21,6 @@ from streamd.system.files import remove_files
 from streamd.system.helper import serve
 
 NICENESS = 19
-BITS_PER_SECOND = 128_000
 POSTER_WIDTH = 1200
 
 
@@ -71,7 +71,7 @@ def write_for_posting(clip_file: Path, destination: Path, tags: Mapping[str, str
         output.metadata.update(tags)
         picture, sound = source.streams.video[0], source.streams.audio[0]
         copy = output.add_stream_from_template(picture)
-        aac = output.add_stream("aac", SAMPLE_RATE, layout="stereo", bit_rate=BITS_PER_SECOND)
+        aac = output.add_stream("aac", SAMPLE_RATE, layout="stereo", bit_rate=1000 * SOUND_KBPS)
         for packet in packets(source):
             if packet.stream is sound:
                 for frame in sound.decode(packet):

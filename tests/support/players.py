@@ -1,5 +1,6 @@
 """Plain players with their default network settings. Each notes how much picture and sound it has played."""
 
+from streamd.media.format import SOUND_KBPS
 import contextlib
 import os
 import re
@@ -8,7 +9,6 @@ from itertools import pairwise
 
 import psutil
 
-from streamd.playout.sound import BITS_PER_SECOND
 from tests.support.browser import Viewer
 from tests.support.paths import ROOT
 
@@ -113,7 +113,7 @@ class StockHlsJs(Viewer):
     @property
     def played(self):
         frames, sound_bytes = self.page.evaluate("[shown, document.querySelector('video').webkitAudioDecodedByteCount]")
-        return frames / FPS, sound_bytes * 8 / BITS_PER_SECOND
+        return frames / FPS, sound_bytes / 125 / SOUND_KBPS
 
     @property
     def gave_up(self):

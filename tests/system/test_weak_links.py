@@ -23,5 +23,7 @@ def test_only_a_narrow_link_gets_the_smaller_rendition_and_the_picture_keeps_mov
     assert all(sum(each["frames"][-5:]) > 5 * 12 for each in seen.values()), seen
 
 
-def test_with_no_smaller_rendition_it_gets_hls():
-    assert watch("", "half the rate")["half the rate"]["to"] == "HLS 384p"
+def test_with_no_rendition_listed_it_gets_the_reduced_picture():
+    for seen in watch("", "half the rate", "all three").values():
+        assert seen["to"] == "WebRTC 192p"
+        assert sum(seen["frames"][-5:]) > 5 * 12, seen

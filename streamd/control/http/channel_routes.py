@@ -68,8 +68,7 @@ class ChannelRoutes:
             {"urls": server.url, "username": server.username or "", "credential": server.credential}
             for server in settings.webrtc.ice_servers
         ]
-        webrtc: dict[str, Any] = {"ice_servers": ice_servers, "profile": self._format.profile}
-        webrtc |= {"local_only": settings.webrtc.is_local_only, "renditions": len(self._format.renditions)}
+        webrtc = {"ice_servers": ice_servers, "profile": self._format.profile, "local_only": settings.webrtc.is_local_only}
         return {
             **settings.channel.model_dump(
                 include={"name", "notice", "width", "height", "fps", "description", "terms_url", "url"}
@@ -125,7 +124,7 @@ class ChannelRoutes:
             "rehearsal": bool(item.clip and item.clip.rehearsal),
             "prompt": item.first_frame_of,
             "made_for": item.clip and item.clip.prompt_id,
-            "likes": entry.likes if item.clip and (entry := self._core.library.get(item.clip.id)) else None,
+            "likes": self._core.library.likes_of(item.clip),
             "frame": item.first_frame,
             "date": round(item.date, 3),
             **({"show": self._title(item.show)} if item.show else {}),

@@ -31,7 +31,7 @@ class AirReport(Reporter):
                 and director.has_been_fresh
                 and not director.in_underrun,
                 "stretch": round(clip.stretch, 3) if clip else None,
-                "likes": entry.likes if clip and (entry := self._library.get(clip.id)) else None,
+                "likes": self._library.likes_of(clip),
             },
             "paced": self._pacer.share is not None,
             "opening": self._opening_status(),

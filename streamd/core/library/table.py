@@ -142,6 +142,9 @@ class Library:
             return
         self._emit(ClipRewound(clip, gop))
 
+    def likes_of(self, clip: Clip | None) -> int | None:
+        return entry.likes if clip and (entry := self.get(clip.id)) else None
+
     def like(self, entry: Entry, liker: bytes) -> None:
         entry.likers += liker
         self._rank(entry.clip.scene)

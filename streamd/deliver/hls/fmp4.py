@@ -1,11 +1,12 @@
 """Fragmented MP4 (ISO/IEC 14496-12) for one H.264 and one AAC track. PyAV cannot cut a fragment on demand."""
 
+from streamd.media.format import SOUND_KBPS
 import struct
 from collections.abc import Sequence
 
 from streamd.media import h264
 from streamd.media.format import CHANNELS, SAMPLE_RATE, Rendition
-from streamd.playout.sound import BITS_PER_SECOND, SoundPacket
+from streamd.playout.sound import SoundPacket
 
 VIDEO_TIMESCALE = 90_000
 _VIDEO_TRACK, _SOUND_TRACK = 1, 2
@@ -115,7 +116,7 @@ def _mp4a() -> bytes:
     def descriptor(tag: int, *contents: bytes) -> bytes:
         return bytes((tag, sum(map(len, contents)))) + b"".join(contents)
 
-    rates = struct.pack(">2I", BITS_PER_SECOND, BITS_PER_SECOND)
+    rates = struct.pack(">2I", 1000 * SOUND_KBPS, 1000 * SOUND_KBPS)
     decoder = descriptor(4, b"\x40\x15", bytes(3), rates, descriptor(5, _AAC_LC_48K_STEREO))
     stream = descriptor(3, bytes(3), decoder, descriptor(6, b"\x02"))
     return _box(b"mp4a", struct.pack(">6xH8x2H4xI", 1, CHANNELS, 16, SAMPLE_RATE << 16), _full(b"esds", stream))

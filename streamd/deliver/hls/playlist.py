@@ -1,12 +1,12 @@
 """Playlist text. Nothing that a user wrote goes into it."""
 
+from streamd.media.format import SOUND_KBPS
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window
 from streamd.media.format import RATE_BUFFER_SECONDS, Format, part_frames
-from streamd.playout.sound import BITS_PER_SECOND
 
 MEDIA_PLAYLIST = "media.m3u8"
 SUBTITLES = "subtitles"
@@ -22,7 +22,7 @@ def multivariant(format: Format, codecs: Sequence[str], subtitle_language: str |
         track = f'GROUP-ID="{SUBTITLES}",NAME="Subtitles",LANGUAGE="{subtitle_language}",DEFAULT=NO,AUTOSELECT=YES'
         lines.append(f'#EXT-X-MEDIA:TYPE=SUBTITLES,{track},URI="{SUBTITLES}/{MEDIA_PLAYLIST}"')
     for rendition, codec in zip(format.renditions, codecs, strict=True):
-        average, peak = (round(share * rendition.max_kbps * 1000) + BITS_PER_SECOND for share in (1, PEAK))
+        average, peak = (round(share * rendition.max_kbps * 1000) + 1000 * SOUND_KBPS for share in (1, PEAK))
         attributes = (
             f"BANDWIDTH={peak},AVERAGE-BANDWIDTH={average}",
             f'CODECS="{codec}",RESOLUTION={rendition.width}x{rendition.height},FRAME-RATE={format.fps:.3f}',

@@ -3,6 +3,7 @@
 The rules are those of draft-pantos-hls-rfc8216bis-22. A segment is a GOP, or more than one after an early cut.
 """
 
+from itertools import accumulate, islice
 import math
 from collections import deque
 from dataclasses import dataclass, field
@@ -59,8 +60,8 @@ class Window:
 
     @property
     def playable(self) -> bool:
-        whole = [segment.frames for segment in self.segments if segment.whole]
-        return len(whole) >= LEAST_SEGMENTS and sum(whole) >= 3 * TARGET_DURATION * self.fps
+        totals = accumulate(segment.frames for segment in self.segments if segment.whole)
+        return any(frames >= 3 * TARGET_DURATION * self.fps for frames in islice(totals, LEAST_SEGMENTS - 1, None))
 
     @property
     def listed(self) -> list[Segment]:

@@ -1,5 +1,6 @@
 """The daemon's side of WebRTC: feeds the processes, and shares the viewers among them."""
 
+from streamd.deliver.webrtc.reduced import reduced_rendition
 import asyncio
 import contextlib
 import logging
@@ -49,7 +50,8 @@ class WebRtcOutput(Reporter):
     def __init__(self, settings: WebRtcSettings, format: Format, clock: Clock) -> None:
         self.settings = settings
         self._restarts = 0
-        self._congested = dict.fromkeys([*(each.name for each in format.renditions[1:]), "ended"], 0)
+        smaller = (*format.renditions[1:], reduced_rendition(format))
+        self._congested = dict.fromkeys([*(each.name for each in smaller), "ended"], 0)
         self._problem: str | None = None
         self._format = format
         self._clock = clock

@@ -1,10 +1,12 @@
 """A WebRTC process: holds its viewers' sessions, and sends each frame to all of them at its air time."""
 
+from streamd.deliver.webrtc.reduced import Reducer, reduced_rendition
 import asyncio
 import contextlib
 import logging
 from collections import deque
-from functools import cache, partial
+from collections.abc import Mapping
+from dataclasses import replace
 
 import uvloop
 from aiortc import RTCCertificate
@@ -28,6 +30,7 @@ SOUND_LEAD_SECONDS = 0.04
 """Chromium holds sound back about this much longer than pictures, and does not correct so small a difference."""
 CHUNKS_KEPT, SOUND_PACKETS_KEPT = 24, 200
 """While nobody watches they pile up, and must then reach back to a keyframe."""
+TICKS_TO_REDUCE = 12
 CERTIFICATE_SECONDS = 86_400
 """aiortc's last 30 days, and the process may well run for longer."""
 
@@ -38,8 +41,10 @@ class Worker:
         self._settings = start.settings
         self._fps = start.format.fps
         self._clock = Clock()
-        self._profile = start.format.profile
-        self._renditions = start.format.renditions
+        self._format = start.format
+        self._renditions = (*start.format.renditions, reduced_rendition(start.format))
+        self._reduced = len(start.format.renditions)
+        self._to_reduce = asyncio.Queue[Tick](TICKS_TO_REDUCE)
         self._chunks: deque[Chunk] = deque(maxlen=CHUNKS_KEPT)
         self._sound: deque[SoundPacket] = deque(maxlen=SOUND_PACKETS_KEPT)
         self._has_work = asyncio.Event()
@@ -53,6 +58,7 @@ class Worker:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._send_frames())
+            tasks.create_task(self._send_reduced_frames())
             await self._connection.send(Started())
             while True:
                 match await self._connection.receive():
@@ -84,16 +90,36 @@ class Worker:
                 viewer.skip_to_keyframe()
         elif tick.keyframe:
             await self._adapt()
-        burst = cache(partial(packetise, tick, self._fps))
-        for lead, play in () if is_late else ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
-            await self._clock.sleep_until(tick.air_time - lead)
-            for transport, viewer in self._watching.items():
-                if transport.connected:
-                    play(viewer, burst(viewer.rendition))
+        in_use = {0, *(viewer.rendition for viewer in self._watching.values())}
+        if self._reduced in in_use and not (is_late or self._to_reduce.full()):
+            self._to_reduce.put_nowait(tick)
+        bursts = {index: packetise(tick, self._fps, index) for index in in_use - {self._reduced}}
+        if not is_late:
+            await self._play(bursts, tick.air_time)
         if tick.keyframe:
-            self._gop = [burst(0)]
+            self._gop = [bursts[0]]
         elif self._gop:
-            self._gop.append(burst(0))
+            self._gop.append(bursts[0])
+
+    async def _send_reduced_frames(self) -> None:
+        """Apart from the others, so that a slow machine delays only the viewers who need these."""
+        reducer, next_frame = None, None
+        while True:
+            tick, picture = await self._to_reduce.get(), None
+            if tick.keyframe or tick.frame == next_frame:
+                reducer = reducer or await asyncio.to_thread(Reducer, self._format)
+                picture = await asyncio.to_thread(reducer.reduce, tick.pictures[-1], keyframe=tick.keyframe)
+            if picture:
+                next_frame = tick.frame + 1
+                await self._play({self._reduced: packetise(replace(tick, pictures=(picture,)), self._fps)}, tick.air_time)
+
+    async def _play(self, bursts: Mapping[int, Burst], air_time: float) -> None:
+        """To the viewers of those renditions."""
+        for lead, play in ((SOUND_LEAD_SECONDS, Viewer.play_sound), (0, Viewer.play_picture)):
+            await self._clock.sleep_until(air_time - lead)
+            for transport, viewer in self._watching.items():
+                if transport.connected and (burst := bursts.get(viewer.rendition)):
+                    play(viewer, burst)
 
     async def _adapt(self) -> None:
         caps, now, news = [each.max_kbps for each in self._renditions], self._clock.now(), []
@@ -110,7 +136,7 @@ class Worker:
 
     async def _session(self, offer: Offer) -> None:
         try:
-            await self._serve(offer.session, read_offer(offer.sdp, self._profile, from_browser=offer.from_browser))
+            await self._serve(offer.session, read_offer(offer.sdp, self._format.profile, from_browser=offer.from_browser))
         except BadOffer as error:
             await self._connection.send(Refusal(offer.session, RefusalReason.MALFORMED, str(error)))
         except Exception:  # Whatever one peer provokes must not take the other viewers with it.

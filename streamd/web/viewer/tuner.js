@@ -4,9 +4,8 @@ const CHECK_MS = 100;
 const TROUBLE_MS = 1500;
 // This leaves HLS time to start within three seconds.
 const WEBRTC_CONNECT_MS = 1800;
-const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 2500 } };
-// The channel moves a viewer on a narrow link to a smaller rendition within this time.
-const ADAPTING_MS = 4000;
+// The channel moves a WebRTC viewer on a narrow link to a smaller picture within that time.
+const STUCK_MS = { starting: 6000, playing: { hls: 6000, webrtc: 4000 } };
 const TRIES_AFTER_RESTART = 3;
 const MOST_LOADING_MS = 20000;
 const RETRY_MS = 1000;
@@ -120,7 +119,7 @@ export class Tuner {
 
   get #patience() {
     const isWebRtc = this.transport === "webrtc";
-    if (this.#hasMoved) return isWebRtc && this.#channel.webrtc?.renditions > 1 ? ADAPTING_MS : STUCK_MS.playing[this.transport];
+    if (this.#hasMoved) return STUCK_MS.playing[this.transport];
     const mayBeBlocked = isWebRtc && !this.#chosen && !this.#triesLeft && !this.#player.connected;
     return mayBeBlocked ? WEBRTC_CONNECT_MS : STUCK_MS.starting;
   }
