@@ -1,4 +1,4 @@
-"""`python -m bench [NAME ...]` runs the named benchmarks, or all that need no GPU."""
+"""`python -m bench [NAME ...]` runs the named benchmarks, or all that need no GPU but `night`, which takes an hour."""
 
 import importlib
 import os
@@ -10,7 +10,7 @@ ON_A_CPU += ("forecast", "motion", "slow", "auto", "restart", "depth", "busy", "
 ON_A_CPU += ("wait", "bits", "kinds", "budget", "shows", "review", "chat", "start", "holes", "sizes", "scalers")
 # This adds a network interface, so it comes last.
 ON_A_CPU += ("links",)
-NAMES = (*ON_A_CPU, "tensors", "switches", "gpu")
+NAMES = (*ON_A_CPU, "night", "tensors", "switches", "gpu")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(NAMES)}")

@@ -110,6 +110,14 @@ groups:
           summary: "There is a problem: {{ $labels.subject }}."
           runbook: docs/runbook.md#streamdproblem
 
+      # Restarts of a generator that do not help, a crash loop, or a push with no broadcast.
+      - alert: StreamdNeedsAPerson
+        expr: last_over_time(streamd_alert_open{kind="needs_a_person"}[1m]) == 1
+        labels: {severity: page}
+        annotations:
+          summary: "streamd cannot mend this by itself: {{ $labels.subject }}."
+          runbook: docs/runbook.md#streamdneedsaperson
+
       - alert: StreamdAbsent
         expr: up{job="streamd"} == 0 or absent(up{job="streamd"})
         for: 30s

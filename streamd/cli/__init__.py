@@ -10,6 +10,7 @@ COMMANDS = (
     "run",
     "check",
     "status",
+    "report",
     "set",
     "prompt",
     "review",

@@ -14,6 +14,7 @@ from streamd.settings.loading import BadSettings, Mistake, Table, read_table, va
 from streamd.settings.model import Settings, default_state_dir
 from streamd.settings.workflow_file import EXPORT
 from streamd.store.directory import is_in_use
+from streamd.store.layout import DATABASE_FILE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 SYSTEM_STATE_DIR = Path("/var/lib/streamd")
@@ -97,6 +98,12 @@ def state_dirs(settings: Settings) -> list[Path]:
     if "state_dir" in settings.model_fields_set and settings.state_dir != rehearsal_state_dir():
         return [settings.state_dir]
     return sorted([default_state_dir(), SYSTEM_STATE_DIR, rehearsal_state_dir()], key=is_in_use, reverse=True)
+
+
+def database_of(settings: Settings) -> Path:
+    """The first that exists, of the places where the channel may be."""
+    found = (path for folder in state_dirs(settings) for path in folder.glob(DATABASE_FILE))
+    return next(found, settings.state_dir / DATABASE_FILE)
 
 
 def _from_here(path: Path) -> str:

@@ -1,6 +1,8 @@
 """`streamd plan`."""
 
+import contextlib
 import json
+import math
 import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
@@ -10,32 +12,42 @@ from statistics import fmean
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from streamd.cli.filters import date_of
 from streamd.cli.options import (
     Number,
     SettingsRefused,
     config_option,
+    database_of,
     json_option,
     settings_from,
     sizes_from,
     state_dir_option,
-    state_dirs,
 )
 from streamd.core.forecast.sizing import more_to_keep_up
 from streamd.core.policy import MOST_STRETCH, Policy
 from streamd.core.values.spec import Price
 from streamd.h3.timings import TIMINGS
-from streamd.media.size import Size
 from streamd.plan import sources
 from streamd.plan.plot import as_svg
-from streamd.plan.prediction import APPROVAL_SECONDS, DAY, Prediction, Scenario, predict
-from streamd.settings.generators.common import PromptedSettings
-from streamd.settings.generators.fal import FalSettings
+from streamd.plan.prediction import (
+    APPROVAL_SECONDS,
+    DAY,
+    PROMPTS_PER_HOUR,
+    Prediction,
+    Scenario,
+    predict,
+    recommended_target,
+)
+from streamd.plan.replay import Replay
 from streamd.settings.inputs import read_shows, read_workflows
 from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
 from streamd.settings.show_file import Show
-from streamd.store.layout import DATABASE_FILE
+from streamd.store.database import DatabaseFailed
+from streamd.store.period import open_period
+from streamd.system.durations import format_duration
 from streamd.system.money import format_money
 
 MOST_SERVERS = 256
@@ -67,10 +79,11 @@ def _few(values: list[Any]) -> list[Any]:
 @click.command(context_settings={"show_default": True})
 @click.option("--trace", type=click.Path(exists=True, path_type=Path), help="A probe's folder, or its probe.json.")
 @click.option("--profile", type=click.Choice(list(TIMINGS)), metavar="NAME", help="A published timing.")
+@click.option("--replay", metavar="TIME", help="Replay the channel's real jobs and prompts since then, such as 24h.")
 @click.option("--targets", default="10,20,30,60,120,auto", callback=_targets, metavar="LIST", help="In seconds.")
 @click.option("--servers", callback=_servers, metavar="LIST", help="Default: around the fewest that keep up.")
 @click.option("--days", type=Number(0.01, 30), default=1.0, help="How long each simulation runs.")
-@click.option("--prompts-per-hour", type=Number(0, 3600), default=6.0, help="From viewers.")
+@click.option("--prompts-per-hour", type=Number(0, 3600), default=PROMPTS_PER_HOUR, help="From viewers.")
 @click.option("--jitter", type=Number(0, 1), default=0.1, help="How far a profile's job times vary.")
 @click.option("--failure-rate", type=Number(0, 0.9), default=0.0, help="Failed jobs to add, as a share.")
 @click.option(
@@ -101,7 +114,9 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
         raise click.UsageError("--plot: the plot is an SVG; give a name that ends in .svg")
     try:
         settings = settings_from(options["config"], state_dir=options["state_dir"])
-        times, shows = _with_traits(_times(settings, options), settings, options["sizes"]), _shows(settings)
+        if options["replay"]:
+            return _replay(database_of(settings), options, as_json=as_json)
+        times, shows = sources.with_traits(_times(settings, options), settings, options["sizes"]), _shows(settings)
         times = _priced(times, settings, options)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
@@ -129,19 +144,69 @@ def plan(as_json: bool, plot: Path | None, **options: Any) -> None:
     click.echo(f"{caption}. One server's supply is {'up to ' * bool(times.servers[0].sizes)}{supply:.3g}.", err=True)
     # The workers ignore Ctrl-C, and leaving the block ends them.
     with multiprocessing.Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        recommending = pool.apply_async(_recommended, (scenario, settings, options))
         lines = pool.starmap(predict, [(scenario, n, target) for n in counts for target in options["targets"]], 1)
         # Left to end by themselves, since a worker that has inherited a handler for SIGTERM would outlive that.
         pool.close()
         pool.join()
     report = {"simulated": True, "source": times.label, "supply": round(supply, 4), "plan": list(map(asdict, lines))}
+    report["recommended_target_seconds"] = target = recommending.get()
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_table(lines)))
+    click.echo(f"\nThe recommended target is {target:g} s.", err=True)
     if not plot:
-        return
+        return None
     try:
         plot.write_text(as_svg(lines, caption), encoding="utf-8")
     except OSError as error:
         raise click.ClickException(f"cannot write {plot}: {error.strerror}; choose another with --plot") from error
     click.echo(f"\nThe plot is in {plot}.", err=True)
+    return None
+
+
+def _recommended(scenario: Scenario, settings: Settings, options: dict[str, Any]) -> float:
+    """From the channel's own history it is the report's, since only a replay has its outages."""
+    if not (options["trace"] or options["profile"]):
+        with (
+            contextlib.suppress(sources.NoTimes, DatabaseFailed),
+            open_period(database_of(settings), 0, math.inf) as period,
+        ):
+            return Replay(period).run().recommended_seconds
+    return recommended_target(scenario, min(options["servers"] or [len(scenario.times.servers)]))
+
+
+def _replay(database: Path, options: dict[str, Any], *, as_json: bool) -> None:
+    context = click.get_current_context()
+    given = (name for name in (*options, "plot") if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+    if other := next((name for name in given if name not in ("replay", "targets", "config", "state_dir")), None):
+        raise click.UsageError(f"--replay takes the channel as it was; leave out --{other.replace('_', '-')}")
+    try:
+        with open_period(database, date_of(options["replay"]), math.inf) as period:
+            replay = Replay(period)
+            really = len(replay.period.underruns())
+    except DatabaseFailed as error:
+        raise click.ClickException(f"cannot read {database}: {error}; give the channel's --state-dir") from error
+    as_it_was = replay.run()
+    lines = {"in force": as_it_was} | {
+        f"{target:g} s": replay.run(target)
+        for target in (each or as_it_was.recommended_seconds for each in options["targets"])
+    }
+    if as_json:
+        rows = [
+            {"target": name, "underruns": each.underruns, "fresh_share": each.fresh_share}
+            for name, each in lines.items()
+        ]
+        report = {
+            "simulated": True,
+            "real_underruns": really,
+            "recommended_target_seconds": as_it_was.recommended_seconds,
+        }
+        return click.echo(json.dumps(report | {"replay": rows}, indent=2))
+    span = format_duration(replay.period.until - replay.period.since)
+    click.echo(f"Simulated: the channel's last {span}, in which it really had {really} underruns.", err=True)
+    click.echo(f"{'target':>9} {'underruns':>10} {'fresh':>7}")
+    for name, each in lines.items():
+        click.echo(f"{name:>9} {each.underruns:>10} {each.fresh_share:>7.1%}")
+    return click.echo(f"\nThe recommended target is {as_it_was.recommended_seconds:g} s.", err=True)
 
 
 def _policy(settings: Settings, options: dict[str, Any]) -> Policy:
@@ -157,9 +222,8 @@ def _times(settings: Settings, options: dict[str, Any]) -> sources.Times:
         return sources.from_profile(options["profile"], options["jitter"])
     if options["trace"]:
         return sources.from_probe(options["trace"])
-    with_history = (folder for folder in state_dirs(settings) if any(folder.glob(DATABASE_FILE)))
     prices = {name: section.price for name, section in settings.named_generators.items()}
-    return sources.from_history(next(with_history, settings.state_dir), prices)
+    return sources.from_history(database_of(settings).parent, prices)
 
 
 def _shows(settings: Settings) -> dict[str, Show]:
@@ -168,25 +232,6 @@ def _shows(settings: Settings) -> dict[str, Show]:
     if mistakes:
         raise BadSettings(mistakes)
     return shows
-
-
-def _with_traits(times: sources.Times, settings: Settings, sizes: Sequence[Size]) -> sources.Times:
-    """Each server takes those of the file's generator of its name. One that has no name takes the first's."""
-    prompted = {name: each for name, each in settings.named_generators.items() if isinstance(each, PromptedSettings)}
-
-    def of(server: sources.Server) -> sources.Server:
-        section = prompted.get(server.name or next(iter(prompted), ""))
-        if section:
-            server = replace(server, can_cancel=section.can_cancel, chain_clips=section.chain_clips)
-        chosen = sizes or (section and section.listed_sizes) or server.sizes
-        if chosen and not server.timed_sizes:
-            raise sources.NoTimes("the channel has yet to time a job with its size; use --trace or --profile")
-        if isinstance(section, FalSettings) and section.sizes:
-            prices = {size: section.price_at(size.nearest(section.listed_sizes)) for size in chosen}
-            server = replace(server, price=section.price, size_prices=prices)
-        return replace(server, sizes=chosen)
-
-    return replace(times, servers=list(map(of, times.servers)))
 
 
 def _priced(times: sources.Times, settings: Settings, options: dict[str, Any]) -> sources.Times:

@@ -3,10 +3,11 @@
 import asyncio
 import io
 import json
-import sys
+import secrets
 import tempfile
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +25,20 @@ from streamd.cli.options import (
     server_options,
     settings_from,
 )
-from streamd.core.values.spec import COLD_DEADLINE_SECONDS
+from streamd.cli.probe_cost import agree_on_the_cost, cost_of, count_in_the_ledger
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
 from streamd.generators.rehearsal.landscape import Landscape
 from streamd.h3 import rules as h3
 from streamd.media.size import Size
+from streamd.plan.prediction import DAY, Scenario, recommended_target
 from streamd.plan.probe import HostMemory, Probe, ProbeSpec, clip_file
 from streamd.plan.probe_report import as_text, summarize
+from streamd.plan.sources import from_probe_report, with_traits
 from streamd.prepare.preparer import Preparer, recipe_for
 from streamd.prepare.stills import comparison_sheet, contact_sheet
 from streamd.prompts.ambient import ambient_prompt
-from streamd.settings.generators.common import H3Settings, PromptedSettings
+from streamd.settings.generators.common import H3Settings
 from streamd.settings.generators.fal import FalSettings
 from streamd.settings.generators.kinds import GeneratorSettings
 from streamd.settings.generators.local import DiffusersSettings, FolderSettings, RehearsalSettings
@@ -43,8 +46,8 @@ from streamd.settings.generators.servers import ComfySettings
 from streamd.settings.inputs import Inputs, read_inputs
 from streamd.settings.loading import BadSettings, Mistake, validate
 from streamd.settings.model import Settings
+from streamd.system import logs
 from streamd.system.clock import Clock
-from streamd.system.money import format_money
 
 STILL_WAITING_SECONDS = 30
 
@@ -97,16 +100,28 @@ def probe(as_json: bool, yes: bool, out: Path | None, server_pid: int | None, **
             inputs = read_inputs(settings)
     except BadSettings as error:
         raise SettingsRefused(error.mistakes) from error
+    logs.set_up(verbose=False, as_json=False)  # What a model prints goes there.
     subject = _subject(settings, inputs, options["task"])
     spec = _spec(settings, inputs, subject, options)
-    _agree_on_the_cost(settings, spec, yes=yes)
+    most_cost = agree_on_the_cost(settings, spec, yes=yes)
     out = (out or Path(time.strftime("probe-%Y%m%d-%H%M%S"))).absolute()
     try:
         out.mkdir(parents=True, exist_ok=True)
+        count_cost = partial(count_in_the_ledger, options["config"], secrets.token_hex(8), subject["generator"])
+        if most_cost:
+            count_cost(
+                most_cost
+            )  # First, so that a probe which is killed leaves the ledger too high, and never too low.
         with tempfile.TemporaryDirectory(dir=out) as spool:
             report = run_until_stopped(_measure(settings, inputs, spec, subject, Path(spool), out, server_pid))
         if report is None:
             raise click.Abort
+        if most_cost:
+            count_cost(min(most_cost, cost_of(settings, report["trace"])))
+        if report["verdict"] and not spec.sizes:
+            times = with_traits(from_probe_report(report, out), settings, ())
+            scenario = Scenario(times, settings.policy, settings.prepare.workers, DAY)
+            report["verdict"]["target_seconds"] = recommended_target(scenario, 1)
         (out / "probe.json").write_text(json.dumps(report, indent=2) + "\n")
         if timed := [row for row in report.get("sizes", ()) if row["supply"]]:
             files = {f"{row['size']}, {row['warm_seconds']:.1f} s": clip_file(out, row["size"]) for row in timed}
@@ -123,26 +138,6 @@ def probe(as_json: bool, yes: bool, out: Path | None, server_pid: int | None, **
 
 def _tell(line: str) -> None:
     click.echo(line, err=True)
-
-
-def _agree_on_the_cost(settings: Settings, spec: ProbeSpec, *, yes: bool) -> None:
-    section, per_day = settings.generators[0], settings.budget.per_day
-    if not (isinstance(section, PromptedSettings) and (price := section.price)):
-        return
-    most = spec.requests * price.of(section.deadline_seconds or COLD_DEADLINE_SECONDS)
-    if spec.sizes and isinstance(section, FalSettings):
-        most = (1 + spec.warm_runs) * sum(section.price_at(size).per_clip for size in spec.sizes)
-    rate = f"{format_money(price.per_clip)} each" if price.per_clip else f"{format_money(price.per_hour)} an hour"
-    hanging = "" if price.per_clip else ", if every one runs to its deadline"
-    rate = f"up to {rate}" if spec.sizes and price.per_clip else rate
-    _tell(f"This probe sends {spec.requests} requests at {rate}: at most {format_money(most)}{hanging}.")
-    if price.per_clip and per_day is not None and round(most, 6) > per_day:
-        raise click.ClickException(f"that is more than budget.per_day, {per_day:g}; lower --runs, or raise the budget")
-    _tell("A channel's budget does not count it.")
-    if not (yes or sys.stdin.isatty()):
-        raise click.ClickException("nothing was sent; add --yes to spend that")
-    if not yes:
-        click.confirm("Spend that?", abort=True, err=True)
 
 
 def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:

@@ -28,6 +28,8 @@ DELAYS = {
 @click.command()
 @click.argument("words", nargs=-1, metavar="[TEXT]")
 @click.option("--verbatim", is_flag=True, help='Send TEXT to the generator as it is. "-" reads it from standard input.')
+@click.option("--hold", is_flag=True, help="Keep its clip off air until you release it with streamd review.")
+@click.option("--scene", metavar="NAME", help="Make the clips of the scene with that title, and hold them likewise.")
 @click.option("--approve", multiple=True, metavar="ID", help="Let a held prompt into the queue.")
 @click.option(
     "--reject", multiple=True, metavar="ID", help="Turn a prompt down in any state, and keep its clip off air."
@@ -39,13 +41,18 @@ DELAYS = {
 @click.option("--ended", is_flag=True, help="List the prompts that ended last.")
 @click.option("--bans", is_flag=True, help="List the bans.")
 @client_options
-def prompt(words: tuple[str, ...], verbatim: bool, as_json: bool, **options: Any) -> None:
+def prompt(
+    words: tuple[str, ...], verbatim: bool, hold: bool, scene: str | None, as_json: bool, **options: Any
+) -> None:
     """Send the running channel an operator's prompt, which goes first. With no text, list the open prompts."""
     names = "approve", "reject", "cancel", "ban", "ban_author", "unban"
     wanted: list[tuple[str, Any]] = [(name, value) for name in names for value in dict.fromkeys(options.pop(name))]
     wanted += [(name, True) for name in ("bans", "ended") if options.pop(name)]
     if words or verbatim:
-        wanted.append(("send", _as_written(words) if verbatim else {"text": " ".join(words)}))
+        wanted.append(("send", (_as_written(words) if verbatim else {"text": " ".join(words)}) | {"hold": hold}))
+    elif hold and scene is None:
+        raise click.UsageError('--hold needs the prompt, as in: streamd prompt --hold "a fox in the snow"')
+    wanted += [] if scene is None else [("scene", {"scene": scene})]
     if len({action for action, _ in wanted}) > 1:
         raise click.UsageError("give a text or one kind of action, not several")
     client = Client(**options)
@@ -76,6 +83,8 @@ def _check(client: Client, action: str, value: str) -> None:
 def _lines(action: str, answer: dict[str, Any]) -> list[str]:
     if action == "unban":
         return [answer["message"], *(f"  {clip['id']}  {clip['title']}" for clip in answer["returned"])]
+    if action == "scene":
+        return list(map(_prompt_line, answer["prompts"]))
     listed = answer.get(action, [answer]) if action in NOTHING else [answer]
     return [_prompt_line(entry) if "state" in entry else _ban_line(entry) for entry in listed] or [NOTHING[action]]
 
@@ -94,6 +103,8 @@ def _request(action: str, value: Any) -> tuple[Any, ...]:
     match action:
         case "send":
             return "POST", "/api/prompts", value
+        case "scene":
+            return "POST", "/api/scenes/try", value
         case "ban" | "ban_author":
             return "POST", "/api/bans", {"prompt" if action == "ban" else "author": value}
         case "unban":
@@ -108,6 +119,8 @@ def _request(action: str, value: Any) -> tuple[Any, ...]:
 def _prompt_line(found: dict[str, Any]) -> str:
     if (seconds := found["eta_seconds"]) is not None:
         eta = f", on air in about {format_duration(seconds)}"
+    elif found["trial"] and found["delay"] == "review":
+        eta = ", its clip waits in: streamd review"
     else:
         eta = ", its clip withheld" if found["withheld"] else f", {DELAYS[found['delay']]}" if found["delay"] else ""
     author = f"  ({found['author']})" if found["author"] else ""

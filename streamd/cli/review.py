@@ -13,6 +13,7 @@ from streamd.cli.client import Client, client_options, clip_request, say, segmen
 HELD = {
     "unchecked": "not checked yet",
     "approval": "waits for approval",
+    "trial": "a trial",
     "flagged": "flagged",
     "dud": "a dud",
     "withdrawn": "withdrawn before it passed",

@@ -46,7 +46,7 @@ def run(verbose: bool, log_format: str, seed: int | None, **options: Any) -> Non
     forced_exit = threading.Timer(EXIT_SECONDS, os._exit, [1])
     try:
         settings = settings_from(**options)
-        inputs = read_inputs(settings)
+        inputs = read_inputs(settings, quickly=True)
         clock = Clock()
         with acquire_resources(settings, clock) as resources, contextlib.ExitStack() as stack:
             # Loaded only now that the ports are taken: meanwhile players wait in their queues, and are not refused.

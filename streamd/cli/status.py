@@ -110,6 +110,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     why = f" (auto: {status['auto_target']['reason']})" if status["target_is_auto"] else ""
     held_as = "reserve" if status["paced"] else "target"
     yield "Lead", f"{status['lead_seconds']:.0f} s, for a {held_as} of {status['target_seconds']:g} s{why}"
+    if not status["target_is_auto"] and (best := status["auto_target"]["seconds"]) > status["target_seconds"]:
+        yield "Target", f"the recommended target is {best:g} s: {status['auto_target']['reason']}"
     if status["supply"] is None:
         yield "Supply", "not yet measured"
     else:
@@ -139,6 +141,8 @@ def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         for job in (job for job in generator["jobs"] if job["stage"] == "generating"):
             state = f", {job.get('loading') or 'paused'}" if job.get("paused") else _progress(job.get("progress"))
             yield "Job", f"{job['id']} for {format_duration(job['seconds'])}{state}: {job['prompt']}"
+    for each in status["restarts"][-3:]:
+        yield "Healing", f"{_when(each)}  {each['way']} of {each['generator']}: {each['outcome'] or 'no clip yet'}"
     for clip in status["preparing"].get("clips", ()):
         yield "Preparing", f"{clip['clip']}: {clip['title']}, {clip['progress']:.0%} after {clip['seconds']:.0f} s"
     if unreadable := status["preparing"]["unreadable_clips"]:

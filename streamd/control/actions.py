@@ -14,6 +14,7 @@ from streamd.core.review.clip_actions import ClipAction
 from streamd.core.values.ban import Ban
 from streamd.core.values.entry import ClipState, DiskBudget, Entry
 from streamd.core.values.requested import REJECTED_BY_OPERATOR, PromptState, RequestedPrompt
+from streamd.h3.plan import ScenePlan
 from streamd.ingest.filler import Filler
 from streamd.prepare.preparer import Preparer
 from streamd.prompts.intake import Intake
@@ -23,6 +24,7 @@ from streamd.settings.loading import BadSettings, shown
 from streamd.settings.sections import MEGABYTE
 from streamd.store.clips import ClipStore
 from streamd.system.clock import Clock
+from streamd.system.money import format_money
 from streamd.system.plain_text import one_line
 
 PromptAction = Literal["approve", "reject", "cancel"]
@@ -115,12 +117,24 @@ class OperatorActions:
         self._core.scheduler.drain(generator, drained)
         return await self._record(via, "drain" if drained else "resume", generator)
 
+    async def count_probe(self, probe_id: str, generator: str, cost: float, via: str) -> bool:
+        self._core.scheduler.budget.count_probe(probe_id, generator, cost, self._clock.now())
+        return await self._record(via, "probe", f"{generator}, at a cost of up to {format_money(cost)}")
+
     async def submit_prompt(
-        self, text: str, author: str | None, via: str, *, verbatim: bool = False
+        self, text: str, author: str | None, via: str, *, verbatim: bool = False, hold: bool = False
     ) -> RequestedPrompt:
-        prompt = await self._intake.submit(text, author, "operator", operator=True, verbatim=verbatim)
-        self._emit(OperatorActed(via, "prompt", f"{prompt.id}: {prompt.text}"))
+        if hold:
+            prompt = await self._intake.try_idea(text, verbatim=verbatim)
+        else:
+            prompt = await self._intake.submit(text, author, "operator", operator=True, verbatim=verbatim)
+        self._emit(OperatorActed(via, "try" if hold else "prompt", f"{prompt.id}: {prompt.text}"))
         return prompt
+
+    async def try_scene(self, show: str, scene: ScenePlan, via: str) -> list[RequestedPrompt]:
+        prompts = await self._intake.try_scene(show, scene)
+        self._emit(OperatorActed(via, "try", f"the scene {scene.title} of {show}"))
+        return prompts
 
     async def act_on_prompt(self, action: PromptAction, prompt_id: str, via: str) -> tuple[RequestedPrompt, bool]:
         prompt = self._core.prompts.require(prompt_id)
@@ -143,16 +157,17 @@ class OperatorActions:
             raise Refused(RefusalReason.CONFLICT, f"that sender is a proxy, so this would ban all its viewers; {fix}")
         wanted = Ban(sender, author, secrets.token_hex(4), self._clock.date(), text and text[:BAN_TEXT_CHARACTERS])
         if (ban := self._core.takedowns.ban(wanted)) is wanted:
-            whom = f"the sender of {f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'}" if sender else author
-            self._emit(OperatorActed(via, "ban", f"{ban.id}: {whom}"))
+            source = f" ({f'prompt {prompt_id}' if prompt_id else f'clip {clip_id}'})" if sender else ""
+            self._emit(OperatorActed(via, "ban", f"{ban.id}: {_whom(ban)}{source}"))
         await self._screener.recheck()
         return ban, await self._saved()
 
     async def unban(self, ban_id: str, via: str) -> tuple[list[Clip], bool]:
         """Returns the clips that may air again."""
         withheld = list(self._core.library.shelves.withheld.values())
+        whom = {ban.id: _whom(ban) for ban in self._core.bans.bans if ban.id == ban_id}
         self._core.takedowns.lift_ban(ban_id)
-        self._emit(OperatorActed(via, "unban", ban_id))
+        self._emit(OperatorActed(via, "unban", f"{ban_id}: {whom[ban_id]}"))
         await self._screener.recheck()
         back = [each.clip for each in withheld if each.state is ClipState.AIRED and not each.standing.is_off_air]
         return back, await self._saved()
@@ -176,3 +191,8 @@ class OperatorActions:
         if name := one_line(author or ""):
             return None, name, None
         raise Refused(RefusalReason.INVALID, "name a prompt, a clip or an author")
+
+
+def _whom(ban: Ban) -> str:
+    name = f", known as {ban.author}" if ban.author else ""
+    return f'the sender of "{ban.text or "a prompt"}"{name}' if ban.sender else str(ban.author)

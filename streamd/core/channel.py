@@ -124,7 +124,7 @@ class ChannelCore:
             self.prompts,
             self.audience,
             self.likes,
-            *([ShowsReport(shows, self.schedule, scheduler.scenes, buffer)] if shows.names else []),
+            ShowsReport(shows, self.schedule, scheduler.scenes, buffer),
         )
 
     def restore(self, saved: SavedState) -> None:
@@ -198,10 +198,9 @@ class ChannelCore:
     @property
     def is_preparing_a_request(self) -> bool:
         """Its first GOP may come at any moment, or is still growing, so playout should commit as late as it can."""
-        entries = (
-            self.library.get(job.id) for job in self.scheduler.jobs if job.order.prompt.id and not job.is_running
-        )
-        return any(not entry or entry.next_gop <= 1 for entry in entries) and not self.review.first_hold
+        jobs = (job for job in self.scheduler.jobs if job.order.prompt.id and not job.is_running)
+        entries = (self.library.get(job.id) for job in jobs if not self.review.first_hold_of(job))
+        return any(not entry or entry.next_gop <= 1 for entry in entries)
 
     def slot_committed(self, slot: Slot, air_time: float, date: float) -> None:
         """The slot has gone to the outputs, and airs at that monotonic time and Unix date."""

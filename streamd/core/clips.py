@@ -34,6 +34,7 @@ class Prompt:
     scene_id: str | None = None
     running_order: int = 0
     """Both are set for a clip of a show's scene."""
+    is_trial: bool = False
 
     @property
     def is_script(self) -> bool:

@@ -143,6 +143,22 @@ class JobMeasured(Event):
 
 
 @dataclass(frozen=True)
+class JobEnded(Event):
+    """Any job that was not cancelled, cold or warm. Its `seconds` include loading, and leave out its pauses."""
+
+    generator: str
+    started: float
+    size: Size | None
+    seconds: float
+    clip_seconds: float | None = None
+    preparing_seconds: float | None = None
+    """From its generator's end of it. None if that was slower on purpose."""
+    failure: FailureReason | None = None
+    retried: bool = False
+    dud: str | None = None
+
+
+@dataclass(frozen=True)
 class ChargeChanged(Event):
     charge: Charge
 
@@ -192,6 +208,7 @@ class PromptOnScreen(Event):
     transport: str
     seconds: float
     delivery_seconds: float
+    prompt_id: str
 
 
 @dataclass(frozen=True)
@@ -203,6 +220,7 @@ class PlayerStarted(Event):
 @dataclass(frozen=True)
 class PlayerStalled(Event):
     transport: str
+    client: str
 
 
 @dataclass(frozen=True)

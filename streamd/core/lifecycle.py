@@ -6,7 +6,7 @@ from typing import assert_never
 
 from streamd.core.air.air import Air
 from streamd.core.clips import Clip
-from streamd.core.events import AttemptFailed, Emit, JobDelivered, JobMeasured, StageEnded
+from streamd.core.events import AttemptFailed, Emit, JobDelivered, JobEnded, JobMeasured, StageEnded
 from streamd.core.forecast.meter import Meter
 from streamd.core.jobs.presets import at_fast_preset
 from streamd.core.jobs.scheduler import Scheduler
@@ -68,7 +68,7 @@ class Lifecycle:
 
         A review must see all of a clip, and speech must not be cut short if the rest fails after all.
         """
-        if self._review.first_hold:
+        if self._review.first_hold_of(job):
             return False
         job.first_pieces_after = job.busy_seconds(now)
         job.is_prepared_early = bool(job.order.prompt.id) and not (job.stop or has_speech)
@@ -115,7 +115,7 @@ class Lifecycle:
                 self._made(job, outcome, now)
             case Dud(clip, what, failure):
                 self._review.take_dud(clip, what)
-                self._failed(job, failure, now)
+                self._failed(job, failure, now, what)
             case JobFailed():
                 self._failed(job, outcome, now)
             case Removed():
@@ -148,16 +148,19 @@ class Lifecycle:
         generator.succeeded(now if job.rendered_at is None else job.rendered_at)
         self._scheduler.budget.count_footage(job, clip.seconds, now)
         self._meter.count_clip(clip.show, generated)
+        is_usual = job.rendered_at is not None and clip.stretch == 1 and not made.took_slow_preset
+        usual = now - (job.rendered_at or now) if is_usual else None
+        self._emit(replace(_ended(job, now), clip_seconds=generated, preparing_seconds=usual))
 
-    def _failed(self, job: Job, failure: JobFailed, now: float) -> None:
+    def _failed(self, job: Job, failure: JobFailed, now: float, dud: str | None = None) -> None:
         if (prompt := self._prompts.get(job.order.prompt.id)) and prompt.state is PromptState.READY:
-            self._count_failure(job, failure, now)  # Nobody has seen its clip, so it can be made again.
+            self._count_failure(job, failure, now, dud)  # Nobody has seen its clip, so it can be made again.
             self._review.forget(job)
         else:
             self._review.forget(job)  # A clip that had begun to air takes its prompt with it.
-            self._count_failure(job, failure, now)
+            self._count_failure(job, failure, now, dud)
 
-    def _count_failure(self, job: Job, failure: JobFailed, now: float) -> None:
+    def _count_failure(self, job: Job, failure: JobFailed, now: float, dud: str | None) -> None:
         generator, prompt = job.generator, self._prompts.get(job.order.prompt.id)
         may_retry = not (job.withdrawn or (prompt and prompt.state.final))
         if job.cancelled:
@@ -177,6 +180,7 @@ class Lifecycle:
             failure, job.busy_seconds(now) if takes_prompts and was_accepted else 0, retried=will_retry
         )
         self._emit(AttemptFailed(generator.name, failure, will_retry))
+        self._emit(replace(_ended(job, now), failure=failure.reason, retried=will_retry, dud=dud))
         if failure.reason.may_be_the_prompt and failure.reason is not FailureReason.CONTENT:
             generator.ladder.failed(job.rung, now)
         if takes_prompts:
@@ -193,6 +197,11 @@ class Lifecycle:
         self._scheduler.budget.settle(job, seconds, unbilled=unbilled)
         is_cold = job.rung.cold or job.paused_while_cold
         job.charged_seconds = None if is_cold or job.earlier_seconds is not None else seconds
+
+
+def _ended(job: Job, now: float) -> JobEnded:
+    size = job.rung.size if job.generator.spec.takes_prompts else None
+    return JobEnded(job.generator.name, job.started, size, job.busy_seconds(now) + job.loading_seconds)
 
 
 def _free(job: Job, now: float) -> float:

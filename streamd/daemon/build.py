@@ -18,16 +18,18 @@ from streamd.control.http.channel_routes import ChannelRoutes
 from streamd.control.http.clients import Clients
 from streamd.control.http.clip_routes import ClipRoutes
 from streamd.control.http.connection_slots import ConnectionSlots
-from streamd.control.http.health_routes import HealthRoutes
+from streamd.control.http.health_routes import HealthRoutes, is_playing
 from streamd.control.http.history_routes import HistoryRoutes
 from streamd.control.http.player_routes import PlayerRoutes
 from streamd.control.http.prompt_routes import OperatorPromptRoutes, ViewerPromptRoutes
 from streamd.control.http.prompt_views import PromptViews
+from streamd.control.http.report_routes import ReportRoutes
 from streamd.control.http.share_routes import ShareRoutes
 from streamd.control.http.status_routes import StatusRoutes
 from streamd.control.mqtt.state import BrokerState
 from streamd.control.presence import Presence
 from streamd.core.channel import ChannelCore
+from streamd.daemon.long_shows import LongShows
 from streamd.daemon.profile import settle_profile
 from streamd.daemon.reload import Reloader
 from streamd.daemon.restore import restore
@@ -39,22 +41,28 @@ from streamd.deliver.webrtc.output import WebRtcOutput
 from streamd.deliver.webrtc.routes import WhepRoutes
 from streamd.generators.context import GeneratorContext
 from streamd.generators.kinds import build_generator
+from streamd.generators.restarting import restart_for
 from streamd.h3.languages import language_tag
 from streamd.ingest.admission import Admission
 from streamd.ingest.copier import Copier
 from streamd.ingest.eviction import evict_reruns
 from streamd.ingest.filler import Filler
+from streamd.ingest.healer import Healer
 from streamd.ingest.job_clips import JobClips
 from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.picture_checks import PictureChecks
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.runner import JobRunner
+from streamd.monitoring.alerts.crashes import Crashes
+from streamd.monitoring.alerts.heartbeat import Heartbeat
 from streamd.monitoring.alerts.rates import Rates
 from streamd.monitoring.alerts.routes import AlertRoutes
+from streamd.monitoring.alerts.viewing import Viewing
 from streamd.monitoring.alerts.watch import Watch
 from streamd.monitoring.bus import Bus
 from streamd.monitoring.disk import DiskReport
 from streamd.monitoring.event_log import log_event
+from streamd.monitoring.journal_keeper import JournalKeeper
 from streamd.monitoring.lead_sampler import LeadSampler
 from streamd.monitoring.loop_lag import LoopLag
 from streamd.monitoring.metrics import Metrics
@@ -78,6 +86,7 @@ from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
 from streamd.prompts.shows.lineup import Lineup
 from streamd.prompts.writing_ahead import WritingAhead
+from streamd.report.summary import make_report
 from streamd.settings.inputs import Inputs, reference_takers
 from streamd.settings.live import LiveSettings
 from streamd.settings.marks import Marks
@@ -88,14 +97,18 @@ from streamd.store.clip_folder import ClipFolder
 from streamd.store.clips import ClipStore
 from streamd.store.directory import StateDirectory
 from streamd.store.history import History
+from streamd.store.journal import Journal
+from streamd.store.layout import DATABASE_FILE
 from streamd.store.meta import MetaStore
 from streamd.store.open_jobs import OpenJobs
 from streamd.store.prompts import PromptStore
 from streamd.store.sequences import Sequences
 from streamd.store.standings import Standings
 from streamd.system.clock import Clock
+from streamd.system.helper import Helper
 from streamd.system.supervisor import Loop, Supervisor
 
+REPORT_SECONDS = 300
 MakePreparer = Callable[..., Preparer]
 """Takes the arguments of `Preparer`."""
 
@@ -116,6 +129,8 @@ class Daemon:
     presence: Presence
     status: Status
     reloader: Reloader
+    long_shows: LongShows
+    crashes: Crashes
     supervisor: Supervisor
 
 
@@ -181,7 +196,9 @@ async def build(
         checks = PictureChecks(reviewer, settings.review.sample_seconds, recipe, core, clip_store, clock)
         bus.observe(checks.on_event)
     job_clips = JobClips(core, preparer, checks, clip_store, live, marks, clock)
-    runner = JobRunner(generators, requests, core, job_clips, open_jobs, charges, supervisor, clock)
+    restarts = {each.spec.name: restart_for(each, settings.named_generators[each.spec.name]) for each in generators}
+    healer = Healer(core, {name: each for name, each in restarts.items() if each}, clock, bus.emit)
+    runner = JobRunner(generators, requests, core, job_clips, open_jobs, charges, healer, supervisor, clock)
     admission, filler = Admission(settings, clip_store, standings, senders), None
     recovery = Recovery(clip_store, admission, core, clock)
     if folder := settings.buffer.filler_dir:
@@ -210,7 +227,23 @@ async def build(
     broker, stage_times, loop_lag = BrokerState(), StageTimes(), LoopLag(clock)
     clients = Clients(settings.http.trusted_proxies, settings.http.allowed_origins, lambda: live.current.channel.url)
     slots = ConnectionSlots(settings.http.max_connections, clients, clock)
-    reporters = [*core.reporters, copier, *filter(None, [filler]), webrtc, pushes, screener, broker, alerts, disk]
+    heartbeat = Heartbeat(
+        inputs.heartbeat_url, settings.alerts.heartbeat_seconds, partial(is_playing, air_loop, hls), clock
+    )
+    crashes, viewing = Crashes(meta, clock, bus.emit), Viewing(core, chats, pushes.may_reach_youtube, clock)
+    journal = Journal(state.database, clock)
+    reporters = [
+        healer,
+        *core.reporters,
+        copier,
+        *filter(None, [filler]),
+        webrtc,
+        pushes,
+        screener,
+        broker,
+        alerts,
+        disk,
+    ]
     reporters += [
         live,
         air_loop,
@@ -223,10 +256,12 @@ async def build(
         *filter(None, [beds, writing]),
     ]
     reporters += [ChatReport(chats), shared, slots, recovery, supervisor, loop_lag, rates := Rates(clock)]
+    reporters += [heartbeat, crashes, viewing]
     reporters.append(watch := Watch([*reporters], clock, bus.emit))
     status, metrics = Status(reporters, core.health.verdict, clock), Metrics(reporters, clock)
     bus.observe(log_event, meta.on_event, prompt_store.on_event, history.on_event, clip_store.on_event)
-    bus.observe(standings.on_event, copier.on_event)
+    bus.observe(standings.on_event, copier.on_event, viewing.on_event, journal.on_event)
+    bus.observe(JournalKeeper(core, live.policy, journal, meta, clock).on_event)
     bus.observe(open_jobs.on_event, read_ahead.on_event, runner.on_event, LeadSampler(core, bus.emit).on_event)
     bus.observe(
         stage_times.on_event, metrics.on_event, rates.on_event, alerts.on_event, charges.on_event, shared.on_event
@@ -257,7 +292,10 @@ async def build(
         clock=clock,
     )
 
-    thumbnails = Thumbnails(clip_store)
+    crashes.begin_run(stored, watch)
+    long_shows = LongShows(settings, inputs, lineup, screener, stored.get("show_memories", {}))
+
+    thumbnails, reports = Thumbnails(clip_store), Helper(make_report, seconds=REPORT_SECONDS, most_waiting=4)
     parts: dict[str, Loop] = {
         "reading clips": read_ahead.run,
         "preparing": preparer.run,
@@ -274,6 +312,9 @@ async def build(
         "checking the database": state.database.watch_integrity,
         "watching the disk": state.watch_space,
         "timing the event loop": loop_lag.run,
+        "healing": healer.run,
+        "making reports": reports.run,
+        "sending the heartbeat": heartbeat.run,
         "alerting": alerts.run,
         "watching for problems": watch.run,
         "pushing": partial(pushes.run, feed, clock),
@@ -311,7 +352,7 @@ async def build(
         bus.observe(mqtt.on_event)
         alerts.add_trial("MQTT", mqtt.send_test)
         parts["MQTT"] = mqtt.run
-    presence = Presence(core, webrtc)
+    presence = Presence(core, webrtc, clients, clock)
     parts["counting viewers"] = presence.run
     views = PromptViews(core, clock)
     bus.observe(views.on_event)
@@ -328,17 +369,18 @@ async def build(
     ]
     admin_routes = [
         *StatusRoutes(status, metrics).table(),
-        *OperatorPromptRoutes(core, actions, views).table(),
+        *OperatorPromptRoutes(core, actions, views, lineup).table(),
         *ActionRoutes(core, live, actions).table(),
         *ClipRoutes(core, clip_store, thumbnails, recovery, actions).table(),
         *AlertTestRoutes(alerts, bus.emit).table(),
-        *HistoryRoutes(history, clock).table(),
+        *HistoryRoutes(history, core, clock).table(),
+        *ReportRoutes(partial(reports.call, state.directory / DATABASE_FILE), clock).table(),
         *HlsRoutes(hls).table(),  # For the console's picture, since the viewer port may be out of its reach.
     ]
-    reloader = Reloader(live, inputs, ambient, lineup, screener, bus.emit)
+    reloader = Reloader(live, inputs, core, ambient, lineup, screener, bus.emit)
     # HLS is first, because it must be subscribed before the first GOP is committed. Neither of these two can be begun
     # again in the middle of a timeline, and the job runner guards its own steps.
-    loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, runner.run]
+    loops: list[Loop] = [partial(hls.run, feed, clock), air_loop.run, partial(long_shows.then, runner.run)]
     loops += [partial(supervisor.keep_running, name, loop) for name, loop in parts.items()]
     return Daemon(
         loops,
@@ -352,6 +394,8 @@ async def build(
         presence,
         status,
         reloader,
+        long_shows,
+        crashes,
         supervisor,
     )
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from streamd.core.channel import ChannelCore
 from streamd.core.events import Emit, OperatorActed
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.prompts.blocklist import BlockList
@@ -35,6 +36,7 @@ class Reloader:
         self,
         live: LiveSettings,
         in_use: Inputs,
+        core: ChannelCore,
         ambient: AmbientPrompts,
         lineup: Lineup,
         screener: Screener,
@@ -42,6 +44,7 @@ class Reloader:
     ) -> None:
         self._live = live
         self._in_use = in_use
+        self._core = core
         self._ambient = ambient
         self._lineup = lineup
         self._screener = screener
@@ -54,11 +57,15 @@ class Reloader:
             settings = await asyncio.to_thread(read_settings)
             inputs = await asyncio.to_thread(read_inputs, settings)
             block_list = await asyncio.to_thread(BlockList, _with_pauses(inputs.blocked))
-            live.reload(settings, inputs.changes_for_a_restart(self._in_use))
+            first = ["the first show's music and HLS subtitles"] if inputs.shows and not self._in_use.shows else []
+            live.reload(settings, [*inputs.changes_for_a_restart(self._in_use), *first])
         except BadSettings as error:
             live.reload_failed(error)
             return
-        self._lineup.replace(inputs.shows, live.current.timetable)
+        shows = {each.name: inputs.shows[each.name] for each in live.current.shows if each.name in inputs.shows}
+        for name in shows.keys() - self._lineup.names:
+            self._core.library.add_show(name)
+        self._lineup.replace(shows, live.current.timetable)
         await self._screener.replace_block_list(block_list)
         self._ambient.replace(inputs.ambient)
         self._emit(OperatorActed("SIGHUP", "reload", "the settings file"))

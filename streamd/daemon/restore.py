@@ -27,6 +27,7 @@ from streamd.playout.readahead import ReadAhead
 from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
 from streamd.prompts.shows.lineup import Lineup
+from streamd.settings.generators.common import RestartKeys
 from streamd.settings.live import LiveSettings
 from streamd.settings.model import Settings
 from streamd.settings.sections import MEGABYTE
@@ -139,9 +140,8 @@ def _setups(stored: Meta, settings: Settings, workflows: Mapping[str, Workflow],
     """Since when each generator has had its present settings. Format 2 knows only its kind."""
     setups: dict[str, Setup] = {}
     for name, section in settings.named_generators.items():
-        setup = section.model_dump_json(
-            exclude={"price_per_hour", "price_per_second", "references", "check_output", "keep_media", "sizes"}
-        )
+        unrelated = {"price_per_hour", "price_per_second", "references", "check_output", "keep_media", "sizes"}
+        setup = section.model_dump_json(exclude=unrelated | RestartKeys.model_fields.keys())
         if workflow := workflows.get(name):
             setup += repr(workflow.graph_at(Size(0, 0)) if section.listed_sizes else workflow.graph)
         digest = hashlib.sha256(setup.encode()).hexdigest()[:16]

@@ -6,7 +6,7 @@ import logging
 import resource
 import secrets
 import signal
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from random import Random
 
@@ -19,8 +19,10 @@ from streamd.control.http.viewer import viewer_app
 from streamd.daemon.build import MakePreparer, build
 from streamd.daemon.resources import StartupResources
 from streamd.deliver.webrtc.output import ANSWER_SECONDS
+from streamd.monitoring.alerts.crashes import Crashes
 from streamd.prepare.preparer import Preparer
 from streamd.settings.inputs import Inputs
+from streamd.settings.loading import BadSettings
 from streamd.settings.model import Settings
 from streamd.settings.notes import warnings_on
 from streamd.store.database import DatabaseFailed, StateError
@@ -65,7 +67,7 @@ async def run_daemon(
     )
     for_operators = admin_app(of_console, daemon.admin_routes, daemon.clients, token, local_token)
 
-    async with asyncio.TaskGroup() as tasks:
+    async with _noting_a_stop(daemon.crashes), asyncio.TaskGroup() as tasks:
         for loop in daemon.loops:
             tasks.create_task(loop())
         inform = partial(notifier.keep_informed, lambda: daemon.air_loop.timeline.frame, daemon.status.summary)
@@ -83,6 +85,7 @@ async def run_daemon(
             notifier.ready()
             on_air()
             try:
+                await daemon.long_shows.read()
                 while await hang_up.wait():
                     hang_up.clear()
                     notifier.reloading()
@@ -91,6 +94,21 @@ async def run_daemon(
                     notifier.ready()
             finally:
                 notifier.stopping()
+
+
+@contextlib.asynccontextmanager
+async def _noting_a_stop(crashes: Crashes) -> AsyncIterator[None]:
+    """Any other end is a crash."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        crashes.end_run()
+        raise
+    except ExceptionGroup as errors:
+        if not isinstance(mistakes := errors.exceptions[0], BadSettings):
+            raise
+        crashes.end_run()
+        raise mistakes from None
 
 
 def _allow_many_sockets() -> None:

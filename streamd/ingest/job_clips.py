@@ -52,9 +52,12 @@ class JobClips:
         clip_of = partial(job.clip, title, rehearsal=footage.rehearsal, stretch=stretch, date=self._clock.date())
         clip_of = partial(clip_of, content=footage.content, marked=self._marks.burns_notice)
         clip_of = partial(clip_of, subtitles_burnt=caption.subtitles is not None)
-        hold, expected = self._core.review.first_hold, clip_of(round(job.generator.times.clip_seconds * FPS), FPS, 0)
+        hold, expected = (
+            self._core.review.first_hold_of(job),
+            clip_of(round(job.generator.times.clip_seconds * FPS), FPS, 0),
+        )
         section = self._live.current.named_generators[job.generator.name]
-        if self._checks:
+        if self._checks and hold is Hold.UNCHECKED:
             await self._checks.begin(job, footage)
         with contextlib.closing(GrowingClip(job, self._core, self._clip_store, self._clock, clip_of)) as growing:
             try:

@@ -15,6 +15,7 @@ from streamd.core.values.outcomes import Dud, Made, Outcome, Removed
 from streamd.generators.protocol import Generator, JobRequest, ResumedJob
 from streamd.generators.remote import discard_everywhere
 from streamd.h3.prompt_format import has_speech
+from streamd.ingest.healer import Healer
 from streamd.ingest.job_clips import JobClips
 from streamd.ingest.job_requests import JobRequests
 from streamd.ingest.job_watch import JobWatch
@@ -39,6 +40,7 @@ class JobRunner:
         clips: JobClips,
         open_jobs: OpenJobs,
         charges: ChargeStore,
+        healer: Healer,
         supervisor: Supervisor,
         clock: Clock,
     ) -> None:
@@ -48,6 +50,7 @@ class JobRunner:
         self._clips = clips
         self._open_jobs = open_jobs
         self._charges = charges
+        self._healer = healer
         self._supervisor = supervisor
         self._clock = clock
         self._changed = asyncio.Event()
@@ -122,7 +125,8 @@ class JobRunner:
 
     async def _run_job(self, job: Job) -> None:
         with self._supervisor.guard("scheduling"):
-            self._core.jobs.finish(job, await self._see_through(job), self._clock.now())
+            self._core.jobs.finish(job, outcome := await self._see_through(job), self._clock.now())
+            self._healer.job_ended(job, outcome)
             self._changed.set()
             await self._open_jobs.remove(job.id)  # Not when the daemon stops: the next run goes on with the job.
 

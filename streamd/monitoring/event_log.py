@@ -79,7 +79,7 @@ def _log_change(event: ClipChanged) -> None:
         log.info("clip %s is %s", clip.id, f"withheld ({after.takedown})" if after.takedown else "no longer withheld")
     if event.new_hold is Hold.FLAGGED:
         log.warning("the review has flagged clip %s (%s); it is kept apart", clip.id, ", ".join(after.flags))
-    elif event.new_hold is Hold.APPROVAL:
+    elif event.new_hold in (Hold.APPROVAL, Hold.TRIAL):
         log.info("clip %s waits for approval", clip.id)
     if len(after.reports) > len(before.reports):
         log.warning("a viewer has reported clip %s; reports so far: %d", clip.id, len(after.reports))

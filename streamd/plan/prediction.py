@@ -15,17 +15,18 @@ from streamd.core.values.entry import Hold
 from streamd.core.values.failures import FailureReason
 from streamd.core.values.spec import GeneratorSpec
 from streamd.media.size import Size
-from streamd.plan.simulation import JobOutcome, SimulatedGenerator, Simulation
+from streamd.plan.simulation import RERUN_CLIPS, JobOutcome, SimulatedGenerator, Simulation
 from streamd.plan.sources import Server, Times
 from streamd.prompts.shows.lineup import Lineup
 from streamd.settings.show_file import Show
 from streamd.settings.timetable import Timetable
 
 DAY = 86_400
+PROMPTS_PER_HOUR = 6.0
 WARM_UP_SECONDS = 3600
 """Left out of the figures: the buffer fills, and "auto" leaves its starting value."""
 SHORTEST_JOB_SECONDS = 0.001
-RERUN_CLIPS = 400
+RECOMMENDING_SECONDS = 6 * 3600
 CHECK_SECONDS, APPROVAL_SECONDS = 0.5, 60.0
 """How long the review's endpoint and a person are taken to need. They pass every clip."""
 MONDAY = 1_799_625_600
@@ -38,9 +39,9 @@ class Scenario:
     policy: Policy
     prepare_workers: int
     seconds: float
-    prompts_per_hour: float
-    failure_rate: float
-    seed: int
+    prompts_per_hour: float = PROMPTS_PER_HOUR
+    failure_rate: float = 0
+    seed: int = 0
     shows: tuple[Mapping[str, Show], Timetable] | None = None
 
 
@@ -60,8 +61,15 @@ class Prediction:
     """The share of the clips that were made at each, largest first, if there was a choice."""
 
 
-def predict(scenario: Scenario, servers: int, target: float | None) -> Prediction:
-    random, waits = Random(scenario.seed), list[float]()
+def recommended_target(scenario: Scenario, servers: int) -> float:
+    """What `target_seconds = "auto"` settles on. It does not depend on how long the plan's other lines run."""
+    simulation = _simulation(scenario, servers, None)
+    _add_prompts(simulation, replace(scenario, seconds=RECOMMENDING_SECONDS))
+    return simulation.run(RECOMMENDING_SECONDS).core.target.automatic_seconds
+
+
+def _simulation(scenario: Scenario, servers: int, target: float | None) -> Simulation:
+    random = Random(scenario.seed)
     pool = enumerate(itertools.islice(itertools.cycle(scenario.times.servers), servers))
     simulation = Simulation(
         [SimulatedGenerator(_spec(str(n), each), _drawing(each, scenario.failure_rate, random)) for n, each in pool],
@@ -73,7 +81,17 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
         shows=Lineup(*scenario.shows, lambda now: MONDAY + now, lambda event: None) if scenario.shows else None,
     )
     simulation.observers.append(partial(_review, simulation))
-    simulation.run(WARM_UP_SECONDS)
+    return simulation
+
+
+def _add_prompts(simulation: Simulation, scenario: Scenario) -> None:
+    arrivals, moment = Random(scenario.seed), 0.0
+    while scenario.prompts_per_hour and moment < scenario.seconds:
+        simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
+
+
+def predict(scenario: Scenario, servers: int, target: float | None) -> Prediction:
+    simulation, waits = _simulation(scenario, servers, target).run(WARM_UP_SECONDS), list[float]()
     core, gpu_before, lead_before = simulation.core, simulation.gpu_seconds, simulation.lead_integral
     underruns_before, fresh_before = core.director.underruns, core.director.aired.seconds(AirKind.FRESH)
 
@@ -84,9 +102,7 @@ def predict(scenario: Scenario, servers: int, target: float | None) -> Predictio
             waits.append(event.seconds)
 
     simulation.observers.append(note_wait)
-    arrivals, moment = Random(scenario.seed), 0.0
-    while scenario.prompts_per_hour and moment < scenario.seconds:
-        simulation.after(moment := moment + arrivals.expovariate(scenario.prompts_per_hour / 3600), simulation.ask)
+    _add_prompts(simulation, scenario)
     simulation.run(scenario.seconds)
     waits.sort()
     fresh, spent = (

@@ -153,7 +153,7 @@ def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:
         yield f"A fresh minute costs {format_money(cost)}, and a whole fresh day {format_money(1440 * cost)}."
     need = "One such server keeps" if servers == 1 else f"It takes {servers} such servers to keep"
     yield f"{need} a live channel fresh; one more lets you lose any."
-    yield f"Then set buffer.target_seconds = {verdict['target_seconds']}, to ride out one failed job."
+    yield f"For this one alone, and the jobs seen here, the recommended target is {verdict['target_seconds']:g} s."
     if (share := verdict["expected_fresh_share"]) < 1:
         yield f"With this one alone, set buffer.expected_fresh_share = {share:g}, which paces it among reruns."
     if stretch := verdict["max_stretch"]:

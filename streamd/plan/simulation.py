@@ -25,6 +25,7 @@ from streamd.h3.rules import FPS
 from streamd.prompts.ambient import AmbientPrompts
 from streamd.settings.ambient_list import BUILT_IN_PROMPTS
 
+RERUN_CLIPS = 400
 STRETCH_COST = 2.5
 """The time to prepare a slowed second over that for an ordinary one. docs/performance.md has the measurement."""
 JobOutcome = Callable[[Job, float], tuple[float, FailureReason | None]]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -15,6 +15,9 @@ from streamd.generators.kinds import GENERATOR_KINDS
 from streamd.h3.rules import time_factor
 from streamd.h3.timings import TIMINGS
 from streamd.media.size import Size, parse_size, size_from_text
+from streamd.settings.generators.common import PromptedSettings
+from streamd.settings.generators.fal import FalSettings
+from streamd.settings.model import Settings
 from streamd.store.database import DatabaseFailed
 from streamd.store.job_times import read_job_times
 from streamd.store.layout import DATABASE_FILE
@@ -102,11 +105,15 @@ def from_probe(path: Path) -> Times:
     """Blocks. `path` is a probe's folder, or the probe.json in it."""
     path = path / "probe.json" if path.is_dir() else path
     try:
-        probe = _Probe.model_validate(json.loads(read_text(path)))
+        return from_probe_report(json.loads(read_text(path)), path)
     except UnreadableText as error:
         raise NoTimes(str(error)) from error
     except (ValidationError, ValueError, RecursionError) as error:
         raise NoTimes(f"{path} is not a probe's report; give the probe.json that `streamd probe` saved") from error
+
+
+def from_probe_report(report: object, path: Path) -> Times:
+    probe = _Probe.model_validate(report)
     warm = [trial for trial in probe.trace if trial.phase == "warm"]
     made = [trial for trial in warm if trial.prepared and trial.clip_seconds and not trial.error]
     if not made:
@@ -160,3 +167,22 @@ def from_history(state_dir: Path, prices: Mapping[str, Price | None]) -> Times:
     return Times(
         f"the channel's last {len(jobs)} jobs{rehearsal}", servers, fmean(job.preparing_seconds for job in made)
     )
+
+
+def with_traits(times: Times, settings: Settings, sizes: Sequence[Size]) -> Times:
+    """Each server takes those of the file's generator of its name. One that has no name takes the first's."""
+    prompted = {name: each for name, each in settings.named_generators.items() if isinstance(each, PromptedSettings)}
+
+    def of(server: Server) -> Server:
+        section = prompted.get(server.name or next(iter(prompted), ""))
+        if section:
+            server = replace(server, can_cancel=section.can_cancel, chain_clips=section.chain_clips)
+        chosen = sizes or (section and section.listed_sizes) or server.sizes
+        if chosen and not server.timed_sizes:
+            raise NoTimes("the channel has yet to time a job with its size; use --trace or --profile")
+        if isinstance(section, FalSettings) and section.sizes:
+            prices = {size: section.price_at(size.nearest(section.listed_sizes)) for size in chosen}
+            server = replace(server, price=section.price, size_prices=prices)
+        return replace(server, sizes=chosen)
+
+    return replace(times, servers=list(map(of, times.servers)))

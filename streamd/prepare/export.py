@@ -1,6 +1,5 @@
 """A stored clip as an MP4 that plays anywhere, and its poster. Run as a program, this makes them on request."""
 
-from streamd.media.format import SOUND_KBPS
 import math
 import sys
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ import av
 from streamd.media.caption import Caption
 from streamd.media.demux import packets
 from streamd.media.footage import MediaFile
-from streamd.media.format import SAMPLE_RATE
+from streamd.media.format import SAMPLE_RATE, SOUND_KBPS
 from streamd.prepare.pipeline import prepare
 from streamd.prepare.stills import as_jpeg, middle_frame, open_clip
 from streamd.prepare.tasks import Recipe

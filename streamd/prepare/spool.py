@@ -53,9 +53,16 @@ class SpooledVideo:
         return RawVideo(_FramesOnDisk(self.path, self.shape), self.fps, sound, self.sample_rate, self.defect)
 
 
-def spool(video: Video, path: Path, max_seconds: float) -> SpooledVideo:
+def check_spooled_size(size_bytes: int, max_bytes: float) -> None:
+    if size_bytes > max_bytes:
+        fix = "raise prepare.max_clip_megabytes, or return a shorter clip or a smaller file"
+        raise BadFootage(f"it would take {math.ceil(size_bytes / 1e6)} MB of the spool; {fix}")
+
+
+def spool(video: Video, path: Path, max_seconds: float, max_bytes: float = math.inf) -> SpooledVideo:
     checked = check_video(video, max_seconds)
     sound = checked.sound
+    check_spooled_size(checked.count * math.prod(checked.shape) + (0 if sound is None else sound.nbytes), max_bytes)
     with path.open("wb") as file:
         file.writelines(checked.planes)
         if sound is not None:

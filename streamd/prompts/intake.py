@@ -4,6 +4,7 @@ import asyncio
 import math
 import secrets
 import unicodedata
+from collections.abc import Sequence
 from functools import partial
 
 from pydantic import BaseModel
@@ -13,7 +14,7 @@ from streamd.core.prompts.cooldown import Cooldown
 from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.entry import ClipState, Entry
 from streamd.core.values.requested import OPEN_STATES, TAKEN_BACK, PromptState, RequestedPrompt
-from streamd.h3.plan import ClipPlan
+from streamd.h3.plan import ClipPlan, ScenePlan
 from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, title_of
 from streamd.prompts.screening import Screener
 from streamd.prompts.senders import Senders
@@ -28,6 +29,7 @@ from streamd.system.tasks import BackgroundTasks
 MAX_AUTHOR_CHARACTERS = 40
 MOST_OPEN = 3
 """The prompts of one stranger that have not ended."""
+MOST_TRIALS = 50
 FULL_RETRY_SECONDS = 30
 LONGEST_RETRY_SECONDS = 86_400
 _OUT_OF_MONEY = "the channel's budget for new clips is used up for now"
@@ -41,9 +43,10 @@ class Submission(BaseModel, strict=True):
 
 
 class OperatorSubmission(Submission, strict=True):
-    """{"text": "what you would like to see"}, with an optional "author", and "verbatim": true for a whole H3 prompt"""
+    """{"text": "what you would like to see"}, with an optional "author", "verbatim" or "hold\""""
 
     verbatim: bool = False
+    hold: bool = False
 
 
 class Intake:
@@ -141,10 +144,19 @@ class Intake:
             has_key=key is not None,
             is_local=is_local,
         )
-        self._core.add_prompt(prompt)
-        self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
-        await self._until_stored(storing, client, operator=operator)
+        await self._until_stored(self._add(prompt), client, operator=operator)
         return prompt
+
+    async def try_idea(self, text: str, *, verbatim: bool) -> RequestedPrompt:
+        """For the operator. Its clip waits for their release."""
+        plan = _as_written(text) if verbatim else None
+        (prompt,) = await self._try([((title_of(text) or "Untitled") if plan else self._cleaned(text), plan)], None)
+        return prompt
+
+    async def try_scene(self, show: str, scene: ScenePlan) -> list[RequestedPrompt]:
+        """As `try_idea`, for each of its clips."""
+        count, places = len(scene.clips), enumerate(scene.clips, 1)
+        return await self._try([(scene.title + f" ({n} of {count})" * (count > 1), clip) for n, clip in places], show)
 
     async def vote(self, prompt_id: str, client: str, author: str | None = None) -> RequestedPrompt:
         prompt, voter = self._core.prompts.require(prompt_id), self._senders.of(client)
@@ -185,6 +197,22 @@ class Intake:
     def withdraw_all_of(self, client: str, since: float, reason: str) -> int:
         """Their open prompts, and their clips from that date on. Returns how many that is."""
         return self._core.takedowns.stop_sender(self._senders.of(client), since, reason)
+
+    async def _try(self, clips: Sequence[tuple[str, ClipPlan | None]], show: str | None) -> list[RequestedPrompt]:
+        if self._closed_because:
+            raise Refused(RefusalReason.CONFLICT, self._closed_because)
+        if len(clips) + sum(prompt.is_trial for prompt in self._core.prompts.open.values()) > MOST_TRIALS:
+            raise Refused(RefusalReason.CONFLICT, f"{MOST_TRIALS} trials may wait at once; release or delete some")
+        trial = partial(RequestedPrompt, operator=True, is_trial=True, plan_show=show)
+        prompts = [trial(secrets.token_hex(8), text, self._clock.now(), plan=plan) for text, plan in clips]
+        for storing in list(map(self._add, prompts)):
+            await self._until_stored(storing, None, operator=True)
+        return prompts
+
+    def _add(self, prompt: RequestedPrompt) -> asyncio.Task[str | None]:
+        self._core.add_prompt(prompt)
+        self._storing[prompt.id] = storing = self._tasks.start(self._store_and_screen(prompt))
+        return storing
 
     def _repeated(self, text: str, sender: str | None, author: str | None, key: str | None) -> RequestedPrompt | None:
         """The prompt that an earlier send of the same request became, or joined."""

@@ -95,7 +95,7 @@ class Screener(Reporter):
 
     def release(self, prompt: RequestedPrompt, author: str | None) -> None:
         """Queue a held prompt under that name, whatever it was held for."""
-        expander = None if prompt.is_verbatim else self._expander
+        expander = None if prompt.plan else self._expander
         self._core.prompts.admit(prompt, author, expanding=expander is not None)
         show = self._lineup.shows.get(self._core.schedule.due or "")
         if expander and show and show.writer:

@@ -43,10 +43,14 @@ class WritingAhead(Reporter):
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for show in self._lineup.names:
-                tasks.create_task(self._repeat(_writer_of(show), partial(self._write, show)))
             if (expansion := self._live.current.prompts.expansion) and expansion.ambient:
                 tasks.create_task(self._repeat(_AMBIENT, self._expand))
+            begun = 0
+            while True:  # A reload may add a show.
+                for show in self._lineup.names[begun:]:
+                    tasks.create_task(self._repeat(_writer_of(show), partial(self._write, show)))
+                begun = len(self._lineup.names)
+                await asyncio.sleep(LOOK_SECONDS)
 
     def status(self, now: float) -> dict[str, Any]:
         writers = {

@@ -94,7 +94,7 @@ def check_webhook_url(url: str) -> str:
 
 
 def _page_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
+    if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
         raise ValueError('expected a web address such as "https://example.org/terms"')
     return url
 
@@ -171,6 +171,14 @@ def _one_or_more(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _arguments(value: object) -> object:
+    if not isinstance(value, list) or any("\0" in str(each) for each in value) or "" in value[:1]:
+        raise ValueError(
+            'no shell runs it, so list the program and each argument, as in ["systemctl", "restart", "h3"]'
+        )
+    return value
+
+
 def _hours(text: str) -> str:
     parse_hours(text)
     return text
@@ -245,6 +253,7 @@ IpAddress = Annotated[str, AfterValidator(_ip_address)]
 Money = Annotated[float, Field(ge=0, le=1e7)]
 InputNames = Annotated[list[Line], BeforeValidator(_one_or_more), Field(max_length=16)]
 Hours = Annotated[list[Annotated[Line, AfterValidator(_hours)]], BeforeValidator(_one_or_more), Field(max_length=32)]
+Arguments = Annotated[list[str], BeforeValidator(_arguments), Field(max_length=64)]
 Timezone = Annotated[Line, AfterValidator(check_timezone)]
 ChainLinks = Annotated[int, Field(ge=2, le=20)]
 Matrix = Literal["bt601", "bt709"]

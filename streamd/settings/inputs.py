@@ -1,5 +1,6 @@
 """What the settings point to: prompt lists, secrets and folders. They are read before anything starts."""
 
+import contextlib
 import os
 import ssl
 from collections.abc import Callable, Sequence
@@ -20,12 +21,14 @@ from streamd.settings.loading import BadSettings, Mistake
 from streamd.settings.model import Settings
 from streamd.settings.notify_list import NotifyUrl, read_notify_urls
 from streamd.settings.pictures import Logo, read_logo, read_slate_picture
-from streamd.settings.show_file import Show, read_show
+from streamd.settings.show_file import Show, read_heading, read_show
 from streamd.settings.workflow import Workflow, WorkflowError, read_workflow
 from streamd.system.secrets import configured_token, read_secret
 
 T = TypeVar("T")
 LEAST_TOKEN_CHARACTERS = 16
+QUICK_SHOW_BYTES = 250_000
+"""So much of shows' files takes about a third of a second to read."""
 _RELOADED = {"ambient", "blocked", "shows"}
 _KINDS = {"workflows": "workflow", "logo": "logo", "slate_picture": "slate picture"}
 
@@ -45,6 +48,7 @@ class Inputs:
     expansion_key: str | None
     mqtt_password: str | None
     webhook_url: str | None
+    heartbeat_url: str | None
     notify_urls: Sequence[NotifyUrl]
     shows: dict[str, Show]
     review_key: str | None
@@ -59,8 +63,8 @@ class Inputs:
         return sorted({f"a changed {_KINDS.get(name, 'secret')}" for name in changed})
 
 
-def read_inputs(settings: Settings) -> Inputs:
-    """Blocks. Raises BadSettings with everything that is wrong."""
+def read_inputs(settings: Settings, *, quickly: bool = False) -> Inputs:
+    """Blocks. Raises BadSettings with everything that is wrong. Read `quickly`, long shows have only their headings."""
     mistakes: list[Mistake] = []
 
     def attempt(key: str, read: Callable[..., T], *arguments: Any) -> T | None:
@@ -90,8 +94,9 @@ def read_inputs(settings: Settings) -> Inputs:
         expansion_key=secret("prompts.expansion", prompts.expansion, "api_key"),
         mqtt_password=secret("mqtt", settings.mqtt, "password"),
         webhook_url=secret("alerts", settings.alerts, "webhook_url") or settings.alerts.webhook_url,
+        heartbeat_url=secret("alerts", alerts, "heartbeat_url") or alerts.heartbeat_url,
         notify_urls=attempt(alerts.notify_key, read_notify_urls, alerts.notify_env, alerts.notify_file) or (),
-        shows=read_shows(settings, workflows, mistakes),
+        shows=read_shows(settings, workflows, mistakes, headings=quickly and _show_bytes(settings) > QUICK_SHOW_BYTES),
         review_key=secret("review", settings.review, "api_key"),
         bot_token=secret("prompts", prompts, "bot_token"),
         chat_keys={chat.name: secret(table, chat, "api_key") for table, chat in chats.items()},
@@ -103,8 +108,9 @@ def read_inputs(settings: Settings) -> Inputs:
     if (token := inputs.bot_token) and (len(token) < LEAST_TOKEN_CHARACTERS or token == inputs.admin_token):
         fix = f"give the bot a token of its own, of at least {LEAST_TOKEN_CHARACTERS} characters: openssl rand -hex 16"
         mistakes.append(Mistake(f"prompts.bot_token_{'env' if prompts.bot_token_env else 'file'}", fix))
-    if inputs.webhook_url:
-        attempt("alerts.webhook_url", check_webhook_url, inputs.webhook_url)
+    for key, url in {"webhook_url": inputs.webhook_url, "heartbeat_url": inputs.heartbeat_url}.items():
+        if url:
+            attempt(f"alerts.{key}", check_webhook_url, url)
     for table, section in [*pushes.items(), *chats.items(), ("mqtt", settings.mqtt)]:
         if ca_file := getattr(section, "ca_file", None):
             attempt(f"{table}.ca_file", _check_certificates, ca_file)
@@ -125,12 +131,14 @@ def read_workflows(settings: Settings, mistakes: list[Mistake]) -> dict[str, Wor
     return workflows
 
 
-def read_shows(settings: Settings, workflows: dict[str, Workflow], mistakes: list[Mistake]) -> dict[str, Show]:
+def read_shows(
+    settings: Settings, workflows: dict[str, Workflow], mistakes: list[Mistake], *, headings: bool = False
+) -> dict[str, Show]:
     """Blocks. Those that cannot be used are added to `mistakes`."""
-    shows = {}
+    shows, read = {}, read_heading if headings else read_show
     for section in settings.shows:
         try:
-            shows[section.name] = read_show(section.name, section.file, shortest_clip_seconds(settings, workflows))
+            shows[section.name] = read(section.name, section.file, shortest_clip_seconds(settings, workflows))
         except BadSettings as error:
             mistakes += error.mistakes
             continue
@@ -138,6 +146,12 @@ def read_shows(settings: Settings, workflows: dict[str, Workflow], mistakes: lis
             fix = "a writer needs a chat endpoint; add [prompts.expansion] to the settings, or remove [writer]"
             mistakes.append(Mistake(f"{section.file.name}, writer", fix))
     return shows
+
+
+def _show_bytes(settings: Settings) -> int:
+    with contextlib.suppress(OSError):  # Reading the file will name the cause.
+        return sum(section.file.stat().st_size for section in settings.shows)
+    return 0
 
 
 def reference_takers(settings: Settings, workflows: dict[str, Workflow]) -> set[str]:

@@ -11,7 +11,7 @@ from streamd.core.policy import Policy
 from streamd.settings.fields import Applies
 from streamd.settings.loading import BadSettings, Mistake, sections_in, validate
 from streamd.settings.model import Settings
-from streamd.settings.notes import notes_on, warnings_on
+from streamd.settings.notes import keys_set_in, notes_on, warnings_on
 from streamd.system.reports import Reporter
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class LiveSettings(Reporter):
         self.awaiting_restart: list[str] = []
         self._problem: str | None = None
         self._emit = emit
+        self._in_the_file = keys_set_in(file)
         self._apply(file, {})
 
     def policy(self) -> Policy:
@@ -77,13 +78,14 @@ class LiveSettings(Reporter):
     def reload(self, reread: Settings, other_changes: Sequence[str] = ()) -> None:
         """Take the keys that a reload may change. Raises BadSettings, and then changes nothing."""
         file = _with(self.file, {key: value_of(reread, key) for key in RELOADED_KEYS})
-        if {show.name for show in reread.shows} == {show.name for show in file.shows}:
+        if {show.name for show in reread.shows} >= {show.name for show in file.shows}:
             file = file.model_copy(update={"shows": reread.shows})
         self._apply(file, _still_later(self.changes, self._in_file(self.changes), file))
         self._announce(self.changes)
         ours, theirs = (dict(flattened(settings.model_dump())) for settings in (self.file, reread))
         self.awaiting_restart = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
         self.awaiting_restart += other_changes
+        self._in_the_file = keys_set_in(reread)
         self._problem = None
 
     def reload_failed(self, error: BadSettings) -> None:
@@ -94,7 +96,7 @@ class LiveSettings(Reporter):
             "channel": self.current.channel.name,
             "settings": {"differences": self.differences, "awaiting_restart": self.awaiting_restart},
             "notes": list(notes_on(self.current)),
-            "warnings": list(warnings_on(self.current)),
+            "warnings": list(warnings_on(self.current, self._in_the_file | self.changes.keys())),
         }
 
     def problems(self) -> dict[str, str | None]:

@@ -1,7 +1,7 @@
 """Settings that work, but that an operator should know the consequence of. `check` and the status both give these."""
 
 import ipaddress
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from streamd.settings.model import Settings
 from streamd.settings.network import LOOPBACK
@@ -16,26 +16,31 @@ def notes_on(settings: Settings) -> Iterator[str]:
             yield f'push {push.name} sends Opus, which {push.platform} does not take; set sound = "aac"'
 
 
-def warnings_on(settings: Settings) -> Iterator[str]:
-    """What a channel that strangers can watch still lacks."""
+def keys_set_in(file: Settings) -> set[str]:
+    return {
+        f"{name}.{key}" for name in ("channel", "review", "audience") for key in getattr(file, name).model_fields_set
+    }
+
+
+def warnings_on(settings: Settings, chosen: Container[str] | None = None) -> Iterator[str]:
+    """What a channel that strangers can watch still lacks, but for the keys that its operator has `chosen`."""
+    chosen = keys_set_in(settings) if chosen is None else chosen
     channel, prompts, has_a_public_page = settings.channel, settings.prompts, _has_a_public_page(settings)
     if not (has_a_public_page or settings.push or settings.chat):
         return
     if not (settings.takes_prompts or channel.notice):
         return  # It airs files, and its operator says that they are not generated.
     exposed = f"the channel is {'pushed' if settings.push else 'public'}"
-    if not channel.notice:
-        yield f'{exposed} with no mark that it is machine-made; set channel.notice, and channel.caption = "notice"'
-    elif channel.caption is None and not settings.caption:
+    if channel.notice and channel.caption is None and not settings.caption:
         yield f'{exposed} with no mark in the picture, so only its own page has one; set channel.caption = "notice"'
-    if not settings.review.is_on:
-        yield f"{exposed} and nothing checks its pictures; add [review] with a url, or with approval = true"
+    if not settings.review.is_on and "review.approval" not in chosen:
+        yield f"{exposed} and nothing checks its pictures; add [review] with a url, or with approval = true or false"
     if not (settings.takes_prompts and prompts.viewers):
         return
-    if has_a_public_page and not channel.terms_url:
-        yield "viewers can send prompts and are shown no terms; set channel.terms_url"
-    if has_a_public_page and not settings.audience.reports:
-        yield "viewers can send prompts and cannot report a clip; set audience.reports = true"
+    if has_a_public_page and channel.terms_url is None:
+        yield 'viewers can send prompts and are shown no terms; set channel.terms_url, or to "" for none'
+    if has_a_public_page and not settings.audience.reports and "audience.reports" not in chosen:
+        yield "viewers can send prompts and cannot report a clip; set audience.reports = true or false"
 
 
 def _has_a_public_page(settings: Settings) -> bool:

@@ -99,6 +99,10 @@ class AlertSettings(Section):
     webhook_url: WebhookUrl | None = None
     webhook_url_env: Variable | None = None
     webhook_url_file: LocalPath | None = None
+    heartbeat_url: Annotated[WebhookUrl | None, Field(repr=False)] = None
+    heartbeat_url_env: Variable | None = None
+    heartbeat_url_file: LocalPath | None = None
+    heartbeat_seconds: Annotated[float, Field(ge=1, le=86_400)] = 60
     notify_env: Variable | None = None
     notify_file: LocalPath | None = None
 

@@ -1,5 +1,7 @@
 """A show's file: its keys, and the show that is read from it. docs/shows.md is the manual."""
 
+import re
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from streamd.h3.prompt_format import MAX_SCRIPT_CHARACTERS, Style, title_of
 from streamd.h3.script import write_script
 from streamd.settings.fields import Line, LocalPath, Section
 from streamd.settings.loading import BadSettings, Mistake, explain, read_table
+from streamd.system.files import UnreadableText, read_text
 from streamd.system.plain_text import one_line
 
 MOST_MISTAKES = 50
@@ -88,6 +91,17 @@ class Show:
     writer: WriterSection | None
     clip_seconds: float
     """Of the pool's shortest clips, which every line must fit in."""
+
+
+def read_heading(name: str, path: Path, clip_seconds: float) -> Show:
+    """Blocks, briefly. Only what stands above the file's first table, which is all that stored clips need to air."""
+    try:
+        table = tomllib.loads(re.split(r"^[ \t]*\[", read_text(path), maxsplit=1, flags=re.MULTILINE)[0])
+        file = ShowFile.model_validate(table | {"scenes": [{"clips": [{}]}]}, context={"base": path.parent})
+    except (UnreadableText, ValueError):
+        return read_show(name, path, clip_seconds)
+    style = Style(file.style, file.sound, file.music)
+    return Show(name, file.title or name, style, file.language, file.music_dir, (), (), None, clip_seconds)
 
 
 def read_show(name: str, path: Path, clip_seconds: float) -> Show:

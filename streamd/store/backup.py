@@ -91,6 +91,7 @@ def _restore(backup: Path, state: Path, progress: Progress) -> None:
     _snapshot(backup / layout.DATABASE_FILE, snapshot)
     with contextlib.closing(sqlite3.connect(snapshot)) as database, database:
         database.execute(LEDGER_LOST)  # More may have been spent since the backup.
+        database.execute("DELETE FROM meta WHERE key = 'running'")  # Or its first start would tell of a crash.
     _copy_small_files(backup, state)
     _copy_clips(theirs, ours, theirs.ids(), progress)
     (damaged := state / layout.DAMAGED_FOLDER).mkdir(exist_ok=True)

@@ -9,8 +9,8 @@ from streamd.store.database import Database, DatabaseFailed
 from streamd.system.clock import Clock
 
 SELECT_CHARGES = "SELECT job, generator, amount, footage_seconds, until, changed, debt FROM charges"
-KEPT_DAYS = 7
-"""Longer than they count, so that a clock which is wrong at one start does not wipe the ledger."""
+KEPT_DAYS = 35
+"""Longer than they count: for the report, and so that a clock which is wrong at one start does not wipe the ledger."""
 LEAST_STEP_SECONDS = 10
 _REPLACE = "REPLACE INTO charges VALUES (?, ?, ?, ?, ?, ?, ?)"
 

@@ -1,6 +1,7 @@
 """What happened: the as-run log, the operator's actions, the lead over time, and the jobs' times. Each has a bound."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streamd.core.events import Event, GopCommitted, GopCut, JobMeasured, LeadSampled, OperatorActed
@@ -10,7 +11,7 @@ from streamd.store.job_times import job_from_row
 from streamd.system.clock import Clock
 
 SAMPLE_SECONDS = 5
-ROWS_KEPT = {"as_run": 600_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
+ROWS_KEPT = {"as_run": 1_000_000, "actions": 10_000, "samples": 7 * 86_400 // SAMPLE_SECONDS, "job_times": 10_000}
 TITLE_CHARACTERS = 300
 STEP_SECONDS = 1
 """If the clock is stepped or playout stops for this long, the item on air goes on in a new row with the right time."""
@@ -22,6 +23,10 @@ ITEMS_AN_HOUR = 3600
 ROWS_SEARCHED_AT_ONCE = 20_000
 """Writes take their turn between two such batches."""
 _ITEM_TEXT = "printf('%s %s %s %s %s', title, clip, prompt, generator, kind)"
+_OFF_AIR = """
+    INSERT INTO as_run (time, seconds, kind) SELECT time + seconds, ? - time - seconds, 'off' FROM as_run
+    WHERE id = (SELECT max(id) FROM as_run) AND time + seconds < ?
+"""
 _ON_AIR_IN_SPAN = "time + seconds > ? AND time < ?"
 
 
@@ -46,6 +51,8 @@ class History:
             case GopCut(seconds):
                 self._lengthen_item(-seconds)
             case GopCommitted(slot, seconds, date):
+                if self._item_date == -math.inf:
+                    self._database.write(_OFF_AIR, date, date, expendable=True)
                 self._item_date, self._item_seconds = date, seconds
                 item: dict[str, object] = {
                     "time": date,
@@ -84,7 +91,7 @@ class History:
 
     async def last_hour(self) -> list[tuple[float, bool]]:
         """Of airtime, oldest first: the seconds of each item, and whether it was fresh. None precede the first clip."""
-        select = "SELECT id, seconds, kind FROM as_run WHERE kind != 'held' ORDER BY id DESC LIMIT ?"
+        select = "SELECT id, seconds, kind FROM as_run WHERE kind NOT IN ('held', 'off') ORDER BY id DESC LIMIT ?"
         rows, left = await self._database.query(select, ITEMS_AN_HOUR), 3600.0
         aired: list[tuple[float, bool]] = []
         for _, seconds, kind in rows:
@@ -138,9 +145,13 @@ class History:
         return abs(date - self._item_date - self._item_seconds) < STEP_SECONDS
 
     def _append(self, table: str, **row: object) -> None:
-        insert = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        trim = f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?"
-        self._database.write_all([(insert, [*row.values()]), (trim, [ROWS_KEPT[table]])], expendable=True)
+        append_row(self._database, table, ROWS_KEPT[table], row)
+
+
+def append_row(database: Database, table: str, rows_kept: int, row: Mapping[str, object]) -> None:
+    insert = f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    trim = f"DELETE FROM {table} WHERE id <= (SELECT max(id) FROM {table}) - ?"
+    database.write_all([(insert, [*row.values()]), (trim, [rows_kept])], expendable=True)
 
 
 def _item(row: dict[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,9 @@ from streamd.core.events import (
 from streamd.core.values.alerts import Incident, IncidentKind, OpenAlert
 from streamd.core.values.learnt_supply import LearntSupply
 from streamd.core.values.shows import OpenScene, ShowMemory
+from streamd.core.values.spec import Price
 from streamd.media.format import Format, Profile
+from streamd.media.size import Size
 from streamd.store.database import Database
 from streamd.system.clock import Clock
 
@@ -46,6 +48,25 @@ class Setup(TypedDict):
     digest: str
     """Of a generator's settings. Job times say nothing of other ones."""
     since: float
+
+
+class GeneratorTraits(TypedDict):
+    clip_seconds: float
+    sizes: list[Size]
+    max_in_flight: int
+    chain_links: int
+    retries: int
+    can_cancel: bool
+    can_pause: bool
+    price: Price | None
+
+
+class ChannelTraits(TypedDict):
+    """What a replay needs of the settings."""
+
+    policy: dict[str, Any]
+    prepare_workers: int
+    generators: dict[str, GeneratorTraits]
 
 
 class Meta(TypedDict, total=False):
@@ -88,6 +109,11 @@ class Meta(TypedDict, total=False):
     show_memories: dict[str, ShowMemory]
     chat_quota: dict[str, tuple[str, int]]
     chat_removals: list[str]
+    running: bool
+    """It stays true after a crash."""
+    crashes: tuple[int, float]
+    """How many there were in a row, and the Unix time of the start after the last."""
+    traits: ChannelTraits
 
 
 _META = TypeAdapter(Meta)

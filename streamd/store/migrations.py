@@ -170,6 +170,28 @@ MIGRATIONS = (
     ALTER TABLE job_times ADD COLUMN size TEXT;
     ALTER TABLE prompts ADD COLUMN has_key INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE open_jobs ADD COLUMN size TEXT;
+    ALTER TABLE prompts ADD COLUMN is_trial INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE prompts ADD COLUMN to_air REAL;
+    CREATE TABLE attempts (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, generator TEXT NOT NULL, size TEXT, seconds REAL NOT NULL,
+        clip_seconds REAL, preparing_seconds REAL, failure TEXT, retried INTEGER NOT NULL, dud TEXT
+    );
+    CREATE TABLE underruns (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, fell_to TEXT NOT NULL, cause TEXT NOT NULL,
+        seconds REAL NOT NULL DEFAULT 0, ending TEXT
+    );
+    CREATE TABLE alerts (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, event TEXT NOT NULL, severity TEXT NOT NULL, subject TEXT NOT NULL,
+        summary TEXT NOT NULL, cause TEXT
+    );
+    CREATE TABLE prompt_log (
+        id INTEGER PRIMARY KEY, prompt TEXT NOT NULL UNIQUE, time REAL NOT NULL, operator INTEGER NOT NULL,
+        state TEXT NOT NULL, text TEXT, queued REAL, to_air REAL, to_screen REAL
+    );
+    CREATE TABLE conditions (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, viewers INTEGER NOT NULL, lead REAL NOT NULL,
+        rerun_seconds REAL NOT NULL, target REAL NOT NULL, idle INTEGER NOT NULL, drained TEXT NOT NULL
+    );
     """,
 )
 """Entry N takes the state from format N to format N + 1. A released entry never changes."""

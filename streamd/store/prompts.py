@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 
-from streamd.core.events import Event, PromptChanged, PromptEdited
+from streamd.core.events import Event, PromptChanged, PromptEdited, PromptOnAir
 from streamd.core.values.requested import FINISHED_KEPT, PromptState, RequestedPrompt
 from streamd.store import faults
 from streamd.store.database import Database, DatabaseFailed
@@ -28,10 +28,19 @@ class PromptStore:
     async def add(self, prompt: RequestedPrompt) -> None:
         """Returns once it is stored. Raises DatabaseFailed, and then it is not stored later either."""
         received, key = self._clock.date_of(prompt.received), ("new prompt", prompt.id)
-        columns = "id, text, author, received, operator, voters, state, sender, origin, plan, has_key"
-        insert = f"INSERT OR IGNORE INTO prompts ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
+        columns = (
+            "id, text, author, received, operator, voters, state, sender, origin, plan, has_key, is_trial, plan_show"
+        )
+        insert = f"INSERT OR IGNORE INTO prompts ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"
         values = prompt.id, prompt.text, prompt.author, received, prompt.operator, _voters(prompt), prompt.state
-        rest = prompt.sender, prompt.origin, plan_as_json(prompt.plan), prompt.has_key
+        rest = (
+            prompt.sender,
+            prompt.origin,
+            plan_as_json(prompt.plan),
+            prompt.has_key,
+            prompt.is_trial,
+            prompt.plan_show,
+        )
         self._database.write(insert, *values, *rest, key=key)
         if not (await self._database.saved() and await self._has(prompt)):
             self._database.write("DELETE FROM prompts WHERE id = ?", prompt.id, key=key)
@@ -42,6 +51,8 @@ class PromptStore:
         await self._database.settled()
 
     def on_event(self, event: Event) -> None:
+        if isinstance(event, PromptOnAir):
+            self._database.write("UPDATE prompts SET to_air = ? WHERE id = ?", event.seconds, event.prompt.id)
         if not isinstance(event, PromptChanged | PromptEdited):
             return
         prompt = event.prompt
@@ -66,12 +77,15 @@ def _voters(prompt: RequestedPrompt) -> str:
 
 
 def prompt_from_row(row: sqlite3.Row, clock: Clock) -> RequestedPrompt:
+    received = clock.moment_of(row["received"])
     return RequestedPrompt(
         **{name: row[name] for name in ("id", "text", "author", "reason", "description", "sender", "plan_show")},
         origin=row["origin"],
         has_key=bool(row["has_key"]),
         plan=plan_from_json(row["plan"]),
-        received=clock.moment_of(row["received"]),
+        is_trial=bool(row["is_trial"]),
+        received=received,
+        air_time=None if row["to_air"] is None else received + row["to_air"],
         operator=bool(row["operator"]),
         voters=set(json.loads(row["voters"])),
         state=PromptState(row["state"]),

@@ -24,16 +24,21 @@ _STEADY_SECONDS = 10.0
 
 
 @contextlib.asynccontextmanager
-async def spawn(module: str, *, python: str = sys.executable, forks: bool = False) -> AsyncIterator[Connection]:
+async def spawn(
+    module: str, *, python: str = sys.executable, forks: bool = False, output: int | None = None
+) -> AsyncIterator[Connection]:
     """Run a child for the length of the block, then kill it and whatever it started.
 
     One that `forks` runs the operator's model, which may start processes and read secrets of its own.
+    With `output`, it prints to that descriptor.
     """
     ours, theirs = socket.socketpair()
     with ours, theirs:
         process = await asyncio.create_subprocess_exec(
-            *(python, "-P", "-m", module, str(theirs.fileno()), str(os.getpid())),
+            *(python, "-Pu", "-m", module, str(theirs.fileno()), str(os.getpid())),
             stdin=asyncio.subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
             pass_fds=[theirs.fileno()],
             env=child_environment(runs_a_model=forks),
         )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 LOOK_AT_THE_LOG = "Put that right; the log has more."
+NEEDS_A_PERSON = "needs_a_person"
+"""The kind of the problems that page, and that only the daemon can judge."""
 
 MetricValues = float | Mapping[Any, float | None] | None
 """One value, or one for each label value or tuple of label values. None means not measured, and is left out."""

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.canned import stay_in_process
 from tests.support.channel import HEIGHT, WIDTH, generator
+from tests.support.hook import Hook
 from tests.support.in_process import InProcessChannel
 from tests.support.standin import Server
 from tests.support.virtual_time import VirtualTime
@@ -31,3 +32,8 @@ def omni(virtual_time):
     server.url = virtual_time.serve(server.app())
     server.table = generator("vllm-omni", url=server.url, width=WIDTH, height=HEIGHT, frames=362)
     return server
+
+
+@pytest.fixture
+def hook(virtual_time):
+    return Hook(virtual_time)

@@ -13,32 +13,6 @@ from tests.support.paths import ROOT
 NO_FIRST_CLIP = "[alerts]\nfirst_clip_seconds = 1\n"
 
 
-class Hook:
-    """It gives `answers` first, and then accepts everything."""
-
-    def __init__(self, virtual_time):
-        self.answers, self.accepted, self.times = [], [], []
-        self._clock = virtual_time.clock
-        app = web.Application()
-        app.add_routes([web.post("/hooks/s3cret", self._take)])
-        self.setting = f'webhook_url = "{virtual_time.serve(app)}/hooks/s3cret"\n'
-
-    @property
-    def events(self):
-        return [body["event"] for body in self.accepted]
-
-    async def _take(self, request):
-        self.times.append(self._clock.now())
-        if (status := self.answers.pop(0) if self.answers else 200) == 200:
-            self.accepted.append(await request.json())
-        return web.Response(status=status)
-
-
-@pytest.fixture
-def hook(virtual_time):
-    return Hook(virtual_time)
-
-
 def start_and_end_an_incident(channel, hook):
     channel.start(NO_FIRST_CLIP + hook.setting + STUCK).wait(lambda status: status["incident"])
     channel.command("set", "expected_fresh_share=0")

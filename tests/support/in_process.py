@@ -49,7 +49,7 @@ class InProcessChannel(ChannelClient):
         self._listen_to_the_log(stack)
         resources = stack.enter_context(acquire_resources(file, clock))
         self.url, self.admin_url = resources.viewer_url.rstrip("/"), resources.admin_url.rstrip("/")
-        inputs, random = read_inputs(file), Random(next_seed())
+        inputs, random = read_inputs(file, quickly=True), Random(next_seed())
         daemon = run_daemon(file, inputs, resources, read_settings, on_air.set, clock, random, canned_preparer)
         self._task = self.time.run(_as_task(daemon))
         stack.callback(self._cancel)

@@ -1,6 +1,5 @@
 """Plain players with their default network settings. Each notes how much picture and sound it has played."""
 
-from streamd.media.format import SOUND_KBPS
 import contextlib
 import os
 import re
@@ -9,6 +8,7 @@ from itertools import pairwise
 
 import psutil
 
+from streamd.media.format import SOUND_KBPS
 from tests.support.browser import Viewer
 from tests.support.paths import ROOT
 

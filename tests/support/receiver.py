@@ -20,6 +20,11 @@ def receiver(*first_answers):
             self.end_headers()
             self.wfile.write(b"ok")  # Slack's answer, which Apprise looks for.
 
+        def do_GET(self):
+            bodies.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+
         def log_message(self, *_):
             pass
 

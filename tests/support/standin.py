@@ -44,7 +44,8 @@ def error(status, message):
 
 
 def note(event, job_id):
-    print(f"FAKE_ENGINE {event} {job_id}", flush=True)
+    # In a test's own process, sys.stdout may be that of a command which is being run.
+    print(f"FAKE_ENGINE {event} {job_id}", file=sys.__stdout__, flush=True)
 
 
 @functools.lru_cache(maxsize=16)

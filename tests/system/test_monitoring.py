@@ -54,7 +54,12 @@ def test_alertmanager_routes_by_severity(severity, receiver):
 @pytest.mark.timeout(300)
 def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_path):
     with OmniServer(tmp_path) as server, receiver() as (hook, posted):
-        settings = SMALL + f'[alerts]\nrecovery_seconds = 4\nwebhook_url = "{hook}"\n' + server.table(frames=243)
+        settings = (
+            SMALL
+            + f'[alerts]\nrecovery_seconds = 4\nwebhook_url = "{hook}"\n'
+            + server.table(frames=243, price_per_hour=1)
+        )
+        settings += "[budget]\nper_day = 1000\n"
         settings += f'[[push]]\nname = "nowhere"\nurl = "rtmp://127.0.0.1:{free_port()}/live"\n'
         with Channel(tmp_path, settings) as channel, Prometheus(tmp_path, channel.admin_url) as prometheus:
 

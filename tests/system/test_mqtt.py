@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.channel import SMALL, Channel, rehearsal
+from tests.support.channel import SMALL, STUCK, Channel, rehearsal
 from tests.support.hls import Recorder
 from tests.support.mqtt import bot, broker
 from tests.support.programs import certificate
@@ -105,3 +105,17 @@ async def test_a_missing_or_stalled_broker_never_touches_playout_and_is_found_ag
                 await until(lambda: client.events("prompt"))
     recorder.check_unbroken()
     assert channel.process.returncode == 0
+
+
+async def test_the_broker_keeps_what_comes_while_it_is_away_but_a_bare_skip_is_not_obeyed_late(tmp_path):
+    with broker(tmp_path) as mosquitto:
+        settings = SMALL + f'[mqtt]\nurl = "mqtt://127.0.0.1:{mosquitto.port}"\ncommands = true\n' + STUCK
+        async with bot(mosquitto.port) as client:
+            with Channel(tmp_path, settings):
+                await until(lambda: client.heard("online"))
+            await client.publish("streamd/command", '{"command": "skip"}', qos=1)
+            await client.publish("streamd/prompt", "While away", qos=1)
+            with Channel(tmp_path, settings):
+                await until(lambda: client.events("prompt"))
+    assert client.events("prompt")[0]["text"] == "While away"
+    assert ["while streamd was away" in event["reason"] for event in client.events("refused")] == [True]

@@ -11,6 +11,7 @@ from streamd.core.channel import ChannelCore
 from streamd.core.review.clip_actions import ClipAction
 from streamd.core.values.ban import Ban
 from streamd.prompts.intake import MAX_AUTHOR_CHARACTERS
+from streamd.settings.fields import Money, Name
 from streamd.settings.live import LIVE_KEYS, LiveSettings, flattened, value_of
 
 
@@ -38,6 +39,13 @@ class BanRequest(BaseModel, strict=True):
     author: Annotated[str, Field(max_length=MAX_AUTHOR_CHARACTERS)] | None = None
 
 
+class ProbeCost(BaseModel, strict=True):
+    """{"generator": "<name>", "cost": 1.5}"""
+
+    generator: Name
+    cost: Money
+
+
 class ActionRoutes:
     def __init__(self, core: ChannelCore, live: LiveSettings, actions: OperatorActions) -> None:
         self._core = core
@@ -55,6 +63,7 @@ class ActionRoutes:
             web.delete("/api/clips/{id}", self._act_on_clip),
             web.post("/api/clips/{id}/{action:pin|unpin|withhold|reinstate|release|dismiss}", self._act_on_clip),
             web.post("/api/generators/{name}/{action:drain|resume}", self._drain),
+            web.put("/api/probes/{id:[0-9a-f]{16}}", self._count_probe),
             web.get("/api/bans", self._bans),
             web.post("/api/bans", self._ban),
             web.delete("/api/bans/{id}", self._unban),
@@ -90,6 +99,10 @@ class ActionRoutes:
     async def _drain(self, request: web.Request) -> web.Response:
         name, drained = request.match_info["name"], request.match_info["action"] == "drain"
         return _done(await self._actions.drain(name, drained, request[VIA]), drained=drained)
+
+    async def _count_probe(self, request: web.Request) -> web.Response:
+        body = await read_body(request, ProbeCost)
+        return _done(await self._actions.count_probe(request.match_info["id"], body.generator, body.cost, request[VIA]))
 
     async def _bans(self, request: web.Request) -> web.Response:
         return web.json_response({"bans": list(map(_ban_view, self._core.bans.bans))})

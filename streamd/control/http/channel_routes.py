@@ -68,7 +68,11 @@ class ChannelRoutes:
             {"urls": server.url, "username": server.username or "", "credential": server.credential}
             for server in settings.webrtc.ice_servers
         ]
-        webrtc = {"ice_servers": ice_servers, "profile": self._format.profile, "local_only": settings.webrtc.is_local_only}
+        webrtc = {
+            "ice_servers": ice_servers,
+            "profile": self._format.profile,
+            "local_only": settings.webrtc.is_local_only,
+        }
         return {
             **settings.channel.model_dump(
                 include={"name", "notice", "width", "height", "fps", "description", "terms_url", "url"}

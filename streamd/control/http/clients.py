@@ -30,10 +30,14 @@ class Clients:
         self._proxies = [ipaddress.ip_network(network) for network in trusted_proxies]
 
     def of(self, request: web.Request) -> str:
-        """The nearest address that is not one of our proxies. An IPv6 /64 is one household, so one client."""
+        """Who acts with that request."""
         if self.is_from_another_site(request):
             fix = "if the page is yours, set channel.url or http.allowed_origins"
             raise Refused(RefusalReason.FORBIDDEN, f"another site's page may not act for its visitors here; {fix}")
+        return self.address_of(request)
+
+    def address_of(self, request: web.Request) -> str:
+        """The nearest address that is not one of our proxies. An IPv6 /64 is one household, so one client."""
         address, is_proxy = self._nearest(request)
         client = _household(address) if address else "unknown"
         # Anybody can send the header, so an address on the internet cannot dodge a ban with it.

@@ -75,8 +75,13 @@ class ClipRoutes:
         else:
             entries = [*library.buffer.fresh, *library.entries.values()]
         found = await asyncio.to_thread(_listed, entries, kind, wanted, newest_first)
-        clips = map(_view, found[offset : offset + limit])
+        clips = (_view(entry) | {"part": self._part(entry)} for entry in found[offset : offset + limit])
         return web.json_response(text=await sliced_json({"clips": clips, "total": len(found)}))
+
+    def _part(self, entry: Entry) -> tuple[int, int] | None:
+        """Its place among the stored clips of its scene, and their number. Their titles are all the same."""
+        scene = sorted(self._library.of_scene(entry.clip.scene), key=lambda each: each.clip.running_order)
+        return (scene.index(entry) + 1, len(scene)) if len(scene) > 1 and entry in scene else None
 
     async def _check(self, request: web.Request) -> web.Response:
         """So that a command with several actions can find its mistakes before it carries out any."""

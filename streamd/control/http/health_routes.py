@@ -18,7 +18,11 @@ class HealthRoutes:
         return _answer(self._air_loop.advancing, "the timeline has stopped")
 
     async def _readiness(self, request: web.Request) -> web.Response:
-        return _answer(self._air_loop.advancing and self._hls.window.playable, "viewers cannot play yet")
+        return _answer(is_playing(self._air_loop, self._hls), "viewers cannot play yet")
+
+
+def is_playing(air_loop: AirLoop, hls: HlsOutput) -> bool:
+    return air_loop.advancing and hls.window.playable
 
 
 def _answer(good: bool, otherwise: str) -> web.Response:

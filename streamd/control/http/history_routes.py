@@ -1,5 +1,6 @@
 """The as-run log, the log of actions and the lead over time, over HTTP."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from streamd.control.http.requests import MOST_ROWS, read_number, read_search
+from streamd.core.channel import ChannelCore
 from streamd.store.history import AS_RUN_COLUMNS, ROWS_KEPT, SAMPLE_SECONDS, History, Page
 from streamd.system.clock import Clock
 
@@ -17,7 +19,8 @@ END_OF_TIME = LAST_ID = 2**37
 
 
 class HistoryRoutes:
-    def __init__(self, history: History, clock: Clock) -> None:
+    def __init__(self, history: History, core: ChannelCore, clock: Clock) -> None:
+        self._core = core
         self._clock = clock
         self._history = history
 
@@ -30,14 +33,24 @@ class HistoryRoutes:
         ]
 
     async def _as_run(self, request: web.Request) -> web.Response:
-        return web.json_response({"items": await self._history.as_run(*_span(request), _page(request))})
+        items = await self._history.as_run(*_span(request), _page(request))
+        return web.json_response({"items": [item | self._standing(item) for item in items]})
+
+    def _standing(self, item: dict[str, Any]) -> dict[str, Any]:
+        """What has become of its clip since."""
+        entry, prompt = self._core.library.get(item["clip"]), self._core.prompts.get(item["prompt"])
+        asker = entry.clip if entry else prompt
+        can_ban = bool(asker and asker.sender and not self._core.bans.covering(asker.sender, asker.author))
+        return {"stored": bool(entry), "withheld": entry and entry.standing.takedown, "can_ban": can_ban}
 
     async def _export(self, request: web.Request) -> web.StreamResponse:
         span, last = _span(request), 0
         headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": "attachment; filename=as-run.csv"}
         response = web.StreamResponse(headers=headers)
         await response.prepare(request)
-        await response.write(_as_csv([AS_RUN_COLUMNS]))
+        await response.write(
+            codecs.BOM_UTF8 + _as_csv([AS_RUN_COLUMNS])
+        )  # Without the mark, Excel guesses a code page.
         while items := await self._history.as_run_after(last, *span, MOST_ROWS):
             await response.write(_as_csv(map(_cells, items)))
             last = items[-1]["id"]

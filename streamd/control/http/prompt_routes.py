@@ -1,11 +1,13 @@
 """Prompts, votes and likes over HTTP."""
 
+import asyncio
 import re
 from functools import partial
 from http import HTTPStatus
-from typing import cast, get_args
+from typing import Annotated, cast, get_args
 
 from aiohttp import web
+from pydantic import BaseModel, Field
 
 from streamd.control.actions import OperatorActions, PromptAction
 from streamd.control.http.clients import Clients
@@ -16,6 +18,7 @@ from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.requested import OPEN_STATES, RequestedPrompt
 from streamd.deliver.shared_clips import SharedClips
 from streamd.prompts.intake import Intake, OperatorSubmission, Submission
+from streamd.prompts.shows.lineup import Lineup
 
 MOST_ENDED = 200
 KEY_HEADER = "Prompt-Key"
@@ -83,15 +86,22 @@ class ViewerPromptRoutes:
         return entry.clip.id if entry and self._core.clips.rerun(entry.clip.id) else None
 
     def _show(self, request: web.Request, prompt: RequestedPrompt, status: HTTPStatus = HTTPStatus.OK) -> web.Response:
-        client = None if self._clients.is_from_another_site(request) else self._clients.of(request)
+        client = None if self._clients.is_from_another_site(request) else self._clients.address_of(request)
         is_theirs = client is not None and self._intake.is_sender(prompt, client, _key_of(request))
         clip_url = f"/api/prompts/{prompt.id}/clip.mp4" if is_theirs and self._clip_of(prompt) else None
         view = self._views.one(prompt) | {"yours": is_theirs, "clip_url": clip_url}
         return web.json_response(view, status=status, headers={"Cache-Control": "no-store"})
 
 
+class SceneChoice(BaseModel, strict=True):
+    """{"scene": "<its title>"}, or {"scene": "<show>/<its title>"}"""
+
+    scene: Annotated[str, Field(max_length=400)]
+
+
 class OperatorPromptRoutes:
-    def __init__(self, core: ChannelCore, actions: OperatorActions, views: PromptViews) -> None:
+    def __init__(self, core: ChannelCore, actions: OperatorActions, views: PromptViews, lineup: Lineup) -> None:
+        self._lineup = lineup
         self._core = core
         self._actions = actions
         self._view = partial(views.one, for_operator=True)
@@ -99,6 +109,7 @@ class OperatorPromptRoutes:
     def table(self) -> list[web.RouteDef]:
         return [
             web.post("/api/prompts", self._submit),
+            web.post("/api/scenes/try", self._try_scene),
             web.get("/api/prompts", self._list),
             web.get("/api/prompts/{id}", self._get),
             web.post(f"/api/prompts/{{id}}/{{action:{'|'.join(get_args(PromptAction))}}}", self._act),
@@ -106,8 +117,15 @@ class OperatorPromptRoutes:
 
     async def _submit(self, request: web.Request) -> web.Response:
         body = await read_body(request, OperatorSubmission)
-        prompt = await self._actions.submit_prompt(body.text, body.author, request[VIA], verbatim=body.verbatim)
+        prompt = await self._actions.submit_prompt(
+            body.text, body.author, request[VIA], verbatim=body.verbatim, hold=body.hold
+        )
         return web.json_response(self._view(prompt), status=HTTPStatus.ACCEPTED)
+
+    async def _try_scene(self, request: web.Request) -> web.Response:
+        found = await asyncio.to_thread(self._lineup.find_scene, (await read_body(request, SceneChoice)).scene)
+        prompts = await self._actions.try_scene(*found, request[VIA])
+        return web.json_response({"prompts": list(map(self._view, prompts))}, status=HTTPStatus.ACCEPTED)
 
     async def _list(self, request: web.Request) -> web.Response:
         ended = self._core.prompts.last_ended(int(read_number(request, "ended", 0, 0, MOST_ENDED)))

@@ -35,7 +35,7 @@ class PromptViews:
         self._refresh()
         is_banned = (prompt.sender or not prompt.operator) and self._core.bans.covering(prompt.sender, prompt.author)
         visible = for_operator or (prompt.cleared and not is_banned)
-        estimate = None if prompt.state is PromptState.AIRING else self._estimates.get(prompt.id)
+        estimate = None if prompt.state is PromptState.AIRING or prompt.is_trial else self._estimates.get(prompt.id)
         return {
             "id": prompt.id,
             "state": prompt.state,
@@ -58,7 +58,7 @@ class PromptViews:
             for prompt in self._core.prompts.having(state)
         ]
         return {
-            "queue": [self.one(prompt) for prompt in [*ahead, *islice(self._positions, listed)]],
+            "queue": [self.one(prompt) for prompt in [*ahead, *islice(self._positions, listed)] if not prompt.is_trial],
             "waiting": len(self._positions),
         }
 
@@ -72,6 +72,7 @@ class PromptViews:
         core, entry = self._core, self._core.library.of_prompt(prompt.id)
         return {
             "time": round(self._clock.date_of(prompt.received), 3),
+            "trial": prompt.is_trial,
             "can_ban": prompt.sender is not None,
             "banned": bool(prompt.sender and core.bans.covering(prompt.sender, prompt.author)),
             "clip": entry and entry.clip.id,

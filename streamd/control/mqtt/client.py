@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import json
 import logging
 import ssl
@@ -26,7 +27,7 @@ from streamd.core.events import (
     PromptChanged,
     Underrun,
 )
-from streamd.core.refusals import Refused
+from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.alerts import Alert, AlertName
 from streamd.core.values.entry import Hold
 from streamd.monitoring.alerts.outbox import Answer
@@ -39,6 +40,8 @@ STATUS_SECONDS = 5
 TIMEOUT_SECONDS = 5
 DISCONNECT_SECONDS = 1.5
 RECONNECT_SECONDS = 0.5
+QUIET_SECONDS, MOST_CATCH_UP_SECONDS = 0.3, 10
+"""What the broker has kept comes in one burst, which is over after so long a pause."""
 MOST_PENDING = 1000
 MAX_PAYLOAD_BYTES = 64 * 1024
 _BACKOFF = wait_exponential(1, max=15)
@@ -78,7 +81,7 @@ class MqttClient:
         match event:
             case ClipAdvanced(clip, kind, 1):
                 self._announce("clip_aired", clip=clip.id, kind=kind, title=clip.title, prompt=clip.prompt_id)
-            case ClipChanged(entry, _, after) if event.new_hold in (Hold.APPROVAL, Hold.FLAGGED):
+            case ClipChanged(entry, _, after) if event.new_hold in (Hold.APPROVAL, Hold.TRIAL, Hold.FLAGGED):
                 self._announce(
                     "clip_held", clip=entry.clip.id, state=after.hold, flags=after.flags, prompt=entry.clip.prompt_id
                 )
@@ -142,6 +145,9 @@ class MqttClient:
         return aiomqtt.Client(
             address.hostname or "",
             address.port or (8883 if tls else 1883),
+            # A broker need take no more than 23 letters and digits.
+            identifier="streamd" + hashlib.sha256(self._settings.prefix.encode()).hexdigest()[:16],
+            clean_session=False,
             username=self._settings.username,
             password=self._password,
             tls_context=tls,
@@ -153,8 +159,13 @@ class MqttClient:
         )
 
     async def _serve(self, client: aiomqtt.Client) -> None:
-        for topic in ("prompt", "command") if self._settings.commands else ("prompt",):
-            await client.subscribe(self._topic(topic), qos=1)
+        await self._subscribe(client)
+        with contextlib.suppress(TimeoutError):
+            until = self._clock.now() + MOST_CATCH_UP_SECONDS
+            while self._clock.now() < until:
+                async with asyncio.timeout(QUIET_SECONDS):
+                    message = await anext(client.messages)
+                await self._take(message, was_kept=True)
         await client.publish(self._topic("online"), "online", qos=1, retain=True)
         self._connection = client
         try:
@@ -166,6 +177,14 @@ class MqttClient:
             # A clean disconnect does not send the will.
             with contextlib.suppress(aiomqtt.MqttError):
                 await client.publish(self._topic("online"), "offline", qos=1, retain=True, timeout=1)
+
+    async def _subscribe(self, client: aiomqtt.Client) -> None:
+        if not self._settings.commands:
+            await client.unsubscribe(self._topic("command"))  # The broker remembers an earlier run's.
+        for topic in map(self._topic, ("prompt", "command") if self._settings.commands else ("prompt",)):
+            (granted,) = await client.subscribe(topic, qos=1)
+            if granted not in (0, 1):
+                self._broker.refused(topic)
 
     async def _publish_status(self, client: aiomqtt.Client) -> None:
         while True:
@@ -185,31 +204,32 @@ class MqttClient:
 
     async def _listen(self, client: aiomqtt.Client) -> None:
         async for message in client.messages:
-            # A retained message would be obeyed again at every reconnection.
-            if message.retain or not message.payload:
-                continue
-            topic = message.topic.value.rpartition("/")[2]
-            try:
-                if len(message.payload) > MAX_PAYLOAD_BYTES:
-                    self._announce("refused", topic=topic, reason="the message is over 64 KiB")
-                else:
-                    await (self._run_command if topic == "command" else self._take_prompt)(
-                        message.payload.decode("utf-8-sig")
-                    )
-            except Refused as refusal:
-                wait = f"; try again in {refusal.retry_after} s" if refusal.retry_after else ""
-                self._announce("refused", topic=topic, reason=f"{refusal}{wait}")
-            except (UnicodeDecodeError, ValidationError):
-                self._announce(
-                    "refused", topic=topic, reason="the message is not UTF-8, or not the JSON that is expected"
-                )
+            await self._take(message, was_kept=False)
+
+    async def _take(self, message: aiomqtt.Message, *, was_kept: bool) -> None:
+        topic = message.topic.value.rpartition("/")[2]
+        # A retained message would be obeyed again at every reconnection.
+        if message.retain or not message.payload or (topic == "command" and not self._settings.commands):
+            return
+        try:
+            if len(message.payload) > MAX_PAYLOAD_BYTES:
+                self._announce("refused", topic=topic, reason="the message is over 64 KiB")
+            elif topic == "command":
+                await self._run_command(message.payload.decode("utf-8-sig"), was_kept=was_kept)
+            else:
+                await self._take_prompt(message.payload.decode("utf-8-sig"))
+        except Refused as refusal:
+            wait = f"; try again in {refusal.retry_after} s" if refusal.retry_after else ""
+            self._announce("refused", topic=topic, reason=f"{refusal}{wait}")
+        except (UnicodeDecodeError, ValidationError):
+            self._announce("refused", topic=topic, reason="the message is not UTF-8, or not the JSON that is expected")
 
     async def _take_prompt(self, payload: str) -> None:
         sent = Submission.model_validate_json(payload) if payload.lstrip().startswith("{") else Submission(text=payload)
         client = f"mqtt {sent.author[:100].casefold()}" if sent.author else None
         await self._intake.submit(sent.text, sent.author, client)
 
-    async def _run_command(self, payload: str) -> None:
+    async def _run_command(self, payload: str, *, was_kept: bool) -> None:
         sent = Command.model_validate_json(payload)
         actions, via = self._actions, "MQTT"
         match sent.command:
@@ -225,6 +245,8 @@ class MqttClient:
                 await actions.act_on_clip("release", sent.id, via)
             case "remove":
                 await actions.act_on_clip("remove", sent.id, via)
+            case "skip" if was_kept and not sent.id:
+                raise Refused(RefusalReason.CONFLICT, "that skip came while streamd was away, and names no clip")
             case "skip":
                 await actions.skip(sent.id or None, via)
             case action:

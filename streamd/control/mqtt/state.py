@@ -22,6 +22,11 @@ class BrokerState(Reporter):
         log.info("connected to the MQTT broker")
         self._up, self._problem = True, None
 
+    def refused(self, topic: str) -> None:
+        problem = f"the broker refuses the subscription to {topic}; let this user read it"
+        self._problem = "; ".join(filter(None, [self._problem, problem]))
+        log.error("MQTT: %s", problem)
+
     def disconnected(self, cause: object) -> None:
         self._problem = f"no connection to the broker: {cause}"
         if self._up is not False:

@@ -21,13 +21,16 @@ class Schedule:
         self.period = Period(None)
         self.late_since: float | None = None
         """While the show that is due is not on air."""
-        self.has_shows = bool(shows.names)
         self._shows = shows
         self._buffer = buffer
         self._emit = emit
         self._unsettled_until = float("-inf")
         self._was_due: str | None = ""
         """At first it is no show's name."""
+
+    @property
+    def has_shows(self) -> bool:
+        return bool(self._shows.names)
 
     @property
     def on_air(self) -> str | None:

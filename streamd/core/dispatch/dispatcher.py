@@ -238,7 +238,7 @@ class Dispatcher:
 
     def _requested_jobs(self, now: float) -> list[tuple[float, Job]]:
         """Those whose clips are not yet in the buffer, soonest first, with the seconds until they could air."""
-        generating = {prompt.id for prompt in self._queue.having(PromptState.GENERATING)}
+        generating = {prompt.id for prompt in self._queue.having(PromptState.GENERATING) if not prompt.is_trial}
         jobs = (job for job in self._scheduler.jobs if job.order.prompt.id in generating)
         return sorted(((self._playable_in(job, now) + TO_AIR_SECONDS, job) for job in jobs), key=lambda x: x[0])
 

@@ -1,4 +1,4 @@
-"""What a channel needs: how many servers and workers, and how deep a buffer."""
+"""What a channel needs: how many servers and workers."""
 
 import math
 from collections.abc import Sequence
@@ -13,23 +13,15 @@ class Sizing:
     supply: float
     servers: int
     prepare_workers: int
-    target_seconds: int
 
 
 def size_channel(clip_seconds: float, job_seconds: Sequence[float], prepare_seconds: float) -> Sizing:
-    """The target rides out the slowest job failing at its very end and being made again, with a clip to spare."""
     supply = clip_seconds / fmean(job_seconds)
     return Sizing(
         supply=supply,
         servers=more_to_keep_up(supply),
         prepare_workers=more_to_keep_up(clip_seconds / max(prepare_seconds, 0.001)),
-        target_seconds=needed_target(2 * max(job_seconds) + prepare_seconds, spare_seconds=clip_seconds),
     )
-
-
-def needed_target(dip_seconds: float, *, spare_seconds: float) -> int:
-    """The target that rides out a fall of the lead by `dip_seconds`, whether that was measured or worked out."""
-    return math.ceil(dip_seconds + spare_seconds)
 
 
 def more_to_keep_up(supply_of_each: float, present: int = 0) -> int:

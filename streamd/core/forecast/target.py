@@ -5,11 +5,11 @@ measures their effect, not their causes: a dip is how far the lead fell before i
 dry. That holds for any mix of servers, job times and failures, and needs no model of them.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable
 
 from streamd.core.events import DipsChanged, Emit
-from streamd.core.forecast.sizing import needed_target
 from streamd.core.policy import CurrentPolicy
 
 HOURS_KEPT = 48
@@ -93,7 +93,7 @@ class BufferTarget:
 
     def allow_for_warning(self, spent_before_acting: float) -> None:
         """A paced lead hardly dips, so its dips alone would size a reserve that is gone before anybody is warned."""
-        self._for_warning = needed_target(spent_before_acting, spare_seconds=0)
+        self._for_warning = math.ceil(spent_before_acting)
 
     def allow_for_surplus(self, seconds: float) -> None:
         """Lead that is held above the target. Dips count from there, or it would hide them."""
@@ -113,7 +113,7 @@ class BufferTarget:
 
     @property
     def _for_dips(self) -> float:
-        return needed_target(MARGIN * self.deepest_dip, spare_seconds=SPARE_SECONDS)
+        return math.ceil(MARGIN * self.deepest_dip + SPARE_SECONDS)
 
     @property
     def _wanted(self) -> float:

@@ -54,7 +54,8 @@ class Coming:
             return None
         if view.has(Cause.FORCED_SLATE):
             return Delay.SLATE
-        in_review = Delay.REVIEW if self._pending.wait_is_unknown or self._pending.has_clip_of(prompt.id) else None
+        is_held = prompt.is_trial or self._pending.wait_is_unknown or self._pending.has_clip_of(prompt.id)
+        in_review = Delay.REVIEW if is_held else None
         if prompt.state is PromptState.QUEUED:
             return view.delay or (Delay.BUDGET if self._dispatcher.lacks_money() else in_review)
         job = next((job for job in self._scheduler.jobs if job.order.prompt.id == prompt.id), None)
@@ -74,7 +75,7 @@ class Coming:
         jobs, estimates = self._jobs(now), self._dispatcher.estimates(now, most_queued=1)
         timed = [] if view.has(Cause.OPENING) else self._ambient(jobs, now)
         for prompt in (self._prompts.open[prompt_id] for prompt_id in estimates if prompt_id in self._prompts.open):
-            if prompt.state is not PromptState.AIRING:
+            if prompt.state is PromptState.READY or not (prompt.is_trial or prompt.state is PromptState.AIRING):
                 job = next((job for job in jobs if job.order.prompt.id == prompt.id), None)
                 state: State = "ready" if prompt.state is PromptState.READY else _state(job) if job else "waiting"
                 timed.insert(0, (estimates[prompt.id], NextFresh(state, prompt.text, prompt.id)))
@@ -123,7 +124,7 @@ class Coming:
         jobs = (
             job
             for job in self._scheduler.jobs
-            if not (job.cancelled or job.withdrawn or self._buffer.fresh.get(job.id))
+            if not (job.cancelled or job.withdrawn or job.order.prompt.is_trial or self._buffer.fresh.get(job.id))
             and (not job.is_running or (job.state is not JobState.SENT and job.generator.up is not False))
         )
         return sorted(jobs, key=lambda job: (job.is_in_doubt(now), self._scheduler.time_left(job, now)))

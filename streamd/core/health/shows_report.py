@@ -14,12 +14,14 @@ LATE_SECONDS = 600.0
 
 class ShowsReport(Reporter):
     def __init__(self, shows: ShowSource, schedule: Schedule, scenes: Scenes, buffer: Buffer) -> None:
-        self._names = shows.names
+        self._shows = shows
         self._schedule = schedule
         self._scenes = scenes
         self._buffer = buffer
 
     def status(self, now: float) -> dict[str, Any]:
+        if not self._shows.names:
+            return {}
         schedule, coming = self._schedule, self._schedule.coming
         return {
             "shows": {
@@ -28,14 +30,16 @@ class ShowsReport(Reporter):
                 "chosen": schedule.chosen,
                 "next": coming and {"show": coming[0], "in_seconds": round(coming[1])},
                 "lost_clips": self._scenes.lost_clips,
-                "footage": {name: self._footage(name) for name in self._names},
+                "footage": {name: self._footage(name) for name in self._shows.names},
             }
         }
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        on_air = {name: name == self._schedule.on_air for name in self._names}
+        if not self._shows.names:
+            return
+        on_air = {name: name == self._schedule.on_air for name in self._shows.names}
         yield gauge("show_on_air", "1 for the show that is on air.", on_air, "show")
-        fresh = {name: self._buffer.fresh.seconds_of(name) for name in self._names}
+        fresh = {name: self._buffer.fresh.seconds_of(name) for name in self._shows.names}
         yield gauge("show_fresh_seconds", "A show's whole scenes that have not aired.", fresh, "show")
         yield counter(
             "show_clips_lost", "Clips that failed for good, and left a gap in a scene.", self._scenes.lost_clips

@@ -17,7 +17,7 @@ from streamd.core.pool.job import ChainLink, Job, JobState, Order
 from streamd.core.pool.ladder import Rung
 from streamd.core.spending.funding import Funding
 from streamd.core.values.entry import ClipState, Entry, Hold
-from streamd.core.values.failures import JobFailed
+from streamd.core.values.failures import FailureReason, JobFailed
 from streamd.core.values.shows import OpenScene, ShowSource
 
 SPARE_SCENES = 8
@@ -25,6 +25,8 @@ SPARE_SCENES = 8
 MOST_PLANS = 2048
 LENGTHS_KEPT = 16
 LONGEST_BACKOFF_SECONDS = 30.0
+AFTER_A_HANG_SECONDS = 1.0
+"""Another prompt then goes first, which shows whether the fault is the generator's."""
 OTHER_GENERATOR_SECONDS = 60.0
 """How long a retry waits for a generator that it has not yet failed on."""
 
@@ -199,6 +201,8 @@ class Scenes:
             self.lose(order)
             return False
         order.job_id, order.not_before = None, now + min(2.0 ** (order.failures - 1), LONGEST_BACKOFF_SECONDS)
+        if failure.reason is FailureReason.DEADLINE and not order.prompt.id:
+            order.not_before += AFTER_A_HANG_SECONDS
         return True
 
     def lose(self, order: Order) -> None:

@@ -97,6 +97,9 @@ class FreshClips:
         self._ambient = self._shows[show]
         self._add_up()
 
+    def add_show(self, show: str) -> None:
+        self._shows[show], self._unfinished[show] = _Queue(), _Queue()
+
     def set_aside(self, scene: str) -> None:
         """Its clips neither air nor count as lead until `bring_in`."""
         self._set_aside.add(scene)

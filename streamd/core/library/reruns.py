@@ -22,6 +22,7 @@ class Reruns:
         self.size_bytes = 0
         self.suspended: set[Scene] = set()
         self._rotations = {show: Rotation(self.pinned, self.likes, random) for show in (None, *shows)}
+        self._random = random
         self.on_air = self._rotations[None]
 
     @property
@@ -34,6 +35,9 @@ class Reruns:
 
     def rotation(self, show: str | None) -> Rotation:
         return self._rotations.get(show) or self._rotations[None]
+
+    def add_show(self, show: str) -> None:
+        self._rotations[show] = Rotation(self.pinned, self.likes, self._random)
 
     def select(self, show: str | None) -> None:
         self.on_air = self.rotation(show)

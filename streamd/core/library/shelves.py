@@ -56,6 +56,9 @@ class Shelves:
         self._kept: dict[DiskBudget, int] = {}
         """The size that is kept in place of a lower setting."""
 
+    def add_show(self, show: str) -> None:
+        self._aired |= {(rehearsal, show): {} for rehearsal in (True, False)}
+
     def shelf_of(self, entry: Entry) -> Shelf | None:
         standing, clip = entry.standing, entry.clip
         if standing.state in (ClipState.MAKING, ClipState.GONE):
@@ -68,7 +71,7 @@ class Shelves:
             return self.shelved
         if standing.state is ClipState.FRESH or clip.filler:
             return None
-        shelves = self._aired[clip.rehearsal, clip.show if clip.show in self._shows.names else None]
+        shelves = self._aired[clip.rehearsal, clip.show if (False, clip.show) in self._aired else None]
         if (lifetime := self._lifetime(clip)) not in shelves:
             self._of_budget[DiskBudget.RERUNS].append(shelves.setdefault(lifetime, Shelf()))
         return shelves[lifetime]

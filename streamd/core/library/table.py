@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import islice
 from random import Random
@@ -105,6 +106,16 @@ class Library:
             if is_arrival and (standing.hold or not standing.takedown):
                 self._prompts.clip_ready(clip)
             self._emit(ClipChanged(entry, None if is_new else before, standing))
+
+    def add_show(self, show: str) -> None:
+        """Clips from when it was last in the settings have been the channel's own since, and go back to it."""
+        own = {entry: copy(entry) for entry in self.entries.values() if entry.clip.show == show}
+        for entry in own:
+            self._file(entry, replace(entry, standing=Standing(blocks=frozenset([BlockReason.SHELVED]))), is_new=False)
+        for view in (self.buffer.fresh, self.buffer.reruns, self.shelves):
+            view.add_show(show)
+        for entry, before in own.items():
+            self._file(entry, before, is_new=False)
 
     def drop(self, clip: Clip, *, for_good: bool = False) -> None:
         """Its record and its files are deleted. `for_good` keeps it off air even if a backup brings it back."""

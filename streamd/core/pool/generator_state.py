@@ -16,11 +16,21 @@ FAILURES_TO_BACK_OFF = 3
 AMBIENT_FAILURES_TO_BACK_OFF = 6
 """In a row, before any clip has been made. A list of one or two never fails on three different prompts."""
 LONGEST_BACKOFF_SECONDS = 30.0
+HANGS_TO_RESTART = 2
+"""Fewer than other failures, because each takes a whole deadline."""
 _REFUSING_JOBS = (
     FailureReason.CONNECTION,
     FailureReason.UNAUTHORIZED,
     FailureReason.NO_BALANCE,
     FailureReason.UNANSWERED,
+)
+_CURED_BY_A_RESTART = (
+    FailureReason.CONNECTION,
+    FailureReason.UNAVAILABLE,
+    FailureReason.UNANSWERED,
+    FailureReason.DEADLINE,
+    FailureReason.SERVER_ERROR,
+    FailureReason.BAD_OUTPUT,
 )
 _RESTARTS = (FailureReason.CONNECTION, FailureReason.UNAVAILABLE, FailureReason.LOST, FailureReason.CRASHED)
 
@@ -99,6 +109,18 @@ class GeneratorState:
     @property
     def failing(self) -> bool:
         return self._failures_in_a_row >= FAILURES_TO_BACK_OFF
+
+    @property
+    def needs_restart(self) -> bool:
+        """Its last failures are no single prompt's fault, and not of a kind that would outlast a restart."""
+        least = HANGS_TO_RESTART if self.last_reason is FailureReason.DEADLINE else FAILURES_TO_BACK_OFF
+        return not self.drained and self.last_reason in _CURED_BY_A_RESTART and self._failures_in_a_row >= least
+
+    def restarted(self) -> None:
+        """It stays down until it shows otherwise, but is tried again soon, and its next job is cold."""
+        self._failures_in_a_row = self._ambient_failures = self._deadlines_missed = 0
+        self._failed_prompts.clear()
+        self.ladder.cool()
 
     def slots(self, now: float) -> int:
         """How many jobs it may hold. One that keeps failing gets one half-open probe at a time."""

@@ -27,6 +27,8 @@ class Latency:
     def first_frame_due(self, prompt_id: str, air_time: float) -> None:
         if not (prompt := self._queue.get(prompt_id)) or prompt.state in STOPPED or prompt_id in self._reported_by:
             return  # A clip that is cut within its first GOP starts again.
+        if prompt.is_trial:
+            return  # Its wait is the operator's own.
         self._queue.note_air_time(prompt, air_time)
         self._reported_by[prompt.id] = set()
         if len(self._reported_by) > PROMPTS_REMEMBERED:
@@ -44,7 +46,7 @@ class Latency:
         clients = self._reported_by[prompt_id]
         if (client, transport) not in clients and len(clients) < MOST_SAMPLES_PER_PROMPT:
             clients.add((client, transport))
-            self._emit(PromptOnScreen(transport, now - prompt.received, now - prompt.air_time))
+            self._emit(PromptOnScreen(transport, now - prompt.received, now - prompt.air_time, prompt.id))
         return now - prompt.received
 
     def player_started(self, transport: str, seconds: float, client: str, now: float) -> None:
@@ -53,4 +55,4 @@ class Latency:
 
     def player_stalled(self, transport: str, client: str, now: float) -> None:
         if not self._stalls.take(client, STALL_REPORT_SECONDS, now):
-            self._emit(PlayerStalled(transport))
+            self._emit(PlayerStalled(transport, client))

@@ -64,10 +64,8 @@ class PromptQueue(Reporter):
     def duplicate_of(self, text: str) -> RequestedPrompt | None:
         """An unstarted prompt that says the same, but for case and the closing punctuation."""
         wanted = _normalised(text)
-        return next(
-            (prompt for prompt in self.unstarted() if _normalised(prompt.text) == wanted and not prompt.is_verbatim),
-            None,
-        )
+        alike = (prompt for prompt in self.unstarted() if _normalised(prompt.text) == wanted)
+        return next((prompt for prompt in alike if not (prompt.is_verbatim or prompt.is_trial)), None)
 
     def repeat_of(self, text: str, sender: str) -> RequestedPrompt | None:
         """An open prompt that says the same, and that this sender has asked for already."""

@@ -41,6 +41,9 @@ class Review:
         """What a new clip waits for. None without review."""
         return Hold.UNCHECKED if self._policy().checks_pictures else self._hold_after(())
 
+    def first_hold_of(self, job: Job) -> Hold | None:
+        return Hold.TRIAL if job.order.prompt.is_trial else self.first_hold
+
     def grow(self, job: Job, clip: Clip, ready_gops: int, now: float) -> None:
         """Its first GOPs may air while the rest is encoded, if it has passed."""
         if not (job.withdrawn or self._hold_of(job)):
@@ -49,7 +52,7 @@ class Review:
             self._library.change(entry, self._blocks.on_arrival(entry, entry.standing), ready_gops=ready_gops)
 
     def take(self, job: Job, clip: Clip, now: float) -> None:
-        """The job's clip is whole, and stored with `first_hold`."""
+        """The job's clip is whole, and stored with `first_hold_of`."""
         entry, hold = self._library.entries.get(clip.id) or Entry(clip), self._hold_of(job)
         flags = self._early.pop(job.id, ())
         is_withheld = entry.plays or BlockReason.OPERATOR in entry.standing.blocks
@@ -72,6 +75,8 @@ class Review:
     def resume(self, entry: Entry, now: float) -> None:
         """For a clip that an earlier run left pending or flagged. Other settings never let it air."""
         hold, policy = entry.standing.hold, self._policy()
+        if hold is Hold.UNCHECKED and (prompt := self._prompts.get(entry.clip.prompt_id)) and prompt.is_trial:
+            hold = Hold.TRIAL  # Its file says only that it was held.
         if hold is Hold.UNCHECKED and policy.approves_clips and not policy.checks_pictures:
             hold = Hold.APPROVAL
         self._move(entry, hold, entry.standing.flags, now)
@@ -98,7 +103,7 @@ class Review:
         self._move(entry, Hold.WITHDRAWN, (), 0)
 
     def _hold_of(self, job: Job) -> Hold | None:
-        return self._hold_after(self._early[job.id]) if job.id in self._early else self.first_hold
+        return self._hold_after(self._early[job.id]) if job.id in self._early else self.first_hold_of(job)
 
     def _hold_after(self, flags: Sequence[str]) -> Hold | None:
         return Hold.FLAGGED if flags else Hold.APPROVAL if self._policy().approves_clips else None

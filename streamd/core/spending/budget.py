@@ -161,6 +161,10 @@ class Budget:
             self._allowance.add(cost - running.expected)
             self._put(replace(charge, amount=cost))
 
+    def count_probe(self, probe_id: str, generator: str, amount: float, now: float) -> None:
+        """In place of what that probe was last said to cost."""
+        self._put(Charge(f"probe {probe_id}", generator, amount, 0, now + DAY))
+
     def count_footage(self, job: Job, seconds: float, now: float) -> None:
         """Free generators' footage counts too, since the figure is the cost of the channel's fresh minutes."""
         if self.prices:

@@ -24,6 +24,8 @@ class AlertName(StrEnum):
     INCIDENT_ENDED = "incident_ended"
     PROBLEM_STARTED = "problem_started"
     PROBLEM_ENDED = "problem_ended"
+    GENERATOR_RESTARTED = "generator_restarted"
+    CRASHED = "crashed"
     TEST = "test"
 
 

@@ -35,6 +35,8 @@ class Hold(StrEnum):
 
     UNCHECKED = "unchecked"
     APPROVAL = "approval"
+    TRIAL = "trial"
+    """The operator has asked to see it first."""
     FLAGGED = "flagged"
     DUD = "dud"
     WITHDRAWN = "withdrawn"
@@ -42,7 +44,7 @@ class Hold(StrEnum):
 
     @property
     def state(self) -> ClipState:
-        return ClipState.PENDING if self in (Hold.UNCHECKED, Hold.APPROVAL) else ClipState.REJECTED
+        return ClipState.PENDING if self in (Hold.UNCHECKED, Hold.APPROVAL, Hold.TRIAL) else ClipState.REJECTED
 
 
 class BlockReason(StrEnum):

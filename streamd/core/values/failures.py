@@ -1,6 +1,9 @@
 """The ways a job can fail, and whose fault each is."""
 
+import re
 from enum import StrEnum
+
+_OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|(unable to|can't|cannot) allocate", re.IGNORECASE)
 
 
 class FailureReason(StrEnum):
@@ -67,6 +70,10 @@ class JobFailed(Exception):
         """It is certain that the job cost nothing."""
         self.unloaded = unloaded
         """The server has dropped its models, so its next job is cold."""
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return bool(_OUT_OF_MEMORY.search(self.message))
 
     def __str__(self) -> str:
         return self.message

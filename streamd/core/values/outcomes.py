@@ -8,7 +8,7 @@ from streamd.core.values.failures import JobFailed
 
 @dataclass(frozen=True)
 class Made:
-    """Its clip is stored whole, with `Review.first_hold`. A job that `will_be_continued` needs `last_frame`."""
+    """Its clip is stored whole, with `Review.first_hold_of`. One that `will_be_continued` needs `last_frame`."""
 
     clip: Clip
     last_frame: bytes | None = None

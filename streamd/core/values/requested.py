@@ -62,6 +62,8 @@ class RequestedPrompt:
     """The chat or the bot that it came by, and after a space its message's id, so that it can be withdrawn there."""
     has_key: bool = False
     """Its id comes from a secret that it was sent with. That secret, and no address, stands for its sender."""
+    is_trial: bool = False
+    """Its clip waits for the operator's release, and viewers do not see it in the queue."""
     is_local: bool = False
     """It was sent from this machine. That is not stored, so after a restart it counts as a stranger's."""
     cleared: bool = False
@@ -89,7 +91,8 @@ class RequestedPrompt:
         return bool(self.plan and self.plan.prompt)
 
     def as_ordered(self, show: str | None) -> Prompt:
-        """A plan for another show's cast is left out."""
+        """A plan for another show's cast is left out, but a trial of a scene is for that scene's show."""
+        show = self.plan_show or show if self.is_trial else show
         plan = self.plan if self.plan_show in (None, show) else None
         asked_by = not self.operator, self.sender, self.author
-        return Prompt(self.text, self.id, self.description, self.votes, *asked_by, show, plan)
+        return Prompt(self.text, self.id, self.description, self.votes, *asked_by, show, plan, is_trial=self.is_trial)

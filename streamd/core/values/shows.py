@@ -24,7 +24,7 @@ class Period:
 class ShowSource(Protocol):
     @property
     def names(self) -> Sequence[str]:
-        """They do not change in a run."""
+        """A reload may add to them, after `Library.add_show`."""
 
     @property
     def fills_the_week(self) -> bool:

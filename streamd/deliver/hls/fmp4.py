@@ -1,11 +1,10 @@
 """Fragmented MP4 (ISO/IEC 14496-12) for one H.264 and one AAC track. PyAV cannot cut a fragment on demand."""
 
-from streamd.media.format import SOUND_KBPS
 import struct
 from collections.abc import Sequence
 
 from streamd.media import h264
-from streamd.media.format import CHANNELS, SAMPLE_RATE, Rendition
+from streamd.media.format import CHANNELS, SAMPLE_RATE, SOUND_KBPS, Rendition
 from streamd.playout.sound import SoundPacket
 
 VIDEO_TIMESCALE = 90_000

@@ -1,12 +1,11 @@
 """Playlist text. Nothing that a user wrote goes into it."""
 
-from streamd.media.format import SOUND_KBPS
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from streamd.deliver.hls.window import TARGET_DURATION, Segment, Window
-from streamd.media.format import RATE_BUFFER_SECONDS, Format, part_frames
+from streamd.media.format import RATE_BUFFER_SECONDS, SOUND_KBPS, Format, part_frames
 
 MEDIA_PLAYLIST = "media.m3u8"
 SUBTITLES = "subtitles"

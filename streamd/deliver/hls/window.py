@@ -3,11 +3,10 @@
 The rules are those of draft-pantos-hls-rfc8216bis-22. A segment is a GOP, or more than one after an early cut.
 """
 
-from itertools import accumulate, islice
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from streamd.media.format import part_frames

@@ -28,6 +28,10 @@ class PushOutputs(Reporter):
             for push in self._pushes:
                 tasks.create_task(push.run(feed, clock))
 
+    def may_reach_youtube(self) -> bool:
+        """Whether a push is up that goes there, or to a relay that might."""
+        return any(push.up and push.platform != "Twitch" for push in self._pushes)
+
     def status(self, now: float) -> dict[str, Any]:
         return {"push": [{"name": push.name, "up": push.up, "reconnects": push.reconnects} for push in self._pushes]}
 
@@ -49,7 +53,7 @@ class PushOutputs(Reporter):
 
 class _Push:
     def __init__(self, settings: PushSettings, key: str | None, format: Format) -> None:
-        self.name = settings.name
+        self.name, self.platform = settings.name, settings.platform
         self.up: bool | None = None
         self.problem: str | None = None
         self.reconnects = 0

@@ -1,6 +1,5 @@
 """The daemon's side of WebRTC: feeds the processes, and shares the viewers among them."""
 
-from streamd.deliver.webrtc.reduced import reduced_rendition
 import asyncio
 import contextlib
 import logging
@@ -13,6 +12,7 @@ from typing import Any
 from streamd.core.refusals import RefusalReason
 from streamd.deliver.webrtc.connection_slots import ConnectionSlots, Shortage
 from streamd.deliver.webrtc.messages import Answer, Congested, Ended, Offer, Refusal, Start
+from streamd.deliver.webrtc.reduced import reduced_rendition
 from streamd.deliver.webrtc.trickle import ice_credentials
 from streamd.media.format import Format
 from streamd.playout.feed import Feed, Subscription

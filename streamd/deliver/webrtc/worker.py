@@ -1,6 +1,5 @@
 """A WebRTC process: holds its viewers' sessions, and sends each frame to all of them at its air time."""
 
-from streamd.deliver.webrtc.reduced import Reducer, reduced_rendition
 import asyncio
 import contextlib
 import logging
@@ -14,6 +13,7 @@ from aiortc import RTCCertificate
 from streamd.core.refusals import RefusalReason
 from streamd.deliver.ticks import Tick, ticks
 from streamd.deliver.webrtc.messages import Answer, Congested, Ended, Offer, Refusal, Start, Started
+from streamd.deliver.webrtc.reduced import Reducer, reduced_rendition
 from streamd.deliver.webrtc.rtp import Burst, packetise
 from streamd.deliver.webrtc.sdp import BadOffer, Terms, read_offer
 from streamd.deliver.webrtc.transport import Transport
@@ -103,7 +103,8 @@ class Worker:
 
     async def _send_reduced_frames(self) -> None:
         """Apart from the others, so that a slow machine delays only the viewers who need these."""
-        reducer, next_frame = None, None
+        reducer: Reducer | None = None
+        next_frame = None
         while True:
             tick, picture = await self._to_reduce.get(), None
             if tick.keyframe or tick.frame == next_frame:
@@ -111,7 +112,9 @@ class Worker:
                 picture = await asyncio.to_thread(reducer.reduce, tick.pictures[-1], keyframe=tick.keyframe)
             if picture:
                 next_frame = tick.frame + 1
-                await self._play({self._reduced: packetise(replace(tick, pictures=(picture,)), self._fps)}, tick.air_time)
+                await self._play(
+                    {self._reduced: packetise(replace(tick, pictures=(picture,)), self._fps)}, tick.air_time
+                )
 
     async def _play(self, bursts: Mapping[int, Burst], air_time: float) -> None:
         """To the viewers of those renditions."""
@@ -136,7 +139,9 @@ class Worker:
 
     async def _session(self, offer: Offer) -> None:
         try:
-            await self._serve(offer.session, read_offer(offer.sdp, self._format.profile, from_browser=offer.from_browser))
+            await self._serve(
+                offer.session, read_offer(offer.sdp, self._format.profile, from_browser=offer.from_browser)
+            )
         except BadOffer as error:
             await self._connection.send(Refusal(offer.session, RefusalReason.MALFORMED, str(error)))
         except Exception:  # Whatever one peer provokes must not take the other viewers with it.

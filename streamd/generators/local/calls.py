@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import io
-import re
 import sys
 import threading
 import time
@@ -37,8 +36,6 @@ from streamd.prepare.errors import BadFootage
 from streamd.prepare.pieces import Pieces, PieceWriter
 from streamd.settings.generators.local import FunctionSettings
 from streamd.system.connection import BlockingConnection
-
-_OUT_OF_MEMORY = re.compile(r"out of memory|MemoryError|(unable to|can't|cannot) allocate", re.IGNORECASE)
 
 
 class JobStopped(BaseException):
@@ -122,7 +119,7 @@ class Calls:
             self._report_checkpoints(job)
         elif job.aborted:
             reply = Failed(job.id, ABORTED, job.gave_way)
-        elif paused and _OUT_OF_MEMORY.search(reply.failure.message):
+        elif paused and reply.failure.is_out_of_memory:
             paused.aborted = paused.gave_way = True
             if not job.is_playable:  # Otherwise some of it may have aired, and another try would not go on from there.
                 self._waiting.appendleft(make)

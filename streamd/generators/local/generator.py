@@ -37,6 +37,7 @@ class LocalGenerator:
         self._python = str(settings.python or sys.executable)
         self._load = Load(settings, context.limits.max_clip_seconds)
         self._spool = context.spool
+        self._max_bytes = context.limits.max_clip_bytes
         self._process: Process | None = None
         self._gpu = asyncio.Lock()
         self._requested = asyncio.Lock() if self._is_reentrant else self._gpu
@@ -49,9 +50,17 @@ class LocalGenerator:
             if self._process:
                 await self._process.kill()
 
+    async def unload(self) -> None:
+        """Ends its process, so that the next job loads the model again."""
+        if self._process:
+            self._aborting.add(task := asyncio.create_task(self._process.kill()))
+            task.add_done_callback(self._aborting.discard)
+            await task
+
     async def generate(self, request: JobRequest, progress: Progress) -> Footage:
         job_id, memory = request.job_id, PieceMemory(request.job_id)
-        make = Make(request, self._spool / f"{job_id}.mp4", self._spool / f"{job_id}.yuv", memory.address)
+        file, frames = self._spool / f"{job_id}.mp4", self._spool / f"{job_id}.yuv"
+        make = Make(request, file, frames, memory.address, self._max_bytes)
         spooled = (make.receipt, make.file, make.frames)
 
         def footage_of(source: MediaFile | RawSource) -> Footage:

@@ -36,6 +36,8 @@ class Make:
     file: Path
     frames: Path
     pieces: MemoryAddress
+    max_bytes: int
+    """Of each of the two files."""
 
     @property
     def receipt(self) -> Path:

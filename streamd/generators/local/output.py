@@ -14,7 +14,7 @@ from streamd.generators.local.messages import Failed, HeldUp, Made, Make
 from streamd.generators.protocol import JobRequest
 from streamd.media.footage import MediaFile
 from streamd.prepare.errors import BadFootage
-from streamd.prepare.spool import spool
+from streamd.prepare.spool import check_spooled_size, spool
 from streamd.system.files import remove_files
 
 _PASSING_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE, errno.EMFILE, errno.ENFILE)
@@ -31,15 +31,17 @@ def hand_over(
     job_id = make.request.job_id
     try:
         if isinstance(result, bytes):
+            check_spooled_size(len(result), make.max_bytes)
             make.file.write_bytes(result)
         elif isinstance(result, str | os.PathLike):
             if not Path(result).is_file():
                 raise BadFootage(f"{result} is not a file")
+            check_spooled_size(Path(result).stat().st_size, make.max_bytes)
             if Path(result) != make.file:
                 shutil.copyfile(result, make.file)  # The next call may well write to the same path.
         else:
             video = result if isinstance(result, Video) else Video(result)
-            return Made(job_id, spool(video, make.frames, max_seconds), peak_gpu_megabytes)
+            return Made(job_id, spool(video, make.frames, max_seconds, make.max_bytes), peak_gpu_megabytes)
         return Made(job_id, MediaFile(make.file), peak_gpu_megabytes)
     except OSError as error:
         if error.errno in _PASSING_FAULTS:

@@ -27,6 +27,7 @@ from streamd.generators.protocol import Progress
 from streamd.media.footage import Footage, RawSource
 from streamd.system.children import spawn
 from streamd.system.connection import ChildDied, Connection
+from streamd.system.printed import logged_output
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +123,8 @@ class Process:
         try:
             async with asyncio.timeout(load_seconds) as loading, contextlib.AsyncExitStack() as child:
                 await require_same_version(python)
-                connection = await child.enter_async_context(spawn(module, python=python, forks=True))
+                output = await child.enter_async_context(logged_output(f"generator {self._name}"))
+                connection = await child.enter_async_context(spawn(module, python=python, forks=True, output=output))
                 await connection.send(load)
                 while True:
                     match message := await connection.receive():

@@ -33,9 +33,9 @@ class AppriseRoute:
         return await self._ask(None)
 
     async def send(self, body: Body) -> Answer:
-        title = f"[{body['severity']}] {body['channel']}: {body['summary']}"
-        text = " ".join(filter(None, [f"{body['channel']}: {body['summary']}", body["cause"], body["action"]]))
-        key = f"streamd/{body['channel']}/{body['subject']}"
+        title = f"[{body['severity']}] {body['channel_name']}: {body['summary']}"
+        text = " ".join(filter(None, [f"{body['channel_name']}: {body['summary']}", body["cause"], body["action"]]))
+        key = f"streamd/{body['channel_name']}/{body['subject']}"
         return await self._ask(Message(_inert(title), _inert(text), body["severity"], key))
 
     async def _ask(self, message: Message | None) -> Answer:

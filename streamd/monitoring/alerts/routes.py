@@ -40,10 +40,11 @@ class AlertRoutes(Reporter):
         self._trials[name] = trial
 
     def restore(self, unsent: Sequence[Body]) -> None:
-        """Format 2 stored only the webhook's, with no route."""
+        """Format 2 stored only the webhook's, with no route. Formats 2 and 3 have the name as `channel`."""
         for name, outbox in self._outboxes.items():
             own = (body for body in unsent if body.get("route", webhook.NAME) == name)
-            outbox.restore({key: value for key, value in body.items() if key != "route"} for body in own)
+            fields = ({key: value for key, value in body.items() if key not in ("route", "channel")} for body in own)
+            outbox.restore({"channel_name": self._channel} | body for body in fields)
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, AlertRaised):
@@ -92,8 +93,8 @@ class AlertRoutes(Reporter):
     def _body(self, alert: Alert) -> Body:
         # Chat services show `text`. A cause may quote a server, whose "<!channel>" must stay text.
         text = html.escape(f"{self._channel}: {alert.text}", quote=False)
-        body = {"event": alert.name, "time": round(self._clock.date(), 3), "channel": self._channel, "text": text}
-        return body | alert.details
+        body = {"event": alert.name, "time": round(self._clock.date(), 3), "channel_name": self._channel}
+        return body | {"text": text} | alert.details
 
     def _store(self) -> None:
         unsent = [body | {"route": name} for name, outbox in self._outboxes.items() for body in outbox.unsent]

@@ -29,6 +29,12 @@ class Watch(Reporter):
         self._last_seen = dict.fromkeys(self._open, self._clock.now())
         self._since = dict(self._last_seen)  # Their causes are taken to last until the first look.
 
+    def announce(self, problem: Problem) -> None:
+        """At once, unless it is open already."""
+        if problem.subject not in self._open:
+            self._since[problem.subject] = self._last_seen[problem.subject] = now = self._clock.now()
+            self._begin(problem, now)
+
     async def run(self) -> None:
         while True:
             await asyncio.sleep(LOOK_SECONDS)

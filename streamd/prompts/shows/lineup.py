@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from streamd.core.clips import Prompt
 from streamd.core.events import Emit, ShowMemoriesChanged
+from streamd.core.refusals import RefusalReason, Refused
 from streamd.core.values.shows import Period, ShowMemory
 from streamd.h3.lint import lint_clip
 from streamd.h3.plan import ScenePlan
 from streamd.prompts.scripts import pictured_in
 from streamd.settings.show_file import Show
 from streamd.settings.timetable import Timetable, Turn
+from streamd.system.plain_text import one_line
 
 RECENT_SCENES = 6
 
@@ -41,10 +43,30 @@ class Lineup:
 
     def replace(self, shows: Mapping[str, Show], timetable: Timetable) -> None:
         """After a reload, which may have changed what the writer was told or may say. So its scenes are dropped."""
-        self.shows = {name: shows.get(name, show) for name, show in self.shows.items()}
+        self.shows = {**self.shows, **shows}
+        self.names = tuple(self.shows)
         self.timetable, self._turn = timetable, Turn(None, 0, 0)
         for name in self.names:
-            self._remember(name, replace(self.memories[name], written=()))
+            self._remember(name, replace(self.memories.get(name, ShowMemory()), written=()))
+
+    def find_scene(self, title: str) -> tuple[str, ScenePlan]:
+        """Blocks. By its title in any case, which may have its show's name and a slash before it."""
+        wanted = one_line(title).casefold()
+        found = {
+            name: scene
+            for name, show in self.shows.items()
+            for scene in reversed(show.scenes)
+            if wanted in (scene.title.casefold(), f"{name}/{scene.title}".casefold())
+        }
+        if len(found) > 1:
+            raise Refused(
+                RefusalReason.CONFLICT, f"several shows have it; say which, as in {next(iter(found))}/{title}"
+            )
+        if not found:
+            titles = ", ".join(f'"{scene.title}"' for show in self.shows.values() for scene in show.scenes[:3])
+            fix = f"give its whole title, such as {titles}" if titles else "this channel has no shows"
+            raise Refused(RefusalReason.NOT_FOUND, f"there is no such scene; {fix}")
+        return found.popitem()
 
     def period(self, now: float) -> Period:
         date = self._date_of(now)

@@ -8,6 +8,7 @@ from streamd.core.values.spec import GeneratorSpec, Price
 from streamd.h3 import rules as h3
 from streamd.media.size import Size, parse_size
 from streamd.settings.fields import (
+    Arguments,
     ChainLinks,
     H3Frames,
     H3Side,
@@ -104,6 +105,14 @@ class GpuSettings(PromptedSettings):
     @property
     def price(self) -> Price | None:
         return Price(per_hour=self.price_per_hour) if self.price_per_hour else None
+
+
+class RestartKeys(Section):
+    """Of a server that streamd may restart."""
+
+    restart_command: Arguments = Field(default_factory=list, repr=False)
+    restart_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 120
+    restart_wait_seconds: Annotated[float, Field(ge=1, le=3600)] = 300
 
 
 class Lora(Section):

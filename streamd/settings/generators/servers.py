@@ -19,10 +19,10 @@ from streamd.settings.fields import (
     each_size,
     matching,
 )
-from streamd.settings.generators.common import GpuSettings, H3Settings
+from streamd.settings.generators.common import GpuSettings, H3Settings, RestartKeys
 
 
-class H3ServerSettings(H3Settings):
+class H3ServerSettings(RestartKeys, H3Settings):
     url: HttpUrl
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
     api_key_env: Variable | None = None
@@ -68,7 +68,7 @@ class WorkflowInputs(Section):
     first_frame: InputNames = Field(default_factory=list)
 
 
-class ComfySettings(GpuSettings):
+class ComfySettings(RestartKeys, GpuSettings):
     """The clip's shape may be left to the workflow, so the spec is complete only once that is read."""
 
     kind: Literal["comfyui"]

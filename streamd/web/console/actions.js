@@ -30,17 +30,16 @@ export async function perform(command) {
   justSent.delete(command.meaning);
   notice?.remove();
   if (outcome && token.get()) report(command, outcome);
-  dispatchEvent(new Event("acted"));
+  dispatchEvent(new CustomEvent("acted", { detail: outcome?.done ? command : {} }));
   return Boolean(outcome?.done);
 }
 
 /** Null if there is no telling. */
-async function send({ method, path, body, ifMissing }) {
+async function send({ method, path, body }) {
   try {
     const { saved, message } = await (await request(method, path, { body, seconds: REQUEST_SECONDS })).json();
     return { done: true, saved, message };
   } catch (error) {
-    if (error.status === 404 && ifMissing) return send(ifMissing);
     return error instanceof Refusal ? { done: false, reason: error.message } : null;
   }
 }

@@ -9,7 +9,7 @@ const TEST_SECONDS = 60;
 const SEVERITIES = { ticket: "pages and tickets", page: "pages only" };
 let testing = false;
 
-export function showAlerts({ alerts: { routes, open } }) {
+export function showAlerts({ alerts: { routes, open, heartbeat } }) {
   fill(element("alerts"),
     open.map(({ severity, summary, seconds, clearing }) =>
       html("li", {}, tag(severity), html("div", {}, html("p", {}, summary),
@@ -18,12 +18,13 @@ export function showAlerts({ alerts: { routes, open } }) {
     routes.map(({ name, least_severity: least, problem, unsent }) =>
       html("li", {}, light(problem && "bad"),
         html("div", {}, html("b", {}, name), facts(SEVERITIES[least], unsent > 0 && `${count(unsent, "alert")} unsent`), problem && html("p.bad", {}, problem)))),
+    heartbeat && html("li", {}, light(heartbeat.problem ? "bad" : heartbeat.seconds_ago !== null && "good"),
+      html("div", {}, html("b", {}, "heartbeat"), facts(heartbeat.seconds_ago === null ? "none taken yet" : `taken ${duration(Math.round(heartbeat.seconds_ago))} ago`),
+        heartbeat.problem && html("p.bad", {}, heartbeat.problem))),
     !routes.length && html("li.dim", {}, "No webhook or notification route is set."));
 }
 
 const report = (...content) => redraw(() => fill(element("alert-test"), content));
-
-export const forgetAlertTest = () => fill(element("alert-test"));
 
 element("test-alerts").onclick = async () => {
   if (testing) return;

@@ -45,8 +45,9 @@ export function setting(key, value) {
 export const skip = (clip) => command("Skip", clipName(clip), "POST", `skip?clip=${clip.id}`,
   { isDone: async (since) => (await get(`actions?q=${clip.id}`)).actions.some(({ action, time }) => action === "skip" && time >= since) });
 
-export const withhold = (clip) => command("Take off air", clipName(clip), "POST", `clips/${clip.id}/withhold`,
-  { slot: "air", isDone: () => isOffAir(clip.id) });
+/** For a clip that viewers' reports have taken off air, it makes that the operator's own decision. */
+export const withhold = (clip) => command(clip.withheld ? "Keep off air" : "Take off air", clipName(clip), "POST", `clips/${clip.id}/withhold`,
+  { slot: "air", takesOff: clip.id, isDone: () => isOffAir(clip.id) });
 
 export const reinstate = (clip) => command("Put back", clipName(clip), "POST", `clips/${clip.id}/reinstate`,
   { slot: "air", isDone: async () => (await storedClip(clip.id))?.withheld === null });
@@ -64,6 +65,7 @@ export const cancelJob = (job) => command("Cancel", `${quoted(job.title)}, job $
 
 export const remove = (clip) => command("Remove", clipName(clip), "DELETE", `clips/${clip.id}`, {
   question: `Remove ${clip.title ? quoted(clip.title) : `clip ${clip.id}`} for good, from the reruns too?`,
+  removes: clip.id,
   isDone: async () => !(await isRunning(clip.id)) && !(await storedClip(clip.id)),
 });
 
@@ -76,11 +78,14 @@ export const trim = ({ total, bytes }) => command("Trim", "the library", "POST",
   isDone: async () => !(await get("status")).library.trim,
 });
 
-export function submit(text) {
+export function submit(text, hold) {
   const words = (each) => each?.normalize("NFKC").replace(/\s+/g, " ").trim();
   return command("Send", quoted(text), "POST", "prompts",
-    { body: { text }, isDone: async (since) => (await allPrompts()).some((prompt) => prompt.time >= since - 1 && words(prompt.text) === words(text)) });
+    { body: { text, hold }, isDone: async (since) => (await allPrompts()).some((prompt) => prompt.time >= since - 1 && words(prompt.text) === words(text)) });
 }
+
+export const tryScene = (scene) => command("Try", `the scene ${quoted(scene)}`, "POST", "scenes/try",
+  { body: { scene }, isDone: async (since) => (await allPrompts()).some((prompt) => prompt.trial && prompt.time >= since - 1) });
 
 export const approve = ({ id, text }) => command("Approve", quoted(text), "POST", `prompts/${id}/approve`,
   { isDone: async () => !["held", "rejected", "cancelled", undefined].includes((await knownPrompt(id))?.state) });

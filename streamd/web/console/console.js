@@ -1,7 +1,7 @@
 // Signing in, polling, and the rule that nothing old looks live.
 
 import "./actions.js";
-import { forgetAlertTest, showAlerts } from "./alerts.js";
+import { showAlerts } from "./alerts.js";
 import { explain, get, token } from "./api.js";
 import { showBuffer } from "./buffer.js";
 import { historyFeed } from "./chart.js";
@@ -19,6 +19,7 @@ import { keepPicture, stopPicture } from "./picture.js";
 import { promptFeed } from "./prompts.js";
 import { recordFeed, showWithheldCount } from "./records.js";
 import { showLibrary } from "./library.js";
+import { forgetReport } from "./report.js";
 import { reviewFeed, showReview } from "./review.js";
 import { settingsFeed, showSettingNotes } from "./settings.js";
 import { showShows } from "./shows.js";
@@ -32,6 +33,8 @@ const statusFeed = new Feed({ read: () => get("status"), show: takeStatus });
 /** By the card that each fills. One that fails, as the logs do while the database is locked, leaves the others live. */
 const CARD_FEEDS = { history: historyFeed, prompts: promptFeed, settings: settingsFeed, records: recordFeed, review: reviewFeed };
 const FEEDS = [statusFeed, ...Object.values(CARD_FEEDS)];
+/** Whatever the page comes without is the channel's own. */
+const FILLED = [...document.querySelectorAll("#console [id]:empty, dialog [id]:empty")];
 let status = null;
 /** "signed out", "checking", "unanswered" or "live": what the page now shows. */
 let shown = null;
@@ -78,9 +81,10 @@ function titleNow() {
 function showState(state) {
   shown = state;
   // A token is not known to be right until the daemon has answered.
-  const signedIn = state !== "signed out" && (status !== null || state === "unanswered");
+  const signedIn = state !== "signed out" && status !== null;
   element("console").hidden = !signedIn;
-  element("sign-in").hidden = signedIn || (state !== "signed out" && element("sign-in").hidden);
+  element("sign-in").hidden = signedIn || (state === "checking" && element("sign-in").hidden);
+  if (state === "unanswered" && !signedIn) element("sign-in-error").textContent = "streamd does not answer. This page keeps trying.";
   document.body.classList.toggle("stale", state !== "live");
   document.querySelector("main").setAttribute("aria-label", state === "live" ? "The channel" : "The channel, out of date");
   if (state === "live") return showStatus();
@@ -95,7 +99,9 @@ function forgetChannel() {
   closeDialogs();
   clearLists();
   forgetThumbnails();
-  forgetAlertTest();
+  forgetReport();
+  for (const node of FILLED) node.replaceChildren();
+  for (const form of document.querySelectorAll("main form")) form.reset();
   withdraw("done", "void", "failed", "unknown");
   element("token").focus();
 }

@@ -18,6 +18,7 @@ export const money = (amount) => (amount >= 0.001 && amount < 0.1 ? `${+amount.t
 export const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
 export const megabytes = (bytes) => `${Math.ceil(bytes / 1e5) / 10} MB`;
 export const slowed = (stretch) => stretch > 1 && `slowed ${stretch.toFixed(2)}×`;
+export const partOf = (part) => part && `clip ${part[0]} of ${part[1]}`;
 export const timeOfDay = (seconds) => CLOCK.format(1000 * seconds);
 
 /** With the day, unless it is today. */
@@ -32,6 +33,6 @@ export function quoted(text) {
   return `“\u2068${characters.slice(0, QUOTED_CHARACTERS).join("")}${characters.length > QUOTED_CHARACTERS ? "…" : ""}\u2069”`;
 }
 
-const HELD = { unchecked: "not checked yet", approval: "waits for approval", flagged: "flagged", dud: "a dud", withdrawn: "withdrawn before it passed" };
+const HELD = { unchecked: "not checked yet", approval: "waits for approval", trial: "a trial", flagged: "flagged", dud: "a dud", withdrawn: "withdrawn before it passed" };
 
 export const heldWords = ({ held, flags }) => `${HELD[held]}${flags.length ? ` ${held === "dud" ? "with" : "for"} ${flags.join(", ")}` : ""}`;

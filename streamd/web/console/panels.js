@@ -2,7 +2,7 @@
 
 import { drain } from "./commands.js";
 import { button, controls, element, facts, fill, html, light } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, duration, moment } from "./format.js";
 
 const STAGES = {
   prompts: { waiting: "In the queue", generating: "Generating", preparing: "Preparing", waiting_for_air: "Waiting for air", delivery: "Delivery" },
@@ -10,7 +10,7 @@ const STAGES = {
 };
 
 export function showPanels(status) {
-  fill(element("generators"), status.generators.map(generatorRow));
+  fill(element("generators"), status.generators.map(generatorRow), status.restarts.toReversed().map(restartRow));
   showLatency(status.latency);
   showOutputs(status);
 }
@@ -28,6 +28,12 @@ function generatorRow(generator) {
         count(generator.clips, "clip"), count(retries, "retry", "retries")),
       up === false && html("p.bad", {}, generator.last_error)),
     controls(button(drain(name, !drained))));
+}
+
+function restartRow({ generator, way, time, cause, helped, outcome }) {
+  return html("li", {}, light(helped ? "good" : helped === false && "bad"),
+    html("div", {}, html("p", {}, `${way === "reload" ? "Loaded again" : "Restarted"}: ${generator}`),
+      facts(moment(time), outcome ?? "no clip yet"), html("p.dim", {}, cause)));
 }
 
 function showLatency({ prompts, jobs }) {

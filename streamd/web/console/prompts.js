@@ -34,7 +34,7 @@ export const promptFeed = new Feed({
   seconds: () => (latest.prompts.length > LONG_QUEUE ? 3 : 1),
 });
 
-onSubmit(element("idea"), submit);
+onSubmit(element("idea"), (text) => submit(text, element("hold").checked));
 
 function show({ prompts, ended }) {
   latest = { prompts, ended };
@@ -53,7 +53,7 @@ function row(prompt) {
   return [
     clip && previewButton(clip),
     html("div", {}, html("p", { dir: "auto" }, text),
-      facts(html("b", {}, gone ? "ended" : state), !gone && wait(prompt), STOPPED.includes(state) && reason, withheld && "withheld", author && html("bdi", {}, author), prompt.source,
+      facts(html("b", {}, gone ? "ended" : state), !gone && wait(prompt), STOPPED.includes(state) && reason, withheld && "withheld", author && html("bdi", {}, author), prompt.source, prompt.trial && "a trial",
         banned && "sender banned", votes > 1 && count(votes, "vote"), time && moment(time))),
     // The buttons that lose their use stay, so that the others keep their places.
     controls(state === "held" && button(approve(prompt), { disabled: gone }),

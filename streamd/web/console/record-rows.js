@@ -2,7 +2,7 @@
 
 import { ban, lift, offOrBack, pin, remove } from "./commands.js";
 import { button, controls, facts, html, tag } from "./dom.js";
-import { count, duration, heldWords, moment, quoted, slowed } from "./format.js";
+import { count, duration, heldWords, moment, partOf, quoted, slowed } from "./format.js";
 import { previewButton } from "./preview.js";
 import { thumbnail } from "./thumbnails.js";
 
@@ -14,15 +14,14 @@ const title = (words) => html("p.title", { dir: "auto", title: words }, words);
 const why = (withheld) => withheld && html("span.warn", {}, WITHHELD[withheld] ?? withheld);
 
 export function asRunRow(item) {
-  const { time, kind, seconds, prompt, stretch, withheld } = item;
+  const { time, kind, seconds, prompt, stretch, withheld, stored } = item;
   const clip = item.clip && { id: item.clip, title: item.title, withheld };
-  // The daemon may have forgotten the prompt, or deleted the clip.
-  const banning = prompt && { ...ban({ clip: item.clip }, item.title), ifMissing: ban({ prompt }, item.title) };
   return [
-    clip ? previewButton(clip) : thumbnail(null),
-    html("div", {}, title(item.title ?? "The slate"),
-      facts([tag(kind), " ", date(time)], duration(seconds), item.generated_size, slowed(stretch), clip && html("code", {}, clip.id), why(withheld))),
-    clip && controls(banning && button(banning), button(offOrBack(clip)), button(remove(clip))),
+    stored ? previewButton(clip) : thumbnail(null),
+    html("div", {}, title(item.title ?? (kind === "off" ? "Off air: streamd was not running" : "The slate")),
+      facts([tag(kind), " ", date(time)], duration(seconds), item.generated_size, slowed(stretch), clip && html("code", {}, clip.id),
+        clip && !stored && "no longer stored", why(withheld))),
+    clip && controls(item.can_ban && button(ban(stored ? { clip: clip.id } : { prompt }, item.title)), stored && [button(offOrBack(clip)), button(remove(clip))]),
   ];
 }
 
@@ -32,7 +31,7 @@ export function clipRow(clip) {
   return [
     previewButton(clip, gone),
     html("div", {}, title(clip.title),
-      facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], ...(gone ? [] : [clip.held && heldWords(clip), ...blocks].map(why)), pinned && "pinned", duration(seconds),
+      facts([gone ? tag("gone", "no longer here") : tag(kind), " ", time && date(time)], ...(gone ? [] : [clip.held && heldWords(clip), ...blocks].map(why)), pinned && "pinned", partOf(clip.part), duration(seconds),
         clip.generated_size, slowed(stretch), show, author && html("bdi", {}, author), generator, plays > 0 && count(plays, "play"), likes > 0 && count(likes, "like"), html("code", {}, id))),
     controls(clip.can_ban && withheld !== "ban" && offer(ban({ clip: id }, clip.title)),
       button(pin(clip, !pinned), { disabled: gone || withheld || clip.held }), offer(offOrBack(clip)), offer(remove(clip))),

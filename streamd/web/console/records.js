@@ -15,7 +15,7 @@ const READ_SECONDS = 15;
 
 /** Each reads the page that begins at `from`, and gives its `entries`, where the `next` begins, and perhaps a `total`. */
 const VIEWS = {
-  "as-run": { read: readAsRun, row: asRunRow, isLog: true },
+  "as-run": { read: (q, from) => readLog("as-run", "items", q, from), row: asRunRow, isLog: true },
   clips: { read: (q, from) => readClips({ q }, from), row: clipRow },
   withheld: { read: (q, from) => readClips({ q, kind: "withheld" }, from), row: clipRow },
   actions: { read: (q, from) => readLog("actions", "actions", q, from), row: actionRow, isLog: true },
@@ -49,13 +49,6 @@ function query(path, parameters) {
 async function readLog(path, field, q, before) {
   const rows = (await query(path, { q, before, limit: PAGE + 1 }))[field];
   return { entries: rows.slice(0, PAGE), next: rows.length > PAGE && rows[PAGE - 1].id };
-}
-
-async function readAsRun(q, before) {
-  const [page, held] = await Promise.all([readLog("as-run", "items", q, before),
-    withheldCount ? query("clips", { kind: "withheld", order: "newest", limit: 1000 }) : { clips: [] }]);
-  const reasons = new Map(held.clips.map(({ id, withheld }) => [id, withheld]));
-  return { ...page, entries: page.entries.map((item) => ({ ...item, withheld: reasons.get(item.clip) })) };
 }
 
 const counted = (entries, total, offset) => ({ entries, total, offset, next: offset + PAGE < total && offset + PAGE });

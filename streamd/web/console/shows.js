@@ -1,10 +1,13 @@
 // Which show is on, which is next, and the switch between them. A channel without shows has no such card.
 
-import { chooseShow } from "./commands.js";
+import { onSubmit } from "./actions.js";
+import { chooseShow, tryScene } from "./commands.js";
 import { button, controls, element, facts, fill, html, tag } from "./dom.js";
 import { count, duration } from "./format.js";
 
 const named = (show) => show ?? "the channel’s own programme";
+
+onSubmit(element("scene"), tryScene);
 
 export function showShows({ shows }) {
   element("shows").hidden = !shows;

@@ -18,7 +18,10 @@ def test_it_is_smaller_than_the_smallest_rendition_and_has_its_shape():
 
 def test_each_frame_comes_out_at_once_with_keyframes_in_their_places():
     greys = np.arange(48, dtype=np.uint8) * 5
-    gops, reducer = prepared(InMemory(np.broadcast_to(greys[:, None, None, None], (48, 128, 224, 3)).copy())), Reducer(FORMAT)
+    gops, reducer = (
+        prepared(InMemory(np.broadcast_to(greys[:, None, None, None], (48, 128, 224, 3)).copy())),
+        Reducer(FORMAT),
+    )
     reduced = [
         Gop((tuple(reducer.reduce(frame, keyframe=not n) for n, frame in enumerate(gop.video[-1])),), b"")
         for gop in gops

@@ -1,0 +1,1 @@
+"""What happened over a period, from the database alone."""
