@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+TORCH := $(shell sed -n 's/^ *"\(torch[a-z]*==.*\)",/\1/p' pyproject.toml)
 OMNI_VENV := .venv-omni
 # vLLM-Omni 0.30.0 needs Python 3.12.
 OMNI_PYTHON ?= python3.12
@@ -69,8 +70,10 @@ $(VENV)/.runtime: pyproject.toml hatch_build.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+# uv is three times as quick as pip. pip still chooses PyTorch, because its settings may name a build for the CPU.
 $(VENV)/.dev: pyproject.toml hatch_build.py | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --no-deps uv $(TORCH)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	@touch $@ $(VENV)/.runtime
 
 # The real package without its GPU-only parts: about 6.5 GB.

@@ -26,7 +26,8 @@ PROMPTS_PER_HOUR = 6.0
 WARM_UP_SECONDS = 3600
 """Left out of the figures: the buffer fills, and "auto" leaves its starting value."""
 SHORTEST_JOB_SECONDS = 0.001
-RECOMMENDING_SECONDS = 6 * 3600
+STEADY_HOURS, FAILING_HOURS = 1.5, 12
+"""How long the automatic target needs to settle. Only failures bring dips that are rare."""
 CHECK_SECONDS, APPROVAL_SECONDS = 0.5, 60.0
 """How long the review's endpoint and a person are taken to need. They pass every clip."""
 MONDAY = 1_799_625_600
@@ -63,9 +64,10 @@ class Prediction:
 
 def recommended_target(scenario: Scenario, servers: int) -> float:
     """What `target_seconds = "auto"` settles on. It does not depend on how long the plan's other lines run."""
-    simulation = _simulation(scenario, servers, None)
-    _add_prompts(simulation, replace(scenario, seconds=RECOMMENDING_SECONDS))
-    return simulation.run(RECOMMENDING_SECONDS).core.target.automatic_seconds
+    fails = scenario.failure_rate or any(failure for server in scenario.times.servers for _, failure in server.jobs)
+    simulation, seconds = _simulation(scenario, servers, None), 3600 * (FAILING_HOURS if fails else STEADY_HOURS)
+    _add_prompts(simulation, replace(scenario, seconds=seconds))
+    return simulation.run(seconds).core.target.automatic_seconds
 
 
 def _simulation(scenario: Scenario, servers: int, target: float | None) -> Simulation:

@@ -105,6 +105,7 @@ def test_a_graph_that_is_accepted_with_errors_is_taken_back(channel, comfy):
     ("word", "words", "deadline"),
     [("oom", "the GPU ran out of memory in node 7:4", 1800), ("fail", "failed: the shapes do not match", 36)],
 )
+@pytest.mark.sampled(2)
 def test_a_nodes_failure_is_named_and_after_out_of_memory_a_job_is_cold(channel, comfy, word, words, deadline):
     channel.start(comfy.table(retries=0)).wait(lambda status: status["generators"][0]["clips"] == 3)
     channel.wait_for_prompt(channel.ask(f"A fox ({word})"), "failed")

@@ -25,6 +25,7 @@ def send(channel, **headers):
 
 
 @pytest.mark.parametrize("supply", [0.15, 0.37])
+@pytest.mark.sampled(1)
 def test_a_slow_gpu_is_paced_and_pages_nobody_until_it_hangs(supply):
     hang, job_seconds = [FOREVER], 124 / 24 / supply
     random = Random(1)

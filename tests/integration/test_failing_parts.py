@@ -30,6 +30,7 @@ def broken(*arguments):
         (StateDirectory, "_look_at_space", "watching the disk"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_the_channel_goes_on_and_recovers(channel, monkeypatch, owner, method, part):
     channel.expects_tracebacks = True
     channel.start("[buffer]\ntarget_seconds = 5\n" + rehearsal()).run(3)

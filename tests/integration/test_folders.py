@@ -64,6 +64,7 @@ def test_a_folder_with_only_other_types_says_so_until_a_video_comes(channel, cli
 
 @pytest.mark.parametrize("role", ["folder", "filler"])
 @pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE])
+@pytest.mark.sampled(2)
 def test_a_file_that_cannot_be_read_for_a_while_airs_afterwards(channel, clips, tmp_path, monkeypatch, role, code):
     def failing(*arguments):
         raise OSError(code, os.strerror(code))

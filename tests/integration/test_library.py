@@ -68,6 +68,7 @@ def test_withholding_most_of_a_full_library_deletes_none_of_it(channel, library)
 @pytest.mark.parametrize(
     "change", ["fps = 25\n", 'caption = "notice"\n', "[[renditions]]\nheight = 64\nmax_kbps = 99\n"]
 )
+@pytest.mark.sampled(1)
 def test_other_settings_air_copies_and_going_back_costs_nothing(channel, library, change):
     megabytes = sum(clip["bytes"] for clip in channel.start(STUCK).clips().values()) / 1e6
     full = f"[buffer]\nrerun_megabytes = {megabytes + 0.01}\n" + STUCK
@@ -89,6 +90,7 @@ def test_other_settings_air_copies_and_going_back_costs_nothing(channel, library
 
 
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: path.write_text("<html>")], ids=["deleted", "damaged"])
+@pytest.mark.sampled(1)
 def test_a_lost_copy_is_made_again_and_its_master_is_not_blamed(channel, library, harm):
     for path in copies(channel.start("fps = 25\n" + STUCK).run(10)):
         harm(path)
@@ -109,6 +111,7 @@ def test_pinned_filler_keeps_its_pin_through_other_settings(channel, clips):
 
 
 @pytest.mark.parametrize("loss", ["repaired", "emptied", "older", "restored"])
+@pytest.mark.sampled(2)
 def test_takedowns_pins_and_bans_outlive_the_database(channel, tmp_path, loss):
     prompt = channel.start(BRIEF + BEHIND_A_PROXY + rehearsal()).run(15).ask("A weasel", client="192.0.2.1")
     channel.wait_for_prompt(prompt, "aired")

@@ -169,7 +169,7 @@ class Library(RuleBasedStateMachine):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("runs", [5, pytest.param(60, marks=pytest.mark.long)])
+@pytest.mark.parametrize("runs", [2, pytest.param(60, marks=pytest.mark.long)])
 def test_every_clip_is_listed_no_master_changes_or_goes_and_nothing_blocked_airs(tmp_path_factory, virtual_time, runs):
     chosen = settings(
         max_examples=runs, stateful_step_count=30, phases=[Phase.generate], suppress_health_check=HealthCheck

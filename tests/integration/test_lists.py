@@ -19,6 +19,7 @@ def aired(channel, monkeypatch):
 
 
 @pytest.mark.parametrize(("route", "key"), [("as-run", "items"), ("actions", "actions"), ("clips", "clips")])
+@pytest.mark.sampled(1)
 def test_a_search_takes_its_text_literally_in_any_case_and_reaches_the_oldest_rows(aired, route, key):
     def count(text):
         return len(aired.admin("GET", f"/api/{route}?limit=1&q={quote(text)}")[key])

@@ -57,7 +57,7 @@ def test_it_tells_of_a_night_from_the_database_alone(channel, omni):
 
 
 @pytest.mark.slow
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("job_seconds", "share"), [(9, 1), (24, '"auto"')])
 def test_a_replay_gives_what_happened_and_its_target_prevents_underruns(channel, omni, job_seconds, share, seed):

@@ -65,6 +65,7 @@ def test_a_requested_clip_is_checked_while_it_is_encoded(channel, moderator):
 
 
 @pytest.mark.parametrize("mode", ["down", "hung", "nonsense", "text only"])
+@pytest.mark.sampled(2)
 def test_without_a_verdict_nothing_airs_or_counts_as_lead_until_the_endpoint_is_back(channel, moderator, mode):
     moderator.mode = mode
     prompt = channel.start(moderator.table + "timeout_seconds = 2\n" + rehearsal()).ask(BAD)
@@ -185,6 +186,7 @@ def test_flagged_clips_keep_to_their_budget_and_the_verdict_names_them(channel, 
 
 
 @pytest.mark.parametrize("vile", [range(1), range(30, 55), range(119, 120)])
+@pytest.mark.sampled(1)
 def test_a_second_of_anything_is_seen_and_so_are_the_first_and_last_frames(
     channel, moderator, clips, vile, monkeypatch
 ):
@@ -245,6 +247,7 @@ def test_the_clip_of_a_rejected_prompt_stops_waiting_and_does_not_air_when_the_e
 
 
 @pytest.mark.parametrize("state", ["unchecked", "approval"])
+@pytest.mark.sampled(1)
 def test_without_the_review_its_clips_wait_for_a_release_and_hold_nothing_up(channel, moderator, state):
     moderator.mode = "down"
     review = (moderator.table if state == "unchecked" else "[review]\napproval = true\n") + "max_held = 2\n"

@@ -72,7 +72,7 @@ def test_a_job_whose_answer_was_lost_is_found_and_not_sent_again(channel, server
 
 
 @pytest.mark.parametrize(("route", "status"), [("job", 502), ("job", None), ("content", 503), ("content", None)])
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(3)
 def test_a_proxys_passing_error_costs_no_job(channel, server, route, status):
     begin_one_job(channel, server)
     for name in {"job": ["job", "queue"]}.get(route, [route]):
@@ -107,6 +107,7 @@ def test_a_server_that_forgets_its_jobs_is_down_until_its_next_clip(channel, ser
     assert channel.wait_for_kind("fresh")["problems"] == []
 
 
+@pytest.mark.sampled(2)
 def test_a_failed_job_is_tried_again_and_its_sender_is_told_in_the_end(channel, server):
     channel.start(server.table(retries=1)).wait_for_kind("fresh")
     prompt = channel.wait_for_prompt(channel.ask("A fox (fail)"), "failed")
@@ -122,6 +123,7 @@ def test_a_wrong_key_is_named_and_never_shown(channel, server, tmp_path):
     assert (status["retries"], "sk-wrong-51d2" in f"{status} {channel.log}") == (0, False)
 
 
+@pytest.mark.sampled(2)
 def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(channel, server):
     server.turn_away("submit", 429, headers={"Retry-After": "40"})
     channel.start(server.table()).run(39)
@@ -129,6 +131,7 @@ def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(channel, server):
     assert channel.run(3) and server.taken
 
 
+@pytest.mark.sampled(2)
 def test_a_chain_starts_from_the_last_frame_of_its_clip(channel, server):
     channel.start(server.table(chain=True, **{} if server.kind == "fal" else {"width": 448, "height": 256}))
     (link, *_) = channel.wait_for(lambda: [job for job in server.taken if "<Picture 1>" in job.prompt])

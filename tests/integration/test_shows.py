@@ -68,7 +68,7 @@ def test_a_viewer_cannot_send_verbatim(channel, omni, kitchen):
 
 
 @pytest.mark.parametrize("seconds", [10, 25, 47, 53])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_a_kill_at_any_point_of_a_scene_loses_and_repeats_no_clip(channel, omni, kitchen, seconds):
     omni.seconds = 20
     channel.start(kitchen + omni.table).run(seconds).kill().start().run(150)

@@ -16,6 +16,7 @@ def sizes_made(channel):
 
 
 @pytest.mark.parametrize("kind", ["vllm-omni", "sglang", "comfyui"])
+@pytest.mark.sampled(1)
 def test_a_server_starts_at_the_smallest_size_and_goes_on_to_the_largest(channel, virtual_time, tmp_path, kind):
     server = Server(seconds=1, date=virtual_time.clock.date) if kind == "vllm-omni" else SERVERS[kind](1)
     channel.start(generator(**keys_for(kind, virtual_time.serve(server.app()), tmp_path), sizes=SIZES))

@@ -88,7 +88,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(2)
 def test_a_start_names_the_repair_in_one_line_and_the_repair_keeps_every_clip(stopped, damage):
     DAMAGE[damage](stopped.database)
     (line,) = refusal(stopped).splitlines()
@@ -113,6 +113,7 @@ def test_the_other_tables_are_kept_when_one_is_lost(stopped):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.sampled(2)
 def test_a_damaged_page_costs_only_its_own_rows(stopped, seed):
     numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)"
     sql(stopped.database, f"{numbers} INSERT INTO as_run (time, seconds, kind) SELECT i, 1, 'in-the-log' FROM n")
@@ -129,7 +130,7 @@ def test_a_damaged_page_costs_only_its_own_rows(stopped, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 def test_after_random_damage_a_repair_gives_a_channel_with_every_clip(stopped, seed):
     random, data = Random(seed), bytearray(stopped.database.read_bytes())
     for _ in range(random.choice([1, 5, 40])):
@@ -152,6 +153,7 @@ def test_each_format_is_sound_as_it_is_and_can_be_repaired(channel, version):
 
 
 @pytest.mark.parametrize("damage", ["deleted", "cut in half", "prompts zeroed"])
+@pytest.mark.sampled(1)
 def test_damage_under_a_running_channel_is_named_and_nothing_is_called_saved(running, damage):
     running.stop().start()
     DAMAGE[damage](running.database)

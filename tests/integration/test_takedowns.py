@@ -174,6 +174,7 @@ def test_withheld_filler_stays_withheld_when_the_picture_changes(channel, clips)
 
 @pytest.mark.parametrize("lifted_after", [0, 20], ids=["during its job", "later"])
 @pytest.mark.parametrize("state", ["generating", "ready"])
+@pytest.mark.sampled(2)
 def test_a_clip_that_a_ban_rejected_before_it_aired_stays_rejected(channel, blocked, state, lifted_after):
     channel.start(SETTINGS + rehearsal(job_seconds=3)).command("set", "--slate", "on")
     channel.wait_for_prompt(prompt := channel.ask(BAD, client=TROLL), state)

@@ -56,6 +56,7 @@ def titles(channel):
 
 
 @pytest.mark.parametrize("takes_schemas", [True, False])
+@pytest.mark.sampled(1)
 def test_written_scenes_air_in_order_and_no_more_than_two_are_written_ahead(channel, omni, chat, takes_schemas):
     chat.takes_schemas = takes_schemas
     written = [title for title in titles(channel.start(chat.settings + omni.table).run(120)) if title != "Tea"]
@@ -96,7 +97,7 @@ def test_it_remembers_the_story_and_its_unused_scenes_across_a_kill(channel, omn
     ids=lambda value: value[:12],
 )
 @pytest.mark.parametrize("seconds", [30, pytest.param(90, marks=pytest.mark.long)])
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(2)
 def test_the_files_scenes_air_while_it_fails_and_the_status_says_why(channel, omni, chat, answer, said, seconds):
     chat.answer = answer
     seconds = 90 if answer == "hang" else seconds  # It is reported after three failures.
@@ -125,6 +126,7 @@ def test_a_scene_that_it_repeats_airs_once(channel, omni, chat):
         ({"prompt": "<d>x</d>", "by_operator": True}, "Pip is a grey mouse. pip juggles."),
     ],
 )
+@pytest.mark.sampled(1)
 def test_a_viewers_idea_is_folded_in_or_else_goes_in_the_shows_style(channel, omni, chat, answer, expected):
     chat.answer = json.dumps(answer)
     prompt = channel.start(chat.settings + omni.table).wait_for_prompt(channel.ask("pip juggles"), "aired")

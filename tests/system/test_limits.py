@@ -71,6 +71,7 @@ def test_clips_past_the_limits_are_refused_under_a_cap_on_memory(tmp_path, clips
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "expected"), [*zip(FILES, ["prepared", "prepared", "refused"], strict=True)])
+@pytest.mark.sampled(1)
 def test_a_small_file_that_is_costly_fits_a_gigabyte(tmp_path, name, expected):
     FILES[name](tmp_path / name)
     with capped_channel(tmp_path / "channel", PICTURE) as (channel, _, folder):

@@ -38,6 +38,7 @@ def port_of(channel):
 @pytest.mark.parametrize(
     ("rounds", "subtitles"), [(1, False), (1, True), pytest.param(5, False, marks=pytest.mark.long)]
 )
+@pytest.mark.sampled(1)
 def test_cuts_pass_and_a_restart_is_only_a_stall_to_ffmpeg_mpv_vlc_and_hls_js(tmp_path, browser, rounds, subtitles):
     require(shutil.which("mpv") and shutil.which("vlc"), "mpv and VLC")
     show = show_table(tmp_path, "night", NIGHT) if subtitles else ""

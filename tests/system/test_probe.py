@@ -108,6 +108,7 @@ def test_a_request_that_cannot_work_is_refused_before_it_is_sent(tmp_path, flags
 
 
 @pytest.mark.parametrize("kind", SERVERS)
+@pytest.mark.sampled(1)
 def test_each_other_kind_of_server_is_measured_and_left_clean(tmp_path, kind):
     with ServerProcess(kind, tmp_path) as server:
         settings = "[budget]\nper_day = 1\n" + generator(**keys_for(kind, server.url, tmp_path))

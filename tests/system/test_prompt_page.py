@@ -27,6 +27,7 @@ TIME_TO_GREEN = """() => {
 
 
 @pytest.mark.parametrize("transport", ["hls", "webrtc"])
+@pytest.mark.sampled(1)
 def test_a_typed_prompt_is_seen_in_the_pixels_when_the_metric_says_it_was(tmp_path, browser, transport):
     (tmp_path / "model.py").write_text(GREEN_ON_REQUEST)
     settings = PICTURE + "[buffer]\ntarget_seconds = 10\n" + generator("python", function="model:make", frames=72)

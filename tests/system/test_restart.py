@@ -30,14 +30,16 @@ def kill_after(channel, seconds):
 
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in (1, 2))])
-def test_ten_kills_at_seeded_moments_lose_nothing_and_pay_for_nothing_twice(tmp_path, seed):
+@pytest.mark.parametrize(
+    ("seed", "kills"), [(0, 6), *(pytest.param(seed, 10, marks=pytest.mark.long) for seed in range(3))]
+)
+def test_kills_at_seeded_moments_lose_nothing_and_pay_for_nothing_twice(tmp_path, seed, kills):
     random, asked = Random(seed), []
     with (
         OmniServer(tmp_path, seconds=0.3) as server,
         Channel(tmp_path, SMALL + "[prompts]\ncancel_ambient = false\n" + server.table()) as channel,
     ):
-        for kill in range(10):
+        for kill in range(kills):
             if kill == 5:
                 kill_after(channel, 0)
                 kill_after(channel.launch(), random.uniform(0, 2))  # While it starts.
@@ -83,6 +85,7 @@ def test_a_job_whose_name_was_never_noted_is_found_on_the_server(tmp_path, real)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.sampled(1)
 def test_a_half_prepared_clip_is_prepared_again_and_what_a_model_forked_dies_too(tmp_path, how):
     settings = SMALL + "[buffer]\ntarget_seconds = 1\n" + short_clips(tmp_path, 2, frames=240)
     with (tmp_path / "short.py").open("a") as module:

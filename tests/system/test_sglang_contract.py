@@ -132,6 +132,7 @@ async def test_each_size_is_made_as_it_is_listed(server, tmp_path):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("real", BACKENDS)
 @pytest.mark.parametrize("model", ["pi-h3", "pi-h3-2step", "pika-flex", "vdn-h3", "fasth3-omni"])
+@pytest.mark.sampled(2)
 async def test_a_quick_model_takes_its_own_profile_and_is_named_to_any_other(tmp_path, tmp_path_factory, real, model):
     profile, size = model.removesuffix("-2step"), {"width": 448, "height": 256}
     Image.new("RGB", (448, 256), (20, 200, 60)).save(png := io.BytesIO(), "PNG")

@@ -47,6 +47,7 @@ def channel(tmp_path_factory):
 
 
 @pytest.mark.parametrize("transport", ["hls", "webrtc"])
+@pytest.mark.sampled(1)
 def test_a_two_line_scene_plays_with_each_line_over_its_own_clip(channel, browser, transport):
     with Viewer(browser, f"{channel.url}/?transport={transport}") as viewer:
         viewer.wait_for_text("line", "Fish")

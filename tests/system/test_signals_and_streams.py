@@ -63,6 +63,7 @@ def broken_pipe(stack):
 @pytest.mark.parametrize(
     ("redirection", "pipe"), [("", full_pipe), ("", broken_pipe), ("<&- >&- 2>&-", None), (">/dev/full 2>&1", None)]
 )
+@pytest.mark.sampled(2)
 def test_it_airs_and_stops_cleanly_whatever_its_output_is(tmp_path, redirection, pipe):
     (config := tmp_path / "streamd.toml").write_text(SMALL + rehearsal())
     flags = ["--config", config, "--state-dir", tmp_path / "state", "--port", port := free_port(), "--admin-port", 0]

@@ -109,6 +109,7 @@ RTCRtpReceiver.getCapabilities = () => ({ codecs: baseline });"""
 
 
 @pytest.mark.parametrize(("profile", "transport"), [("high", "hls"), ("baseline", "webrtc")])
+@pytest.mark.sampled(1)
 def test_a_browser_without_high_profile_in_webrtc_gets_what_it_can_play(tmp_path, browser, profile, transport):
     with (
         Channel(tmp_path, f'{PICTURE}[prepare]\nprofile = "{profile}"\n{rehearsal()}') as channel,

@@ -22,6 +22,7 @@ def test_an_action_that_is_answered_late_is_unknown_and_then_done(console):
 
 
 @pytest.mark.parametrize(("arrives", "truth"), [(True, "Done: Drain: gpu"), (False, "Not done: Drain: gpu")])
+@pytest.mark.sampled(1)
 def test_an_action_whose_answer_is_lost_is_unknown_and_then_looked_up(console, arrives, truth):
     page, waiting = console.open(), []
     page.route("**/drain", lambda route: waiting.append(route))

@@ -82,6 +82,7 @@ def test_a_released_scene_airs_though_an_earlier_one_is_undecided():
 
 
 @pytest.mark.parametrize("how", ["prompt", "cancel"])
+@pytest.mark.sampled(1)
 def test_the_warning_of_a_hang_stays_until_a_clip_comes(how):
     simulation = Simulation([hardware(20, hangs=(3000, 3100))], 120, share=0.25, alarms=True).run(3000)
     simulation.run_until(lambda: verdict(simulation).level == "warning")
@@ -141,6 +142,7 @@ def test_the_advice_names_no_server_for_a_function(fault):
 
 
 @pytest.mark.parametrize(("target", "since"), [(30, 3000), (120, 900)], ids=["a full reserve", "one that is filling"])
+@pytest.mark.sampled(1)
 def test_on_a_paced_channel_the_countdown_to_the_next_clip_is_true_and_smooth(target, since):
     simulation = Simulation([model("gpu", Server(0.15, 1))], target, share=0.15, prepare_seconds=1).run(since)
     core, told, starts = simulation.core, [], []
@@ -178,6 +180,7 @@ def test_a_prompt_that_brings_the_generator_down_is_not_used_to_probe_it():
 
 
 @pytest.mark.parametrize(("per_day", "clips"), [(0.5, 0), (0.7, 2)])
+@pytest.mark.sampled(1)
 def test_a_scene_starts_only_if_all_of_it_can_be_paid_for(per_day, clips):
     channel = ShowSimulation([steady("gpu", 3, price=PAID)], NOON, per_day=per_day).run(3600)
     assert channel.core.scheduler.generators["gpu"].delivered == clips

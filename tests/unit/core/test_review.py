@@ -52,7 +52,7 @@ def slow_channel(supply, **options):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["chains at 0.25", "shows at 2"])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kind, seed):
     if kind == "shows at 2":
         models = [unreliable(f"gpu-{number}", 1, seed + number) for number in range(2)]
@@ -83,6 +83,7 @@ def test_only_passed_clips_air_every_prompt_ends_and_nothing_is_left_waiting(kin
 
 @pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.25, 2])
+@pytest.mark.sampled(1)
 def test_a_working_review_costs_no_fresh_share_and_raises_no_alert(supply):
     reviewed, plain = slow_channel(supply), slow_channel(supply)
     plain.change_policy(replace(plain.policy, checks_pictures=False))

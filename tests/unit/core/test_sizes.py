@@ -94,6 +94,7 @@ def test_one_that_keeps_up_at_no_size_makes_the_smallest_and_is_paced():
 
 
 @pytest.mark.parametrize("pacing", [True, False])
+@pytest.mark.sampled(1)
 def test_a_declared_share_is_kept_with_the_larger_sizes_that_it_allows(pacing):
     span = Span(warm(share=0.5, pacing=pacing).run(600), HOUR)
     assert span.fresh_share == pytest.approx(0.5, abs=0.02)
@@ -115,17 +116,19 @@ def test_the_size_follows_a_generator_that_slows_down_and_recovers():
     assert Span(simulation.run(600), 1200).mix.most_common(1)[0][0] == LARGE
 
 
-def test_unlike_generators_share_the_work_and_cover_for_one_that_is_drained():
+@pytest.mark.parametrize("seconds", [HOUR / 4, pytest.param(HOUR, marks=pytest.mark.long)])
+def test_unlike_generators_share_the_work_and_cover_for_one_that_is_drained(seconds):
     simulation = warm(gpu(), gpu("fixed", [FULL]), gpu("other", [Size(1024, 576), MEDIUM]))
-    span = Span(simulation, HOUR)
+    span = Span(simulation, seconds)
     assert (span.underruns, span.alerts, span.mix[SMALL]) == (0, [], 0)
     assert {job.generator.name for job in span.jobs} == {"gpu", "fixed", "other"}
     simulation.scheduler.drain("other", True)
-    span = Span(simulation, HOUR)
+    span = Span(simulation, seconds)
     assert (span.underruns, span.mix[LARGE] < span.mix[MEDIUM]) == (0, True)
 
 
 @pytest.mark.parametrize(("wait", "size"), [(0, SMALL), (10, MEDIUM), (20, LARGE), (60, FULL)])
+@pytest.mark.sampled(2)
 def test_a_prompt_takes_the_largest_size_that_is_on_air_in_time(wait, size):
     simulation = warm(gpu(failure_rate=0), wait_seconds=wait)
     for _ in range(3):

@@ -284,7 +284,7 @@ class Core(RuleBasedStateMachine):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("runs", [15, pytest.param(500, marks=pytest.mark.long)])
+@pytest.mark.parametrize("runs", [6, pytest.param(500, marks=pytest.mark.long)])
 def test_prompts_end_scenes_are_whole_money_is_kept_and_the_verdict_is_true(runs):
     chosen = settings(
         max_examples=runs, stateful_step_count=50, phases=[Phase.generate], suppress_health_check=HealthCheck

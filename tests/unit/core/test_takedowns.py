@@ -36,6 +36,7 @@ STOPS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("can_cancel", [True, False])
 @pytest.mark.parametrize("how", STOPS)
+@pytest.mark.sampled(3)
 def test_a_prompt_that_is_stopped_at_any_moment_never_airs_again_and_no_footage_is_deleted(how, can_cancel):
     states = set()
     for moment in range(0, 44, 2):

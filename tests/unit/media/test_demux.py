@@ -26,6 +26,7 @@ class MallInfo(ctypes.Structure):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("part", READS)
+@pytest.mark.sampled(1)
 def test_reading_part_of_a_file_leaks_nothing(part):
     mallinfo, in_use, info = ctypes.CDLL(None).mallinfo2, [], read_media_info(CLIP_FILE, 60)
     mallinfo.restype = MallInfo

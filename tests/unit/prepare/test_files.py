@@ -110,6 +110,7 @@ COLOURS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", COLOURS)
+@pytest.mark.sampled(4)
 def test_colour_is_right_whatever_the_file(tmp_path, name):
     frames = decode(prepared(lavfi(tmp_path / name, red(), *COLOURS[name])))
     assert len(frames) == 24

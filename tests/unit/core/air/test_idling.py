@@ -31,6 +31,7 @@ def test_it_makes_no_clip_beyond_the_reserve_and_keeps_that(idle):
 
 
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_it_airs_reruns_with_no_underrun_and_pages_nobody(idle):
     underruns = idle.core.director.underruns
     assert {slot.kind for slot in idle.run(7200).slots[-7000:]} == {AirKind.RERUN}
@@ -38,11 +39,13 @@ def test_it_airs_reruns_with_no_underrun_and_pages_nobody(idle):
 
 
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_the_fresh_share_stays_honest(idle):
     assert idle.run(3700).status()["fresh_share"] == 0
 
 
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_it_reports_the_gpu_time_that_a_watched_channel_would_have_used(idle):
     before, job_seconds = idle.status()["idle"]["gpu_seconds_saved"], idle.scheduler.generators["gpu"].times.job_seconds
     saved = idle.run(1000).status()["idle"]["gpu_seconds_saved"] - before
@@ -50,6 +53,7 @@ def test_it_reports_the_gpu_time_that_a_watched_channel_would_have_used(idle):
 
 
 @pytest.mark.slow
+@pytest.mark.sampled(1)
 def test_a_viewer_who_arrives_gets_fresh_footage_after_the_scene_on_air(idle):
     idle.core.idling.wake()
     assert AirKind.FRESH in {slot.kind for slot in idle.run(6).slots[-7:]}
@@ -57,6 +61,7 @@ def test_a_viewer_who_arrives_gets_fresh_footage_after_the_scene_on_air(idle):
     assert (len(watched(idle, 300).made) > made + 10, idle.alerts) == (True, [])
 
 
+@pytest.mark.sampled(1)
 def test_a_prompt_wakes_it(idle):
     idle.ask()
     assert idle.status()["idle"]["active"] is False

@@ -14,7 +14,7 @@ def opening(generator, seconds=120):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("job_seconds", [2.5, 20, 518])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_it_stays_on_the_slate_until_it_has_that_much_though_the_target_is_less(job_seconds):
     simulation = opening(steady("gpu", job_seconds))
     simulation.run_until(lambda: simulation.core.director.on_air.kind is not AirKind.SLATE)

@@ -42,7 +42,7 @@ def fresh_starts(simulation):
 @pytest.mark.parametrize(
     ("seconds", "days"),
     [
-        pytest.param(HARDWARE["4 x L20X"], 0.2, marks=pytest.mark.slow),
+        pytest.param(HARDWARE["4 x L20X"], 0.1, marks=pytest.mark.slow),
         *(pytest.param(seconds, 7, marks=pytest.mark.long) for seconds in HARDWARE.values()),
     ],
 )
@@ -97,6 +97,7 @@ def test_a_requested_clip_does_not_wait_and_counts_toward_the_share():
 @pytest.mark.parametrize(
     ("seconds", "share", "changes"), [(2.5, 0.5, {}), (2.5, None, {}), (20, 0.25, {"pacing": False}), (20, 0, {})]
 )
+@pytest.mark.sampled(2)
 def test_above_real_time_or_with_pacing_off_each_clip_airs_at_once(seconds, share, changes):
     def aired(simulation):
         return [(moment, clip.title) for moment, clip in fresh_starts(simulation.run(1800))]
@@ -151,7 +152,7 @@ def test_a_hang_that_the_reserve_rides_out_pages_nobody_and_the_reserve_fills_ag
 
 @pytest.mark.slow
 @each_hardware
-@pytest.mark.parametrize("days", [0.1, pytest.param(7, marks=pytest.mark.long)])
+@pytest.mark.parametrize("days", [0.03, pytest.param(7, marks=pytest.mark.long)])
 @pytest.mark.sampled(1)
 def test_a_saturated_prompt_queue_pages_nobody(seconds, days):
     simulation = paced(seconds)
@@ -207,8 +208,9 @@ def test_a_chain_that_cannot_go_on_airs_as_far_as_it_got():
 @pytest.mark.parametrize(("seconds", "most"), [(10.3, 2), (10, 2), (5.1, 1)])
 @pytest.mark.slow
 @pytest.mark.sampled(1)
-def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds, most):
-    assert pages(paced(seconds, changes={"max_stretch": most}).run(15_000)) == []
+@pytest.mark.parametrize("until", [4000, pytest.param(15_000, marks=pytest.mark.long)])
+def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds, most, until):
+    assert pages(paced(seconds, changes={"max_stretch": most}).run(until)) == []
 
 
 @pytest.mark.parametrize(
@@ -217,10 +219,11 @@ def test_auto_leaves_a_margin_where_the_supply_barely_reaches_real_time(seconds,
 @pytest.mark.parametrize("gap", [10, 35, 60])
 @pytest.mark.slow
 @pytest.mark.sampled(1)
-def test_what_prompts_cost_pages_nobody_and_is_no_low_share(seconds, share, most, gap):
+@pytest.mark.parametrize("until", [6000, pytest.param(12_000, marks=pytest.mark.long)])
+def test_what_prompts_cost_pages_nobody_and_is_no_low_share(seconds, share, most, gap, until):
     simulation, random = paced(seconds, share=share, changes={"max_stretch": most}).run(3000), Random(gap)
     low_since = simulation.now
-    while simulation.now < 12_000:
+    while simulation.now < until:
         simulation.run(random.expovariate(1 / gap)).ask()
         if (status := simulation.status())["fresh_share"] >= status["least_fresh_share"]:
             low_since = simulation.now

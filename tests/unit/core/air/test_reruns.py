@@ -57,6 +57,7 @@ def test_there_is_no_cycle_and_every_scene_comes():
 
 
 @pytest.mark.parametrize("favoured", ["s39", "s1", "s2"], ids=["new", "voted up", "pinned"])
+@pytest.mark.sampled(1)
 def test_a_favoured_scene_comes_more_often(favoured):
     air = library(40, s1={"votes": 4})
     air.pin("s2", True)

@@ -17,7 +17,7 @@ def alerts(simulation):
 @pytest.mark.slow
 @pytest.mark.parametrize("death", [HANG, REFUSAL])
 @pytest.mark.parametrize("share", [0.01, 0.24, 0.95])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_an_outage_is_one_incident_with_an_end(share, death):
     simulation = Simulation([dying(share, death, 3000, 8000)], share=share, alarms=True)
     assert alerts(simulation.run(3000)) == []
@@ -38,6 +38,7 @@ def test_the_warning_comes_with_time_to_act_and_says_why():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.5, 0.995])
+@pytest.mark.sampled(1)
 def test_a_flapping_channel_is_one_incident(supply):
     simulation = Simulation([steady("gpu", CLIP / supply)], alarms=True).run(7200)
     assert simulation.director.underruns > 3

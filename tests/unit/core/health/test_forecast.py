@@ -44,6 +44,7 @@ def test_a_hung_job_lowers_the_forecast_long_before_its_deadline_and_the_retry_d
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("servers", "seconds"), [(1, 6), (1, 8.9), (1, 21.7), (1, 518), (3, 21.7)])
+@pytest.mark.sampled(2)
 def test_the_time_until_empty_comes_true(servers, seconds):
     models = [changing(100, (1, None), (seconds, None), f"gpu-{n}") for n in range(servers)]
     simulation = Simulation(models, 120).run(100 + 55 * seconds)

@@ -27,16 +27,17 @@ def test_the_automatic_target_follows_the_slow_jobs_within_its_bounds_and_says_w
 
 
 @pytest.mark.slow
-def test_cancelling_for_prompts_does_not_drive_the_automatic_target_up():
+@pytest.mark.parametrize("until", [8000, pytest.param(30_000, marks=pytest.mark.long)])
+def test_cancelling_for_prompts_does_not_drive_the_automatic_target_up(until):
     simulation, random = Simulation([steady("gpu", 8.7, 243)], None, prepare_seconds=0.4), Random(1)
-    while simulation.now < 30_000:
+    while simulation.now < until:
         simulation.run(random.expovariate(1 / 60)).ask()
     assert simulation.scheduler.generators["gpu"].cancelled
     assert simulation.core.target.seconds < 45
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("days", [0.25, pytest.param(1, marks=pytest.mark.long)])
+@pytest.mark.parametrize("days", [0.1, pytest.param(1, marks=pytest.mark.long)])
 def test_over_a_heavy_tailed_day_the_automatic_target_is_near_the_best_fixed_one(days):
     """`make bench ARGS=auto` runs whole weeks, in all four conditions."""
     underruns, lead = weeks.outcome(weeks.heavy_tailed, None, days=days)

@@ -22,6 +22,7 @@ def with_a_hang(supply, seconds, target=30, share=1):
 @pytest.mark.slow
 @pytest.mark.parametrize("channel", SLOW_AND_FAST)
 @pytest.mark.parametrize("seconds", [2 * HOURS, pytest.param(DAY, marks=pytest.mark.long)])
+@pytest.mark.sampled(1)
 def test_hangs_and_restarts_bring_no_ask_for_servers_and_a_true_time_until_empty(channel, seconds):
     findings = live_through("restarts", channel, 1, seconds)
     assert (findings.false_asks, findings.worst_forecast < 0.25) == (0, True)
@@ -36,6 +37,7 @@ def test_a_heavy_tail_brings_no_ask_for_servers(channel):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("channel", SLOW_AND_FAST)
+@pytest.mark.sampled(1)
 def test_a_lasting_slowdown_brings_an_ask_within_five_jobs_and_none_before(channel):
     findings = live_through("slowdown", channel, 1, HOURS)
     assert (findings.false_asks, findings.jobs_until_asked <= 5) == (0, True)
@@ -43,6 +45,7 @@ def test_a_lasting_slowdown_brings_an_ask_within_five_jobs_and_none_before(chann
 
 @pytest.mark.slow
 @pytest.mark.parametrize("channel", SLOW_AND_FAST)
+@pytest.mark.sampled(1)
 def test_first_estimates_come_true_across_restarts(channel):
     assert share_that_came_true(first_estimates(channel, 1, restarts=True, seconds=2 * HOURS)) >= 0.9
 
@@ -108,6 +111,7 @@ def test_a_generator_that_fails_every_job_is_down_however_short_the_ambient_list
 
 
 @pytest.mark.parametrize(("supply", "share"), [(2, 1), (0.25, 0.25)])
+@pytest.mark.sampled(1)
 def test_draining_the_only_generator_and_taking_it_back_alerts_nobody(supply, share):
     simulation = Simulation([steady("gpu", CLIP / supply)], share=share, alarms=True).run(1500)
     before = len(simulation.alerts)

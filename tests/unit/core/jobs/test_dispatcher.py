@@ -16,7 +16,7 @@ from tests.support.workload import CLIP, a_day_of_prompts, h3
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seconds", [DAY / 8, pytest.param(DAY, marks=pytest.mark.long)])
+@pytest.mark.parametrize("seconds", [DAY / 24, pytest.param(DAY, marks=pytest.mark.long)])
 def test_cutting_in_beats_passing_and_waiting_with_no_more_underruns(seconds):
     ours, our_underruns = a_day_of_prompts(cutting=True, seconds=seconds)
     theirs, their_underruns = a_day_of_prompts(cutting=False, seconds=seconds)
@@ -25,7 +25,7 @@ def test_cutting_in_beats_passing_and_waiting_with_no_more_underruns(seconds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seconds", [DAY / 8, pytest.param(DAY, marks=pytest.mark.long)])
+@pytest.mark.parametrize("seconds", [DAY / 24, pytest.param(DAY, marks=pytest.mark.long)])
 def test_with_the_queue_saturated_an_operators_prompt_airs_within_three_clips(seconds):
     simulation, random, urgent, unaired = h3(), Random(2), [], set()
     while simulation.now < seconds:

@@ -47,7 +47,7 @@ def test_generation_waits_when_preparing_falls_behind():
 @pytest.mark.slow
 @pytest.mark.parametrize("servers", [2, 3, 8, *(pytest.param(n, marks=pytest.mark.long) for n in (32, 64))])
 @pytest.mark.parametrize(("seconds", "target"), [(518, 30), (8.878, 86_400)])
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(1)
 def test_n_equal_servers_supply_n_times_as_much(servers, seconds, target):
     def supply(count):
         models = [steady(f"gpu-{number}", seconds) for number in range(count)]

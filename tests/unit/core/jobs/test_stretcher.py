@@ -25,6 +25,7 @@ def stretches(simulation):
 @pytest.mark.slow
 @pytest.mark.parametrize("share", [1, None], ids=["declared 1", "auto"])
 @pytest.mark.parametrize("seconds", [7200, pytest.param(DAY, marks=pytest.mark.long)])
+@pytest.mark.sampled(1)
 def test_at_supply_058_everything_is_fresh_after_the_warm_up(share, seconds):
     simulation = slowed(0.58, share=share).run(600)
     count, underruns = len(simulation.slots), simulation.core.director.underruns
@@ -34,6 +35,7 @@ def test_at_supply_058_everything_is_fresh_after_the_warm_up(share, seconds):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("supply", [0.58, 0.8, 0.95])
+@pytest.mark.sampled(1)
 def test_clips_are_slowed_only_as_far_as_is_needed(supply):
     assert fmean(stretches(slowed(supply).run(3600))[100:]) == pytest.approx(1 / supply, rel=0.02)
 

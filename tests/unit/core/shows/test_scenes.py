@@ -88,6 +88,7 @@ def test_hours_with_no_show_have_the_channels_own_prompts():
 
 @pytest.mark.slow
 @SUPPLIES
+@pytest.mark.sampled(1)
 def test_the_operator_switches_to_a_show_with_no_footage_and_hands_back(supply, share):
     channel = at_supply(supply, share).run(1800)
     channel.core.schedule.choose("night")
@@ -114,6 +115,7 @@ def test_a_show_that_cannot_open_leaves_the_other_on_air_and_the_outage_pages():
 
 @pytest.mark.slow
 @SUPPLIES
+@pytest.mark.sampled(1)
 def test_a_prompt_waits_for_the_scenes_end_and_its_estimate_allows_for_that(supply, share):
     channel, errors, waits = at_supply(supply, share).run(1800), [], []
     channel.observers.append(lambda event: isinstance(event, PromptOnAir) and waits.append(event.seconds))
@@ -165,6 +167,7 @@ def test_a_generator_that_needs_a_picture_gets_only_clips_that_have_one():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("hangs_from", [-1, 1000], ids=["from its first job", "later"])
+@pytest.mark.sampled(1)
 def test_a_hung_generator_holds_up_no_scene_while_another_works(hangs_from):
     hanging = model("a", lambda job, now: HANG if hangs_from < now < 6000 else (4, None))
     channel = ShowSimulation([hanging, steady("b", 4)], NOON).run(9000)
@@ -192,6 +195,7 @@ def test_the_generator_does_not_idle_while_prompts_wait_for_a_scenes_end():
 @pytest.mark.parametrize(
     ("start", "changes"), [("19:57", {}), ("19:00", {"target_seconds": 300}), ("19:00", {"rerun_bytes": 0})]
 )
+@pytest.mark.sampled(1)
 def test_the_next_show_never_airs_before_its_hour(start, changes):
     day, night = at_supply(0.25, 0.25, f"2027-01-11 {start}", **changes).run(4500).witness.changes
     assert (day.show, night.show) == ("day", "night")
@@ -203,6 +207,7 @@ def test_the_next_show_never_airs_before_its_hour(start, changes):
     ("supply", "share", "changes"),
     [(1.2, 1, {}), (1.05, 1, {}), (0.25, 0.25, {"pacing": False, "target_seconds": 120})],
 )
+@pytest.mark.sampled(1)
 def test_a_start_and_a_change_page_nobody_on_a_channel_with_little_to_spare(supply, share, changes):
     channel = at_supply(supply, share, "2027-01-11 19:00", **changes).run(5400)
     assert [alert for alert in channel.alerts if alert.severity == "page"] == []

@@ -34,7 +34,7 @@ def jobs_on(simulation, name, *, requested=False):
     ids=["by clip", "by clip, all for prompts", "by hour", "both"],
 )
 @pytest.mark.parametrize("days", [5, pytest.param(30, marks=pytest.mark.long)])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_with_crashes_it_never_passes_the_cap_and_uses_nine_tenths_of_it(prices, per_day, prompts_per_hour, days):
     random = Random(1)
     models = [troubled(f"g{n}", 20 if price.per_hour else 4, price, random) for n, price in enumerate(prices)]
@@ -75,7 +75,7 @@ def test_the_kept_part_answers_a_burst_of_prompts_and_then_they_open_when_it_sai
 @pytest.mark.slow
 @pytest.mark.parametrize("share", [1, None, 0.5])
 @pytest.mark.parametrize("free", [[], [steady("free", 124 / 24 / 0.25)]], ids=["alone", "beside supply 0.25"])
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 def test_a_channel_that_money_limits_is_paced_and_raises_no_alarm(share, free):
     simulation = channel([*free, paid()], 350, share=share).run(HOUR)
     status = simulation.status()
@@ -88,6 +88,7 @@ def test_a_channel_that_money_limits_is_paced_and_raises_no_alarm(share, free):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("death", [HANG, REFUSAL])
+@pytest.mark.sampled(1)
 def test_a_fault_still_warns_and_pages_under_a_budget_and_the_incident_ends(death):
     gpu = dying(0.25, death, 900, 2400)
     simulation = channel([gpu, paid()], 20).run(2400)
@@ -149,6 +150,7 @@ def test_a_job_that_hangs_is_stopped_where_the_money_ends():
 
 
 @pytest.mark.parametrize("per_day", [0, 0.04])
+@pytest.mark.sampled(1)
 def test_a_budget_too_small_for_any_job_by_the_hour_starts_none(per_day):
     simulation = channel([paid(20, Price(per_hour=36))], per_day).run(HOUR)
     assert (simulation.started, simulation.core.dispatcher.prompts_open_in()) == ([], float("inf"))
