@@ -1,4 +1,4 @@
-# streamd as an image. docs/deployment.md says how to run it, and what has been checked.
+# streamd as an image. docs/how-to/deploy.md says how to run it, and what has been checked.
 
 FROM python:3.12-slim AS build
 COPY . /source

@@ -15,7 +15,7 @@ export STREAMD_SGLANG_PYTHON := $(abspath $(SGLANG_VENV))/bin/python
 # The tests start Python hundreds of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run quick test lint style test-long test-omni test-sglang test-systemd bench programs
+.PHONY: run quick test lint style test-long test-omni test-sglang test-systemd bench docs programs
 
 run: $(VENV)/.runtime
 	$(BIN)/streamd run $(ARGS)
@@ -52,6 +52,9 @@ test-systemd: $(VENV)/.dev
 
 bench: programs $(VENV)/.dev $(OMNI_VENV)/.installed
 	sh tests/isolated.sh $(BIN)/python -m bench $(ARGS)
+
+docs: $(VENV)/.runtime
+	$(BIN)/python -m tools.references
 
 programs:
 	@sh tests/install-programs.sh

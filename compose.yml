@@ -1,7 +1,7 @@
 # streamd beside Prometheus and Grafana: docker compose up --build
 #
 # All three use the host's network, so that a generator on 127.0.0.1 is in reach, viewers keep their own addresses, and
-# WebRTC needs no published ports. Each listens on loopback only. docs/going-public.md goes on from there.
+# WebRTC needs no published ports. Each listens on loopback only. docs/tutorial.md goes on from there.
 
 services:
   streamd:
@@ -22,6 +22,10 @@ services:
       - STREAM_KEY
       - BOT_TOKEN
       - ALERT_URLS
+      - ALERT_WEBHOOK
+      - HEARTBEAT_URL
+      - MQTT_PASSWORD
+      - FAL_KEY
     volumes:
       - ./config:/etc/streamd:ro
       - streamd:/var/lib/streamd

@@ -27,7 +27,7 @@ def sample_clips() -> Path:
 def _rehearsal_clips() -> tempfile.TemporaryDirectory[str]:
     print(
         "  REHEARSAL FOOTAGE: from here on the figures are not for H3 output, and differ from the documented ones.\n"
-        "  For those, set STREAMD_SAMPLE_CLIPS to the samples of MiniMax-AI/MiniMax-H3; see docs/development.md.",
+        "  For those, set STREAMD_SAMPLE_CLIPS as docs/contributing/development.md describes.",
         flush=True,
     )
     folder = tempfile.TemporaryDirectory()

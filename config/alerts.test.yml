@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv}
             exp_annotations:
               summary: "The buffer is forecast to run dry soon, or a hang is draining the reserve."
-              runbook: docs/runbook.md#streamdunderrunexpected
+              runbook: docs/how-to/troubleshoot.md#streamdunderrunexpected
   - name: StreamdUnderrunExpected is silent when the buffer holds
     interval: 15s
     input_series:
@@ -33,7 +33,7 @@ tests:
           - exp_labels: {severity: page, job: streamd, instance: tv, trouble: underrun}
             exp_annotations:
               summary: "Fresh footage or its reserve ran out, beyond what the declared share explains."
-              runbook: docs/runbook.md#streamdunderrun
+              runbook: docs/how-to/troubleshoot.md#streamdunderrun
   - name: StreamdUnderrun is silent when the incident has ended
     interval: 15s
     input_series:
@@ -52,7 +52,7 @@ tests:
           - exp_labels: {severity: page, job: streamd, instance: tv, trouble: no_first_clip}
             exp_annotations:
               summary: "No fresh clip has aired since streamd started."
-              runbook: docs/runbook.md#streamdnofreshclip
+              runbook: docs/how-to/troubleshoot.md#streamdnofreshclip
   - name: StreamdNoFreshClip is silent when the incident is of another kind
     interval: 15s
     input_series:
@@ -74,7 +74,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv, kind: slate}
             exp_annotations:
               summary: "Viewers see the slate."
-              runbook: docs/runbook.md#streamdslateonair
+              runbook: docs/how-to/troubleshoot.md#streamdslateonair
   - name: StreamdSlateOnAir is silent when the first clip is still being made
     interval: 15s
     input_series:
@@ -104,7 +104,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv}
             exp_annotations:
               summary: "Less airtime is fresh than was declared."
-              runbook: docs/runbook.md#streamdfreshsharelow
+              runbook: docs/how-to/troubleshoot.md#streamdfreshsharelow
   - name: StreamdFreshShareLow is silent when a low share was declared
     interval: 15s
     input_series:
@@ -132,7 +132,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv, generator: gpu-1}
             exp_annotations:
               summary: "Generator gpu-1 is down."
-              runbook: docs/runbook.md#streamdgeneratordown
+              runbook: docs/how-to/troubleshoot.md#streamdgeneratordown
   - name: StreamdGeneratorDown is silent when it is drained
     interval: 15s
     input_series:
@@ -153,7 +153,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv, generator: gpu-1}
             exp_annotations:
               summary: "Many jobs on gpu-1 fail and are retried."
-              runbook: docs/runbook.md#streamdretrystorm
+              runbook: docs/how-to/troubleshoot.md#streamdretrystorm
   - name: StreamdRetryStorm is silent when few of many jobs fail
     interval: 15s
     input_series:
@@ -176,7 +176,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv}
             exp_annotations:
               summary: "Prompts wait unusually long to air."
-              runbook: docs/runbook.md#streamdlatencyhigh
+              runbook: docs/how-to/troubleshoot.md#streamdlatencyhigh
   - name: StreamdLatencyHigh is silent when the generator is slow by nature
     interval: 15s
     input_series:
@@ -199,7 +199,7 @@ tests:
           - exp_labels: {severity: page, job: streamd, instance: tv}
             exp_annotations:
               summary: "The timeline has stopped, or runs far slower than the clock."
-              runbook: docs/runbook.md#streamdplayoutstalled
+              runbook: docs/how-to/troubleshoot.md#streamdplayoutstalled
   - name: StreamdPlayoutStalled is silent when it has only restarted
     interval: 15s
     input_series:
@@ -219,7 +219,7 @@ tests:
           - exp_labels: {severity: page, job: streamd, instance: tv, target: youtube}
             exp_annotations:
               summary: "The push to youtube is down."
-              runbook: docs/runbook.md#streamdpushdown
+              runbook: docs/how-to/troubleshoot.md#streamdpushdown
   - name: StreamdPushDown is silent when it reconnects
     interval: 15s
     input_series:
@@ -239,7 +239,7 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv}
             exp_annotations:
               summary: "The state directory's disk is nearly full, or takes no writes."
-              runbook: docs/runbook.md#streamddisklow
+              runbook: docs/how-to/troubleshoot.md#streamddisklow
   - name: StreamdDiskLow is silent when there is room
     interval: 15s
     input_series:
@@ -259,13 +259,32 @@ tests:
           - exp_labels: {severity: ticket, job: streamd, instance: tv, kind: other, subject: moderation}
             exp_annotations:
               summary: "There is a problem: moderation."
-              runbook: docs/runbook.md#streamdproblem
+              runbook: docs/how-to/troubleshoot.md#streamdproblem
   - name: StreamdProblem is silent when the problem has a rule of its own
     interval: 15s
     input_series:
       - {series: 'streamd_alert_open{job="streamd", instance="tv", kind="disk_low", subject="disk"}', values: 1x4}
     alert_rule_test:
       - {alertname: StreamdProblem, eval_time: 1m, exp_alerts: []}
+
+  - name: StreamdNeedsAPerson fires
+    interval: 15s
+    input_series:
+      - {series: 'streamd_alert_open{job="streamd", instance="tv", kind="needs_a_person", subject="crash loop"}', values: 1x4}
+    alert_rule_test:
+      - alertname: StreamdNeedsAPerson
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: page, job: streamd, instance: tv, kind: needs_a_person, subject: crash loop}
+            exp_annotations:
+              summary: "streamd cannot mend this by itself: crash loop."
+              runbook: docs/how-to/troubleshoot.md#streamdneedsaperson
+  - name: StreamdNeedsAPerson is silent for a problem that can wait
+    interval: 15s
+    input_series:
+      - {series: 'streamd_alert_open{job="streamd", instance="tv", kind="other", subject="moderation"}', values: 1x4}
+    alert_rule_test:
+      - {alertname: StreamdNeedsAPerson, eval_time: 1m, exp_alerts: []}
 
   - name: StreamdAbsent fires
     interval: 15s
@@ -278,7 +297,7 @@ tests:
           - exp_labels: {severity: page, job: streamd, instance: tv}
             exp_annotations:
               summary: "streamd does not answer."
-              runbook: docs/runbook.md#streamdabsent
+              runbook: docs/how-to/troubleshoot.md#streamdabsent
   - name: StreamdAbsent is silent when it is back after a restart
     interval: 15s
     input_series:

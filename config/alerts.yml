@@ -1,4 +1,4 @@
-# streamd's alerts. A page needs a person now, and a ticket can wait. docs/runbook.md says what to do about each.
+# streamd's alerts. A page needs a person now, and a ticket can wait. docs/how-to/troubleshoot.md says what to do about each.
 groups:
   - name: streamd
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The buffer is forecast to run dry soon, or a hang is draining the reserve."
-          runbook: docs/runbook.md#streamdunderrunexpected
+          runbook: docs/how-to/troubleshoot.md#streamdunderrunexpected
 
       # last_over_time carries an open incident over a restart, which would otherwise page again.
       - alert: StreamdUnderrun
@@ -16,14 +16,14 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "Fresh footage or its reserve ran out, beyond what the declared share explains."
-          runbook: docs/runbook.md#streamdunderrun
+          runbook: docs/how-to/troubleshoot.md#streamdunderrun
 
       - alert: StreamdNoFreshClip
         expr: last_over_time(streamd_incident{trouble="no_first_clip"}[1m]) == 1
         labels: {severity: page}
         annotations:
           summary: "No fresh clip has aired since streamd started."
-          runbook: docs/runbook.md#streamdnofreshclip
+          runbook: docs/how-to/troubleshoot.md#streamdnofreshclip
 
       # The slate is normal while the first clip is made, while a new channel waits to open, and while it is idle.
       - alert: StreamdSlateOnAir
@@ -35,7 +35,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Viewers see the slate."
-          runbook: docs/runbook.md#streamdslateonair
+          runbook: docs/how-to/troubleshoot.md#streamdslateonair
 
       # The share is over an hour, so it stays low for that long after the channel was idle.
       - alert: StreamdFreshShareLow
@@ -44,7 +44,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Less airtime is fresh than was declared."
-          runbook: docs/runbook.md#streamdfreshsharelow
+          runbook: docs/how-to/troubleshoot.md#streamdfreshsharelow
 
       - alert: StreamdGeneratorDown
         expr: streamd_generator_up == 0 unless ignoring (state) streamd_generator_state{state="drained"} == 1
@@ -52,7 +52,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Generator {{ $labels.generator }} is down."
-          runbook: docs/runbook.md#streamdgeneratordown
+          runbook: docs/how-to/troubleshoot.md#streamdgeneratordown
 
       # At least ten retries in ten minutes, unless there were four clips or more for each.
       - alert: StreamdRetryStorm
@@ -64,7 +64,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Many jobs on {{ $labels.generator }} fail and are retried."
-          runbook: docs/runbook.md#streamdretrystorm
+          runbook: docs/how-to/troubleshoot.md#streamdretrystorm
 
       # Judged against the generators' own speed: a minute and three jobs' time.
       - alert: StreamdLatencyHigh
@@ -76,7 +76,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Prompts wait unusually long to air."
-          runbook: docs/runbook.md#streamdlatencyhigh
+          runbook: docs/how-to/troubleshoot.md#streamdlatencyhigh
 
       - alert: StreamdPlayoutStalled
         expr: sum without (kind) (increase(streamd_aired_seconds_total[1m])) < 20 and up == 1
@@ -84,7 +84,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "The timeline has stopped, or runs far slower than the clock."
-          runbook: docs/runbook.md#streamdplayoutstalled
+          runbook: docs/how-to/troubleshoot.md#streamdplayoutstalled
 
       - alert: StreamdPushDown
         expr: streamd_push_up == 0
@@ -92,7 +92,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "The push to {{ $labels.target }} is down."
-          runbook: docs/runbook.md#streamdpushdown
+          runbook: docs/how-to/troubleshoot.md#streamdpushdown
 
       - alert: StreamdDiskLow
         expr: streamd_disk_free_bytes < 1e9 or streamd_store_writable == 0
@@ -100,7 +100,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The state directory's disk is nearly full, or takes no writes."
-          runbook: docs/runbook.md#streamddisklow
+          runbook: docs/how-to/troubleshoot.md#streamddisklow
 
       # Any other lasting problem of the status, such as a moderation endpoint that is down.
       - alert: StreamdProblem
@@ -108,7 +108,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "There is a problem: {{ $labels.subject }}."
-          runbook: docs/runbook.md#streamdproblem
+          runbook: docs/how-to/troubleshoot.md#streamdproblem
 
       # Restarts of a generator that do not help, a crash loop, or a push with no broadcast.
       - alert: StreamdNeedsAPerson
@@ -116,7 +116,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "streamd cannot mend this by itself: {{ $labels.subject }}."
-          runbook: docs/runbook.md#streamdneedsaperson
+          runbook: docs/how-to/troubleshoot.md#streamdneedsaperson
 
       - alert: StreamdAbsent
         expr: up{job="streamd"} == 0 or absent(up{job="streamd"})
@@ -124,4 +124,4 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "streamd does not answer."
-          runbook: docs/runbook.md#streamdabsent
+          runbook: docs/how-to/troubleshoot.md#streamdabsent

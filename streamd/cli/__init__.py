@@ -7,6 +7,7 @@ import click
 from streamd import __version__
 
 COMMANDS = (
+    "init",
     "run",
     "check",
     "status",

@@ -1,5 +1,6 @@
 """`streamd check`."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,11 +10,12 @@ from typing import Any
 import click
 
 from streamd.cli.check_shows import missing_music, show_lines, show_notes
+from streamd.cli.client import say
 from streamd.cli.options import SettingsRefused, channel_options, settings_from
 from streamd.core.values.spec import Price
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
-from streamd.settings.generators.common import PromptedSettings
+from streamd.settings.generators.common import PromptedSettings, RestartKeys
 from streamd.settings.generators.fal import FalSettings
 from streamd.settings.generators.kinds import GeneratorSettings
 from streamd.settings.generators.local import INSTALL_DIFFUSERS, FunctionSettings, PythonSettings
@@ -27,13 +29,21 @@ from streamd.system.durations import format_duration
 from streamd.system.money import format_money
 
 LOOKUP_SECONDS = 30
+_VERDICTS = {True: "ok", False: "FAILED", None: "not tried"}
 
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--live", is_flag=True, help="Also try each generator, endpoint, alert route, broker, push and chat.")
 @channel_options
-def check(file: Path | None, config: Path | None, **options: Any) -> None:
-    """Report every mistake in the settings, with its fix. It runs no model, and contacts only ComfyUI servers."""
+def check(file: Path | None, config: Path | None, live: bool, **options: Any) -> None:
+    """Report every mistake in the settings, with its fix, and exit with 2 if there is one.
+
+    It runs no model. Without --live it contacts only ComfyUI servers, for their nodes and model files.
+
+    --live spends no money and puts nothing on air, so it is safe beside a running channel. It sends a test message on
+    each alert route, except those that take only pages or go to a phone number. It exits with 1 if anything fails.
+    """
     mistakes: list[Mistake] = []
     notes: list[str] = []
     try:
@@ -42,11 +52,11 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
         if error.remainder is None:
             raise SettingsRefused(error.mistakes) from error
         settings, mistakes = error.remainder, error.mistakes
-    mistakes += [*missing_folders(settings), *_missing_functions(settings)]
+    mistakes += [*missing_folders(settings), *_missing_functions(settings), *_missing_programs(settings)]
     try:
         inputs = read_inputs(settings)
         mistakes += [*_unusable_urls(settings, inputs), *missing_music(settings, inputs)]
-        if inputs.workflows:
+        if inputs.workflows and not live:
             from streamd.cli.check_servers import check_servers  # The other checks need none of its libraries.
 
             missing, notes = check_servers(settings, inputs)
@@ -55,6 +65,23 @@ def check(file: Path | None, config: Path | None, **options: Any) -> None:
         mistakes += error.mistakes
     if mistakes:
         raise SettingsRefused(mistakes)
+    _summarise(settings, inputs, notes)
+    if live:
+        _try_live(settings, inputs)
+
+
+def _try_live(settings: Settings, inputs: Inputs) -> None:
+    from streamd.cli.outside import try_everything  # The other checks need none of its libraries.
+
+    findings = try_everything(settings, inputs)
+    click.echo()
+    for each in findings:
+        say(f"{_VERDICTS[each.ok]:<11}{each.subject}: {each.words}")
+    if any(each.ok is False for each in findings):
+        raise SystemExit(1)
+
+
+def _summarise(settings: Settings, inputs: Inputs, notes: list[str]) -> None:
     channel = settings.channel
     click.echo("The settings are good.")
     click.echo(f"  channel     {channel.name}, {channel.width}x{channel.height} at {channel.fps} fps")
@@ -145,6 +172,16 @@ def _missing_functions(settings: Settings) -> Iterator[Mistake]:
                 yield Mistake(f"generators[{number}].function", found)
             elif found:
                 yield Mistake(f"generators[{number}].kind", f"diffusers is missing; {INSTALL_DIFFUSERS}")
+
+
+def _missing_programs(settings: Settings) -> Iterator[Mistake]:
+    for number, section in enumerate(settings.generators, 1):
+        if (
+            isinstance(section, RestartKeys)
+            and section.restart_command
+            and not shutil.which(section.restart_command[0])
+        ):
+            yield Mistake(f"generators[{number}].restart_command", "its program is not found; give its whole path")
 
 
 def _unusable_urls(settings: Settings, inputs: Inputs) -> list[Mistake]:

@@ -30,7 +30,7 @@ def show_notes(settings: Settings, inputs: Inputs) -> Iterator[str]:
         if others and any(each.picture for each in show.cast):
             yield (
                 f"{show.name}: its cast's pictures and voices do not go to {', '.join(others)}, so the words stand in. "
-                "docs/shows.md says which generators take them."
+                "docs/how-to/make-a-show.md says which generators take them."
             )
     for name, workflow in inputs.workflows.items() if settings.shows else ():
         keys = workflow.graph[workflow.reference_node]["inputs"] if workflow.reference_node else {}

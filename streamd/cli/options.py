@@ -1,6 +1,7 @@
 """The options that say which channel is meant, and the settings that they add up to."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,8 +19,27 @@ from streamd.store.layout import DATABASE_FILE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 SYSTEM_STATE_DIR = Path("/var/lib/streamd")
+SETTINGS_FILE = Path("streamd.toml")
 
-config_option = click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="A TOML settings file.")
+
+def _config_option(*unless: str) -> Callable[[Command], Command]:
+    """Without it the working directory's file is read, `unless` one of those parameters names another channel."""
+
+    def find(context: click.Context, _: click.Parameter, named: Path | None) -> Path | None:
+        if named or any(map(context.params.get, unless)) or not os.path.lexists(SETTINGS_FILE):
+            return named
+        # Settings name programs to run and secrets to send, so a file that a stranger left in /tmp must not count.
+        if str(SETTINGS_FILE.lstat().st_uid) not in ("0", str(os.geteuid()), os.environ.get("SUDO_UID")):
+            raise click.ClickException(f"./{SETTINGS_FILE} is another user's; to use it, give --config {SETTINGS_FILE}")
+        if context.params.get("log_format") != "json":
+            click.echo(f"Using ./{SETTINGS_FILE}.", err=True)
+        return SETTINGS_FILE
+
+    help = f"A TOML settings file.  [default: ./{SETTINGS_FILE}, if there is one]"
+    return click.option("--config", type=click.Path(path_type=Path), metavar="FILE", callback=find, help=help)
+
+
+config_option = _config_option("state_dir", "url")
 state_dir_option = click.option(
     "--state-dir", type=click.Path(path_type=Path), metavar="DIR", help="The channel's state directory."
 )
@@ -60,10 +80,15 @@ def server_options(command: Command) -> Command:
     return command
 
 
-def channel_options(command: Command) -> Command:
+def generator_options(command: Command) -> Command:
     folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    clips = click.option("--clips", multiple=True, type=folder, metavar="DIR", help="A folder of videos to air.")
+    return clips(server_options(command))
+
+
+def channel_options(command: Command) -> Command:
     options = (
-        config_option,
+        _config_option("file"),
         click.option(
             "--host", metavar="ADDRESS", help="Where viewers connect; 0.0.0.0 is every interface.  [default: 127.0.0.1]"
         ),
@@ -71,8 +96,7 @@ def channel_options(command: Command) -> Command:
         click.option("--admin-host", metavar="ADDRESS", help="Where the admin port listens.  [default: 127.0.0.1]"),
         click.option("--admin-port", type=click.IntRange(0, 65535), help="The admin port.  [default: 8081]"),
         state_dir_option,
-        click.option("--clips", multiple=True, type=folder, metavar="DIR", help="A folder of videos to air."),
-        server_options,
+        generator_options,
     )
     for option in reversed(options):
         command = option(command)
@@ -111,6 +135,16 @@ def _from_here(path: Path) -> str:
     return str(path if str(path).startswith("~") else path.absolute())
 
 
+def _is_the_same(flagged: Table, in_file: object, base: Path) -> bool:
+    """Whether both tables name one server, one folder or this machine's GPU."""
+    if not isinstance(in_file, dict) or in_file.get("kind") != flagged["kind"]:
+        return False
+    if "path" in flagged:
+        folder = base / os.path.expanduser(str(in_file.get("path")))  # noqa: PTH111 - Path's raises for an unknown user
+        return os.path.realpath(folder) == os.path.realpath(flagged["path"])
+    return str(in_file.get("url")).rstrip("/") == str(flagged.get("url")).rstrip("/")
+
+
 def settings_from(
     config: Path | None = None,
     port: int | None = None,
@@ -127,7 +161,7 @@ def settings_from(
     diffusers: str | None = None,
 ) -> Settings:
     """The file with the flags laid over it. Their generators replace only a rehearsal. Raises BadSettings."""
-    table = read_table(config) if config else {}
+    table, base = (read_table(config), config.absolute().parent) if config else ({}, Path.cwd())
     if state_dir:
         table["state_dir"] = _from_here(state_dir)
     if isinstance(http := table.setdefault("http", {}), dict):
@@ -155,9 +189,14 @@ def settings_from(
     if isinstance(in_file, list):
         if flagged:
             in_file = [each for each in in_file if not (isinstance(each, dict) and each.get("kind") == "rehearsal")]
+        for index, each in enumerate(flagged):
+            # Two generators on one GPU would each find it half as fast.
+            if same := next((other for other in in_file if _is_the_same(each, other, base)), None):
+                in_file.remove(same)
+                flagged[index] = same | each
         table["generators"] = [*in_file, *flagged] or [{"kind": "rehearsal", **with_profile}]
     try:
-        settings = validate(table, config.absolute().parent if config else Path.cwd())
+        settings = validate(table, base)
     except BadSettings as error:
         from_file = len(in_file) if isinstance(in_file, list) else 0
         names = {

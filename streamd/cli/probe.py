@@ -143,7 +143,9 @@ def _tell(line: str) -> None:
 def _pinned(settings: Settings, options: dict[str, Any]) -> Settings:
     """The settings with only the chosen generator, in the shape that the flags ask for."""
     choices = {name: g for name, g in settings.named_generators.items() if g.takes_prompts}
-    name = options["name"] or (next(iter(choices)) if len(choices) == 1 else None)
+    # A flag's generator comes after the file's.
+    flagged = len(options["omni"] + options["sglang"] + options["comfyui"]) + bool(options["diffusers"])
+    name = options["name"] or (list(choices)[-1] if 1 in (len(choices), flagged) else None)
     if name not in choices:
         fix = (
             f"choose one of {', '.join(choices)}"

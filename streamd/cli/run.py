@@ -36,7 +36,13 @@ EXIT_SECONDS = 8
 @click.command()
 @channel_options
 @click.option("--verbose", "-v", is_flag=True, help="Log every clip and rerun.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@click.option(
+    "--log-format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="JSON lines have time, level and message.",
+)
 # For tests only: clips' ids are drawn from it, so two runs on one state directory must not share a seed.
 @click.option("--seed", type=int, hidden=True, envvar="STREAMD_TEST_SEED")
 def run(verbose: bool, log_format: str, seed: int | None, **options: Any) -> None:
@@ -58,6 +64,8 @@ def run(verbose: bool, log_format: str, seed: int | None, **options: Any) -> Non
             from streamd.system import logs
 
             logs.set_up(verbose=verbose, as_json=log_format == "json")
+            if log_format == "json" and options["config"]:
+                logs.log.info("using %s", options["config"])
             one_line = logs.log.info if log_format == "json" or logs.to_journal() else None
             announce = partial(_announce, settings, inputs, resources, one_line)
             read_again = partial(settings_from, **options)

@@ -59,7 +59,12 @@ class Audience(Reporter):
         return {"viewers": self.viewers(now)}
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield gauge("viewers", "Viewer pages and other HLS players that are playing.", self.viewers(now), "transport")
+        yield gauge(
+            "viewers",
+            "Pages and other HLS players that are playing. It is exact up to 500 pages, and sampled beyond.",
+            self.viewers(now),
+            "transport",
+        )
 
     def _tidy(self, now: float) -> None:
         while self._players and next(iter(self._players.values())) < now - GONE_SECONDS:

@@ -34,4 +34,8 @@ class Bus(Reporter):
                 self._errors[name] += 1
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("observer_errors", "Events that an observer failed on.", self._errors.total())
+        yield counter(
+            "observer_errors",
+            "Events that an observer failed on. It should stay 0, and the log has the traceback.",
+            self._errors.total(),
+        )

@@ -23,4 +23,8 @@ class LoopLag(Reporter):
             self._lags.append(max(0, self._clock.now() - due))
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield gauge("event_loop_lag_seconds", "The event loop's longest delay in the last minute.", max(self._lags))
+        yield gauge(
+            "event_loop_lag_seconds",
+            "The event loop's longest delay in the last minute. Over 0.15 s it can make a GOP late.",
+            max(self._lags),
+        )

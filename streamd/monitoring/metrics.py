@@ -38,8 +38,16 @@ class Metrics(Collector, Reporter):
         self._generation = self._histogram("generation_seconds", "From a job's start to its clip in hand.", "generator")
         self._stages = self._histogram("job_stage_seconds", "Time that jobs spent in each stage.", "stage")
         self._to_air = self._histogram("input_to_air_seconds", "From a prompt's receipt to its first frame's air time.")
-        self._to_screen = self._histogram("input_to_screen_seconds", "From there to a player's report.", "transport")
-        self._prompt_stages = self._histogram("prompt_stage_seconds", "The parts of that time.", "stage")
+        self._to_screen = self._histogram(
+            "input_to_screen_seconds",
+            "From a prompt's receipt to a player's report that it showed the first frame.",
+            "transport",
+        )
+        self._prompt_stages = self._histogram(
+            "prompt_stage_seconds",
+            "A prompt's time in waiting, generating, preparing, waiting_for_air and delivery.",
+            "stage",
+        )
         self._startup = self._histogram("player_startup_seconds", "From tuning in to the first frame.", "transport")
         self._stalls: Counter[str] = Counter(dict.fromkeys(TRANSPORTS, 0))
         self._ended: Counter[str] = Counter({state: 0 for state in PromptState if state.final})
@@ -69,7 +77,12 @@ class Metrics(Collector, Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         yield counter("prompts_ended", "Requested prompts by their final state.", self._ended, "state")
-        yield counter("player_stalls", "Stalls that viewer pages reported.", self._stalls, "transport")
+        yield counter(
+            "player_stalls",
+            "Stalls that viewer pages reported. One is half a second without a new frame.",
+            self._stalls,
+            "transport",
+        )
 
     def collect(self) -> Iterator[MetricFamily]:
         return families([*self._reporters, self], self._clock.now())

@@ -140,7 +140,7 @@ def _mismatch(report: dict[str, Any]) -> Iterator[str]:
     profile, steps = report["profile"], report["steps"]
     yield f'No verdict: the server was not launched as "{profile}", which would refuse any step count but {steps}.'
     yield f"Base H3 gives a poor picture in {steps} steps, and no error."
-    yield f'Launch the server for "{profile}" as docs/generators.md shows, or set the profile to "h3".'
+    yield f'Launch the server for "{profile}" as docs/how-to/connect-a-server.md shows, or set the profile to "h3".'
 
 
 def _verdict(verdict: dict[str, Any] | None) -> Iterator[str]:

@@ -27,7 +27,7 @@ from streamd.settings.ambient_list import BUILT_IN_PROMPTS
 
 RERUN_CLIPS = 400
 STRETCH_COST = 2.5
-"""The time to prepare a slowed second over that for an ordinary one. docs/performance.md has the measurement."""
+"""The time to prepare a slowed second over that for an ordinary one. `bench motion` measures it."""
 JobOutcome = Callable[[Job, float], tuple[float, FailureReason | None]]
 """From a job and the time: the seconds that it takes, and what it then fails with, if it does."""
 

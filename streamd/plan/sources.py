@@ -24,7 +24,7 @@ from streamd.store.layout import DATABASE_FILE
 from streamd.system.files import UnreadableText, read_text
 
 PREPARE_SPEED = 5.0
-"""Times real time. A profile has no figure of its own, so this is the low end of the one in docs/performance.md."""
+"""Times real time. A profile has no figure of its own, so this is the low end of what `bench prepare` measures."""
 JITTER_STEPS = 21
 Seconds = Annotated[float, Field(ge=0, le=86_400)]
 Jobs = Sequence[tuple[float, FailureReason | None]]

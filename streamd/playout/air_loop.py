@@ -80,7 +80,9 @@ class AirLoop(Reporter):
         return {"late_gops": self._late_gops}
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("late_gops", "GOPs with frames that were committed after their air time.", self._late_gops)
+        yield counter(
+            "late_gops", "GOPs with frames that were committed after their air time. It should stay 0.", self._late_gops
+        )
 
     def problems_to_alert(self, now: float) -> Iterator[Problem]:
         if not self.advancing:

@@ -16,7 +16,7 @@ from streamd.prepare.filters import filtered
 SMPTE170M = 6
 """The channel's matrix, as H.273 numbers it. It is BT.601, so vLLM-Omni's pixels need no conversion."""
 SHARPENING, ENLARGING = "unsharp=3:3:0.3", "lanczos+accurate_rnd"
-"""For a clip that was generated small. docs/performance.md compares the scalers."""
+"""For a clip that was generated small. docs/contributing/performance.md compares the scalers."""
 MOST_CROP = 1.1
 """In multiples of 32, the sizes of one named ratio differ in shape by less than this."""
 _MATRICES = {1: "bt709", 4: "fcc", 5: "smpte170m", SMPTE170M: "smpte170m", 7: "smpte240m", 9: "bt2020nc"}

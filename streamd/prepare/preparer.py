@@ -170,7 +170,12 @@ class Preparer(Reporter):
         return {"preparing": next((attempt.problem for attempt in slow), None)}
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("clips_prepared", "Clips prepared, by the encoder's preset.", self._by_preset, "preset")
+        yield counter(
+            "clips_prepared",
+            "Clips prepared with the fast or the slow preset. One that is set counts as fast.",
+            self._by_preset,
+            "preset",
+        )
         yield counter("clips_unreadable", "Clips that could not be prepared.", self._unreadable)
         yield counter("worker_crashes", "Preparing workers that had to be replaced.", self._crashes)
 

@@ -104,6 +104,11 @@ class OpenAiEndpoint:
         self._takes_schemas = False
         return answer
 
+    async def try_route(self, route: str) -> None:
+        """The request has no input, so a server that knows the route and the key refuses it, and bills nothing."""
+        with contextlib.suppress(_RequestRefused):
+            await self._ask(route, {})
+
     async def _chat(self, system: str, user: str, options: dict[str, Any], seconds: float | None) -> str:
         body = {"messages": [{"role": "system", "content": system}, {"role": "user", "content": user}], **options}
         content = await self._ask("chat/completions", body, "choices", 0, "message", "content", seconds=seconds)
@@ -139,6 +144,8 @@ class OpenAiEndpoint:
                     break
         if response.status in _NO_SUCH_ROUTE:
             fix = "; check its url and its model"
+        elif response.status in (401, 403):
+            fix = "; check its key"
         else:
             fix = "; it may need a model" if response.status in (400, 422) and not self._settings.model else ""
         failure = {400: _RequestRefused, 422: _RequestRefused, 429: EndpointBusy}.get(response.status, EndpointFailed)

@@ -62,7 +62,13 @@ class WritingAhead(Reporter):
         return {"shows": {"writers": writers}} if self._lineup.names else {}
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("show_writer_answers", "Requests for a scene, by outcome.", self._answers, "show", "outcome")
+        yield counter(
+            "show_writer_answers",
+            "Requests to a show's writer for a scene: used or failed.",
+            self._answers,
+            "show",
+            "outcome",
+        )
 
     def problems(self) -> dict[str, str | None]:
         return {

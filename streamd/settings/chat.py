@@ -48,9 +48,14 @@ Command = Annotated[str, AfterValidator(_command)]
 
 class _ChatSettings(Section):
     command: Command = "!prompt"
+    """Sends a prompt."""
     vote_command: Command = "!vote"
+    """Votes for a queued prompt."""
     like_command: Command = "!like"
+    """Likes the clip on screen."""
     delay_seconds: Annotated[float, Field(ge=0, le=120)] = 4
+    """How far the platform's picture is behind air. A like goes to the clip that aired this long before it was
+    written."""
 
     @model_validator(mode="after")
     def _commands_differ(self) -> Self:
@@ -63,9 +68,13 @@ class _ChatSettings(Section):
 
 class TwitchSettings(_ChatSettings):
     kind: Literal["twitch"]
+    """A Twitch chat, read anonymously over IRC."""
     channel: Annotated[str, AfterValidator(_twitch_channel)]
+    """The channel's name."""
     url: Annotated[str, AfterValidator(_irc_url)] = "ircs://irc.chat.twitch.tv:6697"
+    """Another IRC server, as `ircs://` or `irc://`."""
     ca_file: LocalPath | None = None
+    """A PEM file of the certificates to trust, in place of the system's."""
 
     @property
     def name(self) -> str:
@@ -74,13 +83,22 @@ class TwitchSettings(_ChatSettings):
 
 class YouTubeSettings(_ChatSettings):
     kind: Literal["youtube"]
+    """A YouTube live chat, read through the Data API v3. It needs an API key, and either `channel` or `video`."""
     channel: Annotated[str, AfterValidator(_youtube_channel)] | None = None
+    """The channel's id, which starts with `UC`, to follow each of its broadcasts. A search for one costs 100 units, so
+    searches slow down to one an hour while there is none."""
     video: Annotated[str, AfterValidator(_youtube_video)] | None = None
+    """One broadcast's address or id."""
     api_key_env: Variable | None = None
+    """The environment variable or systemd credential that holds the API key."""
     api_key_file: LocalPath | None = None
     daily_units: Annotated[int, Field(ge=500, le=10**9)] = 10_000
+    """The quota that this chat may use. Calls are spaced so that it lasts until midnight Pacific time."""
     units_per_call: Annotated[int, Field(ge=1, le=100)] = 5
+    """The cost of reading the chat once. Google's sources disagree on whether it is 5 or 1, which with the default
+    quota gives a read every 44 s or 9 s. Your project's quota page shows the truth after an hour."""
     url: BaseUrl = "https://youtube.googleapis.com/youtube/v3"
+    """The API's base."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

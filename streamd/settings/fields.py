@@ -171,6 +171,9 @@ def _one_or_more(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+_ONE_OR_MORE = BeforeValidator(_one_or_more, json_schema_input_type=str | list[str])
+
+
 def _arguments(value: object) -> object:
     if not isinstance(value, list) or any("\0" in str(each) for each in value) or "" in value[:1]:
         raise ValueError(
@@ -224,9 +227,7 @@ ModelName = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
 LocalPath = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
 Pixels = Annotated[int, Field(ge=64, le=4096), AfterValidator(_even)]
 MOST_SIZES = 8
-Sizes = Annotated[
-    list[Annotated[str, AfterValidator(_size)]], BeforeValidator(_one_or_more), Field(max_length=MOST_SIZES)
-]
+Sizes = Annotated[list[Annotated[str, AfterValidator(_size)]], _ONE_OR_MORE, Field(max_length=MOST_SIZES)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Lead = Annotated[float, Field(ge=1, le=86_400)]
@@ -251,11 +252,15 @@ Variable = Annotated[
 ]
 IpAddress = Annotated[str, AfterValidator(_ip_address)]
 Money = Annotated[float, Field(ge=0, le=1e7)]
-InputNames = Annotated[list[Line], BeforeValidator(_one_or_more), Field(max_length=16)]
-Hours = Annotated[list[Annotated[Line, AfterValidator(_hours)]], BeforeValidator(_one_or_more), Field(max_length=32)]
+InputNames = Annotated[list[Line], _ONE_OR_MORE, Field(max_length=16)]
+Hours = Annotated[list[Annotated[Line, AfterValidator(_hours)]], _ONE_OR_MORE, Field(max_length=32)]
 Arguments = Annotated[list[str], BeforeValidator(_arguments), Field(max_length=64)]
 Timezone = Annotated[Line, AfterValidator(check_timezone)]
-ChainLinks = Annotated[int, Field(ge=2, le=20)]
+Chain = Annotated[
+    bool, Field(description="Start an ambient clip from the last frame of the one before, with its prompt.")
+]
+_FEW_LINKS = "The most clips in one chain. Colour and brightness are reported to decay by the third or fourth."
+ChainLinks = Annotated[int, Field(ge=2, le=20, description=_FEW_LINKS)]
 Matrix = Literal["bt601", "bt709"]
 H3Frames = Annotated[int, AfterValidator(h3.check_frames)]
 H3Sizes = Annotated[Sizes, each_size(h3.check_size)]
@@ -265,7 +270,7 @@ EndpointUrl = Annotated[str, AfterValidator(_endpoint_url)]
 PageUrl = Annotated[Line, AfterValidator(_page_url)]
 BaseUrl = Annotated[PageUrl, AfterValidator(_base_url)]
 Origin = Annotated[Line, AfterValidator(_origin)]
-Origins = Annotated[list[Origin], BeforeValidator(_one_or_more), Field(max_length=64)]
+Origins = Annotated[list[Origin], _ONE_OR_MORE, Field(max_length=64)]
 Colour = Annotated[str, AfterValidator(_colour)]
 Caption = Annotated[bool | Literal["notice"], BeforeValidator(_caption)]
 MqttUrl = Annotated[str, AfterValidator(_mqtt_url)]

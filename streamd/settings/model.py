@@ -1,4 +1,4 @@
-"""The settings as a whole. `loading` reads them from TOML and explains mistakes; docs/settings.md is the manual."""
+"""The settings as a whole. `make docs` turns the keys' docstrings into the manual and the schema."""
 
 import os
 from collections import Counter
@@ -40,25 +40,45 @@ def default_state_dir() -> Path:
 
 class Settings(Section):
     state_dir: LocalPath = Field(default_factory=default_state_dir)
+    """Holds the clips, the database and the admin token, for one daemon at a time. The default is `/var/lib/streamd`
+    under the shipped system unit, and otherwise `streamd` in `$XDG_STATE_HOME` or `~/.local/state`. With no generator
+    it is `streamd-rehearsal` there."""
     channel: ChannelSettings = ChannelSettings()
+    """The picture, and how the channel presents itself."""
     buffer: BufferSettings = BufferSettings()
+    """How much footage is kept ahead of viewers, and what airs when there is too little."""
     alerts: AlertSettings = AlertSettings()
+    """When the daemon raises an alert, and where it sends it."""
     prepare: PrepareSettings = PrepareSettings()
+    """How each clip is encoded, once, ahead of air."""
     sound: SoundSettings = SoundSettings()
+    """Music under the clips and the slate."""
     prompts: PromptSettings = PromptSettings()
+    """What is generated, and how viewers' prompts are taken."""
     review: ReviewSettings = ReviewSettings()
+    """Checks each clip before it airs. It is on with `url`, with `approval = true`, or with both."""
     audience: AudienceSettings = AudienceSettings()
+    """What viewers may do besides watching and sending prompts."""
     chat: Annotated[list[Annotated[ChatSettings, Field(discriminator="kind")]], Field(max_length=8)] = []
+    """The chats that are read for prompts, votes and likes."""
     http: HttpSettings = HttpSettings()
+    """The viewer port and the admin port."""
     mqtt: MqttSettings | None = None
+    """A broker that takes the status and events, and brings prompts."""
     webrtc: WebRtcSettings = WebRtcSettings()
+    """The output with the least delay. Its addresses are independent of `[http]`."""
     renditions: Annotated[list[RenditionSettings], Field(max_length=4)] = []
+    """Smaller pictures beside the channel's own. Each costs one more encode of every clip."""
     push: Annotated[list[PushSettings], Field(max_length=64)] = []
+    """RTMP or RTMPS targets."""
     generators: Annotated[
         list[Annotated[GeneratorSettings, Field(discriminator="kind")]], Field(min_length=1, max_length=256)
     ] = Field(default=[RehearsalSettings(kind="rehearsal")])
+    """The pool that makes the clips, in any mix of kinds. With none, the channel airs a rehearsal."""
     budget: BudgetSettings = BudgetSettings()
+    """What generators with a price may spend. Prices are in any one currency."""
     shows: Annotated[list[ShowSettings], Field(max_length=16)] = []
+    """The timetable. Each show has a file of its own."""
 
     @property
     def state_dir_is_default(self) -> bool:

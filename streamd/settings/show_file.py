@@ -1,4 +1,4 @@
-"""A show's file: its keys, and the show that is read from it. docs/shows.md is the manual."""
+"""A show's file: its keys, and the show that is read from it. `make docs` turns their docstrings into the manual."""
 
 import re
 import tomllib
@@ -39,44 +39,78 @@ ShortName = Annotated[str, Field(max_length=60), AfterValidator(_words), AfterVa
 
 class CastSection(Section):
     name: ShortName
+    """An action that has this name, with the same capitals, puts the character in its clip."""
     look: Annotated[Words, AfterValidator(_not_blank)]
+    """Restated in each clip that the character is in, as in "Biscuit is a round orange cat"."""
     voice: Words = ""
+    """The voice in words, as in "low and unhurried"."""
     picture: LocalPath | None = None
+    """A reference picture, with sides of at least 256 pixels, within 2.5:1. Use a square portrait, since a wide one
+    costs more GPU time. vLLM-Omni 0.30.0, FastH3 Omni and Pika Flex scale it to a short side of 2048. Later servers
+    never enlarge it, so there a smaller one is quicker."""
     voice_sample: LocalPath | None = None
+    """A reference voice of 2 to 15 s. It needs a picture."""
 
 
 class ClipSection(Section):
     action: Annotated[str, Field(max_length=3000)] = ""
+    """What is seen. It may have later shots, as in `[Shot 2] At 00:03.000, the door opens.`"""
     speaker: Line | None = None
+    """A clip has one speaker, because two voices are reported to leak into each other. A line without one is a
+    voiceover."""
     line: Line = ""
+    """Up to three words a second, less half a second: 14 words in 124 frames. The pool's shortest clip counts. In
+    Chinese, Japanese and Thai, two characters count as a word."""
     language: ShortName | None = None
+    """The language of this line, in place of the show's."""
     sound: Line = ""
+    """Added to the show's."""
     cast: Annotated[list[Line], Field(max_length=16)] = Field(default_factory=list)
+    """Those who are in the clip, besides the speaker and those whom the action names."""
     prompt: str = ""
+    """A whole H3 prompt, in place of all the other keys. It goes as written, with no style and no references. Its `<d>`
+    lines become subtitles."""
 
 
 class SceneSection(Section):
     title: Annotated[str, Field(max_length=300)] = ""
+    """The default is the first action."""
     clips: Annotated[list[ClipSection], Field(min_length=1, max_length=MOST_SCENE_CLIPS)]
+    """The scene airs only when all of them are made or have failed for good."""
 
 
 class WriterSection(Section):
     premise: Annotated[str, Field(min_length=1, max_length=4000)]
+    """What the show is about."""
     instructions: Annotated[str, Field(max_length=8000)] | None = None
+    """Replaces the general advice on writing a show. streamd still adds the premise, the style, the cast and the
+    answer's format."""
     most_clips: Annotated[int, Field(ge=1, le=MOST_SCENE_CLIPS)] = 4
+    """The most clips in one scene."""
     timeout_seconds: Annotated[float, Field(gt=0, le=900)] = 120
+    """The time allowed for writing one scene."""
 
 
 class ShowFile(Section):
     title: ShortName | None = None
+    """What viewers see. The default is the show's name."""
     style: Annotated[Words, AfterValidator(_not_blank)]
+    """Opens every clip's description."""
     sound: Words = "The natural ambient sound of the scene."
+    """H3's `overall_soundscape`."""
     music: Words = "N/A"
+    """H3's `non_diegetic_music`."""
     music_dir: LocalPath | None = None
+    """A folder of music for this show. `sound.music_dir` plays only in hours with no show."""
     language: ShortName = "English"
+    """The language of the lines. The HLS subtitles are tagged with it: `mul` if shows differ, and `und` for one outside
+    H3's eleven."""
     cast: Annotated[list[CastSection], Field(max_length=32)] = Field(default_factory=list)
+    """The characters."""
     scenes: Annotated[list[SceneSection], Field(min_length=1, max_length=2000)]
+    """They are made in this order, round and round, and a restart keeps the place."""
     writer: WriterSection | None = None
+    """A chat model that writes further scenes, through `[prompts.expansion]` in the settings."""
 
 
 @dataclass(frozen=True)

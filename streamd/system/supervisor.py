@@ -48,7 +48,11 @@ class Supervisor(Reporter):
             await asyncio.sleep(RESTART_SECONDS)
 
     def metrics(self, now: float) -> Iterator[Metric]:
-        yield counter("part_failures", "Errors that a part was restarted or carried on after.", self._failures.total())
+        yield counter(
+            "part_failures",
+            "Bugs that a part was restarted after. It should stay 0, and the log has the traceback.",
+            self._failures.total(),
+        )
 
     def problems(self) -> dict[str, str | None]:
         since = self._clock.now() - REPORTED_SECONDS

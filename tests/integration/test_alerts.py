@@ -50,9 +50,13 @@ def test_a_lasting_problem_is_one_alert_across_a_kill_and_its_end_another(channe
     channel.start('[buffer]\nfiller_dir = "filler"\n[alerts]\n' + hook.setting + STUCK).wait_for(lambda: hook.accepted)
     assert channel.run(1).kill().start().run(70).metrics()["alert_open:other:filler"] == 1
     (tmp_path / "filler").mkdir()
-    channel.wait_for(lambda: len(hook.accepted) > 1)
+    channel.wait_for(lambda: len(hook.accepted) > 2)
     told = [(body["event"], body["severity"], body["subject"]) for body in hook.accepted]
-    assert told == [("problem_started", "ticket", "filler"), ("problem_ended", "resolved", "filler")]
+    assert told == [
+        ("problem_started", "ticket", "filler"),
+        ("crashed", "ticket", "crash"),
+        ("problem_ended", "resolved", "filler"),
+    ]
 
 
 def test_a_moderation_endpoint_that_is_down_is_an_alert(channel, hook):
@@ -91,9 +95,9 @@ def test_unsent_alerts_survive_a_kill_and_are_sent_once(channel, hook):
     start_and_end_an_incident(channel, hook)
     channel.kill()
     hook.answers = []
-    channel.start().wait_for(lambda: len(hook.accepted) == 2)
+    channel.start().wait_for(lambda: len(hook.accepted) == 3)
     channel.run(1).kill().start().run(2)
-    assert hook.events == ["incident_started", "incident_ended"]
+    assert hook.events == ["incident_started", "incident_ended", "crashed", "crashed"]
 
 
 def test_a_failing_webhook_is_reported_without_its_address(channel, hook):

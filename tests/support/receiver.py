@@ -30,5 +30,7 @@ def receiver(*first_answers):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hooks/s3cret", bodies
-        server.shutdown()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/hooks/s3cret", bodies
+        finally:
+            server.shutdown()  # Or its thread would go on polling whichever socket next gets that descriptor.

@@ -28,7 +28,7 @@ CHANNELS = [(0.01, HANG, False), (0.95, REFUSAL, False), (0.25, HANG, True)]
 @pytest.mark.parametrize(
     ("share", "death", "pacing", "calm"),
     [
-        *((*channel, DAY // 12) for channel in CHANNELS[1:]),
+        *((*channel, DAY // 4) for channel in CHANNELS[1:]),
         *(pytest.param(*channel, DAY, marks=pytest.mark.long) for channel in CHANNELS),
     ],
 )

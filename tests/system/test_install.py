@@ -64,4 +64,6 @@ def test_the_installed_package_runs_the_channel_and_has_its_pages_and_examples(t
             for top in (ROOT, home / "copied")
         )
         assert copied == shipped
+    run(program, "init", "new", cwd=home)
+    assert "good" in run(program, "check", cwd=home / "new")
     assert "good" in run(program, "check", "copied/config/streamd.toml", cwd=home)

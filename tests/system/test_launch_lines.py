@@ -17,7 +17,7 @@ from tests.support.paths import ROOT
 
 PROFILES = [name for name in get_args(OmniSettings.model_fields["profile"].annotation) if name != "vdn-h3"]
 """VDN-H3 needs a later vLLM-Omni than the one that is tested."""
-MANUAL = (ROOT / "docs" / "generators.md").read_text().replace("\\\n", "")
+MANUAL = (ROOT / "docs/how-to/connect-a-server.md").read_text().replace("\\\n", "")
 UNIT = (ROOT / "systemd" / "vllm-omni.service").read_text().replace("\\\n", "")
 
 
@@ -54,7 +54,7 @@ def test_the_unit_launches_what_the_manual_does(profile):
 
 
 def test_each_command_in_the_docs_names_the_profile_of_the_server_on_its_port():
-    text = "".join(page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
+    text = "".join(page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
     commands = re.findall(r"--omni (http://127\S+\d)(?: --profile ([\w-]+))?", text)
     assert commands
     assert [profile or "h3" for _, profile in commands] == [profile_at(url) for url, _ in commands]

@@ -136,7 +136,7 @@ def test_a_function_is_asked_for_each_size(tmp_path):
 
 def test_the_documented_example_goes_on_air(tmp_path):
     example = (ROOT / "config" / "my_model.py").read_text()
-    assert example.partition("\n\n")[2] in (ROOT / "docs" / "generators.md").read_text()
+    assert example.partition("\n\n")[2] in (ROOT / "docs/how-to/run-a-model.md").read_text()
     shutil.copy(ROOT / "config" / "my_model.py", tmp_path)
     generators = (ROOT / "config" / "python.toml").read_text().partition("[[generators]]")[2]
     with Channel(tmp_path, f"{SMALL}[[generators]]\nwidth = 224\nheight = 128{generators}") as channel:

@@ -37,9 +37,9 @@ def run(command):
 def test_each_rule_has_a_severity_a_runbook_entry_and_passing_cases_for_firing_and_silence():
     run("promtool check config prometheus.yml")
     run("promtool test rules alerts.test.yml")
-    cases, runbook = (ROOT / "config/alerts.test.yml").read_text(), (ROOT / "docs/runbook.md").read_text()
-    rules = re.findall(r"alert: (\w+).*?severity: (page|ticket)\}.*?runbook.md#(\w+)", RULES, re.S)
-    assert len(rules) == RULES.count("- alert:") == 13
+    cases, runbook = (ROOT / "config/alerts.test.yml").read_text(), (ROOT / "docs/how-to/troubleshoot.md").read_text()
+    rules = re.findall(r"alert: (\w+).*?severity: (page|ticket)\}.*?troubleshoot.md#(\w+)", RULES, re.S)
+    assert len(rules) == RULES.count("- alert:") == 14
     for name, severity, anchor in rules:
         assert f"name: {name} fires" in cases
         assert f"name: {name} is silent" in cases
@@ -95,7 +95,7 @@ def test_a_hang_warns_before_the_buffer_is_empty_then_pages_and_both_clear(tmp_p
             assert [
                 query for query in {*filled, *re.findall(r"streamd_\w+", RULES)} if not prometheus.query(query)
             ] == []
-            documented = (ROOT / "docs/metrics.md").read_text()
+            documented = (ROOT / "docs/reference/metrics.md").read_text()
             names = {series["metric"]["__name__"] for series in prometheus.query('{__name__=~"streamd_.+"}')}
             assert {name for name in names if f"`{re.sub('_(sum|count|bucket)$', '', name)}" not in documented} == set()
 

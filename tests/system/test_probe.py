@@ -124,7 +124,8 @@ def test_sizes_are_timed_and_compared_on_one_sheet_and_a_plan_can_use_them(tmp_p
     done = probe(tmp_path, "--config", config, "--sizes", "128x64,224x128,160x96", "--runs", 1)
     rows = json.loads((tmp_path / "out" / "probe.json").read_text())["sizes"]
     assert [row["size"] for row in rows] == ["224x128", "160x96", "128x64"]
-    assert all(row["warm_seconds"] >= least for row, least in zip(rows, (0.6, 0.28, 0.13), strict=True))
+    # uvloop counts whole milliseconds, so a sleep can end one early.
+    assert all(row["warm_seconds"] >= least - 0.002 for row, least in zip(rows, (0.6, 0.28, 0.13), strict=True))
     assert re.search(r'^sizes = \["224x128"', done.stdout, re.MULTILINE)
     assert Image.open(tmp_path / "out" / "contact-sheet.jpg").size == (448, 256)
     plan = ["plan", "--trace", tmp_path / "out", "--days", 0.01, "--servers", 1, "--targets", 20, "--json"]

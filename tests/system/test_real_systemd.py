@@ -1,4 +1,4 @@
-"""The installed package under streamd.service and a real systemd, set up as docs/deployment.md describes."""
+"""The installed package under streamd.service and a real systemd, set up as docs/how-to/deploy.md describes."""
 
 import contextlib
 import json
@@ -118,6 +118,37 @@ def test_a_mistake_in_the_settings_is_named_and_not_retried(service):
     service.start("[buffer]\ntarget_secnods = 9\n", check=False)
     assert service.show("ActiveState", "ExecMainStatus", "NRestarts") == ["failed", "2", "0"]
     assert "target_secnods" in service.log
+
+
+def test_the_sandbox_restarts_its_server_through_the_path_unit(service):
+    service.write("/etc/systemd/system/vllm-omni.service", "[Service]\nExecStart=sleep infinity\n")
+    service.run(f"cp {EXAMPLES}/systemd/streamd-restart@.* /etc/systemd/system/; systemctl start vllm-omni")
+    service.run("systemctl enable --now streamd-restart@vllm-omni.path")
+    runs = {service.run(identify := "systemctl show vllm-omni -P InvocationID")}
+    keys = {"restart_command": ["touch", "/run/streamd/restart-vllm-omni"], "restart_wait_seconds": 1}
+    service.start(SMALL + generator("vllm-omni", url="http://127.0.0.1:8091", **keys))
+    wait_for(lambda: runs.add(service.run(identify)) or len(runs - {""}) >= 3, 90, lambda: service.log)
+
+
+def test_the_user_unit_runs_the_channel_that_init_made_and_brings_it_back(service):
+    # A login would give the user's manager its runtime directory.
+    drop_in = "[Service]\nPAMName=\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\nRuntimeDirectory=user/%i\n"
+    service.write("/etc/systemd/system/user@.service.d/no-login.conf", drop_in)
+    service.run("useradd -m -u 1500 operator1")
+    service.run("systemctl daemon-reload; systemctl start user@1500")
+
+    def as_user(script):
+        start = "cd; export XDG_RUNTIME_DIR=/run/user/1500 PATH=/opt/streamd/bin:$PATH"
+        return service.run("setpriv --reuid 1500 --regid 1500 --init-groups --reset-env sh -e", f"{start}\n{script}")
+
+    as_user("streamd init lakes; cd lakes; streamd examples")
+    as_user("install -D lakes/streamd-examples/systemd/user/streamd@.service .config/systemd/user/streamd@.service")
+    as_user("systemctl --user enable --now streamd@lakes")
+    assert json.loads(as_user("cd lakes; streamd status --json"))["channel"] == "lakes"
+    before = service.public()["run"]
+    as_user("systemctl --user kill --kill-whom=main --signal=KILL streamd@lakes")
+    wait_for(lambda: as_user("systemctl --user show streamd@lakes -P NRestarts") == "1")
+    assert wait_for(service.public)["run"] != before
 
 
 MODEL = """

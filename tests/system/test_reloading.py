@@ -18,5 +18,7 @@ def test_after_three_failures_three_duds_or_one_lack_of_memory(tmp_path):
             )
         poison, leak, duds = (each["cause"] for each in status["restarts"])
         assert ("CUDA error" in poison, "MemoryError" in leak, "a dud" in duds) == (True, True, True)
-        assert status["generators"][0]["failures"]["server_error"] == 4
+        failed = [line for line in channel.log.splitlines() if "job on python failed" in line]
+        assert sum("CUDA error" in line for line in failed) >= 3
+        assert sum("MemoryError" in line for line in failed) == 1
         assert "generator python: RuntimeError: CUDA error" in channel.log

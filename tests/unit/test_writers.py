@@ -5,7 +5,7 @@ import ast
 from tests.support.paths import ROOT
 
 SOURCE = ROOT / "streamd"
-OWN_STATE = ("self", "self.trial")
+OWN_STATE = ("self", "self.trial", "case")
 
 
 def assigned_attributes(paths):

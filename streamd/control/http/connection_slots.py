@@ -68,7 +68,12 @@ class ConnectionSlots(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         yield gauge("connections", "Open connections to the viewer port.", self._taken)
         yield gauge("connection_limit", "The most connections that the viewer port takes.", self.cap)
-        yield counter("connections_refused", "Connections to the viewer port that got 503.", self._refused, "reason")
+        yield counter(
+            "connections_refused",
+            "Connections that got 503: full, or address for one that holds its share.",
+            self._refused,
+            "reason",
+        )
 
     def problems(self) -> dict[str, str | None]:
         return {"connections": self._problem if self._clock.now() < self._problem_until else None}

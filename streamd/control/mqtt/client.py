@@ -53,6 +53,39 @@ class Command(BaseModel, strict=True):
     id: str = ""
 
 
+def _tls_for(settings: MqttSettings) -> ssl.SSLContext | None:
+    """Blocks."""
+    return ssl.create_default_context(cafile=settings.ca_file) if settings.url.startswith("mqtts") else None
+
+
+def _client_for(
+    settings: MqttSettings, password: str | None, tls: ssl.SSLContext | None, **session: Any
+) -> aiomqtt.Client:
+    address = urlsplit(settings.url)
+    return aiomqtt.Client(
+        address.hostname or "",
+        address.port or (8883 if tls else 1883),
+        username=settings.username,
+        password=password,
+        tls_context=tls,
+        timeout=TIMEOUT_SECONDS,
+        keepalive=15,
+        max_queued_incoming_messages=MOST_PENDING,
+        logger=logging.Logger("mqtt", logging.CRITICAL),  # It would log a line for each message of a flood.
+        **session,
+    )
+
+
+async def try_broker(settings: MqttSettings, password: str | None) -> str | None:
+    """What goes wrong. It has no id and no will, so that a running channel keeps its session and stays online."""
+    try:
+        async with _client_for(settings, password, _tls_for(settings)) as client:
+            (granted,) = await client.subscribe(topic := f"{settings.prefix}/prompt")
+    except aiomqtt.MqttError as error:
+        return f"no connection to the broker: {error}"
+    return None if granted == 0 else f"the broker refuses the subscription to {topic}; let this user read it"
+
+
 class MqttClient:
     def __init__(
         self,
@@ -105,7 +138,7 @@ class MqttClient:
         return Answer("there is no connection to the broker")
 
     async def run(self) -> None:
-        tls = await asyncio.to_thread(self._tls)
+        tls = await asyncio.to_thread(_tls_for, self._settings)
         while True:
             await AsyncRetrying(wait=_BACKOFF, retry=retry_if_result(bool))(self._never_connected, tls)
             await asyncio.sleep(RECONNECT_SECONDS)
@@ -133,29 +166,15 @@ class MqttClient:
             return error.exceptions[0] if isinstance(error, ExceptionGroup) else error
         return None
 
-    def _tls(self) -> ssl.SSLContext | None:
-        return (
-            ssl.create_default_context(cafile=self._settings.ca_file)
-            if self._settings.url.startswith("mqtts")
-            else None
-        )
-
     def _client(self, tls: ssl.SSLContext | None) -> aiomqtt.Client:
-        address = urlsplit(self._settings.url)
-        return aiomqtt.Client(
-            address.hostname or "",
-            address.port or (8883 if tls else 1883),
+        return _client_for(
+            self._settings,
+            self._password,
+            tls,
             # A broker need take no more than 23 letters and digits.
             identifier="streamd" + hashlib.sha256(self._settings.prefix.encode()).hexdigest()[:16],
             clean_session=False,
-            username=self._settings.username,
-            password=self._password,
-            tls_context=tls,
             will=aiomqtt.Will(self._topic("online"), "offline", qos=1, retain=True),
-            timeout=TIMEOUT_SECONDS,
-            keepalive=15,
-            max_queued_incoming_messages=MOST_PENDING,
-            logger=logging.Logger("mqtt", logging.CRITICAL),  # It would log a line for each message of a flood.
         )
 
     async def _serve(self, client: aiomqtt.Client) -> None:

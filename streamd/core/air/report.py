@@ -59,9 +59,22 @@ class AirReport(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         director = self._director
-        yield gauge("buffer_lead_seconds", "Fresh footage that is ready and has not aired.", self._buffer.lead_seconds)
-        yield counter("underruns", "Falls from fresh footage to a rerun or the slate.", director.underruns)
-        yield counter("aired_seconds", "Airtime by kind.", self._seconds(director.aired.most_frames), "kind")
+        yield gauge(
+            "buffer_lead_seconds",
+            "Fresh footage that is ready and has not aired. Running jobs do not count.",
+            self._buffer.lead_seconds,
+        )
+        yield counter(
+            "underruns",
+            "Falls from fresh footage to a rerun or the slate. A held slate or a planned rerun is none.",
+            director.underruns,
+        )
+        yield counter(
+            "aired_seconds",
+            "Airtime by kind: fresh, rerun or slate.",
+            self._seconds(director.aired.most_frames),
+            "kind",
+        )
         on_air = {kind: kind is director.on_air.kind for kind in AirKind}
         yield gauge("on_air", "1 for the kind that is on air.", on_air, "kind")
         yield gauge("slate_held", "1 while an operator holds the slate on air.", director.slate_is_forced)

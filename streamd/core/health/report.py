@@ -62,15 +62,29 @@ class HealthReport(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         forecast, incident = self._health.view(now).forecast, self._alarms.incident
         yield gauge("buffer_target_seconds", "The lead that generation aims for.", self._target.seconds)
-        yield gauge("buffer_empty_in_seconds", "The forecast; +Inf while supply keeps up.", forecast.empty_in)
-        yield gauge("supply_ratio", "Seconds of footage that can be made ready each second.", forecast.supply)
-        yield gauge("fresh_share", "Of the last hour's airtime.", self._fresh_share.value)
-        yield gauge("expected_fresh_share", "As declared, or as learnt.", self._expected.known)
+        yield gauge(
+            "buffer_empty_in_seconds",
+            "The time until the lead is forecast to be spent; +Inf while supply keeps up.",
+            forecast.empty_in,
+        )
+        yield gauge(
+            "supply_ratio",
+            "Seconds of footage that can be made ready each second, without slow motion.",
+            forecast.supply,
+        )
+        yield gauge(
+            "fresh_share", "The fresh share of the last hour's airtime, less any held slate.", self._fresh_share.value
+        )
+        yield gauge("expected_fresh_share", "The fresh share that is declared or learnt.", self._expected.known)
         yield gauge("stretch_ratio", "How much the last ambient clip was slowed.", self._stretcher.current)
-        yield gauge("least_fresh_share", "A fresh share under this counts as low.", self._meter.least_fresh_share)
+        yield gauge(
+            "least_fresh_share",
+            "A fresh share under this is low: 90% of the expected one, less what prompts and a filling reserve cost.",
+            self._meter.least_fresh_share,
+        )
         yield gauge("underrun_warning", "1 while an underrun is expected soon.", self._alarms.warning)
         kinds = {kind: bool(incident and incident.kind is kind) for kind in IncidentKind}
-        yield gauge("incident", "1 while an incident is open.", kinds, "trouble")
+        yield gauge("incident", "1 while an incident is open: underrun or no_first_clip.", kinds, "trouble")
 
     def problems_to_alert(self, now: float) -> Iterator[Problem]:
         share, least = self._fresh_share.value, self._meter.least_fresh_share

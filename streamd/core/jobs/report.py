@@ -33,7 +33,13 @@ class JobsReport(Reporter):
         overdue = {name: generator.hangs for name, generator in generators}
         yield gauge("generator_overdue", "1 while a generator's jobs hang.", overdue, "generator")
         states = {(name, s): s is scheduler.activity(g, now) for name, g in generators for s in Activity}
-        yield gauge("generator_state", "1 for what a generator is doing.", states, "generator", "state")
+        yield gauge(
+            "generator_state",
+            "1 for what a generator is doing: idle, busy, held_back by preparing, resting or drained.",
+            states,
+            "generator",
+            "state",
+        )
         retries = {(name, reason): g.retries[reason] for name, g in generators for reason in FailureReason}
         yield counter("generation_retries", "Failed jobs that were tried again.", retries, "generator", "reason")
         failures = {(name, reason): g.failures[reason] for name, g in generators for reason in FailureReason}
@@ -49,7 +55,7 @@ class JobsReport(Reporter):
         yield gauge("ambient_size", "1 for the size of a generator's next ambient scene.", chosen, "generator", "size")
         yield counter("prompts_dropped", "Prompts that were given up on.", scheduler.scenes.dropped)
         jobs = {stage: sum(job.stage is stage for job in scheduler.jobs) for stage in JobStage}
-        yield gauge("jobs", "Jobs in each stage.", jobs, "stage")
+        yield gauge("jobs", "Jobs that are generating, fetching, waiting for a worker, or preparing.", jobs, "stage")
 
     def problems(self) -> dict[str, str | None]:
         return {f"generator {name}": generator.problem for name, generator in self._scheduler.generators.items()}

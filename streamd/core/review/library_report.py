@@ -33,8 +33,15 @@ class LibraryReport(Reporter):
     def metrics(self, now: float) -> Iterator[Metric]:
         library = self._library
         yield gauge("clips_withheld", "Clips that are held off air.", len(library.shelves.withheld))
-        yield counter("clips_evicted", "Clips that a budget has deleted.", library.evicted, "budget")
-        yield gauge("library_excess_bytes", "What a trim would delete.", library.shelves.waiting_cut()[0])
+        yield counter(
+            "clips_evicted",
+            "Clips that a full budget has deleted: reruns, withheld or rejected.",
+            library.evicted,
+            "budget",
+        )
+        yield gauge(
+            "library_excess_bytes", "The bytes that streamd state trim would delete.", library.shelves.waiting_cut()[0]
+        )
         yield counter("viewer_reports", "Reports of clips that viewers have sent.", self._takedowns.reports_received)
         yield gauge("clips_reported", "Clips with reports that no operator has looked at.", len(library.reported))
 

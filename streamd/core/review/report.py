@@ -33,7 +33,9 @@ class ReviewReport(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         yield gauge("clips_held", "Clips that have not passed review.", self._pending.counts, "state")
-        yield counter("reviews", "Attempts to check a clip's pictures.", self._review.results, "result")
+        yield counter(
+            "reviews", "Attempts to check a clip's pictures: passed, flagged or error.", self._review.results, "result"
+        )
 
     def problems(self) -> dict[str, str | None]:
         failure = self._pending.last_failure

@@ -37,7 +37,12 @@ class PushOutputs(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         up = {push.name: push.up for push in self._pushes}
-        yield gauge("push_up", "1 while a push target takes the stream.", up, "target")
+        yield gauge(
+            "push_up",
+            "1 while a push target takes the stream. It does not prove that a platform shows a broadcast.",
+            up,
+            "target",
+        )
         reconnects = {push.name: push.reconnects for push in self._pushes}
         yield counter("push_reconnects", "Push connections that failed or broke.", reconnects, "target")
 

@@ -72,9 +72,19 @@ class WebRtcOutput(Reporter):
         yield gauge("webrtc_sessions", "WHEP sessions, of any client.", self.sessions if enabled else None)
         yield counter("webrtc_restarts", "WebRTC processes that were replaced.", self._restarts if enabled else None)
         refusals = {shortage.value: count for shortage, count in self._slots.refusals.items()} if enabled else None
-        yield counter("webrtc_refusals", "WHEP offers that got no place.", refusals, "reason")
+        yield counter(
+            "webrtc_refusals",
+            "WHEP offers that got no place: full, or address for one that holds its share.",
+            refusals,
+            "reason",
+        )
         congested = self._congested if enabled else None
-        yield counter("webrtc_congested", "Sessions that a narrow link moved down, or ended.", congested, "outcome")
+        yield counter(
+            "webrtc_congested",
+            "Sessions on a narrow link, by the picture that they were moved to, or ended.",
+            congested,
+            "outcome",
+        )
 
     def problems(self) -> dict[str, str | None]:
         return {"WebRTC": self._problem, "WebRTC places": self._slots.problem(self._clock.now())}

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import uuid
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,6 +100,13 @@ class FalBackend(RemoteBackend):
     async def search(self, request: JobRequest, date: float) -> list[str]:
         """The queue has no list, so nothing can show that the job was not taken."""
         raise faults.unanswered("streamd stopped before it had stored fal's answer")
+
+    async def examine(self) -> list[str]:
+        """It asks about a job that does not exist, which shows a wrong key and costs nothing."""
+        reply = await self._http.send("GET", self._handle(str(uuid.UUID(int=0)), {}).status_url)
+        if reply.status == HTTPStatus.UNAUTHORIZED or reply.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise self._http.failure(reply)
+        return []
 
     async def close(self) -> None:
         await self._http.close()

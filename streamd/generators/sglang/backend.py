@@ -72,7 +72,7 @@ class SglangBackend(RemoteBackend):
         return [str(record["id"]) for record in await self._client.latest() if record.get("model") == _label(request)]
 
     async def examine(self) -> list[str]:
-        return [fault] if (fault := await self.mismatch()) else []
+        return await self._client.examine() or ([fault] if (fault := await self.mismatch()) else [])
 
     async def mismatch(self) -> str | None:
         version = self._client.quoted((await self._client.info("server")).get("version"))

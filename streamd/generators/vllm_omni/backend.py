@@ -66,5 +66,8 @@ class OmniBackend(RemoteBackend):
         records = sorted(filter(matches, await self._client.latest()), key=lambda r: abs(r["created_at"] - date))
         return [str(record["id"]) for record in records]
 
+    async def examine(self) -> list[str]:
+        return await self._client.examine()
+
     async def close(self) -> None:
         await self._client.close()

@@ -55,6 +55,16 @@ class OmniClient:
             record for record in records if isinstance(record, dict) and JOB_ID.fullmatch(str(record.get("id", "")))
         ]
 
+    async def examine(self) -> list[str]:
+        reply = await self._http.send("GET", "/v1/videos?limit=1")
+        if reply.status == HTTPStatus.NOT_FOUND or (reply.is_ok and "data" not in reply.body):
+            return [f"{self._http.url} does not answer as {self.product} does; check the address"]
+        if not reply.is_ok:
+            raise await self._failure(reply)
+        if not await self._is_healthy():
+            raise JobFailed(FailureReason.UNAVAILABLE, "it is not ready (/health says 503); restart it if that lasts")
+        return []
+
     async def download(self, target: str, destination: Path, max_bytes: int) -> None:
         await self._http.download(target, destination, max_bytes, self._failure)
 

@@ -29,6 +29,11 @@ def service_for(url: str) -> apprise.NotifyBase | None:
     return apprise.Apprise.instantiate(url, asset=asset)
 
 
+def goes_to_a_phone(url: str) -> bool:
+    """Blocks. Such services charge for each message."""
+    return any("phone" in token for token in getattr(service_for(url), "template_tokens", ()))
+
+
 def deliver(url: str, message: Message | None) -> Answer:
     """Blocks. Without a message, it only checks the URL."""
     if not (service := service_for(url)):

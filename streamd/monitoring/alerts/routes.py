@@ -22,6 +22,12 @@ TEST = Alert(AlertName.TEST, "This is a test alert.", action="Nothing is wrong."
 Trial = Callable[[Alert], Awaitable[Answer]]
 
 
+def body_of(alert: Alert, channel: str, date: float) -> Body:
+    # Chat services show `text`. A cause may quote a server, whose "<!channel>" must stay text.
+    text = html.escape(f"{channel}: {alert.text}", quote=False)
+    return {"event": alert.name, "time": round(date, 3), "channel_name": channel, "text": text} | alert.details
+
+
 class AlertRoutes(Reporter):
     def __init__(
         self, webhook_url: str | None, notify: Sequence[NotifyUrl], channel: str, clock: Clock, emit: Emit
@@ -91,10 +97,7 @@ class AlertRoutes(Reporter):
         return await outbox.send_now(self._body(alert))
 
     def _body(self, alert: Alert) -> Body:
-        # Chat services show `text`. A cause may quote a server, whose "<!channel>" must stay text.
-        text = html.escape(f"{self._channel}: {alert.text}", quote=False)
-        body = {"event": alert.name, "time": round(self._clock.date(), 3), "channel_name": self._channel}
-        return body | {"text": text} | alert.details
+        return body_of(alert, self._channel, self._clock.date())
 
     def _store(self) -> None:
         unsent = [body | {"route": name} for name, outbox in self._outboxes.items() for body in outbox.unsent]

@@ -50,7 +50,13 @@ class Watch(Reporter):
 
     def metrics(self, now: float) -> Iterator[Metric]:
         alerts = {(alert.kind, alert.subject): 1 for alert in self._open.values()}
-        yield gauge("alert_open", "1 for each problem that the daemon has alerted on.", alerts, "kind", "subject")
+        yield gauge(
+            "alert_open",
+            "1 for each problem that the daemon has alerted on. The kind is other if it has no rule of its own.",
+            alerts,
+            "kind",
+            "subject",
+        )
 
     def _look(self, now: float) -> None:
         problems = {

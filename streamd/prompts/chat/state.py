@@ -74,9 +74,21 @@ class ChatReport(Reporter):
             for name, chat in chats.items()
             for connection in Connection
         }
-        yield gauge("chat_state", "1 for the state that each chat is in.", states, "chat", "state")
+        yield gauge(
+            "chat_state",
+            "1 for each chat's state: connecting, connected, no_broadcast, out_of_quota or down.",
+            states,
+            "chat",
+            "state",
+        )
         messages = {(name, outcome): n for name, chat in chats.items() for outcome, n in chat.messages.items()}
-        yield counter("chat_messages", "Messages in chat, by what became of them.", messages, "chat", "outcome")
+        yield counter(
+            "chat_messages",
+            "Messages in chat: talk, prompt, vote, like, refused or dropped.",
+            messages,
+            "chat",
+            "outcome",
+        )
         connections = {name: chat.connections for name, chat in chats.items()}
         yield counter("chat_connections", "Times that each chat was joined.", connections, "chat")
         units = {name: chat.units_left for name, chat in chats.items()}

@@ -125,6 +125,19 @@ class TwitchReader:
             return line
 
 
+async def try_twitch(settings: TwitchSettings, clock: Clock) -> str | None:
+    """Joins the chat and leaves again. Returns what went wrong."""
+    state = ChatState(settings.name)
+    reading = asyncio.create_task(TwitchReader(settings, state, lambda _: asyncio.sleep(0), clock).run())
+    try:
+        async with asyncio.timeout(3 * JOIN_SECONDS):
+            while state.connection is Connection.CONNECTING:
+                await asyncio.wait([reading], timeout=0.05)
+        return state.problem
+    finally:
+        reading.cancel()
+
+
 async def _send(writer: asyncio.StreamWriter, *lines: str) -> None:
     writer.write("".join(f"{line}\r\n" for line in lines).encode())
     await writer.drain()

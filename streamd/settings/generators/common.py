@@ -9,6 +9,7 @@ from streamd.h3 import rules as h3
 from streamd.media.size import Size, parse_size
 from streamd.settings.fields import (
     Arguments,
+    Chain,
     ChainLinks,
     H3Frames,
     H3Side,
@@ -26,7 +27,9 @@ class GeneratorSection(Section):
     """Whether its footage and its times must be labelled as a rehearsal."""
 
     name: Name | None = None
+    """Its label in commands, metrics and the log. The default is its kind, numbered if there are several."""
     check_output: bool = True
+    """False lets duds air too."""
 
     @property
     def check(self) -> Literal["moving", "still"] | None:
@@ -57,7 +60,10 @@ class PromptedSettings(GeneratorSection):
     can_cancel: ClassVar[bool] = True
 
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
+    """A job is cancelled after this long. By default a first job gets 30 minutes, and later ones three times the
+    slowest recent job, and at least 30 s more than it. Each missed deadline doubles the next."""
     retries: Annotated[int, Field(ge=0, le=20)] = 3
+    """Further attempts at a failed prompt, after 1, 2 and 4 s and so on, on another generator if one is up."""
 
     @property
     def chain_clips(self) -> int:
@@ -82,7 +88,10 @@ class PromptedSettings(GeneratorSection):
 
 class GpuSettings(PromptedSettings):
     price_per_hour: Money = 0
+    """The cost of an hour in which its jobs hold the GPU."""
     sizes: Sizes = Field(default_factory=list)
+    """The sizes that the buffer may choose among, such as `["1344x768", "576x320"]`, in place of `width` and
+    `height`."""
 
     @field_validator("width", "height", check_fields=False)
     @classmethod
@@ -111,30 +120,50 @@ class RestartKeys(Section):
     """Of a server that streamd may restart."""
 
     restart_command: Arguments = Field(default_factory=list, repr=False)
+    """A program and its arguments, which run without a shell when the server is down or hangs."""
     restart_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 120
+    """The command is stopped after this long."""
     restart_wait_seconds: Annotated[float, Field(ge=1, le=3600)] = 300
+    """The time that the server gets to load, after a restart and after the channel's own start. It doubles, up to an
+    hour, after each restart that does not help."""
 
 
 class Lora(Section):
     name: str
+    """The adapter's name on the server."""
     path: str
+    """Its path on the server. A Turbo adapter's file name sets the steps and the flow shift. For a folder, set `steps`
+    and `extra_params.flow_shift`."""
     scale: float = 1.0
+    """Its strength. SGLang gets a sixteenth of it for Turbo's `4step_v0.1`, whose file states no alpha."""
 
 
 class H3Settings(GpuSettings):
     """A request's shape. Validators see only the keys above their own, so the order matters."""
 
     profile: Literal["h3", "fasth3", "fasth3-v2", "turbo", "vdn-h3"] = "h3"
+    """What the server was launched with."""
     sizes: H3Sizes = Field(default_factory=list)
     lora: Lora | None = None
+    """An adapter, for the profiles `h3` and `turbo`."""
     frames: H3Frames = 124
+    """A clip's length in frames, from 96 to 362, which H3 rounds up to 17n + 5."""
     width: H3Side = 1344
+    """The width to ask for: a multiple of 32, within 4:1 of the height."""
     height: H3Side = 768
+    """The height to ask for: a multiple of 32."""
     steps: int | None = None
+    """Denoising steps. The default is the profile's."""
     quality: Literal["lossless", "high"] | None = None
+    """`"high"` reuses work between steps: upstream measured 63 s in place of 85 s, with a slightly different picture.
+    vLLM-Omni refuses it with `--step-execution`. SGLang offers it only on four H200s in speed mode, for base H3 from
+    text at 1344x768, 124 frames and 50 steps."""
     tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
+    """What the server offers. The default is the profile's. Naming `"ref2va"` sends a cast's pictures and voices.
+    Without shows it must offer `"t2va"`."""
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
-    chain: bool = False
+    """Passed on to the server, such as `{ preencode_mp4 = true }`."""
+    chain: Chain = False
     chain_links: ChainLinks = 3
 
     def _traits(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, JsonValue, ValidationInfo, field_va
 from streamd.core.values.spec import Price
 from streamd.media.size import Size
 from streamd.settings.fields import (
+    Chain,
     ChainLinks,
     HttpUrl,
     LocalPath,
@@ -20,21 +21,37 @@ from streamd.settings.generators.common import PromptedSettings
 
 class FalSettings(PromptedSettings):
     kind: Literal["fal"]
+    """fal's queue API. It needs a `[budget]`."""
     url: HttpUrl = "https://queue.fal.run"
+    """The queue. The key goes to this host alone."""
     model: str = "minimax/h3-max-turbo"
+    """Its id on fal, without the task."""
     seconds: Annotated[int | float, Field(ge=fal.LEAST_SECONDS, le=15)] = 5
+    """A clip's length. `minimax/h3` takes only whole seconds from 5."""
     sizes: Annotated[list[fal.Resolution], Field(max_length=len(fal.SHORT_EDGES))] = Field(default_factory=list)
+    """The resolutions that the buffer may choose among, in place of `resolution`."""
     resolution: fal.Resolution = "768P"
+    """`minimax/h3` has `"2K"` and `"4K"`, and the Max models have `"1080P"`."""
     price_per_second: Annotated[float | dict[str, float], BeforeValidator(fal.check_prices)]
+    """The price of a second of footage, for this model and resolution. With `sizes`, it is a table such as `{ 768P =
+    0.04, 480P = 0.025 }`."""
     aspect_ratio: Literal["21:9", "16:9", "4:3", "1:1", "3:4", "9:16"] = "16:9"
+    """The shape of the clips."""
     prompt_expansion_mode: Name | None = None
+    """Whether fal rewrites the prompt, after streamd has moderated it. The default is `"disabled"` for the Max models,
+    and `"balanced"` otherwise. `"quality"` is reported to take 25 to 40 s longer. `minimax/h3` has `"fast"`, and always
+    rewrites."""
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
-    chain: bool = False
+    """Further fields of the model's input."""
+    chain: Chain = False
     chain_links: ChainLinks = 3
     references: bool = False
+    """Send a cast's pictures and voices, to a model other than Turbo. fal charges extra, so raise the price."""
     max_in_flight: Annotated[int, Field(ge=1, le=40)] = 2
+    """Jobs at once. A new account runs two."""
     api_key_file: LocalPath | None = None
     api_key_env: Variable | None = None
+    """The environment variable or systemd credential that holds the key. The default is `FAL_KEY`."""
 
     @field_validator("model")
     @classmethod

@@ -9,6 +9,7 @@ from streamd.h3 import rules as h3
 from streamd.h3.timings import TIMINGS, Timing
 from streamd.media.size import Size
 from streamd.settings.fields import (
+    Chain,
     ChainLinks,
     FunctionName,
     H3Frames,
@@ -33,9 +34,13 @@ class LocalOmniSettings(H3Settings):
     is_a_server = False
 
     kind: Literal["vllm-omni-local"]
+    """vLLM-Omni's engine in a child process. It needs the `omni` extra."""
     model: str = DEFAULT_MODEL
+    """A name or a folder. Loading gets 30 minutes, so download it first."""
     engine: dict[str, JsonValue] = Field(default_factory=dict)
+    """The server's flags as keywords, with `ulysses_degree` for `--usp` and `ring_degree` for `--ring`."""
     python: LocalPath | None = None
+    """The interpreter to run it in, if not streamd's own. The same version of streamd must be installed there."""
 
     @field_validator("tasks")
     @classmethod
@@ -53,8 +58,11 @@ class FunctionSettings(GpuSettings):
     can_cancel = False  # Until the function shows that it has checkpoints.
 
     python: LocalPath | None = None
+    """The interpreter to run it in, if not streamd's own. The same version of streamd must be installed there."""
     frames: Annotated[int, Field(ge=1)] = 124
+    """Passed to the function. It is also how much a running job counts for, at 24 a second."""
     reentrant: bool = False
+    """A requested job may run at an ambient job's checkpoint, which pauses that one."""
 
     @property
     def label(self) -> str:
@@ -71,14 +79,21 @@ class FunctionSettings(GpuSettings):
 
 class PythonSettings(FunctionSettings):
     kind: Literal["python"]
+    """A function of yours, in a child process."""
     function: FunctionName
+    """The function to call, as `"module:function"`."""
     path: LocalPath = Path()
+    """Put first on the module search path."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
+    """The function gets this table as `request.options`."""
     width: Pixels = 1344
+    """Passed to the function."""
     height: Pixels = 768
-    chain: bool = False
+    """Passed to the function."""
+    chain: Chain = False
     chain_links: ChainLinks = 3
     references: bool = False
+    """Pass a cast's pictures and voices, and write the prompt for them."""
 
     @property
     def takes_references(self) -> bool:
@@ -95,26 +110,41 @@ class PythonSettings(FunctionSettings):
 
 class LoraFile(Section):
     path: LocalPath
+    """The adapter's file, which is merged as the model loads. A Turbo adapter's name sets `steps` and `flow_shift`."""
     scale: float = 1.0
+    """Its strength."""
 
 
 class DiffusersSettings(FunctionSettings):
     kind: Literal["diffusers"]
+    """H3 on this machine's GPU. It needs the `diffusers` extra, and sends no references."""
     model: ModelName = DEFAULT_MODEL
+    """A folder, or a name on the Hugging Face Hub, of H3 in diffusers' format."""
     sizes: H3Sizes = Field(default_factory=list)
     lora: LoraFile | None = None
+    """An adapter."""
     frames: Annotated[int, AfterValidator(h3.check_diffusers_frames)] = 124
+    """A clip's length in frames, from 124 to 345, rounded up to 17n + 5."""
     width: H3Side = 1344
+    """The width to ask for: a multiple of 32."""
     height: H3Side = 768
+    """The height to ask for: a multiple of 32."""
     steps: Annotated[int, Field(ge=1, le=200)] | None = None
+    """The transformer's passes, which is one less than diffusers' `num_inference_steps`. The default is 50."""
     flow_shift: Annotated[float, Field(gt=0)] | None = None
-    chain: bool = False
+    """The shift of the picture's schedule. The default is the model's."""
+    chain: Chain = False
     chain_links: ChainLinks = 3
     reentrant: bool = True
     device: Annotated[str, matching(r"^(cpu|cuda(:\d+)?)$", 'expected "cuda", "cuda:1" and so on, or "cpu"')] = "cuda"
+    """The GPU, such as `"cuda:1"`. `"cpu"` is only fit for a tiny model."""
     offload: Literal["auto", "none", "text_encoder", "all"] = "auto"
+    """What waits in host memory. `"auto"` takes the least that fits."""
     attention: Line | None = None
+    """One of diffusers' attention back ends, such as `"_flash_3_hub"`. The default is torch's own choice."""
     compile: bool = True
+    """Compile the repeated blocks, which needs a C compiler. Without it, a seed gives the plain pipeline's frames bit
+    for bit."""
 
     @property
     def label(self) -> str:
@@ -144,10 +174,16 @@ class FolderSettings(GeneratorSection):
     takes_prompts = False
 
     kind: Literal["folder"]
+    """The videos in a folder. It takes no prompts."""
     path: LocalPath
+    """The folder, with its subfolders."""
     untagged_matrix: Matrix = "bt601"
+    """The colour matrix of files that do not state one. vLLM-Omni and FFmpeg write BT.601. For camera footage, use
+    `"bt709"`."""
     include: Annotated[list[str], Field(max_length=64)] = Field(default_factory=list)
+    """Patterns such as `"*-audio.mp4"`. If there are any, only files that match one air."""
     exclude: Annotated[list[str], Field(max_length=64)] = Field(default_factory=list)
+    """Patterns such as `"drafts/*"`. Files that match one never air."""
 
 
 class RehearsalSettings(GpuSettings):
@@ -155,15 +191,24 @@ class RehearsalSettings(GpuSettings):
     is_a_server = False
 
     kind: Literal["rehearsal"]
+    """Drawn landscapes with sound, marked as a rehearsal. It needs no GPU."""
     profile: str = "default"
+    """The timing to replay."""
     sizes: H3Sizes = Field(default_factory=list)
     frames: H3Frames | None = None
+    """A clip's length in frames. The default is the profile's."""
     width: Annotated[H3Side, Field(ge=64)] | None = None
+    """The width to ask for. The default is the profile's."""
     height: Annotated[H3Side, Field(ge=64)] | None = None
+    """The height to ask for. The default is the profile's."""
     job_seconds: Annotated[float, Field(ge=0)] | None = None
+    """The time that a job takes. The default is the profile's."""
     jitter: Share = 0
+    """Each job's time varies by up to this share."""
     failure_rate: Share = 0
+    """The share of jobs that fail."""
     hang_rate: Share = 0
+    """The share of jobs that never end."""
 
     @field_validator("profile")
     @classmethod

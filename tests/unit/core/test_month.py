@@ -75,7 +75,7 @@ def lengths_in(root, but):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3000)
-@pytest.mark.parametrize("days", [0.45, pytest.param(30, marks=pytest.mark.long)])
+@pytest.mark.parametrize("days", [0.6, pytest.param(30, marks=pytest.mark.long)])
 def test_a_month_has_no_gap_and_no_drift_ends_every_prompt_once_and_stays_bounded(days):
     """The short run has the same 360 bursts of prompts and operators' actions, closer together."""
     period = days * DAY / 360

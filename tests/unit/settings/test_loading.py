@@ -184,8 +184,8 @@ def test_the_manual_lists_every_key():
             inner = list(sections_in(field.annotation))
             yield from (key for child in inner for key in keys(child)) if inner else [name]
 
-    manual = (ROOT / "docs" / "settings.md").read_text()
-    assert {key for key in keys(Settings) if f"`{key}`" not in manual} == set()
+    manual = (ROOT / "docs/reference/settings.md").read_text()
+    assert {key for key in keys(Settings) if f"`{key}" not in manual} == set()
 
 
 def test_slow_motion_without_its_extra_says_what_to_install(check, monkeypatch):

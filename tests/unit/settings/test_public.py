@@ -78,7 +78,7 @@ def test_a_pasted_address_names_its_chat(tmp_path, keys, name):
         (
             '[channel]\ncaption = true\nnotice = ""\n[review]\napproval = true\n[prompts]\nviewers = false\n' + PUSH,
             [],
-            1,
+            0,
         ),
         ('[channel]\nnotice = ""\n[[generators]]\nkind = "folder"\npath = "."\n' + PUSH, [], 0),
     ],

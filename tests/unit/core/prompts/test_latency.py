@@ -25,7 +25,7 @@ def test_one_client_cannot_skew_the_figures():
     assert shown("other", 111) is None
     for tick in range(100):
         latency.player_stalled("hls", "me", 111 + tick / 100)
-    assert events[1:] == [PromptOnScreen("hls", 11, 1), PlayerStalled("hls")]
+    assert events[1:] == [PromptOnScreen("hls", 11, 1, "p"), PlayerStalled("hls", "me")]
     for client in range(1000):
         latency.shown("p", "hls", str(client), 111)
     assert sum(isinstance(event, PromptOnScreen) for event in events) == 100

@@ -18,7 +18,7 @@ LONGEST_SCENE = 4 * CLIP
 @pytest.mark.parametrize(
     ("first_day", "days", "supplies", "share"),
     [
-        ("2027-03-27", 0.35, [0.25], 0.2),
+        ("2027-03-27", 0.5, [0.25], 0.2),
         pytest.param("2027-03-27", 1, [0.25], 0.2, marks=pytest.mark.long),
         pytest.param("2026-10-24", 1, [1, 0.7, 0.5], 1, marks=pytest.mark.long),
         pytest.param("2027-03-24", 7, [0.25], 0.2, marks=pytest.mark.long),
