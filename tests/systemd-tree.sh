@@ -15,7 +15,8 @@ fi
 if [ ! -e "$tree/.bootstrapped" ]; then
     # Where apt knows of no Debian mirror, debootstrap has a default.
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' 2>/dev/null | head -n 1)
-    debootstrap --variant=minbase --include=systemd,udev,procps,python3-venv "$suite" "$tree" ${mirror:+"$mirror"}
+    packages=systemd,libpam-systemd,dbus,udev,procps,python3-venv
+    debootstrap --variant=minbase --include="$packages" "$suite" "$tree" ${mirror:+"$mirror"}
     touch "$tree/.bootstrapped"
 fi
 

@@ -141,7 +141,7 @@ def _is_the_same(flagged: Table, in_file: object, base: Path) -> bool:
         return False
     if "path" in flagged:
         folder = base / os.path.expanduser(str(in_file.get("path")))  # noqa: PTH111 - Path's raises for an unknown user
-        return os.path.realpath(folder) == os.path.realpath(flagged["path"])
+        return os.path.realpath(folder) == os.path.realpath(str(flagged["path"]))
     return str(in_file.get("url")).rstrip("/") == str(flagged.get("url")).rstrip("/")
 
 

@@ -131,11 +131,7 @@ def test_the_sandbox_restarts_its_server_through_the_path_unit(service):
 
 
 def test_the_user_unit_runs_the_channel_that_init_made_and_brings_it_back(service):
-    # A login would give the user's manager its runtime directory.
-    drop_in = "[Service]\nPAMName=\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\nRuntimeDirectory=user/%i\n"
-    service.write("/etc/systemd/system/user@.service.d/no-login.conf", drop_in)
-    service.run("useradd -m -u 1500 operator1")
-    service.run("systemctl daemon-reload; systemctl start user@1500")
+    service.run("useradd -m -u 1500 lakes; loginctl enable-linger lakes; systemctl start user@1500")
 
     def as_user(script):
         start = "cd; export XDG_RUNTIME_DIR=/run/user/1500 PATH=/opt/streamd/bin:$PATH"
