@@ -1,5 +1,6 @@
 """`streamd probe`."""
 
+import contextlib
 import json
 import re
 import signal
@@ -10,7 +11,7 @@ import av
 import pytest
 from PIL import Image
 
-from tests.support.channel import PICTURE, generator, rehearsal
+from tests.support.channel import PICTURE, SMALL, Channel, generator, rehearsal
 from tests.support.omni import BACKENDS, OmniServer
 from tests.support.ports import free_port
 from tests.support.servers import SERVERS, ServerProcess, keys_for
@@ -112,11 +113,25 @@ def test_a_request_that_cannot_work_is_refused_before_it_is_sent(tmp_path, flags
 def test_each_other_kind_of_server_is_measured_and_left_clean(tmp_path, kind):
     with ServerProcess(kind, tmp_path) as server:
         settings = "[budget]\nper_day = 1\n" + generator(**keys_for(kind, server.url, tmp_path))
-        (tmp_path / "streamd.toml").write_text(f"[channel]\nwidth = 224\nheight = 128\n{settings}")
+        (tmp_path / "streamd.toml").write_text(f'state_dir = "state"\n{PICTURE}{settings}')
         done = probe(tmp_path, "--config", tmp_path / "streamd.toml", "--runs", 1, "--yes")
         assert (server.jobs(), len(server.engine("done"))) == ([], 4)
     assert ("at most 0.80" in done.stderr, "fresh minute" in done.stdout) == (kind == "fal",) * 2
     assert (tmp_path / "out" / "clip.mp4").exists()
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_its_cost_counts_against_the_channels_budget(tmp_path, is_running):
+    with ServerProcess("fal", tmp_path) as server:
+        settings = 'state_dir = "state"\n' + SMALL + '[budget]\nper_day = 9\nuse = "prompts"\n'
+        channel = Channel(tmp_path, settings + generator(**keys_for("fal", server.url, tmp_path)))
+        with contextlib.ExitStack() as stack:
+            if is_running:
+                stack.enter_context(channel)
+            probe(tmp_path, "--config", channel.config, "--runs", 1, "--yes")
+            if not is_running:
+                stack.enter_context(channel)
+            assert channel.status()["spending"]["spent"] == pytest.approx(4 * 0.2)
 
 
 def test_sizes_are_timed_and_compared_on_one_sheet_and_a_plan_can_use_them(tmp_path):
