@@ -11,7 +11,7 @@ import click
 
 from streamd.cli.check_shows import missing_music, show_lines, show_notes
 from streamd.cli.client import say
-from streamd.cli.options import SettingsRefused, channel_options, settings_from
+from streamd.cli.options import SETTINGS_FILE, SettingsRefused, channel_options, settings_from
 from streamd.core.values.spec import Price
 from streamd.generators.local import lookup
 from streamd.h3.prompt_format import is_script
@@ -42,7 +42,7 @@ def check(file: Path | None, config: Path | None, live: bool, **options: Any) ->
     It runs no model. Without --live it contacts only ComfyUI servers, for their nodes and model files.
 
     --live spends no money and puts nothing on air, so it is safe beside a running channel. It sends a test message on
-    each alert route, except those that take only pages or go to a phone number. It exits with 1 if anything fails.
+    each alert route, except to pagers, phone numbers and page= URLs. It exits with 1 if anything fails.
     """
     mistakes: list[Mistake] = []
     notes: list[str] = []
@@ -65,6 +65,8 @@ def check(file: Path | None, config: Path | None, live: bool, **options: Any) ->
         mistakes += error.mistakes
     if mistakes:
         raise SettingsRefused(mistakes)
+    if not (file or config):
+        notes.append(f"there is no ./{SETTINGS_FILE}, so only the defaults and the flags were checked.")
     _summarise(settings, inputs, notes)
     if live:
         _try_live(settings, inputs)

@@ -117,7 +117,7 @@ class Client:
             except (OSError, ValueError, http.client.HTTPException):
                 tried = tried or f"no streamd answers at {contact.url}; start it, or give its --state-dir"
         looked = " or ".join(map(str, state_dirs(self._settings)))
-        fix = f"start it, use sudo if systemd runs it, give its --state-dir, or set {TOKEN_VARIABLE}"
+        fix = f"start it, run this in its folder, use sudo for the system unit, or set {TOKEN_VARIABLE}"
         raise click.ClickException(tried or f"found no running streamd and no admin token in {looked}; {fix}")
 
     def _contacts(self) -> Iterator[Contact]:

@@ -85,7 +85,7 @@ def init(folder: Path, **flags: Any) -> None:
         say(f"{finding.subject}: {finding.words}")
     there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
     if any(finding.ok is False for finding in findings):
-        say(f"Put that right. Then: {there}streamd check --live && streamd run")
+        say(f"Put that right, on the server or in {SETTINGS_FILE}. Then: {there}streamd check --live && streamd run")
     else:
         say(f"Next: {there}streamd run")
 

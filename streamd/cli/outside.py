@@ -73,7 +73,7 @@ async def _all_at_once(trials: Trials) -> list[Finding]:
             return Finding(subject, False, str(failure))
         except ssl.SSLCertVerificationError as error:
             return Finding(subject, False, f"its certificate is not trusted ({error.verify_message})")
-        except OSError as error:  # Its own words could hold an address that is a secret.
+        except (OSError, ValueError) as error:  # Its own words could hold an address that is a secret.
             return Finding(subject, False, f"it cannot be reached ({type(error).__name__})")
 
     return await asyncio.gather(*(find(*each) for each in trials))
@@ -114,9 +114,9 @@ def _alert_routes(settings: Settings, inputs: Inputs) -> Trials:
         return not problem, problem or "it took a test message"
 
     async def send_if_harmless(address: NotifyUrl) -> Result:
-        from streamd.monitoring.alerts.apprise_process import goes_to_a_phone  # Apprise takes a second to load.
+        from streamd.monitoring.alerts.apprise_process import rings_or_costs  # Apprise takes a second to load.
 
-        if address.least_severity == "page" or goes_to_a_phone(address.url):
+        if address.least_severity == "page" or rings_or_costs(address.url):
             return None, "a test could wake somebody or cost money; streamd alert --test sends one"
         return await send(AppriseRoute(address, places))
 

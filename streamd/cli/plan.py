@@ -170,7 +170,7 @@ def _recommended(scenario: Scenario, settings: Settings, options: dict[str, Any]
             contextlib.suppress(sources.NoTimes, DatabaseFailed),
             open_period(database_of(settings), 0, math.inf) as period,
         ):
-            return Replay(period).run().recommended_seconds
+            return (replay := Replay(period)).recommend(replay.run())[0]
     return recommended_target(scenario, min(options["servers"] or [len(scenario.times.servers)]))
 
 
@@ -185,10 +185,9 @@ def _replay(database: Path, options: dict[str, Any], *, as_json: bool) -> None:
             really = len(replay.period.underruns())
     except DatabaseFailed as error:
         raise click.ClickException(f"cannot read {database}: {error}; give the channel's --state-dir") from error
-    as_it_was = replay.run()
+    recommended, _ = replay.recommend(as_it_was := replay.run())
     lines = {"in force": as_it_was} | {
-        f"{target:g} s": replay.run(target)
-        for target in (each or as_it_was.recommended_seconds for each in options["targets"])
+        f"{target:g} s": replay.run(target) for target in (each or recommended for each in options["targets"])
     }
     if as_json:
         rows = [
@@ -198,7 +197,7 @@ def _replay(database: Path, options: dict[str, Any], *, as_json: bool) -> None:
         report = {
             "simulated": True,
             "real_underruns": really,
-            "recommended_target_seconds": as_it_was.recommended_seconds,
+            "recommended_target_seconds": recommended,
         }
         return click.echo(json.dumps(report | {"replay": rows}, indent=2))
     span = format_duration(replay.period.until - replay.period.since)
@@ -206,7 +205,7 @@ def _replay(database: Path, options: dict[str, Any], *, as_json: bool) -> None:
     click.echo(f"{'target':>9} {'underruns':>10} {'fresh':>7}")
     for name, each in lines.items():
         click.echo(f"{name:>9} {each.underruns:>10} {each.fresh_share:>7.1%}")
-    return click.echo(f"\nThe recommended target is {as_it_was.recommended_seconds:g} s.", err=True)
+    return click.echo(f"\nThe recommended target is {recommended:g} s.", err=True)
 
 
 def _policy(settings: Settings, options: dict[str, Any]) -> Policy:

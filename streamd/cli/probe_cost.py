@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from streamd.cli.client import Client
-from streamd.cli.options import settings_from, state_dirs
+from streamd.cli.options import rehearsal_state_dir, settings_from, state_dirs
 from streamd.core.values.spec import COLD_DEADLINE_SECONDS
 from streamd.media.size import parse_size
 from streamd.plan.probe import ProbeSpec
@@ -60,7 +60,8 @@ def cost_of(settings: Settings, trace: Sequence[dict[str, Any]]) -> float:
 def count_in_the_ledger(config: Path | None, probe_id: str, generator: str, amount: float) -> None:
     """In place of what this probe was last said to cost."""
     settings = settings_from(config)
-    if is_in_use(folder := state_dirs(settings)[0]):
+    folder = next(each for each in state_dirs(settings) if each != rehearsal_state_dir())
+    if is_in_use(folder):
         Client(config, folder, None, None).ask(
             "PUT", f"/api/probes/{probe_id}", {"generator": generator, "cost": amount}
         )

@@ -120,7 +120,7 @@ def _prompt_line(found: dict[str, Any]) -> str:
     if (seconds := found["eta_seconds"]) is not None:
         eta = f", on air in about {format_duration(seconds)}"
     elif found["trial"] and found["delay"] == "review":
-        eta = ", its clip waits in: streamd review"
+        eta = ", to be held for `streamd review`"
     else:
         eta = ", its clip withheld" if found["withheld"] else f", {DELAYS[found['delay']]}" if found["delay"] else ""
     author = f"  ({found['author']})" if found["author"] else ""

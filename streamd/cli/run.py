@@ -66,6 +66,8 @@ def run(verbose: bool, log_format: str, seed: int | None, **options: Any) -> Non
             logs.set_up(verbose=verbose, as_json=log_format == "json")
             if log_format == "json" and options["config"]:
                 logs.log.info("using %s", options["config"])
+            if not options["config"] and all(each.simulated for each in settings.generators):
+                logs.log.info("there is no ./streamd.toml, so this is a rehearsal; streamd init starts a channel")
             one_line = logs.log.info if log_format == "json" or logs.to_journal() else None
             announce = partial(_announce, settings, inputs, resources, one_line)
             read_again = partial(settings_from, **options)

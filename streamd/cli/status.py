@@ -249,7 +249,7 @@ def _slow_gpu_rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if reruns["withheld"]:
         yield "Withheld", f"clips: {reruns['withheld']}; streamd status --clips lists them"
     if waiting := status["library"]["awaiting_copies"]:
-        yield "Copies", f"clips that have none yet for these settings: {waiting}"
+        yield "Copies", f"clips that are off air until they are encoded again for the new settings: {waiting}"
     if trim := status["library"]["trim"]:
         cost = f"about {trim['clips']} clips, {trim['bytes'] / 1e6:.1f} MB"
         yield "Library", f"over its budget, and kept so; streamd state trim would delete {cost}"

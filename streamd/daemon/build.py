@@ -288,6 +288,7 @@ async def build(
         runner=runner,
         alerts=alerts,
         watch=watch,
+        healer=healer,
         read_ahead=read_ahead,
         clock=clock,
     )

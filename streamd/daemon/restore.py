@@ -18,6 +18,7 @@ from streamd.core.values.requested import TAKEN_OFF_AIR, PromptState, RequestedP
 from streamd.ingest.admission import Admission
 from streamd.ingest.copier import Copier
 from streamd.ingest.filler import Filler
+from streamd.ingest.healer import Healer
 from streamd.ingest.recovery import Recovery
 from streamd.ingest.runner import JobRunner
 from streamd.media.size import Size
@@ -67,6 +68,7 @@ async def restore(
     runner: JobRunner,
     alerts: AlertRoutes,
     watch: Watch,
+    healer: Healer,
     read_ahead: ReadAhead,
     clock: Clock,
 ) -> Meta:
@@ -124,6 +126,7 @@ async def restore(
         )
     alerts.restore(stored.get("unsent_alerts", []))
     watch.restore(stored.get("open_alerts", []))
+    healer.restore(stored.get("open_alerts", []))
 
     # Jobs come after prompts, because a job is taken over only if its prompt is still queued.
     await runner.restore()

@@ -40,7 +40,7 @@ def restart_for(generator: Generator, section: GeneratorSection) -> Restart | No
 
 async def _run_command(name: str, keys: RestartKeys) -> None:
     try:
-        async with logged_output(f"the restart_command of {name}") as output:
+        async with logged_output(f"the restart_command of {name}", may_leave_a_server=True) as output:
             process = await asyncio.create_subprocess_exec(
                 *keys.restart_command,
                 stdin=asyncio.subprocess.DEVNULL,

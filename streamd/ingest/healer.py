@@ -2,14 +2,14 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from streamd.core.channel import ChannelCore
 from streamd.core.events import AlertRaised, Emit, OperatorActed
 from streamd.core.pool.job import Job
-from streamd.core.values.alerts import Alert, AlertName
+from streamd.core.values.alerts import Alert, AlertName, OpenAlert
 from streamd.core.values.failures import JobFailed
 from streamd.core.values.outcomes import Dud, Made, Outcome
 from streamd.generators.restarting import Restart, RestartFailed
@@ -22,6 +22,7 @@ LONGEST_WAIT_SECONDS = 3600.0
 AFTER_A_FAILED_COMMAND_SECONDS = 30.0
 """No server is starting then, so the next try need not wait for one."""
 TRIES_SHOWN = 10
+_SUBJECT = "restarts of {}"
 _DONE = {"reload": "loaded {} again", "restart": "restarted {}"}
 
 
@@ -61,6 +62,13 @@ class Healer(Reporter):
         self._tries: deque[_Try] = deque(maxlen=TRIES_SHOWN)
         self._counts = Counter(dict.fromkeys(restarts, 0))
 
+    def restore(self, alerts: Iterable[OpenAlert]) -> None:
+        """A page from the last run stays open until its generator makes a clip."""
+        subjects = {alert.subject for alert in alerts}
+        for name, case in self._cases.items():
+            if _SUBJECT.format(name) in subjects:
+                case.in_vain, case.last_outcome = TRIES_BEFORE_PAGING, "its jobs went on failing"
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for case in self._cases.values():
@@ -79,9 +87,9 @@ class Healer(Reporter):
         if not isinstance(failure, JobFailed) or job.cancelled or job.started < case.began or now < case.not_before:
             return
         leaks = case.restart.way == "reload" and failure.is_out_of_memory and not generator.drained
+        if case.open and (generator.failing or generator.needs_restart or leaks):
+            self._close(case, "its jobs went on failing", helped=False)
         if generator.needs_restart or leaks:
-            if case.open:
-                self._close(case, "its jobs went on failing", helped=False)
             case.open, case.is_running = _Try(generator.name, case.restart.way, self._clock.date(), str(failure)), True
             case.due.put_nowait(case.open)
 
@@ -93,7 +101,7 @@ class Healer(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         return {
-            f"restarts of {name}": f"{case.in_vain} have not helped; after the last, {case.last_outcome}"
+            _SUBJECT.format(name): f"{case.in_vain} have not helped; after the last, {case.last_outcome}"
             for name, case in self._cases.items()
             if case.in_vain >= TRIES_BEFORE_PAGING and not self._generators[name].drained
         }

@@ -17,6 +17,8 @@ from streamd.plan.simulation import RERUN_CLIPS, SimulatedGenerator, Simulation
 from streamd.plan.sources import PREPARE_SPEED, NoTimes
 from streamd.store.period import Period, Row
 
+SAME_SHARE = 0.02
+"""Fresh shares that are this close differ by no more than a replay's error."""
 LONGEST_SECONDS = 48 * 3600
 """As far back as the automatic target looks."""
 
@@ -49,6 +51,13 @@ class Replay:
         self._held, self._off = ([row for row in pauses if row["kind"] == kind] for kind in ("held", "off"))
         self._off_before = [0, *accumulate(row["seconds"] for row in self._off)]
         self.target_in_force: float = self._conditions[-1]["target"]
+
+    def recommend(self, as_it_was: Replayed) -> tuple[float, Replayed]:
+        """A target with its replay. The one in force stays if "auto"'s, which has bounds, would have done worse."""
+        instead = self.run(as_it_was.recommended_seconds)
+        if instead.underruns > as_it_was.underruns or instead.fresh_share < as_it_was.fresh_share - SAME_SHARE:
+            return self.target_in_force, as_it_was
+        return as_it_was.recommended_seconds, instead
 
     def run(self, target: float | None = None) -> Replayed:
         """With None, at the targets that were in force."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
 from functools import lru_cache
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_chain, wait_fixed
@@ -15,7 +16,7 @@ from streamd.prompts.shows.writer import fold_idea
 from streamd.settings.live import LiveSettings
 from streamd.settings.show_file import Show, WriterSection
 from streamd.system.plain_text import one_line
-from streamd.system.reports import Reporter
+from streamd.system.reports import Problem, Reporter
 from streamd.system.tasks import BackgroundTasks
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ _HOW_TO_OPEN = (
     "add [prompts.moderation], or set prompts.approval = false"
 )
 TEXTS_REMEMBERED = 512
+APPROVAL_ALERT_SECONDS = 120
 _MODERATION_BACKOFF = wait_chain(*map(wait_fixed, (1, 2, 5, 10, 30)))
 
 
@@ -113,6 +115,13 @@ class Screener(Reporter):
 
     def problems(self) -> dict[str, str | None]:
         return {"moderation": self._problem}
+
+    def problems_to_alert(self, now: float) -> Iterator[Problem]:
+        yield from super().problems_to_alert(now)
+        if any(prompt.reason == AWAITING_APPROVAL for prompt in self._core.prompts.having(PromptState.PENDING)):
+            action = "Approve or reject them in the console. With [prompts.moderation], they need not wait for you."
+            summary = "Viewers' prompts wait for your approval."
+            yield Problem("held prompts", summary, action=action, after_seconds=APPROVAL_ALERT_SECONDS)
 
     async def _moderate(self, prompt: RequestedPrompt, moderator: OpenAiEndpoint) -> None:
         retrying = AsyncRetrying(wait=_MODERATION_BACKOFF, retry=retry_if_exception_type(EndpointFailed))

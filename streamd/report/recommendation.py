@@ -15,20 +15,20 @@ def recommend(period: Period) -> dict[str, Any]:
     except NoTimes as error:
         return {"seconds": None, "summary": f"No target can be recommended, because {error}."}
     as_it_was = replay.run()
-    target, in_force, really = as_it_was.recommended_seconds, replay.target_in_force, len(replay.period.underruns())
-    instead = replay.run(target)
+    target, instead = replay.recommend(as_it_was)
+    in_force, really = replay.target_in_force, len(replay.period.underruns())
     span = f"the last {format_duration(replay.period.until - replay.period.since)}"
     # Of the replay's own underruns, so that no error of the replay is credited to the target.
     spared = min(really, as_it_was.underruns - instead.underruns)
-    if spared > 0:
+    if instead is as_it_was:
+        effect = f"It is in force, and {as_it_was.recommended_seconds:g} s would have done worse in {span}."
+    elif spared > 0:
         share = "the one underrun" if really == 1 else f"{spared} of the {really} underruns"
         effect = f"At {target:g} s, {share} of {span} would not have happened."
     elif really:
         effect = f"It would not have prevented the underruns of {span}; see their causes."
-    elif spared < 0:
-        target, instead, effect = in_force, as_it_was, f"It is in force, and there was no underrun in {span}."
     else:
-        effect = f"It would have been enough for {span}, in which there was no underrun."
+        effect = f"There was no underrun in {span}, and it covers the lead's deepest dip with a margin."
     return {
         "seconds": target,
         "in_force": in_force,

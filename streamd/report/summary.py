@@ -4,13 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from streamd.core.clips import AirKind
 from streamd.core.values.alerts import AlertName
 from streamd.report.recommendation import recommend
 from streamd.store.period import Period, Row, open_period
+from streamd.system.durations import format_duration
 from streamd.system.helper import serve
 
 MOST_POINTS, MOST_LISTED, MOST_LIKED = 96, 500, 10
@@ -18,6 +19,8 @@ STEPS = (60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86_400, 7 * 86
 _STARTS = (AlertName.INCIDENT_STARTED, AlertName.PROBLEM_STARTED)
 _ENDS = (AlertName.INCIDENT_ENDED, AlertName.PROBLEM_ENDED)
 NICENESS = 15
+GAP_SECONDS = 120
+"""A running channel writes its records more often than this."""
 
 
 def make_report(database: Path, since: float, *, replay: bool = True) -> dict[str, Any]:
@@ -31,6 +34,7 @@ def make_report(database: Path, since: float, *, replay: bool = True) -> dict[st
         return {
             "since": period.since,
             "until": period.since + span,
+            "notes": _notes(period, conditions),
             "airtime": {kind: round(seconds.get(kind, 0), 1) for kind in (*AirKind, "held", "off")},
             "fresh_share": fresh_share(seconds),
             "sizes": _sizes(airtime),
@@ -54,6 +58,14 @@ def fresh_share(seconds: dict[str, float]) -> float | None:
     """Of the time on air, less what an operator held the slate for."""
     aired = sum(seconds.get(kind, 0) for kind in AirKind)
     return round(seconds.get(AirKind.FRESH, 0) / aired, 4) if aired else None
+
+
+def _notes(period: Period, conditions: Sequence[Row]) -> list[str]:
+    """A version before 0.3 recorded only what aired."""
+    begins = conditions[0]["time"] if conditions else period.until
+    if begins - period.since < GAP_SECONDS or period.has_conditions_before(begins):
+        return []
+    return [f"For the first {format_duration(begins - period.since)}, only the airtime and the cost were recorded."]
 
 
 def _sums(rows: Sequence[Row], key: str, value: str) -> dict[Any, float]:
@@ -88,7 +100,7 @@ def _prompts(prompts: Sequence[Row]) -> Row:
             return None
         return {
             "count": len(waits),
-            "median": round(waits[len(waits) // 2], 2),
+            "median": round(median(waits), 2),
             "p95": round(waits[len(waits) * 95 // 100], 2),
         }
 

@@ -17,6 +17,7 @@ def as_lines(report: dict[str, Any]) -> Iterator[str]:
         yield "Nothing aired in that time."
         return
     yield f"From {_when(report['since'])} to {_when(report['until'])}"
+    yield from report["notes"]
     yield ""
     yield from (f"  {label:<11}{value}" for label, value in _figures(report))
     yield from _section("Underruns", report["underruns"], map(_underrun, report["underruns"]["list"][-LISTED:]))
@@ -32,7 +33,7 @@ def as_lines(report: dict[str, Any]) -> Iterator[str]:
 def _figures(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     prompts, jobs, audience = report["prompts"], report["jobs"], report["audience"]
     kinds = (f"{_AIRTIME[kind]} {format_duration(seconds)}" for kind, seconds in report["airtime"].items() if seconds)
-    yield "Fresh", f"{report['fresh_share']:.1%} ({', '.join(kinds)})"
+    yield "Fresh", f"{report['fresh_share']:.1%} of the time on air ({', '.join(kinds)})"
     if sizes := report["sizes"]:
         yield "Sizes", ", ".join(f"{row['size']} {row['share']:.0%}" for row in sizes)
     yield "Underruns", f"{report['underruns']['count']}, for {format_duration(report['underruns']['seconds'])} in all"
@@ -46,7 +47,8 @@ def _figures(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Failed", f"{row['jobs']} on {row['generator']}: {reason}; retried: {row['retried']}"
     if most := audience["most"]:
         yield "Viewers", f"{audience['mean']:g} on average, and {most} at {_when(audience['most_at'])}"
-        yield "", "".join(_BARS[-(-8 * point["viewers"] // most)] for point in report["series"]["points"])
+        if len(points := report["series"]["points"]) >= len(_BARS):
+            yield "", "".join(_BARS[-(-8 * point["viewers"] // most)] for point in points)
     else:
         yield "Viewers", "none"
     if spending := report["spending"]:

@@ -95,7 +95,7 @@ def check_webhook_url(url: str) -> str:
 
 def _page_url(url: str) -> str:
     if url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
-        raise ValueError('expected a web address such as "https://example.org/terms"')
+        raise ValueError('expected a web address such as "https://example.org"')
     return url
 
 

@@ -59,7 +59,7 @@ class HttpSettings(Section):
     `<state_dir>/admin-token`."""
     trusted_proxies: list[Network] = LOOPBACK
     """Addresses or networks whose `X-Forwarded-For` is believed. List a proxy that is on another machine, or its
-    viewers count as one."""
+    viewers count as one. A list replaces the default, so keep loopback in it for a local proxy."""
     allowed_origins: Origins = []
     """Sites such as `"https://example.org"`, whose pages may use the viewer API. Once it is set, only they may frame
     the page."""

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterator
 from streamd.settings.model import Settings
 from streamd.settings.network import LOOPBACK
 
+_REVIEW_CHOICES = "add [review] with a url, with approval = true to check each yourself, or with false to go without"
+
 
 def notes_on(settings: Settings) -> Iterator[str]:
     if settings.push and settings.buffer.idle_after_seconds:
@@ -34,7 +36,7 @@ def warnings_on(settings: Settings, chosen: Container[str] | None = None) -> Ite
     if channel.notice and channel.caption is None and not settings.caption:
         yield f'{exposed} with no mark in the picture, so only its own page has one; set channel.caption = "notice"'
     if not settings.review.is_on and "review.approval" not in chosen:
-        yield f"{exposed} and nothing checks its pictures; add [review] with a url, or with approval = true or false"
+        yield f"{exposed} and nothing checks its pictures; {_REVIEW_CHOICES}"
     if not (settings.takes_prompts and prompts.viewers):
         return
     if has_a_public_page and channel.terms_url is None:

@@ -95,7 +95,7 @@ class BufferSettings(Section):
     """The share of airtime that should be fresh, from 0 to 1. Reruns that it explains page nobody, and 1 pages at any
     underrun. `"auto"` learns it from the first five warm clips and then keeps it, so that a lasting drop is reported.
     It learns again when the generators' names or clip lengths change, or when you set `"auto"` again. It stays at or
-    under 0.95 unless the supply is 1.2 or more."""
+    under 0.95 unless the supply is 1.2 or more. With only folders it is 0."""
     pacing: Live[bool] = True
     """With a share between 0 and 1, hold the target back as a reserve, and air planned reruns between fresh scenes."""
     max_stretch: Live[Stretch] = 1

@@ -57,7 +57,7 @@ def restore(backup: Path, state: Path, progress: Progress) -> Findings:
 def _check_target(state: Path, target: Path) -> None:
     if not (state / layout.DATABASE_FILE).is_file():
         raise StateError(
-            f"{state} has no streamd.db; name the right one with --state-dir, or run: streamd state repair"
+            f"{state} has no streamd.db; run this in the channel's folder. If it is lost, run: streamd state repair"
         )
     if target.resolve().is_relative_to(state.resolve()) or (target / layout.LOCK_FILE).exists():
         raise StateError(f"{target} is, or is in, a channel's state directory; choose another folder")

@@ -26,7 +26,7 @@ class Catalogue:
 def read_catalogue(directory: Path) -> Catalogue:
     """Raises StateError."""
     if not (path := directory / layout.DATABASE_FILE).exists():
-        raise StateError(f"{directory} has no streamd.db; name the right one with --state-dir or --config")
+        raise StateError(f"{directory} has no streamd.db; run this in the channel's folder, or give --state-dir")
     try:
         with connect_read_only(path) as source, contextlib.closing(sqlite3.connect("")) as copy:
             refuse_a_later_format(path, version := format_of(source))

@@ -94,6 +94,9 @@ class Period:
         rows = self._rows(f"SELECT * FROM conditions WHERE {_IN_SPAN} ORDER BY id")
         return [row | {"drained": json.loads(row["drained"])} for row in rows]
 
+    def has_conditions_before(self, date: float) -> bool:
+        return bool(self._rows("SELECT 1 FROM conditions WHERE time < :date LIMIT 1", date=date))
+
     def spending(self, step: float) -> list[Row]:
         columns = f"{_BUCKET} AS bucket, generator, sum(amount) AS amount"
         return self._rows(

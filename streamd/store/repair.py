@@ -59,7 +59,7 @@ def _explained(directory: Path) -> Iterator[None]:
 def _require_clip_files(directory: Path) -> None:
     folder = ClipFolder(directory)
     if not (folder.path.is_dir() and folder.ids()):
-        raise StateError(f"{directory} holds no channel's state; name the right one with --state-dir or --config")
+        raise StateError(f"{directory} holds no channel's state; run this in the channel's folder, or give --state-dir")
 
 
 def set_aside(database: Path, damaged: Path) -> Path | None:

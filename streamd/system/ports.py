@@ -36,7 +36,9 @@ def bind(host: str, port: int, flag: str) -> socket.socket:
         )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise CannotListen(f"port {port} is taken; stop what uses it, or choose another with {flag}") from error
+            raise CannotListen(
+                f"port {port} is taken; stop what uses it, or choose another in [http] or with {flag}"
+            ) from error
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise CannotListen(f"cannot listen on {host}:{port}: {cause}; check the [http] settings") from error
     if hasattr(socket, "TCP_USER_TIMEOUT"):

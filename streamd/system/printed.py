@@ -5,8 +5,10 @@ import contextlib
 import logging
 import os
 import re
+import subprocess
 from collections.abc import AsyncIterator
 from io import FileIO
+from subprocess import DEVNULL
 
 log = logging.getLogger(__name__)
 
@@ -18,11 +20,11 @@ LAST_WORDS_SECONDS = 0.5
 
 
 @contextlib.asynccontextmanager
-async def logged_output(name: str) -> AsyncIterator[int]:
+async def logged_output(name: str, *, may_leave_a_server: bool = False) -> AsyncIterator[int]:
     """A descriptor for a child's standard output and error."""
     ours, theirs = os.pipe()
     reader = asyncio.StreamReader(READ_BYTES)
-    with FileIO(ours) as reading, FileIO(theirs, "w") as writing:
+    with FileIO(ours) as reading, FileIO(os.dup(ours)) as spare, FileIO(theirs, "w") as writing:
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(reader), reading
         )
@@ -32,10 +34,18 @@ async def logged_output(name: str) -> AsyncIterator[int]:
         finally:
             writing.close()
             try:
-                await asyncio.wait([relay], timeout=LAST_WORDS_SECONDS)
+                _, unfinished = await asyncio.wait([relay], timeout=LAST_WORDS_SECONDS)
             finally:
                 relay.cancel()
                 pipe.close()
+            if unfinished and may_leave_a_server:
+                await asyncio.to_thread(_discard_the_rest, spare.fileno())
+
+
+def _discard_the_rest(descriptor: int) -> None:
+    """Blocks. A server that was started in the background must be able to print, even after the daemon ends."""
+    os.set_blocking(descriptor, True)
+    subprocess.run(["setsid", "--fork", "cat"], stdin=descriptor, stdout=DEVNULL, stderr=DEVNULL, env={}, check=False)
 
 
 async def _relay(name: str, reader: asyncio.StreamReader) -> None:

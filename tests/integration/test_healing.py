@@ -93,3 +93,22 @@ def test_a_server_that_starts_with_the_channel_gets_time_to_load(channel, omni, 
 
 def test_the_command_cannot_be_set_over_the_api(channel, omni):
     channel.start(omni.table).admin("PATCH", "/api/settings", {"generators": {"restart_command": ["x"]}}, expect=422)
+
+
+def test_a_viewer_cannot_have_the_server_restarted(channel, omni, command):
+    channel.start("[prompts]\ncooldown_seconds = 0\n" + omni.table + COMMAND).run(45)
+    for prompt in [channel.ask(f"Wish {number} (fail)") for number in range(3)]:
+        channel.wait_for_prompt(prompt, "failed")
+    assert command.times == []
+
+
+def test_the_page_stays_open_through_a_restart_of_streamd(on_air, hook, omni, command):
+    def told(event):
+        return [body for body in hook.told(event) if body["subject"] == "restarts of vllm-omni"]
+
+    omni.dead, command.effect = True, lambda: None
+    on_air.wait_for(lambda: told("problem_started"), 600)
+    on_air.stop().start().run(90)
+    assert told("problem_ended") == []
+    omni.dead = False
+    on_air.wait_for(lambda: told("problem_ended"), 300)

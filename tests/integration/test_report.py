@@ -1,8 +1,11 @@
 """The report, and the replay behind its recommendation."""
 
+import contextlib
 import csv
 import io
+import sqlite3
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -86,7 +89,7 @@ def test_a_replay_gives_what_happened_and_its_target_prevents_underruns(channel,
 
 def test_a_channel_that_made_nothing_gets_a_report_with_no_target(channel):
     said = channel.start(STUCK).run(70).command("report", "--since", SINCE)
-    assert "0.0% (slate 7" in said
+    assert "0.0% of the time on air (slate 7" in said
     assert "No target can be recommended" in said
     assert channel.command("report", "--since", "2200-01-01") == "Nothing aired in that time.\n"
 
@@ -96,3 +99,21 @@ def test_the_csv_opens_in_excel_and_has_the_time_off_air(channel):
     data = fetch(f"{channel.start().run(3).admin_url}/api/as-run.csv", {"Authorization": f"Bearer {channel.token}"})[2]
     assert data.startswith(b"\xef\xbb\xbfid,")
     assert [row["kind"] for row in csv.DictReader(io.StringIO(data.decode("utf-8-sig")))] == ["slate", "off", "slate"]
+
+
+@pytest.mark.slow
+def test_a_target_that_would_have_done_worse_is_not_recommended(channel, omni):
+    omni.seconds = 2
+    channel.start("[buffer]\ntarget_seconds = 120\nmax_target_seconds = 40\n" + omni.table).run(150)
+    outage(channel, omni, "dead", 60)
+    target = channel.run(60).command("report", "--since", SINCE, "--json")["target"]
+    assert (target["seconds"], "would have done worse" in target["summary"]) == (120, True)
+
+
+def test_it_says_what_was_not_recorded_and_that_the_channel_is_still_off_air(channel, monkeypatch):
+    until = channel.start(STUCK).run(200).stop().command("report", "--since", SINCE, "--json")["until"]
+    with contextlib.closing(sqlite3.connect(channel.state_dir / "streamd.db")) as database, database:
+        database.execute("DELETE FROM conditions")
+    monkeypatch.setattr("streamd.cli.report.time", SimpleNamespace(time=lambda: until + 6 * 3600))
+    _, early, late, *_ = channel.command("report", "--since", SINCE).splitlines()
+    assert ("only the airtime" in early, "off air since then, for 6" in late) == (True, True)

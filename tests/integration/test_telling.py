@@ -83,3 +83,13 @@ def test_an_hls_player_without_the_page_counts_once_and_the_pages_own_not_twice(
     channel.post("/api/heartbeat", {"ticket": 1, "transport": "hls"}, client="192.0.2.3")
     assert channel.status()["viewers"] == {"hls": 2, "webrtc": 0}
     assert channel.run(15).status()["viewers"] == {"hls": 0, "webrtc": 0}
+
+
+def test_prompts_that_wait_for_approval_are_one_ticket_until_none_does(channel, hook):
+    channel.start("[prompts]\napproval = true\n[alerts]\n" + hook.setting + STUCK)
+    prompt = channel.ask("A fox", client="192.0.2.1")
+    assert channel.run(100) and hook.accepted == []
+    (alert,) = channel.wait_for(lambda: hook.told("problem_started"))
+    assert (alert["subject"], alert["severity"]) == ("held prompts", "ticket")
+    channel.command("prompt", "--reject", prompt)
+    channel.wait_for(lambda: hook.told("problem_ended"))

@@ -93,10 +93,19 @@ def test_each_thing_that_is_away_fails(tmp_path):
 
 
 def test_another_kind_of_server_at_the_address_fails_and_a_text_message_is_not_sent(tmp_path):
-    (tmp_path / "urls").write_text(f"twilio://AC{'a' * 32}:s3cret@15550100001/15550100002")
+    (tmp_path / "urls").write_text(f"twilio://AC{'a' * 32}:s3cret@15550100001/15550100002 pagerduty://s3cret@key")
     with BackgroundLoop() as loop:
         url = loop.serve(web.Application())
         settings = generator("vllm-omni", url=url) + generator("sglang", url=url) + '[alerts]\nnotify_file = "urls"\n'
         settings += f'[prompts.moderation]\nurl = "{url}"\n[[push]]\nname = "out"\nurl = "rtmp{url[4:]}/live"\n'
+        settings += '[[push]]\nname = "typo"\nurl = "rtmp://a..b/live"\n'
         _, lines = check(tmp_path, settings, KEY)
-    assert [verdict for verdict, _ in lines.values()] == ["FAILED", "FAILED", "FAILED", "not tried", "FAILED"]
+    assert [verdict for verdict, _ in lines.values()] == [
+        "FAILED",
+        "FAILED",
+        "FAILED",
+        "not tried",
+        "not tried",
+        "FAILED",
+        "FAILED",
+    ]

@@ -18,6 +18,8 @@ AMBIENT_FAILURES_TO_BACK_OFF = 6
 LONGEST_BACKOFF_SECONDS = 30.0
 HANGS_TO_RESTART = 2
 """Fewer than other failures, because each takes a whole deadline."""
+REQUESTS_TO_RESTART = 10
+"""A viewer can ask for a few black screens, but a busy channel may never get to an ambient job."""
 _REFUSING_JOBS = (
     FailureReason.CONNECTION,
     FailureReason.UNAUTHORIZED,
@@ -113,8 +115,12 @@ class GeneratorState:
     @property
     def needs_restart(self) -> bool:
         """Its last failures are no single prompt's fault, and not of a kind that would outlast a restart."""
-        least = HANGS_TO_RESTART if self.last_reason is FailureReason.DEADLINE else FAILURES_TO_BACK_OFF
-        return not self.drained and self.last_reason in _CURED_BY_A_RESTART and self._failures_in_a_row >= least
+        if self.drained or self.last_reason not in _CURED_BY_A_RESTART:
+            return False
+        if self.last_reason is FailureReason.DEADLINE:
+            return min(self._deadlines_missed, self._failures_in_a_row) >= HANGS_TO_RESTART
+        only_requests = self.last_reason.may_be_the_prompt and not self._ambient_failures
+        return self._failures_in_a_row >= (REQUESTS_TO_RESTART if only_requests else FAILURES_TO_BACK_OFF)
 
     def restarted(self) -> None:
         """It stays down until it shows otherwise, but is tried again soon, and its next job is cold."""

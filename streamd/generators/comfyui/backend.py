@@ -132,7 +132,7 @@ class ComfyBackend(RemoteBackend):
 
     def _answer(self, reply: Reply) -> Reply:
         """To a request that names no job."""
-        if reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+        if reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED):
             raise JobFailed(FailureReason.REFUSED, f"{self._http.url} lacks ComfyUI's routes; check the address")
         if not reply.is_ok:
             raise self._http.failure(reply)

@@ -18,6 +18,7 @@ _TYPES = {
     "ticket": apprise.NotifyType.WARNING,
     "resolved": apprise.NotifyType.SUCCESS,
 }
+_PAGERS = ("PagerDuty", "PagerTree", "Opsgenie", "Jira", "Splunk", "Spike", "SIGNL4")
 _HTTP_STATUS = re.compile(r"\berror[=: ]+([345]\d\d)\b", re.IGNORECASE)
 
 
@@ -29,9 +30,11 @@ def service_for(url: str) -> apprise.NotifyBase | None:
     return apprise.Apprise.instantiate(url, asset=asset)
 
 
-def goes_to_a_phone(url: str) -> bool:
-    """Blocks. Such services charge for each message."""
-    return any("phone" in token for token in getattr(service_for(url), "template_tokens", ()))
+def rings_or_costs(url: str) -> bool:
+    """Blocks. Whether it is a pager service, or goes to a phone number, for which each message is charged."""
+    service = service_for(url)
+    is_a_pager = type(service).__name__.removeprefix("Notify") in _PAGERS
+    return is_a_pager or any("phone" in token for token in getattr(service, "template_tokens", ()))
 
 
 def deliver(url: str, message: Message | None) -> Answer:

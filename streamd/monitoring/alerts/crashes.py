@@ -13,7 +13,7 @@ from streamd.system.reports import NEEDS_A_PERSON, Problem, Reporter
 CRASHES_TO_PAGE = 3
 STEADY_SECONDS = 1800
 """After so long without another, a run of crashes is over."""
-_ADVICE = "See why in the log from before each start, and in the kernel's, which names a kill for memory."
+_ADVICE = "Look for the cause in streamd's log. If that has none, see whether `dmesg` shows a lack of memory."
 
 
 class Crashes(Reporter):

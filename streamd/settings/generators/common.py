@@ -61,7 +61,7 @@ class PromptedSettings(GeneratorSection):
 
     deadline_seconds: Annotated[float, Field(gt=0)] | None = None
     """A job is cancelled after this long. By default a first job gets 30 minutes, and later ones three times the
-    slowest recent job, and at least 30 s more than it. Each missed deadline doubles the next."""
+    slowest recent job, and at least 30 s more than it. Each missed deadline doubles the next, up to 30 minutes."""
     retries: Annotated[int, Field(ge=0, le=20)] = 3
     """Further attempts at a failed prompt, after 1, 2 and 4 s and so on, on another generator if one is up."""
 
@@ -159,10 +159,10 @@ class H3Settings(GpuSettings):
     vLLM-Omni refuses it with `--step-execution`. SGLang offers it only on four H200s in speed mode, for base H3 from
     text at 1344x768, 124 frames and 50 steps."""
     tasks: list[Literal["t2va", "fl2va", "ref2va"]] | None = None
-    """What the server offers. The default is the profile's. Naming `"ref2va"` sends a cast's pictures and voices.
-    Without shows it must offer `"t2va"`."""
+    """What the server offers. The default is the profile's. Naming `"ref2va"` sends a cast's pictures and voices to a
+    server. Without shows, or with `vllm-omni-local`, it must offer `"t2va"`."""
     extra_params: dict[str, JsonValue] = Field(default_factory=dict)
-    """Passed on to the server, such as `{ preencode_mp4 = true }`."""
+    """Passed on as vLLM-Omni's `extra_params`, or as fields of SGLang's request."""
     chain: Chain = False
     chain_links: ChainLinks = 3
 

@@ -50,6 +50,7 @@ class FalSettings(PromptedSettings):
     max_in_flight: Annotated[int, Field(ge=1, le=40)] = 2
     """Jobs at once. A new account runs two."""
     api_key_file: LocalPath | None = None
+    """A file that holds the key."""
     api_key_env: Variable | None = None
     """The environment variable or systemd credential that holds the key. The default is `FAL_KEY`."""
 

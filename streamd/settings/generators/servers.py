@@ -27,8 +27,8 @@ class H3ServerSettings(RestartKeys, H3Settings):
     url: HttpUrl
     """The server's address."""
     max_in_flight: Annotated[int, Field(ge=1, le=16)] = 1
-    """Jobs on the server at once. More than one seldom pays: in the published test of four requests, co-batching raised
-    the mean latency from 112 s to 176 s and saved no time."""
+    """Jobs on the server at once. More than one seldom pays: in vLLM-Omni's published test of four requests,
+    co-batching raised the mean latency from 112 s to 176 s and saved no time."""
     api_key_env: Variable | None = None
     """The environment variable or systemd credential that holds the server's `--api-key`."""
     api_key_file: LocalPath | None = None

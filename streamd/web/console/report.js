@@ -48,7 +48,7 @@ async function read() {
 }
 
 function show(report) {
-  note(`${moment(report.since)} to ${moment(report.until)}`);
+  note([`${moment(report.since)} to ${moment(report.until)}`, ...report.notes].join(". "));
   fill(element("report-cards"), [airtime, underruns, alerts, prompts, jobs, audience, cost].map((part) => part(report)));
   fill(element("report-target"), card("Target", html("p.dim", {}, "Replaying the period…")));
 }

@@ -51,3 +51,10 @@ async def test_what_it_prints_reaches_the_log_within_a_bound(tmp_path, caplog):
     first, second, *_, last = caplog.messages
     assert (len(first) < 2100, second) == (True, "the restart_command of gpu: 0")
     assert (len(caplog.messages), "left out" in last) == (LINES_A_MINUTE + 1, True)
+
+
+async def test_a_server_that_it_starts_in_the_background_can_go_on_printing(tmp_path):
+    server = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; seq 100000 && touch {tmp_path}/done"
+    await restart(tmp_path, ["sh", "-c", f"({server}) &"])
+    (tmp_path / "go").touch()
+    await until((tmp_path / "done").exists)
