@@ -30,7 +30,7 @@ class Attempt:
 class RecordedJobs:
     """A run of failures is one outage, which costs the same time whichever job runs into it."""
 
-    def __init__(self, attempts: Sequence[Attempt]) -> None:
+    def __init__(self, attempts: Sequence[Attempt], until: float) -> None:
         """In the order of their starts. At least one must have made a clip."""
         self._made = [each for each in attempts if not each.failure]
         self._usual = {
@@ -44,7 +44,9 @@ class RecordedJobs:
             if has_failed:
                 first, *_ = failed = list(run)
                 following = starts[(place := bisect_right(starts, failed[-1].start)) : place + 1]
-                over = min([*following, failed[-1].end + LONGEST_BACKOFF_SECONDS]) - FIRST_BACKOFF_SECONDS
+                # A job that still hangs has no record yet, so an outage with no clip after it lasts to the end.
+                latest = failed[-1].end + LONGEST_BACKOFF_SECONDS
+                over = min(*following, latest) - FIRST_BACKOFF_SECONDS if following else until
                 self._outages.append(Attempt(first.start, over - first.start, first.size, failed[-1].failure))
 
     def __call__(self, job: Job, now: float) -> tuple[float, FailureReason | None]:

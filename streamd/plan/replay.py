@@ -55,7 +55,8 @@ class Replay:
     def recommend(self, as_it_was: Replayed) -> tuple[float, Replayed]:
         """A target with its replay. The one in force stays if "auto"'s, which has bounds, would have done worse."""
         instead = self.run(as_it_was.recommended_seconds)
-        if instead.underruns > as_it_was.underruns or instead.fresh_share < as_it_was.fresh_share - SAME_SHARE:
+        # Underruns come first, since a deeper reserve always costs a paced channel some fresh airtime while it fills.
+        if (instead.underruns, as_it_was.fresh_share - SAME_SHARE) > (as_it_was.underruns, instead.fresh_share):
             return self.target_in_force, as_it_was
         return as_it_was.recommended_seconds, instead
 
@@ -123,7 +124,7 @@ class Replay:
             if row["generator"] == name and row["size"]
         ]
         clip_seconds = median(row["clip_seconds"] for row in self._made if row["generator"] == name)
-        return SimulatedGenerator(replace(spec, clip_seconds=clip_seconds), RecordedJobs(attempts))
+        return SimulatedGenerator(replace(spec, clip_seconds=clip_seconds), RecordedJobs(attempts, seconds))
 
     def _stock(self, simulation: Simulation, lead: float, rerun_seconds: float, clip_seconds: float) -> None:
         core, frames = simulation.core, round(clip_seconds * FPS)

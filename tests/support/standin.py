@@ -69,7 +69,6 @@ class Server:
         self.seconds = seconds or self.switches.get("seconds", 1)
         self.prompts, self.cancelled, self.notes = [], [], []
         self.api_key = api_key
-        self.gpu = asyncio.Lock()
         self.first = self.switches.get("first", "")
         self.clip = Path(path).read_bytes() if (path := self.switches.get("clip")) else None
         self.refusals = Counter()
@@ -77,6 +76,7 @@ class Server:
 
     def restart(self):
         self.jobs, self.clips, self.tasks = {}, {}, {}
+        self.gpu = asyncio.Lock()  # A job that hung would hold the old one until it was collected.
         self.dead = self.wedged = self.closed = False
         self.rendered = 0
 
