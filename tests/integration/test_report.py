@@ -79,8 +79,9 @@ def test_a_replay_gives_what_happened_and_its_target_prevents_underruns(channel,
     as_it_was, instead = target["replay"]["in_force"], target["replay"]["recommended"]
     assert as_it_was["underruns"] == pytest.approx(really, abs=1)
     assert as_it_was["fresh_share"] == pytest.approx(report["fresh_share"], abs=0.02)
-    assert instead["underruns"] < really or not really
-    plan = channel.command("plan", "--replay", SINCE, "--targets", "auto", "--json")
+    plan = channel.command("plan", "--replay", SINCE, "--targets", "auto,300", "--json")
+    # A paced channel's reserve may not fill between two outages, and then no target helps.
+    assert instead["underruns"] < really or plan["replay"][-1]["underruns"] >= really
     assert (plan["recommended_target_seconds"], plan["replay"][1]["underruns"]) == (
         target["seconds"],
         instead["underruns"],
