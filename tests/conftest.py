@@ -21,7 +21,8 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     cases = defaultdict(list)
     for item in items:
-        if (mark := item.get_closest_marker("sampled")) and not item.get_closest_marker("long"):
+        has_its_own_target = any(map(item.get_closest_marker, ("long", "omni", "sglang")))
+        if (mark := item.get_closest_marker("sampled")) and not has_its_own_target:
             cases[item.function, *mark.args].append(item)
     for (_, count), each in cases.items():
         kept = each[:: math.ceil(len(each) / count)]
