@@ -69,8 +69,10 @@ class Replay:
         )
         clip_seconds = median(row["clip_seconds"] for row in self._made)
         preparing = [row["preparing_seconds"] for row in self._made if row["preparing_seconds"] is not None]
+        used = {row["generator"] for row in self._made}
         simulation = Simulation(
-            [self._generator(name, seconds) for name in sorted({row["generator"] for row in self._made})],
+            # In the settings' order, which breaks ties between them.
+            [self._generator(name, seconds) for name in traits["generators"] if name in used],
             policy,
             prepare_seconds=median(preparing or [clip_seconds / PREPARE_SPEED]),
             prepare_workers=traits["prepare_workers"],

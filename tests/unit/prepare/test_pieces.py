@@ -3,6 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -47,10 +48,15 @@ def aired_while_arriving(pieces, **options):
         return [*taken, *gops]
 
 
+def repeatably():
+    """With several threads, x264's rate control depends on which of them is ahead."""
+    return patch("streamd.prepare.encoder._MOST_THREADS", 1)
+
+
 @settings(max_examples=6)
 @given(st.sets(st.integers(1, FRAMES - 1), max_size=6), st.booleans())
 def test_any_pieces_make_the_same_gops_as_the_whole_clip(tmp_path_factory, cuts, in_each):
-    with shared() as (memory, writer):
+    with shared() as (memory, writer), repeatably():
         for piece in pieces_of(cuts, in_each=in_each):
             writer.write(piece)
         memory.seal()
@@ -59,8 +65,10 @@ def test_any_pieces_make_the_same_gops_as_the_whole_clip(tmp_path_factory, cuts,
 
 
 def test_the_first_gops_come_before_the_last_pieces_and_are_the_same(tmp_path):
-    whole = prepared(spool(Video(CLIP, sound=SOUND), tmp_path / "a", 60))
-    assert aired_while_arriving(pieces_of([24, 48, 72])) == whole
+    assert [gop.frames for gop in aired_while_arriving(pieces_of([24, 48, 72]))] == [24] * 4
+    with repeatably():
+        whole = prepared(spool(Video(CLIP, sound=SOUND), tmp_path / "a", 60))
+        assert aired_while_arriving(pieces_of([24, 48, 72])) == whole
 
 
 def test_sound_in_each_piece_ends_at_the_channels_loudness_with_no_click():
